@@ -1,0 +1,27 @@
+package abi
+
+import "encoding/json"
+
+// Mode says whether a hook's verdicts are applied.
+type Mode string
+
+// The modes.
+const (
+	Enforce Mode = "enforce"
+	Observe Mode = "observe"
+)
+
+// Manifest is a module's description of itself, kept as JSON in the custom section
+// [ManifestSection]. A module that holds several hooks has an array of them. A manifest only
+// asks: configuration grants.
+type Manifest struct {
+	Name        string   `json:"name"`
+	Version     string   `json:"version,omitempty"`
+	Description string   `json:"description,omitempty"`
+	Events      []string `json:"events,omitempty"`
+	Matcher     string   `json:"matcher,omitempty"`
+	Mode        Mode     `json:"mode,omitempty"`
+	Grants      Grants   `json:"grants,omitzero"`
+	// ConfigSchema is a JSON Schema for the hook's config table.
+	ConfigSchema json.RawMessage `json:"config_schema,omitempty"`
+}

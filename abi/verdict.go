@@ -1,0 +1,80 @@
+package abi
+
+import "encoding/json"
+
+// Decision is a hook's opinion of an event. The empty decision is [Pass].
+type Decision string
+
+// The decisions, from the least strict to the strictest.
+const (
+	Pass  Decision = "pass"  // no opinion
+	Allow Decision = "allow" // skip the approval
+	Ask   Decision = "ask"   // let a person decide
+	Block Decision = "block" // refuse; a guest may also write "deny"
+)
+
+// Stricter reports whether d outranks other.
+func (d Decision) Stricter(other Decision) bool { return d.rank() > other.rank() }
+
+func (d Decision) rank() int {
+	switch d {
+	case "", Pass:
+		return 0
+	case Allow:
+		return 1
+	case Ask:
+		return 2
+	}
+	return 3
+}
+
+// Verdict is one hook's answer. The zero value passes.
+type Verdict struct {
+	Decision      Decision        `json:"decision,omitempty" jsonschema:"pass, allow, ask or block (deny is the same)."`
+	Reason        string          `json:"reason,omitempty" jsonschema:"Why, for the model and for people."`
+	Context       string          `json:"context,omitempty" jsonschema:"Text to add to what the model sees."`
+	UpdatedInput  json.RawMessage `json:"updated_input,omitempty" jsonschema:"Replaces the whole of tool_input. Needs the rewrite grant."`
+	UpdatedOutput *string         `json:"updated_output,omitempty" jsonschema:"Replaces the tool's result. Needs the rewrite grant."`
+}
+
+// Outcome is the combined verdict of every hook that ran on an event.
+type Outcome struct {
+	Verdict
+	// Failed says that a hook's failure counts against the event, and Reason then names it. On
+	// Stop it does so without a block: the turn ends, and is not a success.
+	Failed bool `json:"failed,omitempty"`
+	// Error says why the input was not an event. The decision is then [Block].
+	Error string       `json:"error,omitempty"`
+	Hooks []HookResult `json:"hooks"`
+}
+
+// HookResult is what one hook did with an event.
+type HookResult struct {
+	Name     string   `json:"name"`
+	Decision Decision `json:"decision"`
+	Reason   string   `json:"reason,omitempty"`
+	// Failure is set only when the hook failed. Reason then has the detail.
+	Failure Failure `json:"failure,omitempty"`
+	// Observed marks an observer, whose decision was not applied.
+	Observed bool  `json:"observed,omitempty"`
+	Fuel     int64 `json:"fuel"`
+	Micros   int64 `json:"micros"`
+}
+
+// Failure is the way in which a hook failed.
+type Failure string
+
+// The kinds of failure.
+const (
+	FailTimeout  Failure = "timeout"  // out of wall time
+	FailFuel     Failure = "fuel"     // out of fuel
+	FailMemory   Failure = "memory"   // out of memory or table space
+	FailStack    Failure = "stack"    // calls nested too deeply
+	FailTrap     Failure = "trap"     // a trap, a panic or a bad pointer
+	FailExit     Failure = "exit"     // an exit status that is no verdict
+	FailOutput   Failure = "output"   // wrote more than its limit
+	FailVerdict  Failure = "verdict"  // an answer that is malformed or not granted
+	FailLoad     Failure = "load"     // the module or its entry is unusable
+	FailCanceled Failure = "canceled" // the caller gave up
+	FailError    Failure = "error"    // a hook written in Go returned an error
+)

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailed  = 1
+	exitUsage   = 2 // bad usage or configuration
+	exitBlocked = 3 // a hook stopped the run
+	exitPaused  = 4 // the goal paused
+)
+
+// exitError ends the process with a status other than exitFailed. A nil err prints nothing.
+type exitError struct {
+	status int
+	err    error
+}
+
+func (e *exitError) Error() string { return fmt.Sprint(e.err) }
+func (e *exitError) Unwrap() error { return e.err }
+
+func usageError(err error) error { return &exitError{status: exitUsage, err: err} }
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "agent",
+		Short:         "Run an AI agent under sandboxed WebAssembly hooks",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return usageError(fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath()))
+	})
+	return root
+}
+
+func run(args []string) int {
+	root := newRoot()
+	root.SetArgs(args)
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	status := exitFailed
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		status = exit.status
+		if exit.err == nil {
+			return status
+		}
+	}
+	fmt.Fprintln(os.Stderr, "agent:", err)
+	return status
+}

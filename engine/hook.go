@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// The limits of a hook that sets none.
+const (
+	DefaultTimeout      = 5 * time.Second
+	DefaultMemory       = 128 << 20
+	DefaultFuel         = 5_000_000_000
+	DefaultRunTimeout   = 10 * time.Minute
+	DefaultModelTimeout = time.Minute
+)
+
+// HookID is a hook's identity. State and waiting events belong to it.
+type HookID struct {
+	Tenant string `json:"tenant,omitempty"`
+	// Source is the file that defines the hook.
+	Source string `json:"source,omitempty"`
+	Name   string `json:"name"`
+}
+
+// Func is a hook written in Go. It is not sandboxed, but its verdict follows the same rules and
+// needs the same grants. It must not change event, and should return when ctx ends.
+type Func func(ctx context.Context, event []byte) (abi.Verdict, error)
+
+// Hook describes one hook. It needs a Name, and one of Wasm, Load, Func and Broken.
+type Hook struct {
+	Name string
+	// Tenant and Source complete the hook's [HookID].
+	Tenant, Source string
+
+	// Wasm is the module.
+	Wasm []byte
+	// Load fetches the module when it is needed, which may be never or more than once if SHA256
+	// is set, since compiled code is cached by digest.
+	Load func(context.Context) ([]byte, error)
+	Func Func
+	// Broken makes a hook that fails every event it matches, with this message.
+	Broken error
+	// SHA256 pins the module's digest, in hex.
+	SHA256 string
+	// Entry picks one hook of a module that holds several.
+	Entry string
+	// Function is the export to call in an Extism plug-in. The default is "hook".
+	Function string
+
+	// Events, Matcher and Mode default to the manifest's.
+	Events []abi.EventName
+	// Matcher is a regular expression for the whole tool name, in any letter case.
+	Matcher string
+	// When maps event fields, such as "real_path" or "tool_input.command", to globs that must
+	// all match.
+	When map[string]string
+	Mode abi.Mode
+	// OnFailure is [abi.Pass] to carry on when the hook fails. Otherwise the event table decides.
+	OnFailure abi.Decision
+	// Labelled puts the hook's name before its reason and context, for a hook whose words the
+	// user has not vouched for.
+	Labelled bool
+
+	// Zero limits take the defaults. RunTimeout and ModelTimeout bound those host calls, during
+	// which Timeout stands still.
+	Timeout, RunTimeout, ModelTimeout time.Duration
+	Memory, Fuel                      int64
+
+	// Config is what the config host call returns.
+	Config map[string]any
+	Grant  Grant
+}
+
+// ID returns the hook's identity.
+func (h *Hook) ID() HookID { return HookID{Tenant: h.Tenant, Source: h.Source, Name: h.Name} }
+
+// Grant is what a hook may reach. The zero value grants nothing.
+type Grant struct {
+	// HTTP lists URL prefixes: scheme, host, port and path.
+	HTTP []string `json:"http,omitempty" toml:"http"`
+	// Read lists files and folders.
+	Read []string `json:"read,omitempty" toml:"read"`
+	// Run maps a name to the argv that the hook may start by it.
+	Run map[string][]string `json:"run,omitempty" toml:"run"`
+	// Secrets maps a placeholder's name to where its value comes from.
+	Secrets map[string]Secret `json:"secrets,omitempty" toml:"secrets"`
+	State   bool              `json:"state,omitempty" toml:"state"`
+	Model   bool              `json:"model,omitempty" toml:"model"`
+	Approve bool              `json:"approve,omitempty" toml:"approve"`
+	Rewrite bool              `json:"rewrite,omitempty" toml:"rewrite"`
+}
+
+// Secret is a value that the host puts into a hook's requests and never shows to the hook.
+type Secret struct {
+	// Env names the environment variable that holds it.
+	Env string `json:"env,omitempty" toml:"env"`
+	// Value is the secret itself, for hosts that keep their own.
+	Value string `json:"-" toml:"-"`
+}

@@ -1,0 +1,60 @@
+// Package sandbox runs WebAssembly guests under limits, from a clean state on every call.
+package sandbox
+
+import (
+	"context"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// Kind is the calling convention of a module.
+type Kind string
+
+// The kinds of guest.
+const (
+	Native  Kind = "native"
+	Command Kind = "command"
+	Extism  Kind = "extism"
+)
+
+// Limits bound one call, and also a module's initialisation. All are positive.
+type Limits struct {
+	Timeout time.Duration
+	Memory  int64
+	Fuel    int64
+}
+
+// Host is the world outside one call. Its methods run on the caller's goroutine.
+type Host interface {
+	// Call serves one host call, which must end by deadline. request is guest memory, valid
+	// until Call returns. paused is time that does not count toward the timeout.
+	Call(ctx context.Context, deadline time.Time, request []byte) (reply []byte, paused time.Duration)
+	// Clock returns the nanoseconds on the wall clock or on a monotonic one.
+	Clock(monotonic bool) int64
+	// Random fills p.
+	Random(p []byte)
+	// Yield is called whenever the meter runs out, with the fuel used so far in this call. It
+	// may wait for its turn on the CPU, which does not count toward the timeout.
+	Yield(ctx context.Context, fuel int64) (paused time.Duration, err error)
+	// Sleep waits for d on behalf of the guest. d never reaches past the deadline.
+	Sleep(ctx context.Context, d time.Duration)
+}
+
+// Result is what a call left behind. It is filled in also when the call fails.
+type Result struct {
+	// Verdict is the guest's answer, not yet parsed. A command's exit status 2 is a block here.
+	Verdict []byte
+	// Output is the guest's stderr, and its stdout unless that is the verdict. It is bounded,
+	// and says so where it was cut.
+	Output []byte
+	Fuel   int64
+}
+
+// Error is a guest's failure. Message is one line; a panic's stack is in [Result.Output].
+type Error struct {
+	Kind    abi.Failure
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }

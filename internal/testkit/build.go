@@ -1,0 +1,80 @@
+// Package testkit builds the binary and the guests that tests run.
+package testkit
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+	"github.com/stretchr/testify/require"
+)
+
+// Root returns the root of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Agent returns the path of the agent binary, built from the current sources.
+func Agent(t testing.TB) string {
+	t.Helper()
+	return build(t, "agent", nil, "./cmd/agent")
+}
+
+// GoGuest builds the native guest in dir, which is relative to [Root], and returns its path.
+func GoGuest(t testing.TB, dir string) string {
+	t.Helper()
+	return build(t, wasmName(dir), wasip1, "-trimpath", "-buildmode=c-shared", "./"+dir)
+}
+
+// GoCommand is [GoGuest] for a WASI command.
+func GoCommand(t testing.TB, dir string) string {
+	t.Helper()
+	return build(t, filepath.Join("commands", wasmName(dir)), wasip1, "-trimpath", "./"+dir)
+}
+
+// CacheDir is a compilation cache that outlives a test, so that a guest compiles only once.
+func CacheDir() string {
+	return filepath.Join(os.TempDir(), fmt.Sprint("wasmhooks-test-", os.Getuid()), "cache")
+}
+
+var wasip1 = []string{"GOOS=wasip1", "GOARCH=wasm"}
+
+func wasmName(dir string) string { return filepath.FromSlash(dir) + ".wasm" }
+
+var built sync.Map
+
+// build keeps its output between runs, so the go command links again only after a change.
+func build(t testing.TB, name string, env []string, args ...string) string {
+	t.Helper()
+	checkout := fmt.Sprintf("%x", sha256.Sum256([]byte(Root())))[:12]
+	path := filepath.Join(filepath.Dir(CacheDir()), checkout, name)
+	once, _ := built.LoadOrStore(path, sync.OnceValue(func() error {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		lock := flock.New(path + ".lock")
+		if err := lock.Lock(); err != nil {
+			return err
+		}
+		defer func() { _ = lock.Unlock() }()
+		cmd := exec.Command("go", append([]string{"build", "-o", path}, args...)...)
+		cmd.Dir = Root()
+		cmd.Env = append(append(startEnv[:len(startEnv):len(startEnv)], "CGO_ENABLED=0"), env...)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("building %s: %w\n%s", name, err, out)
+		}
+		return nil
+	}))
+	require.NoError(t, once.(func() error)())
+	return path
+}
+
+// startEnv is taken early because tests move HOME, and Go's caches with it.
+var startEnv = os.Environ()
