@@ -1,0 +1,41 @@
+# Each file in mk/ adds its targets to INTEROP and BENCH.
+TOOLS ?= $(CURDIR)/.tools
+INTEROP :=
+BENCH :=
+
+# $(call conda,ENV,PACKAGES) installs conda-forge packages into $(TOOLS)/ENV, once.
+conda = test -d $(TOOLS)/$(1)/conda-meta || micromamba create -y -q -p $(TOOLS)/$(1) -c conda-forge $(2)
+# $(call apt,COMMAND,PACKAGES) installs Debian packages unless COMMAND is there already.
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+apt = command -v $(1) >/dev/null || { $(SUDO) apt-get update -qq && $(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $(2); }
+
+NODE := $(TOOLS)/node/bin/node
+LINTER := $(TOOLS)/lint/bin/golangci-lint
+
+.PHONY: build test lint interop bench
+
+build:
+	CGO_ENABLED=0 go build -o bin/agent ./cmd/agent
+
+# The race detector needs a C compiler, so a machine with only Go tests without it.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+test:
+	go test $(RACE) ./...
+
+lint: $(LINTER)
+	@unformatted=$$(git ls-files '*.go' | xargs gofmt -l); test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
+	go vet -tags interop ./...
+	$(LINTER) run --build-tags interop ./...
+
+$(NODE):
+	$(call conda,node,nodejs=24)
+
+$(LINTER):
+	$(call conda,lint,golangci-lint=2.12.2)
+
+include $(wildcard mk/*.mk)
+
+interop: $(INTEROP)
+
+bench: $(BENCH)
