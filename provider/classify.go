@@ -1,0 +1,49 @@
+package provider
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/internal/termtext"
+)
+
+// classify finds the kind of a server's error. Servers agree on little, so the words count as
+// well as the status, which is 200 for an error that arrives within a stream.
+func classify(status int, code, message string) error {
+	said := strings.ToLower(code + " " + message)
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
+	}
+	switch {
+	case status == http.StatusPaymentRequired,
+		says("insufficient_quota", "billing_error", "credit balance", "exceeded your current quota", "usage limits", "spend limit"):
+		return ErrQuota
+	case status == http.StatusUnauthorized, status == http.StatusForbidden,
+		says("authentication_error", "permission_error", "invalid_api_key"):
+		return ErrAuth
+	case status == http.StatusTooManyRequests:
+		return ErrPassing
+	case status == http.StatusRequestEntityTooLarge,
+		says("context_length_exceeded", "exceed_context_size", "prompt is too long", "request_too_large", "context length",
+			"context size", "context window", "context limit", "maximum model length"):
+		return ErrOverflow
+	case status == http.StatusNotFound, says("model_not_found", "not_found_error"):
+		return ErrNoModel
+	case status == http.StatusRequestTimeout, status == http.StatusConflict,
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented,
+		status == http.StatusOK && !says("invalid_request", "badrequest"):
+		return ErrPassing
+	}
+	return ErrRejected
+}
+
+// oneLine makes a server's words short, and safe to print.
+func oneLine(text string) string {
+	const limit = 400
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "..."
+	}
+	return termtext.Line(text)
+}

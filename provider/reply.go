@@ -1,0 +1,90 @@
+package provider
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// finish gives a reply the properties that callers count on, whichever server it came from.
+func finish(request Request, response *Response) *Response {
+	response.Message.Role = Assistant
+	used := map[string]bool{"": true}
+	for _, message := range request.Messages {
+		for _, part := range message.Parts {
+			used[part.ID] = true
+		}
+	}
+	parts := make([]Part, 0, len(response.Message.Parts))
+	calls := 0
+	for i, part := range response.Message.Parts {
+		if part.Kind == ToolCall {
+			// Some servers send no id, and some count from zero in every reply.
+			if used[part.ID] {
+				part.ID = "call_" + rand.Text()
+			}
+			used[part.ID] = true
+			last := i == len(response.Message.Parts)-1
+			part.Input, part.Problem = arguments(part.Input, last && response.StopReason == MaxTokens)
+			calls++
+		} else if part.Text == "" && part.Data == "" && part.Signature == "" {
+			continue
+		}
+		parts = append(parts, part)
+	}
+	response.Message.Parts = parts
+	if response.StopReason != MaxTokens && response.StopReason != Refusal {
+		response.StopReason = EndTurn
+		if calls > 0 {
+			response.StopReason = ToolUse
+		}
+	}
+	usage := &response.Usage
+	if *usage == (abi.Usage{}) {
+		usage.InputTokens = EstimateTokens(request)
+		usage.OutputTokens = EstimateTokens(Request{Messages: []Message{response.Message}})
+	}
+	usage.TotalTokens = usage.InputTokens + usage.OutputTokens
+	return response
+}
+
+// arguments returns raw if it is a JSON object, and else an empty object and what was wrong.
+func arguments(raw []byte, atLimit bool) (input json.RawMessage, problem string) {
+	raw = bytes.TrimSpace(raw)
+	var quoted string // small models sometimes encode the object twice
+	if json.Unmarshal(raw, &quoted) == nil {
+		raw = bytes.TrimSpace([]byte(quoted))
+	}
+	switch {
+	case bytes.HasPrefix(raw, []byte("{")) && json.Valid(raw):
+		return bytes.ToValidUTF8(raw, []byte("\uFFFD")), ""
+	case atLimit:
+		problem = "The call did not run: the reply reached its output limit in the middle of the arguments. Do the work in smaller calls."
+	case len(raw) > 0:
+		problem = fmt.Sprintf("The call did not run: its arguments are not a JSON object: %.200q. Send it again with valid JSON.", raw)
+	}
+	return json.RawMessage("{}"), problem
+}
+
+// EstimateTokens guesses a request's size, at four bytes a token, in time that depends only on
+// the number of its parts.
+func EstimateTokens(request Request) int64 {
+	const bytesPerToken, imageTokens, partTokens = 4, 1600, 4
+	size, tokens := len(request.System), 0
+	for _, tool := range request.Tools {
+		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	for _, message := range request.Messages {
+		for _, part := range message.Parts {
+			size += len(part.Text) + len(part.Name) + len(part.Input)
+			tokens += partTokens + imageTokens*len(part.Images)
+			if part.Kind == Image {
+				tokens += imageTokens
+			}
+		}
+	}
+	return int64(tokens + size/bytesPerToken)
+}

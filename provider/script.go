@@ -1,0 +1,113 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	scriptWindow = 200_000
+	// promptMark in a reply stands for the text of the last user message.
+	promptMark = "{{prompt}}"
+)
+
+// script is a [Model] that plays recorded replies.
+type script struct {
+	spec     string
+	settings settings
+
+	mu      sync.Mutex
+	replies []scriptReply
+}
+
+func (s *script) Name() string         { return s.spec }
+func (s *script) ContextWindow() int64 { return s.settings.windowOr(scriptWindow) }
+
+func (s *script) Generate(ctx context.Context, request Request) (*Response, error) {
+	return withRetries(ctx, request, s.settings.attempts, func() (*Response, error) {
+		reply, err := s.next(request)
+		if err != nil {
+			return nil, err
+		}
+		return s.play(ctx, reply, request)
+	})
+}
+
+// next takes the first reply that suits the request and has plays left.
+func (s *script) next(request Request) (scriptReply, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	heard := lastHeard(request.Messages)
+	for i, reply := range s.replies {
+		if reply.purpose != request.Purpose || !strings.Contains(heard, reply.when) {
+			continue
+		}
+		s.replies[i].plays--
+		switch {
+		case reply.plays != 1:
+		case i == 0: // the usual case, in constant time
+			s.replies = s.replies[1:]
+		default:
+			s.replies = slices.Delete(s.replies, i, i+1)
+		}
+		return reply, nil
+	}
+	switch request.Purpose {
+	case ForSummary:
+		return scriptReply{text: "(The script has no summary of the earlier conversation.)"}, nil
+	case ForJudge:
+		return scriptReply{}, &Error{Kind: ErrRejected, Message: s.spec + `: no reply is left for a judge: add one, such as {"judge": "...", "repeat": true}`}
+	default:
+		return scriptReply{}, &Error{Kind: ErrRejected, Message: s.spec + `: the script has run out of replies: add more, or give the last one "repeat": true`}
+	}
+}
+
+func (s *script) play(ctx context.Context, reply scriptReply, request Request) (*Response, error) {
+	if sleep(ctx, reply.delay); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	text := strings.ReplaceAll(reply.text, promptMark, lastPrompt(request.Messages))
+	reasoning := strings.ReplaceAll(reply.reasoning, promptMark, lastPrompt(request.Messages))
+	parts := []Part{{Kind: Reasoning, Text: reasoning}, {Kind: Text, Text: text}}
+	for _, part := range parts {
+		for word := range strings.SplitAfterSeq(part.Text, " ") {
+			if word != "" {
+				notify(request.OnDelta, Delta{Kind: part.Kind, Text: word})
+			}
+		}
+	}
+	if reply.failure != nil {
+		failure := *reply.failure
+		failure.Message = fmt.Sprintf("%s: %s", s.spec, failure.Message)
+		// Waiting for a recording would only slow tests down.
+		failure.retryAfter = max(failure.retryAfter, time.Millisecond)
+		return nil, &failure
+	}
+	message := Message{Parts: append(parts, reply.calls...)}
+	return finish(request, &Response{Message: message, StopReason: reply.stopReason, Usage: reply.usage}), nil
+}
+
+// lastHeard joins the text and tool results that have arrived since the model last spoke.
+func lastHeard(messages []Message) string {
+	var texts []string
+	for _, message := range slices.Backward(messages) {
+		if message.Role == Assistant {
+			break
+		}
+		texts = append(texts, message.Text(), message.join(ToolResult))
+	}
+	return strings.Join(texts, "\n")
+}
+
+func lastPrompt(messages []Message) string {
+	for _, message := range slices.Backward(messages) {
+		if message.Role == User && message.Text() != "" {
+			return message.Text()
+		}
+	}
+	return ""
+}
