@@ -1,0 +1,203 @@
+package redact
+
+import "strings"
+
+// sample is how much of a value is read before it is judged, so that refusing one is cheap.
+const sample = 64
+
+// guess looks for a secret that the word text[start:end] announces. Its dashes end at bare.
+func (s *scanner) guess(start, bare, end int) (Match, bool) {
+	text, name := s.text, s.text[bare:end]
+	if strings.HasPrefix(text[end:], "://") {
+		return urlPassword(text, end+len("://"))
+	}
+	switch name {
+	case "curl", "mysql", "mysqldump", "mariadb", "sshpass", "login", "redis-cli":
+		s.program = name
+		return Match{}, false
+	case "Bearer":
+		m, ok := value(text, span(text, end, isBlank), kindToken, looksRandom)
+		return m, ok && m.Start > end
+	}
+	flag := bare > start && (start == 0 || isBlank(text[start-1]) || isQuote(text[start-1]))
+	if flag && s.program != "" {
+		if m, ok := s.programFlag(start, end); ok {
+			return m, true
+		}
+	}
+	kind := nameKind(name)
+	if kind == "" {
+		return Match{}, false
+	}
+	return assigned(text, name, end, kind, flag)
+}
+
+// assigned finds the value that follows a secret's name, which ends at i.
+func assigned(text, name string, i int, kind string, flag bool) (Match, bool) {
+	closed := span(text[:min(len(text), i+3)], i, func(c byte) bool { return isQuote(c) || c == '\\' || c == ']' })
+	at := span(text, closed, isBlank)
+	sign := span(text[:min(len(text), at+2)], at, func(c byte) bool { return c == '=' || c == ':' || c == '>' })
+	from := span(text, sign, isBlank)
+	accept := looksLikeData
+	switch text[at:sign] {
+	case "=":
+		if at == i && from == sign {
+			accept = notCode
+			if flag || strings.ToUpper(name) == name {
+				accept = notCall
+			}
+		} else if at == i && !strings.ContainsAny(text[from:min(len(text), from+1)], `"'`) {
+			return Match{}, false // NAME= followed by the next word of a command
+		}
+	case ":":
+		if kind == kindPassword {
+			accept = plainPassword
+		}
+	case ":=", "=>":
+		accept = func(string, string) bool { return false }
+	case "":
+		switch {
+		case closed > i || at == i:
+			return Match{}, false
+		case flag && !strings.HasPrefix(name, "no-") && !strings.HasPrefix(name, "with-"):
+			accept = func(v, rest string) bool {
+				return v[0] != '-' && notCall(v, rest) && (kind == kindPassword || hasDigit(v) || len(v) >= 12)
+			}
+		case kind == kindPassword || kind == kindKey:
+			// As in .netrc, SQL and "aws configure set".
+			accept = func(v, rest string) bool {
+				return looksLikeData(v, rest) && !all(v, isDigit) && !strings.Contains(v, "64") && !strings.Contains(v, "32")
+			}
+			if strings.HasPrefix(text[from:], "`") {
+				return Match{}, false
+			}
+		default:
+			return Match{}, false
+		}
+	default:
+		return Match{}, false
+	}
+	if kind == kindHeader {
+		if after := afterScheme(text, from); after > from {
+			from, accept = after, notCall
+		}
+	}
+	return value(text, from, kind, accept)
+}
+
+// value matches the quoted text at i, or the bare word there if accept takes it.
+func value(text string, i int, kind string, accept func(value, rest string) bool) (Match, bool) {
+	quote := span(text[:min(len(text), i+1)], i, func(c byte) bool { return c == '\\' })
+	if quote < len(text) && isQuote(text[quote]) {
+		return quoted(text, text[i:quote+1], quote+1, kind)
+	}
+	inValue := func(c byte) bool {
+		if kind == kindCookie && (c == ' ' || c == ';') {
+			return true
+		}
+		return c > ' ' && !isQuote(c) && strings.IndexByte(`,;&|)\`, c) < 0
+	}
+	end := span(text[:min(len(text), i+sample)], i, inValue)
+	if v := text[i:end]; !isLiteral(kind, v) || !accept(v, text[end:]) {
+		return Match{}, false
+	}
+	return Match{Start: i, End: span(text, end, inValue), Kind: kind}, true
+}
+
+func quoted(text, quote string, i int, kind string) (Match, bool) {
+	if kind == kindHeader {
+		i = afterScheme(text, i)
+	}
+	closing := func(from, limit int) int {
+		for ; from < limit && text[from] != '\n' && !strings.HasPrefix(text[from:], quote); from++ {
+			if text[from] == '\\' {
+				from++
+			}
+		}
+		return min(from, len(text))
+	}
+	end := closing(i, min(len(text), i+sample))
+	// A value that starts with a space or a comma is the code after a string, as in "token=" + x.
+	if v := text[i:end]; !isLiteral(kind, v) || strings.IndexByte(" ,);+", v[0]) >= 0 || isSentence(kind, v) {
+		return Match{}, false
+	}
+	return Match{Start: i, End: closing(end, len(text)), Kind: kind}, true
+}
+
+// isSentence tells a label or a description from a token, which has no spaces.
+func isSentence(kind, value string) bool {
+	return kind != kindPassword && kind != kindCookie && kind != kindHeader && strings.Count(value, " ") > 1 && !hasDigit(value)
+}
+
+func notCall(value, _ string) bool { return !strings.ContainsAny(value, "([") }
+
+// notCode refuses what reads as a keyword argument or a field.
+func notCode(value, rest string) bool {
+	if !notCall(value, rest) {
+		return false
+	}
+	if hasDigit(value) || !all(value, isPath) {
+		return true
+	}
+	return !strings.Contains(value, ".") && nameKind(value) == "" && !strings.HasPrefix(rest, ",") && !strings.HasPrefix(rest, ")")
+}
+
+// looksLikeData accepts a bare word where source code would have a name or an expression.
+func looksLikeData(value, rest string) bool {
+	switch {
+	case strings.ContainsAny(value, "([<{") || value[0] == '*' || value[0] == '!':
+		return false
+	case strings.Contains(value, ".") && len(value) < 32 && all(value, isPath):
+		return false
+	case nameKind(strings.TrimRight(value, "0123456789")) == kindToken:
+		return false
+	}
+	return hasDigit(value) && (len(value) >= 16 || !strings.HasPrefix(rest, ",") && !strings.HasPrefix(rest, ")"))
+}
+
+// plainPassword also accepts a word that ends its line, as in YAML.
+func plainPassword(value, rest string) bool {
+	endsLine := rest == "" || rest[0] == '\n' || rest[0] == '\r'
+	return looksLikeData(value, rest) || endsLine && !isUpper(value[0]) && notCode(value, rest) && !strings.ContainsAny(value, "<{*")
+}
+
+func looksRandom(value, rest string) bool {
+	return len(value) >= 12 && hasDigit(value) && notCall(value, rest)
+}
+
+// urlPassword looks at the user:password@ of a URL whose scheme ends at i.
+func urlPassword(text string, i int) (Match, bool) {
+	end := span(text, i, func(c byte) bool { return c > ' ' && c != '/' && c != '?' && !isQuote(c) })
+	at := strings.LastIndexByte(text[i:end], '@')
+	colon := strings.IndexByte(text[i:end], ':')
+	if colon < 0 || at < colon || !isLiteral(kindPassword, text[i+colon+1:i+at]) {
+		return Match{}, false
+	}
+	return Match{Start: i + colon + 1, End: i + at, Kind: "password in a URL"}, true
+}
+
+// programFlag knows the flags that carry a password without naming it.
+func (s *scanner) programFlag(start, end int) (Match, bool) {
+	text, flag := s.text, s.text[start:end]
+	next := span(text, end, isBlank)
+	switch s.program {
+	case "curl":
+		if flag != "-u" && flag != "--user" {
+			break
+		}
+		m, ok := value(text, next, kindPassword, notCall)
+		user, password, _ := strings.Cut(text[m.Start:m.End], ":")
+		m.Start += len(user) + len(":")
+		return m, ok && isLiteral(kindPassword, password)
+	case "sshpass", "login", "redis-cli":
+		if flag == "-p" && s.program != "redis-cli" || flag == "-a" && s.program == "redis-cli" {
+			s.program = ""
+			return value(text, next, kindPassword, notCall)
+		}
+	default:
+		if strings.HasPrefix(flag, "-p") {
+			return value(text, start+len("-p"), kindPassword, notCall)
+		}
+	}
+	return Match{}, false
+}

@@ -1,0 +1,108 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+)
+
+// The kinds of guess.
+const (
+	kindPassword = "password"
+	kindToken    = "token"
+	kindSecret   = "secret"
+	kindKey      = "key"
+	kindHeader   = "authorization header"
+	kindCookie   = "cookie"
+)
+
+// endings are how the name of a secret ends, in lower case and without separators.
+var endings = [...]struct{ text, kind string }{
+	{"password", kindPassword}, {"passwd", kindPassword}, {"passphrase", kindPassword},
+	{"token", kindToken}, {"secret", kindSecret}, {"credential", kindSecret}, {"credentials", kindSecret},
+	{"apikey", kindKey}, {"accesskey", kindKey}, {"secretkey", kindKey}, {"privatekey", kindKey},
+	{"accountkey", kindKey}, {"signingkey", kindKey}, {"encryptionkey", kindKey}, {"masterkey", kindKey},
+	{"authkey", kindKey}, {"licensekey", kindKey}, {"keybase", kindKey},
+	{"authorization", kindHeader}, {"cookie", kindCookie},
+}
+
+// harmless are endings of tokens that are cursors or pieces of text.
+var harmless = [...]string{
+	"pagetoken", "nexttoken", "continuationtoken", "progresstoken", "cancellationtoken", "synctoken",
+	"eostoken", "bostoken", "padtoken", "stoptoken", "pertoken", "firsttoken", "maxtoken",
+}
+
+// nameKind says which kind of secret a variable, flag, header or key of this name holds, if any.
+func nameKind(name string) string {
+	if len(name) < 4 || strings.IndexByte("deylnst", name[len(name)-1]|0x20) < 0 {
+		return ""
+	}
+	for _, ending := range endings {
+		if endsIn(name, ending.text) {
+			if slices.ContainsFunc(harmless[:], func(h string) bool { return endsIn(name, h) }) {
+				return ""
+			}
+			return ending.kind
+		}
+	}
+	// These are too short to count alone: PWD is a folder, and tests pass.
+	if cut := strings.LastIndexByte(name, '_'); cut > 0 && isUpper(name[0]) {
+		if last := name[cut+1:]; last == "PASS" || last == "PWD" {
+			return kindPassword
+		}
+	}
+	return ""
+}
+
+func endsIn(name, ending string) bool {
+	i := len(name) - 1
+	for j := len(ending) - 1; j >= 0; j-- {
+		for i >= 0 && (name[i] == '_' || name[i] == '-') {
+			i--
+		}
+		if i < 0 || name[i]|0x20 != ending[j] {
+			return false
+		}
+		i--
+	}
+	return true
+}
+
+var notValues = [...]string{
+	"true", "false", "null", "nil", "none", "undefined", "yes", "no", "on", "off", "required", "optional",
+	"string", "str", "text", "bytes", "int", "number", "bool", "boolean", "any", "unknown", "object",
+	"include", "omit", "same-origin", "redacted", "bearer", "basic",
+}
+
+// isLiteral reports whether value could be the secret itself, and not a stand-in for it.
+func isLiteral(kind, value string) bool {
+	if len(value) < 3 || kind != kindPassword && len(value) < 6 {
+		return false
+	}
+	for _, prefix := range [...]string{"${", "$(", "{", "<", "%s", "%(", "%v", "%q", "#{", "[REDACTED", "***", "...", "xxx", "XXX", "./", "~/"} {
+		if strings.HasPrefix(value, prefix) {
+			return false
+		}
+	}
+	switch {
+	case value[0] == '$' && !isDigit(value[1]) && all(value[1:], func(c byte) bool { return isWord(c) || c == ':' }),
+		value[0] == '%' && value[len(value)-1] == '%',
+		kind == kindCookie && (!strings.Contains(value, "=") || strings.Contains(value, "=$")):
+		return false
+	case !hasDigit(value) && all(value, isPath) && (nameKind(value) != "" && strings.ContainsAny(value, "_-.") || value[0] == '/'):
+		return false // another variable's name, or a file's
+	}
+	return !slices.ContainsFunc(notValues[:], func(word string) bool { return strings.EqualFold(word, value) })
+}
+
+func isPath(c byte) bool { return isWord(c) || c == '.' || c == '/' }
+
+// afterScheme returns where the credentials start in an Authorization header's value.
+func afterScheme(text string, i int) int {
+	end := span(text, i, isLetter)
+	for _, scheme := range [...]string{"bearer", "basic", "token", "bot", "digest", "negotiate", "apikey"} {
+		if strings.EqualFold(text[i:end], scheme) && end < len(text) && isBlank(text[end]) {
+			return span(text, end, isBlank)
+		}
+	}
+	return i
+}

@@ -1,0 +1,119 @@
+// Package redact finds credentials in text and JSON. It takes linear time and builds for wasip1.
+package redact
+
+import "strings"
+
+// Mask is what stands in place of a secret.
+const Mask = "[REDACTED]"
+
+// Match is a secret at text[Start:End].
+type Match struct {
+	Start, End int
+	// Kind names it for people, as in "GitHub token".
+	Kind string
+	// Certain marks a known key format. Any other match is a guess from what stands before it.
+	Certain bool
+}
+
+// Find returns the secrets in text, in order and without overlaps.
+func Find(text string) []Match {
+	s := scanner{text: text}
+	for i := 0; i < len(text); {
+		switch c := text[i]; {
+		case isWord(c):
+			end := span(text, i, isWord)
+			s.word(i, end)
+			i = end
+		case c == '\\' && i+1 < len(text) && strings.IndexByte("nrt", text[i+1]) >= 0:
+			i += len(`\n`)
+		case c == '%' && i+2 < len(text) && text[i+1] >= '0' && text[i+1] <= '3' && isAlnum(text[i+2]):
+			i += len("%20")
+		default:
+			if c == '\n' {
+				s.program = ""
+			}
+			i++
+		}
+	}
+	return s.found
+}
+
+// Text returns text with [Mask] in place of each secret.
+func Text(text string) string {
+	matches := Find(text)
+	if matches == nil {
+		return text
+	}
+	var out strings.Builder
+	last := 0
+	for _, m := range matches {
+		out.WriteString(text[last:m.Start])
+		out.WriteString(Mask)
+		last = m.End
+	}
+	out.WriteString(text[last:])
+	return out.String()
+}
+
+type scanner struct {
+	text  string
+	found []Match
+	// guessed is where the last guess ended. Nothing before it is guessed at again, which keeps
+	// the scan linear.
+	guessed int
+	// program is the last command on this line that takes a password by a one-letter flag.
+	program string
+}
+
+func (s *scanner) word(start, end int) {
+	bare := span(s.text[:end], start, func(c byte) bool { return c == '-' })
+	if bare == end {
+		return
+	}
+	if m, ok := knownFormat(s.text, start, bare, end); ok {
+		s.add(m)
+	} else if start >= s.guessed {
+		if m, ok := s.guess(start, bare, end); ok {
+			s.guessed = m.End
+			s.add(m)
+		}
+	}
+}
+
+// add joins m to the matches that it overlaps. A known format names the whole.
+func (s *scanner) add(m Match) {
+	at := len(s.found)
+	for at > 0 && s.found[at-1].Start >= m.End {
+		at--
+	}
+	after := append([]Match(nil), s.found[at:]...)
+	for ; at > 0 && s.found[at-1].End > m.Start; at-- {
+		other := s.found[at-1]
+		m.Start, m.End = min(m.Start, other.Start), max(m.End, other.End)
+		if other.Certain || !m.Certain {
+			m.Kind, m.Certain = other.Kind, other.Certain
+		}
+	}
+	s.found = append(append(s.found[:at], m), after...)
+}
+
+// span returns the end of the run of bytes from i that are in the class.
+func span(text string, i int, class func(byte) bool) int {
+	for i < len(text) && class(text[i]) {
+		i++
+	}
+	return i
+}
+
+func all(text string, class func(byte) bool) bool { return span(text, 0, class) == len(text) }
+
+func isDigit(c byte) bool  { return c-'0' < 10 }
+func isUpper(c byte) bool  { return c-'A' < 26 }
+func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
+func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
+func isWord(c byte) bool   { return isAlnum(c) || c == '_' || c == '-' }
+func isBlank(c byte) bool  { return c == ' ' || c == '\t' }
+func isQuote(c byte) bool  { return c == '"' || c == '\'' || c == '`' }
+func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
+
+func hasDigit(text string) bool { return strings.ContainsAny(text, "0123456789") }
