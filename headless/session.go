@@ -1,0 +1,158 @@
+package headless
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/redact"
+)
+
+// DefaultMaxStopBlocks is how often Stop hooks may send one turn back.
+const DefaultMaxStopBlocks = 8
+
+// Identity names a session on every event.
+type Identity struct {
+	// SessionID is made up if it is empty.
+	SessionID                          string
+	AgentID, AgentName, ConversationID string
+	Cwd, Home                          string
+	// Resumed says that the conversation had begun before this session.
+	Resumed bool
+}
+
+// Options describes a session. It needs Hooks and Agent.
+type Options struct {
+	Identity
+	Hooks  engine.Dispatcher
+	Agent  Agent
+	Output Output
+	// MaxStopBlocks is [DefaultMaxStopBlocks] if zero. A negative number allows none.
+	MaxStopBlocks int
+	// Commands maps a name, without its slash, to a command.
+	Commands  map[string]Command
+	Continuer Continuer
+}
+
+// Session is one run of an agent. It runs one turn at a time. Its options may be changed until
+// its first use.
+type Session struct {
+	Options
+	started      time.Time
+	start, close sync.Once
+	usage        abi.Usage
+	// context is what hooks have added since the model last had a prompt.
+	context string
+}
+
+// NewSession makes a session. Nothing fires until it starts.
+func NewSession(options Options) *Session {
+	options.SessionID = cmp.Or(options.SessionID, uuid.NewString())
+	if options.Output == nil {
+		options.Output = Outputs{}
+	}
+	return &Session{Options: options, started: time.Now()}
+}
+
+// Start fires SessionStart, once. The other methods call it.
+func (s *Session) Start(ctx context.Context) {
+	s.start.Do(func() {
+		event := s.Event(abi.SessionStart)
+		event.Source = "startup"
+		if s.Resumed {
+			event.Source = "resume"
+		}
+		s.context = s.Dispatch(ctx, event).Context
+	})
+}
+
+// End fires SessionEnd, once, even if ctx has ended. No turn may be running.
+func (s *Session) End(ctx context.Context, reason string) {
+	s.Start(ctx)
+	s.close.Do(func() {
+		event := s.Event(abi.SessionEnd)
+		event.Reason, event.Usage, event.DurationMS = reason, &s.usage, time.Since(s.started).Milliseconds()
+		s.Observe(ctx, event)
+	})
+}
+
+// Turn runs one turn: UserPromptSubmit, the agent's work, and Stop. It knows nothing of commands
+// and continuations, and returns the result without emitting it. standing becomes
+// [Turn.Standing]. Ending ctx interrupts the turn.
+func (s *Session) Turn(ctx context.Context, prompt Prompt, standing string) Result {
+	s.Start(ctx)
+	began := time.Now()
+	turn := &Turn{Session: s, ID: "turn-" + uuid.NewString(), UserMessage: cmp.Or(prompt.UserMessage, prompt.Text), Standing: standing}
+	s.Output.Emit(TurnStarted{ID: turn.ID})
+
+	blocks := 0
+	err := s.admit(ctx, turn, &prompt)
+	if err == nil {
+		blocks, err = s.work(ctx, turn, prompt)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = &Failure{Reason: Interrupted, Err: context.Cause(ctx)}
+	}
+
+	result := Result{Report: turn.Report, TurnID: turn.ID}
+	result.end(err)
+	if result.Stop != PromptBlocked {
+		event := stopEvent(turn, result.Stop, blocks)
+		if err != nil {
+			event.Error = err.Error()
+		}
+		s.Observe(ctx, event)
+	}
+	s.usage = turn.SessionUsage()
+	result.Duration = time.Since(began)
+	return result
+}
+
+// admit asks the hooks about prompt, and adds their context to it.
+func (s *Session) admit(ctx context.Context, turn *Turn, prompt *Prompt) error {
+	event := turn.Event(abi.UserPromptSubmit)
+	event.Prompt = prompt.Text
+	outcome := s.Dispatch(ctx, event)
+	if Refuses(outcome) {
+		// If an interrupt cut the hooks short, observers still get a Stop with this text.
+		turn.UserMessage = redact.Text(turn.UserMessage)
+		return &Failure{Reason: PromptBlocked, Err: errors.New(Blocked("the prompt", outcome))}
+	}
+	prompt.Context, s.context = JoinText(s.context, outcome.Context), ""
+	return nil
+}
+
+// work lets the agent work until the Stop hooks let it stop, and counts their blocks.
+func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) (blocks int, err error) {
+	for ; ; blocks++ {
+		if err := s.Agent.Work(ctx, turn, input); err != nil {
+			return blocks, err
+		}
+		outcome := s.Judge(ctx, stopEvent(turn, EndTurn, blocks))
+		switch {
+		case outcome.Failed:
+			return blocks, &Failure{Reason: StopHookFailed, Err: fmt.Errorf("a Stop hook failed, so the turn is unchecked: %s", outcome.Reason)}
+		case outcome.Decision != abi.Block:
+			s.context = outcome.Context
+			return blocks, nil
+		case blocks >= cmp.Or(s.MaxStopBlocks, DefaultMaxStopBlocks):
+			return blocks, &Failure{Reason: StopCapReached, Err: fmt.Errorf(
+				"the turn was sent back %d times, which is max_stop_blocks, and %s", blocks, Blocked("its end", outcome))}
+		}
+		input = Prompt{Text: cmp.Or(outcome.Reason, "A Stop hook asks you to continue."), Context: outcome.Context}
+	}
+}
+
+func stopEvent(turn *Turn, reason StopReason, blocks int) *abi.Event {
+	event := turn.Event(abi.Stop)
+	event.UserMessage, event.AssistantMessage, event.PrecedingReasoning = turn.UserMessage, turn.Text, turn.Reasoning
+	event.StopReason, event.StopHookActive, event.StopBlocks = string(reason), blocks > 0, blocks
+	return event
+}

@@ -1,0 +1,170 @@
+package headless
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// Agent does the work of a turn.
+type Agent interface {
+	// Work gives input to the model and returns when the model wants to stop. It is called again
+	// on the same turn, with the reason as input, when a Stop hook sends the turn back. It writes
+	// what it does into turn.Report as it goes, and returns soon after ctx ends. An error ends the
+	// turn; a [*Failure] says in what way.
+	Work(ctx context.Context, turn *Turn, input Prompt) error
+}
+
+// Prompt is a user message.
+type Prompt struct {
+	Text   string
+	Images []Image
+	// Context is what hooks added. The session fills it in.
+	Context string
+	// UserMessage is what the person wrote, if Text is a continuation of it and not their own.
+	UserMessage string
+	// Raw is the line that carried the prompt, if one did.
+	Raw json.RawMessage
+}
+
+// Image is a picture in a prompt.
+type Image struct {
+	MediaType string
+	// Data is in base64.
+	Data string
+}
+
+// Reminder marks a hook's context, so that the model can tell it from the person's words.
+func Reminder(context string) string {
+	return "<system-reminder>\n" + context + "\n</system-reminder>"
+}
+
+// JoinText joins the parts that are not empty with blank lines.
+func JoinText(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), "\n\n")
+}
+
+// Turn is one prompt and the work that follows it. It belongs to one goroutine.
+type Turn struct {
+	Report
+	Session *Session
+	ID      string
+	// UserMessage is the person's prompt, never a hook's feedback.
+	UserMessage string
+	// Standing is text that the model must see at every step, however the conversation is
+	// compacted. See [Watch].
+	Standing string
+}
+
+// Event starts an event of this turn.
+func (t *Turn) Event(name abi.EventName) *abi.Event {
+	event := t.Session.Event(name)
+	event.TurnID = t.ID
+	return event
+}
+
+// SessionUsage returns the tokens used in the session so far, this turn's included.
+func (t *Turn) SessionUsage() abi.Usage { return t.Session.usage.Plus(t.Usage) }
+
+// Report is what an agent did in a turn.
+type Report struct {
+	// Text is the model's last reply, and Reasoning the last reasoning before it.
+	Text, Reasoning string
+	// ToolResults holds the last [MaxToolResults] calls, as the model saw them.
+	ToolResults []abi.ToolResult
+	// Denials lists the last [MaxToolResults] calls that were not allowed to run.
+	Denials []ToolCall
+	Usage   abi.Usage
+	// Steps counts model calls, and APITime the time spent in them.
+	Steps   int
+	APITime time.Duration
+	// Raw is a wrapped agent's own result line.
+	Raw json.RawMessage
+}
+
+// MaxToolResults bounds the lists in a [Report], however long the turn.
+const MaxToolResults = 100
+
+// AddToolResult notes a tool call.
+func (r *Report) AddToolResult(result abi.ToolResult) {
+	r.ToolResults = keepLast(append(r.ToolResults, result))
+}
+
+// AddDenial notes a tool call that was not allowed to run.
+func (r *Report) AddDenial(call ToolCall) { r.Denials = keepLast(append(r.Denials, call)) }
+
+func keepLast[T any](list []T) []T {
+	return slices.Delete(list, 0, max(0, len(list)-MaxToolResults))
+}
+
+// StopReason says why a turn ended. It is the stop_reason of the Stop event.
+type StopReason string
+
+// The ways in which a turn ends. Only EndTurn is a success.
+const (
+	EndTurn        StopReason = "end_turn"
+	Interrupted    StopReason = "interrupted"
+	MaxSteps       StopReason = "max_steps"        // the turn used all its model calls
+	MaxTokens      StopReason = "max_tokens"       // the reply was cut off
+	Refusal        StopReason = "refusal"          // the model declined
+	APIError       StopReason = "llm_api_error"    // Result.Err wraps the provider's error
+	Failed         StopReason = "error"            // any other fault
+	PromptBlocked  StopReason = "prompt_blocked"   // by a UserPromptSubmit hook; no Stop event fires
+	CallBlocked    StopReason = "llm_call_blocked" // by a PreLLMCall hook
+	HookStopped    StopReason = "hook_stopped"     // an SDK's hook callback asked to stop
+	StopCapReached StopReason = "stop_cap_reached" // Stop hooks blocked more often than they may
+	StopHookFailed StopReason = "stop_hook_failed"
+	GoalPaused     StopReason = "goal_paused" // for a [Continuer] that stops short
+)
+
+// ByHook reports whether a hook ended the turn.
+func (r StopReason) ByHook() bool {
+	return slices.Contains([]StopReason{PromptBlocked, CallBlocked, HookStopped, StopCapReached, StopHookFailed}, r)
+}
+
+// Failure is an error that names the way in which it ends a turn.
+type Failure struct {
+	Reason StopReason
+	Err    error
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
+
+// ErrInterrupted is the cause of a context that [Queue.Interrupt] ended.
+var ErrInterrupted = errors.New("interrupted")
+
+// Result is how a prompt ended.
+type Result struct {
+	Report
+	// TurnID is the last turn's, and is empty if none began.
+	TurnID string
+	Stop   StopReason
+	// Err is nil if and only if Stop is [EndTurn].
+	Err      error
+	Duration time.Duration
+}
+
+// end sets Stop and Err from err.
+func (r *Result) end(err error) {
+	r.Stop, r.Err = Failed, err
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		r.Stop = failure.Reason
+	} else if err == nil {
+		r.Stop = EndTurn
+	}
+}
+
+// absorb makes r the result of its own work and then next's.
+func (r *Result) absorb(next Result) {
+	next.Usage = r.Usage.Plus(next.Usage)
+	next.Steps += r.Steps
+	next.APITime += r.APITime
+	next.Denials = keepLast(append(r.Denials, next.Denials...))
+	*r = next
+}
