@@ -79,23 +79,23 @@ func (h *Hook) ID() HookID { return HookID{Tenant: h.Tenant, Source: h.Source, N
 // Grant is what a hook may reach. The zero value grants nothing.
 type Grant struct {
 	// HTTP lists URL prefixes: scheme, host, port and path.
-	HTTP []string `json:"http,omitempty" toml:"http"`
+	HTTP []string `json:"http,omitempty" toml:"http,omitempty"`
 	// Read lists files and folders.
-	Read []string `json:"read,omitempty" toml:"read"`
+	Read []string `json:"read,omitempty" toml:"read,omitempty"`
 	// Run maps a name to the argv that the hook may start by it.
-	Run map[string][]string `json:"run,omitempty" toml:"run"`
+	Run map[string][]string `json:"run,omitempty" toml:"run,omitempty"`
 	// Secrets maps a placeholder's name to where its value comes from.
-	Secrets map[string]Secret `json:"secrets,omitempty" toml:"secrets"`
-	State   bool              `json:"state,omitempty" toml:"state"`
-	Model   bool              `json:"model,omitempty" toml:"model"`
-	Approve bool              `json:"approve,omitempty" toml:"approve"`
-	Rewrite bool              `json:"rewrite,omitempty" toml:"rewrite"`
+	Secrets map[string]Secret `json:"secrets,omitempty" toml:"secrets,omitempty"`
+	State   bool              `json:"state,omitempty" toml:"state,omitempty"`
+	Model   bool              `json:"model,omitempty" toml:"model,omitempty"`
+	Approve bool              `json:"approve,omitempty" toml:"approve,omitempty"`
+	Rewrite bool              `json:"rewrite,omitempty" toml:"rewrite,omitempty"`
 }
 
 // Secret is a value that the host puts into a hook's requests and never shows to the hook.
 type Secret struct {
 	// Env names the environment variable that holds it.
-	Env string `json:"env,omitempty" toml:"env"`
+	Env string `json:"env,omitempty" toml:"env,omitempty"`
 	// Value is the secret itself, for hosts that keep their own.
 	Value string `json:"-" toml:"-"`
 }

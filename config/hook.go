@@ -1,0 +1,236 @@
+package config
+
+import (
+	"cmp"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// What a 32-bit WebAssembly memory can be: from one page to all of its addresses.
+const (
+	minMemory Size = 64 << 10
+	maxMemory Size = 4 << 30
+)
+
+// EffectiveName returns the entry's name, or else its module's base name.
+func (h *Hook) EffectiveName() string {
+	if h.Name != "" || h.Module == "" {
+		return h.Name
+	}
+	base := path.Base(strings.ReplaceAll(strings.TrimPrefix(h.Module, BuiltinPrefix), `\`, "/"))
+	return cmp.Or(strings.TrimSuffix(base, ".wasm"), base)
+}
+
+// Check finds the faults that show without the module.
+func (h *Hook) Check() error {
+	if h.Module == "" {
+		return at("module", `module is missing: add one, such as module = "hook.wasm" or module = "builtin:guard"`)
+	}
+	if name := h.EffectiveName(); name == "" || utf8.RuneCountInString(name) > maxNameRunes || strings.ContainsFunc(name, unprintable) {
+		return at("name", "a name needs 1 to %d printable characters: set name to a short one", maxNameRunes)
+	}
+	if _, err := h.events(); err != nil {
+		return under(err, "events")
+	}
+	if _, err := h.matcher(); err != nil {
+		return under(err, "matcher")
+	}
+	for _, field := range slices.Sorted(maps.Keys(h.When)) {
+		if err := checkGlob(field, h.When[field]); err != nil {
+			return under(err, "when", field)
+		}
+	}
+	if h.Mode != "" && h.Mode != abi.Enforce && h.Mode != abi.Observe {
+		return under(unknown("mode", string(h.Mode), []string{string(abi.Enforce), string(abi.Observe)}), "mode")
+	}
+	if h.OnFailure != "" && h.OnFailure != abi.Block && h.OnFailure != abi.Pass {
+		return under(unknown("on_failure", string(h.OnFailure), []string{string(abi.Block), string(abi.Pass)}), "on_failure")
+	}
+	if pin, err := hex.DecodeString(h.pin()); h.SHA256 != "" && (err != nil || len(pin) != 32) {
+		return at("sha256", "sha256 must be 64 hexadecimal digits: agent inspect prints a module's")
+	}
+	if _, err := json.Marshal(h.Config); err != nil {
+		return at("config", "config holds a value that JSON cannot carry, such as nan or inf: change it")
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.Grant.Run)) {
+		if argv := h.Grant.Run[name]; len(argv) == 0 || argv[0] == "" {
+			return under(fmt.Errorf(`grant.run.%s has no command: list its words, such as ["go", "test"]`, name), "grant", "run", name)
+		}
+	}
+	return Limits{Memory: h.Memory}.Check()
+}
+
+// Check refuses a limit that no guest could have.
+func (l Limits) Check() error {
+	if l.Memory != 0 && (l.Memory < minMemory || l.Memory > maxMemory) {
+		return at("memory", `memory is %s, and must be from %s to %s: write one such as "128MiB"`, l.Memory, minMemory, maxMemory)
+	}
+	return nil
+}
+
+func unprintable(r rune) bool { return !unicode.IsPrint(r) }
+
+func (h *Hook) pin() string { return strings.TrimPrefix(strings.ToLower(h.SHA256), "sha256:") }
+
+func (h *Hook) events() ([]abi.EventName, error) {
+	if h.Events != nil && len(h.Events) == 0 {
+		return nil, errors.New(`events is empty, so the hook would never run: name some, such as ["PreToolUse"]`)
+	}
+	var events []abi.EventName
+	for _, name := range h.Events {
+		spec, ok := abi.LookupEvent(name)
+		if !ok {
+			var names []string
+			for _, spec := range abi.Events() {
+				names = append(names, string(spec.Name))
+			}
+			return nil, unknown("event", name, names)
+		}
+		if !slices.Contains(events, spec.Name) {
+			events = append(events, spec.Name)
+		}
+	}
+	return events, nil
+}
+
+func (h *Hook) matcher() (string, error) {
+	if h.Matcher == "*" { // other agents' way to say every tool
+		return ".*", nil
+	}
+	if _, err := regexp.Compile(h.Matcher); err != nil {
+		return "", fmt.Errorf(`matcher is not a regular expression (%w): write one such as "Bash|Write"`, err)
+	}
+	return h.Matcher, nil
+}
+
+// checkGlob lets through fields of the caller's own, but not a slip for one of ours, with which
+// the hook would never run.
+func checkGlob(field, glob string) error {
+	if !doublestar.ValidatePattern(glob) {
+		return fmt.Errorf("when.%s is not a glob: close its brackets and braces, or escape them", field)
+	}
+	fields := abi.CommonFields()
+	for _, spec := range abi.Events() {
+		fields = append(fields, spec.Fields...)
+	}
+	if top, _, _ := strings.Cut(field, "."); !slices.Contains(fields, top) {
+		if slices.Contains([]string{"command", "file_path", "content", "pattern"}, field) {
+			return fmt.Errorf("unknown event field %q: did you mean %q?", field, "tool_input."+field)
+		} else if len(top) > 5 && nearest(top, fields) != "" {
+			return unknown("event field", top, fields)
+		}
+	}
+	return nil
+}
+
+// Resolve checks the entry against its module, and returns the hook with the manifest's
+// defaults filled in. The caller completes its identity.
+func (h *Hook) Resolve(module Module) (engine.Hook, error) {
+	if err := h.Check(); err != nil {
+		return engine.Hook{}, err
+	}
+	if h.SHA256 != "" && h.pin() != module.Digest {
+		return engine.Hook{}, at("sha256", "module %q does not match its sha256 pin: it is now %s; restore the module, or review it and change the pin", h.Module, module.Digest)
+	}
+	filled := h.withDefaults(module.Manifest)
+	events, err := filled.events()
+	if err != nil {
+		return engine.Hook{}, at("module", "the module's manifest has an %w", err)
+	}
+	if len(events) == 0 {
+		return engine.Hook{}, at("events", `events is missing, and the module has no manifest that names any: add them, such as events = ["PreToolUse"]`)
+	}
+	matcher, err := filled.matcher()
+	if err != nil {
+		return engine.Hook{}, at("module", "the module's manifest: %w", err)
+	}
+	if err := checkSettings(h.Config, module.Manifest.ConfigSchema); err != nil {
+		return engine.Hook{}, under(err, "config")
+	}
+	return engine.Hook{
+		Name: h.EffectiveName(), Load: module.Load, SHA256: module.Digest, Entry: module.Entry, Function: h.Function,
+		Events: events, Matcher: matcher, When: h.When, Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
+		Timeout:      cmp.Or(time.Duration(h.Timeout), engine.DefaultTimeout),
+		RunTimeout:   cmp.Or(time.Duration(h.RunTimeout), engine.DefaultRunTimeout),
+		ModelTimeout: cmp.Or(time.Duration(h.ModelTimeout), engine.DefaultModelTimeout),
+		Memory:       cmp.Or(int64(h.Memory), engine.DefaultMemory),
+		Fuel:         cmp.Or(int64(h.Fuel), engine.DefaultFuel),
+		Config:       h.Config, Grant: h.Grant,
+	}, nil
+}
+
+func (h *Hook) withDefaults(manifest abi.Manifest) *Hook {
+	filled := *h
+	if h.Events == nil && len(manifest.Events) > 0 {
+		filled.Events = manifest.Events
+	}
+	filled.Matcher = cmp.Or(h.Matcher, manifest.Matcher)
+	filled.Mode = cmp.Or(h.Mode, manifest.Mode)
+	return &filled
+}
+
+// refusing returns the hook that stands in for an entry that cannot run. It fails whatever the
+// entry may have judged: each part that is unreadable widens to everything.
+func (h *Hook) refusing(manifest abi.Manifest, cause error) engine.Hook {
+	filled := h.withDefaults(manifest)
+	hook := engine.Hook{Name: h.EffectiveName(), Broken: cause, Mode: abi.Enforce}
+	if filled.Mode == abi.Observe {
+		hook.Mode = abi.Observe
+	}
+	if hook.Events, _ = filled.events(); len(hook.Events) == 0 {
+		for _, spec := range abi.Events() {
+			if spec.Power != abi.Observed {
+				hook.Events = append(hook.Events, spec.Name)
+			}
+		}
+	}
+	hook.Matcher, _ = filled.matcher()
+	hook.When = maps.Clone(h.When)
+	maps.DeleteFunc(hook.When, func(field, glob string) bool { return checkGlob(field, glob) != nil })
+	return hook
+}
+
+// Clamp lowers the hook's limits to those that l sets.
+func (l Limits) Clamp(hook *engine.Hook) {
+	hook.Timeout = min(hook.Timeout, cmp.Or(time.Duration(l.Timeout), hook.Timeout))
+	hook.Memory = min(hook.Memory, cmp.Or(int64(l.Memory), hook.Memory))
+	hook.Fuel = min(hook.Fuel, cmp.Or(int64(l.Fuel), hook.Fuel))
+}
+
+// DescribeGrant lists what a grant gives, one phrase for each, in words for people.
+func DescribeGrant(grant engine.Grant) []string {
+	var phrases []string
+	for _, url := range grant.HTTP {
+		phrases = append(phrases, "http "+url)
+	}
+	for _, path := range grant.Read {
+		phrases = append(phrases, "read "+path)
+	}
+	for _, name := range slices.Sorted(maps.Keys(grant.Run)) {
+		phrases = append(phrases, fmt.Sprintf("run %s %q", name, grant.Run[name]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(grant.Secrets)) {
+		phrases = append(phrases, fmt.Sprintf("secret %s from $%s", name, grant.Secrets[name].Env))
+	}
+	for i, granted := range []bool{grant.State, grant.Model, grant.Approve, grant.Rewrite} {
+		if granted {
+			phrases = append(phrases, [...]string{"state", "model", "approve", "rewrite"}[i])
+		}
+	}
+	return phrases
+}

@@ -1,0 +1,41 @@
+package config
+
+import "time"
+
+// stamp is what the file system says of a path. The zero value is a path that is not there.
+type stamp struct {
+	inode             uint64
+	size              int64
+	modified, changed int64 // nanoseconds
+}
+
+// watch remembers every path that a load depended on, present or absent.
+type watch struct {
+	paths  []string
+	stamps []stamp
+	// racy says that a file was so new that another write could leave its stamp as it is.
+	racy bool
+}
+
+// add comes before the read, so that a write in between shows as a change.
+func (w *watch) add(path string) (exists bool) {
+	found := stampOf(path)
+	w.paths, w.stamps = append(w.paths, path), append(w.stamps, found)
+	tick := 20 * time.Millisecond // of the kernel's coarse clock, with room to spare
+	if found.changed%int64(time.Second) == 0 {
+		tick = 2 * time.Second // of a file system that keeps whole seconds
+	}
+	if time.Since(time.Unix(0, found.changed)).Abs() < tick {
+		w.racy = true
+	}
+	return found != stamp{}
+}
+
+func (w *watch) changed() bool {
+	for i, path := range w.paths {
+		if stampOf(path) != w.stamps[i] {
+			return true
+		}
+	}
+	return w.racy
+}
