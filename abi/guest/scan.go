@@ -1,0 +1,202 @@
+package guest
+
+import (
+	"math/bits"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// The engine hands over valid JSON only, so the scanner skips without checking. On other text it
+// gives unspecified values, and still ends. It looks at eight bytes at a time because each turn
+// of a loop is dear in Go's WebAssembly.
+
+const (
+	ones  = 0x0101010101010101
+	highs = 0x8080808080808080
+)
+
+func word(s string) uint64 {
+	_ = s[7]
+	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
+		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+}
+
+// equal sets the high bit of the first byte of w that is c, and of no byte before it.
+func equal(w uint64, c byte) uint64 {
+	w ^= ones * uint64(c)
+	return (w - ones) &^ w & highs
+}
+
+// special is like equal for quotes, backslashes, control characters and all that is not ASCII.
+func special(w uint64) uint64 {
+	return (w | (w - ones*' ') | (w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones)) & highs
+}
+
+// nextQuote returns the index of the first quote from i on, or len(s).
+func nextQuote(s string, i int) int {
+	for ; i+32 <= len(s); i += 32 {
+		block := s[i : i+32]
+		if found := equal(word(block), '"'); found != 0 {
+			return i + bits.TrailingZeros64(found)>>3
+		}
+		if found := equal(word(block[8:]), '"'); found != 0 {
+			return i + 8 + bits.TrailingZeros64(found)>>3
+		}
+		if found := equal(word(block[16:]), '"'); found != 0 {
+			return i + 16 + bits.TrailingZeros64(found)>>3
+		}
+		if found := equal(word(block[24:]), '"'); found != 0 {
+			return i + 24 + bits.TrailingZeros64(found)>>3
+		}
+	}
+	for i < len(s) && s[i] != '"' {
+		i++
+	}
+	return i
+}
+
+// nextSpecial returns the index of the first byte from i on that does not stand for itself in a
+// JSON string, or is not ASCII, or len(s).
+func nextSpecial(s string, i int) int {
+	for ; i+16 <= len(s); i += 16 {
+		block := s[i : i+16]
+		if found := special(word(block)); found != 0 {
+			return i + bits.TrailingZeros64(found)>>3
+		}
+		if found := special(word(block[8:])); found != 0 {
+			return i + 8 + bits.TrailingZeros64(found)>>3
+		}
+	}
+	for i < len(s) && s[i] >= ' ' && s[i] < utf8.RuneSelf && s[i] != '"' && s[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// skipBlanks passes white space and the commas and colons between values.
+func skipBlanks(s string, i int) int {
+	for i < len(s) && (s[i] <= ' ' || s[i] == ',' || s[i] == ':') {
+		i++
+	}
+	return i
+}
+
+// skipString returns the end of the string that opens at i.
+func skipString(s string, i int) int {
+	for {
+		if i = nextQuote(s, i+1); i >= len(s) {
+			return len(s)
+		}
+		slashes := 0
+		for s[i-1-slashes] == '\\' {
+			slashes++
+		}
+		if slashes&1 == 0 {
+			return i + 1
+		}
+	}
+}
+
+// skipValue returns the end of the value that starts at i.
+func skipValue(s string, i int) int {
+	switch s[i] {
+	case '"':
+		return skipString(s, i)
+	case '{', '[':
+		for depth := 0; i < len(s); i++ {
+			switch s[i] {
+			case '"':
+				i = skipString(s, i) - 1
+			case '{', '[':
+				depth++
+			case '}', ']':
+				if depth--; depth == 0 {
+					return i + 1
+				}
+			}
+		}
+		return len(s)
+	}
+	for i++; i < len(s) && s[i] > ' ' && s[i] != ',' && s[i] != '}' && s[i] != ']'; {
+		i++
+	}
+	return i
+}
+
+// nextKey reads an object's next key, still escaped, and finds the start of its value. That is
+// zero at the end of the object.
+func nextKey(s string, i int) (key string, value int) {
+	if i = skipBlanks(s, i); i >= len(s) || s[i] != '"' {
+		return "", 0
+	}
+	end := skipString(s, i)
+	if value = skipBlanks(s, end); value >= len(s) {
+		return "", 0
+	}
+	return s[i+1 : end-1], value
+}
+
+// unescape decodes the inside of a JSON string as encoding/json does. It copies only if it must.
+func unescape(s string) string {
+	var out []byte
+	done := 0
+	for i := nextSpecial(s, 0); i < len(s); i = nextSpecial(s, i) {
+		r, size := utf8.RuneError, 1
+		if s[i] == '\\' {
+			r, size = escaped(s[i:])
+		} else if _, valid := utf8.DecodeRuneInString(s[i:]); valid > 1 {
+			i += valid
+			continue
+		}
+		if out == nil {
+			out = reserve(len(s))
+		}
+		out = utf8.AppendRune(append(out, s[done:i]...), r)
+		i += size
+		done = i
+	}
+	if out == nil {
+		return s
+	}
+	return asString(append(out, s[done:]...))
+}
+
+// escaped decodes the escape sequence that s starts with.
+func escaped(s string) (r rune, size int) {
+	if len(s) < 2 {
+		return utf8.RuneError, 1
+	}
+	switch s[1] {
+	case 'n':
+		return '\n', 2
+	case 't':
+		return '\t', 2
+	case 'r':
+		return '\r', 2
+	case 'b':
+		return '\b', 2
+	case 'f':
+		return '\f', 2
+	case 'u':
+		if r = codeUnit(s); r < 0 {
+			return utf8.RuneError, 2
+		}
+		if !utf16.IsSurrogate(r) {
+			return r, 6
+		}
+		if r = utf16.DecodeRune(r, codeUnit(s[6:])); r != utf8.RuneError {
+			return r, 12
+		}
+		return r, 6
+	}
+	return rune(s[1]), 2
+}
+
+// codeUnit decodes the \uXXXX that s starts with, or returns -1.
+func codeUnit(s string) rune {
+	if len(s) < 6 || s[0] != '\\' || s[1] != 'u' {
+		return -1
+	}
+	digit := func(c byte) rune { return rune(c&15 + 9*(c>>6)) }
+	return digit(s[2])<<12 | digit(s[3])<<8 | digit(s[4])<<4 | digit(s[5])
+}
