@@ -1,0 +1,87 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// MaxRecordBytes bounds a record as JSON. A larger one is clipped, and says so.
+const MaxRecordBytes = 1 << 20
+
+// encodeRecord returns r as JSON within MaxRecordBytes, unless it has thousands of hooks. It
+// first cuts long strings. If that is not enough, only the verdicts are kept.
+func encodeRecord(r *engine.Record) ([]byte, error) {
+	data, err := marshal(r)
+	if err == nil && len(data) <= MaxRecordBytes {
+		return data, nil
+	}
+	clipped := *r
+	clipped.Clipped = true
+	if data, err := marshalShortened(&clipped, 8<<10); err == nil && len(data) <= MaxRecordBytes {
+		return data, nil
+	}
+	if clipped.Event, err = marshal(shorten(string(r.Event), 8<<10)); err != nil {
+		return nil, err
+	}
+	clipped.Outcome.UpdatedInput = nil
+	clipped.Runs = slices.Clone(r.Runs)
+	for i, run := range r.Runs {
+		clipped.Runs[i] = engine.Run{Hook: run.Hook, Digest: run.Digest, Verdict: abi.Verdict{Decision: run.Verdict.Decision}}
+	}
+	return marshalShortened(&clipped, 1<<10)
+}
+
+func marshal(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
+func marshalShortened(r *engine.Record, longest int) ([]byte, error) {
+	data, err := marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	var out []byte
+	for {
+		start := bytes.IndexByte(data, '"')
+		if start < 0 {
+			return append(out, data...), nil
+		}
+		end, cut := start+1, 0
+		for ; data[end] != '"'; end++ {
+			// A cut falls between characters, and never inside an escape.
+			if end-start <= longest && data[end]&0xc0 != 0x80 {
+				cut = end
+			}
+			if data[end] == '\\' {
+				if end++; data[end] == 'u' {
+					end += 4
+				}
+			}
+		}
+		if end-start > longest {
+			out = fmt.Appendf(append(out, data[:cut]...), leftOut+`"`, end-cut)
+		} else {
+			out = append(out, data[:end+1]...)
+		}
+		data = data[end+1:]
+	}
+}
+
+const leftOut = " [... %d bytes left out]"
+
+func shorten(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest], "") + fmt.Sprintf(leftOut, len(text)-longest)
+}

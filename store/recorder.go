@@ -1,0 +1,300 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+const (
+	// batchDelay is how long a record waits for others to share its transaction.
+	batchDelay = 25 * time.Millisecond
+	// retryDelay follows a write that failed.
+	retryDelay = time.Second
+	// writeTimeout bounds one round of writing, and closeTimeout the last.
+	writeTimeout = 40 * time.Second
+	closeTimeout = 10 * time.Second
+	// maxQueuedBytes bounds the records in memory. Large ones may take only three quarters of
+	// it, so that they cannot crowd out the rest.
+	maxQueuedBytes = 96 << 20
+	largeRecord    = 64 << 10
+	// maxBatch and maxBatchBytes keep a transaction short, since other writers wait for it.
+	maxBatch      = 1024
+	maxBatchBytes = 4 << 20
+	rowsPerInsert = 32
+)
+
+// recorder holds the records that are on their way to the database.
+type recorder struct {
+	// writing is held by whoever empties the queue, and guards encoded and nextSweep.
+	writing   sync.Mutex
+	encoded   []logRow
+	nextSweep time.Time
+
+	mu     sync.Mutex
+	queue  []*engine.Record
+	bytes  int
+	lost   map[string]int64 // by tenant, until it is stored
+	timer  *time.Timer
+	abort  context.CancelFunc // ends the background write that is running
+	closed bool
+}
+
+type logRow struct {
+	tenant string
+	at     int64
+	keys   searchKeys
+	data   []byte
+	weight int
+}
+
+// Record queues r for the decision log and returns at once. If the database falls too far
+// behind, r is dropped and counted.
+func (s *Store) Record(r *engine.Record) {
+	weight, limit := weigh(r), maxQueuedBytes
+	if weight > largeRecord {
+		limit = limit / 4 * 3
+	}
+	l := &s.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bytes > 0 && l.bytes+weight > limit || l.closed {
+		l.lose(r.Tenant, 1)
+		return
+	}
+	l.queue = append(l.queue, r)
+	l.bytes += weight
+	s.scheduleLog(batchDelay)
+}
+
+// weigh estimates the memory that r holds.
+func weigh(r *engine.Record) int {
+	weight := 512 + len(r.Event) + len(r.Outcome.Reason) + len(r.Outcome.Context)
+	for i := range r.Runs {
+		run := &r.Runs[i]
+		weight += 256 + 8*len(run.Clock) + len(run.Verdict.Reason) + len(run.Verdict.Context) + len(run.Verdict.UpdatedInput)
+		if run.Verdict.UpdatedOutput != nil {
+			weight += len(*run.Verdict.UpdatedOutput)
+		}
+		for _, line := range run.Logs {
+			weight += 16 + len(line)
+		}
+		for _, c := range run.Calls {
+			weight += 256 + len(c.Call.Body) + len(c.Call.Prompt) + len(c.Call.Value) + len(c.Reply.OK)
+		}
+	}
+	return weight
+}
+
+// lose and scheduleLog need l.mu.
+func (l *recorder) lose(tenant string, records int64) {
+	if l.lost == nil {
+		l.lost = map[string]int64{}
+	}
+	l.lost[tenant] += records
+}
+
+func (s *Store) scheduleLog(delay time.Duration) {
+	if l := &s.log; l.timer == nil && !l.closed {
+		l.timer = time.AfterFunc(delay, s.writeInBackground)
+	}
+}
+
+func (s *Store) writeInBackground() {
+	l := &s.log
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	defer cancel()
+	l.mu.Lock()
+	l.abort = cancel
+	closed := l.closed
+	l.mu.Unlock()
+	if closed {
+		return
+	}
+	delay := batchDelay
+	if s.FlushLog(ctx) != nil {
+		delay = retryDelay
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer = nil; l.bytes > 0 || len(l.lost) > 0 {
+		s.scheduleLog(delay)
+	}
+}
+
+// FlushLog writes the records that were queued before it was called. What it cannot write stays
+// queued.
+func (s *Store) FlushLog(ctx context.Context) error {
+	l := &s.log
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	queue, idle := l.queue, l.bytes == 0 && len(l.lost) == 0
+	l.queue = nil
+	l.mu.Unlock()
+	if idle {
+		return nil
+	}
+	for _, r := range queue {
+		l.encode(r)
+	}
+	for more := true; more; more = len(l.encoded) > 0 {
+		if err := s.writeBatch(ctx); err != nil {
+			return err
+		}
+	}
+	if now := s.now(); now.After(l.nextSweep) || l.nextSweep.Sub(now) > sweepEvery {
+		// The records are safe. A sweep that fails is tried again, and holds nothing up.
+		l.nextSweep = now.Add(time.Minute)
+		_ = s.sweepIfDue(ctx)
+	}
+	return nil
+}
+
+func (l *recorder) encode(r *engine.Record) {
+	weight := weigh(r)
+	data, err := encodeRecord(r)
+	if err != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.bytes -= weight
+		l.lose(r.Tenant, 1)
+		return
+	}
+	l.encoded = append(l.encoded, logRow{tenant: r.Tenant, at: millis(r.Time), keys: keysOf(r), data: data, weight: weight})
+}
+
+func (s *Store) writeBatch(ctx context.Context) error {
+	l := &s.log
+	rows, weight := 0, 0
+	growth := map[string]int64{}
+	for ; rows < min(len(l.encoded), maxBatch) && weight < maxBatchBytes; rows++ {
+		row := &l.encoded[rows]
+		growth[row.tenant] += int64(len(row.data))
+		weight += row.weight
+	}
+	l.mu.Lock()
+	lost := maps.Clone(l.lost)
+	l.mu.Unlock()
+	for tenant := range lost {
+		growth[tenant] += 0
+	}
+	err := s.write(ctx, func(tx *txn) error {
+		// In one order, or two replicas could each wait for the other. Counting before inserting
+		// keeps a tenant's ids in the order of their commits, which paging relies on.
+		excess := map[string]int64{}
+		for _, tenant := range slices.Sorted(maps.Keys(growth)) {
+			var err error
+			if excess[tenant], err = tx.growLog(tenant, growth[tenant], lost[tenant]); err != nil {
+				return err
+			}
+		}
+		err := tx.insertRecords(l.encoded[:rows])
+		for tenant, bytes := range excess {
+			if err == nil && bytes > 0 {
+				_, err = tx.trimLog(tenant, bytes, 0)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	clear(l.encoded[:rows])
+	l.encoded = l.encoded[rows:]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.bytes -= weight
+	for tenant, stored := range lost {
+		if l.lost[tenant] -= stored; l.lost[tenant] <= 0 {
+			delete(l.lost, tenant)
+		}
+	}
+	return nil
+}
+
+// growLog accounts for bytes that are about to be added, and returns how many must then go.
+func (tx *txn) growLog(tenant string, bytes, lost int64) (excess int64, err error) {
+	total, err := tx.count(whole(tenant), logBytes, bytes)
+	if err == nil && lost > 0 {
+		_, err = tx.count(whole(tenant), logLost, lost)
+	}
+	if err != nil {
+		return 0, err
+	}
+	limits, err := tx.limits(tenant)
+	if err != nil || total <= limits.LogBytes {
+		return 0, err
+	}
+	// A little extra, so that the next batch does not pay for this again.
+	return total - limits.LogBytes + min(limits.LogBytes/64, 256<<10), nil
+}
+
+func (tx *txn) insertRecords(rows []logRow) error {
+	const columns = 9
+	statement := func(n int) string {
+		var values strings.Builder
+		for i := range n * columns {
+			separator := ","
+			if i%columns == 0 {
+				separator = "),("
+			}
+			fmt.Fprintf(&values, "%s$%d", separator, i+1)
+		}
+		return `INSERT INTO decisions (tenant, at, size, traits, hooks, tool, session, event_id, record) VALUES ` + values.String()[len("),"):] + ")"
+	}
+	args := make([]any, 0, rowsPerInsert*columns)
+	var insert preparedQuery
+	for chunk := range slices.Chunk(rows, rowsPerInsert) {
+		if len(args) != len(chunk)*columns {
+			var err error
+			if insert, err = tx.prepare(statement(len(chunk))); err != nil {
+				return err
+			}
+		}
+		args = args[:0]
+		for _, r := range chunk {
+			k := r.keys
+			args = append(args, r.tenant, r.at, int64(len(r.data)), k.traits, k.hooks, k.tool, k.session, k.eventID, r.data)
+		}
+		if err := insert(args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) closeLog() error {
+	l := &s.log
+	l.mu.Lock()
+	again := l.closed
+	l.closed = true
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	abort := l.abort
+	l.mu.Unlock()
+	if again {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	if abort != nil {
+		defer context.AfterFunc(ctx, abort)()
+	}
+	err := s.FlushLog(ctx)
+	if err == nil {
+		return nil
+	}
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return fmt.Errorf("%s not recorded: %w", english.Plural(len(l.encoded), "decision was", "decisions were"), err)
+}

@@ -1,0 +1,200 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+)
+
+// With a write-ahead log, NORMAL waits for the disk only at checkpoints. A commit survives the
+// end of any process, and a power cut can undo the last few but damages nothing.
+const sqliteSettings = "_busy_timeout=30000&_synchronous=NORMAL&_foreign_keys=1&_txlock=immediate&_error_rc=1" +
+	"&_pragma=journal_size_limit(16777216)"
+
+type sqliteFile struct {
+	path string
+	// turn queues this process's writers, which would otherwise poll SQLite's lock.
+	turn chan struct{}
+
+	mu       sync.Mutex
+	presence *flock.Flock
+}
+
+func newSQLite(path string) *sqliteFile {
+	if abs, err := filepath.Abs(path); err == nil && !strings.Contains(path, "://") {
+		path = abs
+	}
+	return &sqliteFile{path: path, turn: make(chan struct{}, 1)}
+}
+
+func (f *sqliteFile) name() string {
+	if scheme, _, isURL := strings.Cut(f.path, "://"); isURL {
+		return scheme + "://..."
+	}
+	return f.path
+}
+
+func (f *sqliteFile) open(ctx context.Context) (*sql.DB, error) {
+	if !filepath.IsAbs(f.path) {
+		return nil, errors.New("it must be a file's path or a postgres:// URL")
+	}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(f.path), "/"), RawQuery: sqliteSettings}
+	connector, err := sqlite.NewConnector(uri.String())
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(connector)
+	db.SetMaxOpenConns(8)
+	db.SetMaxIdleConns(8)
+	if err := f.prepare(ctx, db); err != nil {
+		_ = db.Close()
+		return nil, err
+	}
+	return db, nil
+}
+
+func (f *sqliteFile) prepare(ctx context.Context, db *sql.DB) error {
+	if info, err := os.Stat(f.path); err == nil && info.Size() > 0 {
+		if !info.Mode().IsRegular() {
+			return errors.New("it is not a file")
+		}
+		if err := f.keepPrivate(info); err != nil {
+			return err
+		}
+		if ok, err := upToDate(ctx, db); ok || err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(f.lockDir(), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(f.lockDir(), migrationLock))
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return err
+	}
+	defer func() { _ = lock.Unlock() }()
+	// SQLite gives its side files the mode of this one.
+	if file, err := os.OpenFile(f.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+		_ = file.Close()
+	} else if err := os.Chmod(f.path, 0o600); err != nil {
+		return err
+	}
+	if _, err := db.ExecContext(ctx, `PRAGMA journal_mode = WAL`); err != nil {
+		return err
+	}
+	if ok, err := upToDate(ctx, db); ok || err != nil {
+		return err
+	}
+	// AUTOINCREMENT, so that an id is never given out twice.
+	return migrate(ctx, db, goose.DialectSQLite3, strings.NewReplacer(identityColumn, "INTEGER PRIMARY KEY AUTOINCREMENT").Replace)
+}
+
+// keepPrivate takes back the access that a copy or a restore gave to others.
+func (f *sqliteFile) keepPrivate(info fs.FileInfo) error {
+	if info.Mode().Perm()&0o077 == 0 || runtime.GOOS == "windows" {
+		return nil
+	}
+	for _, suffix := range []string{"-wal", "-shm", ""} {
+		if err := os.Chmod(f.path+suffix, info.Mode().Perm()&0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *sqliteFile) writing(ctx context.Context) (func(), error) {
+	select {
+	case f.turn <- struct{}{}:
+		return func() { <-f.turn }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (f *sqliteFile) remedy(err error) string {
+	const unwritable = "make its folder writable, or set AGENT_HOME to one that is"
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return unwritable
+	}
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return ""
+	}
+	switch cause.Code() & 0xff {
+	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
+		return "it is damaged: restore a backup, or move it and its -wal file away to start an empty one"
+	case codes.SQLITE_FULL, codes.SQLITE_IOERR:
+		return "check that its disk has room"
+	case codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN, codes.SQLITE_PERM:
+		return unwritable
+	case codes.SQLITE_BUSY:
+		return "another process has kept it locked for 30 s: end that process"
+	}
+	return ""
+}
+
+const migrationLock = "migration"
+
+func (f *sqliteFile) lockDir() string { return f.path + "-locks" }
+
+// process locks a file for as long as the store is open. The kernel lets go of it however the
+// process ends, and unlike a process id it means the same in every container.
+func (f *sqliteFile) process() (string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.presence == nil {
+		if err := os.MkdirAll(f.lockDir(), 0o700); err != nil {
+			return "", err
+		}
+		lock := flock.New(filepath.Join(f.lockDir(), rand.Text()))
+		if err := lock.Lock(); err != nil {
+			return "", err
+		}
+		f.presence = lock
+	}
+	return filepath.Base(f.presence.Path()), nil
+}
+
+func (f *sqliteFile) dead(process string) bool {
+	lock := flock.New(filepath.Join(f.lockDir(), filepath.Base(process)), flock.SetFlag(os.O_RDONLY))
+	free, err := lock.TryRLock()
+	if free {
+		_ = lock.Unlock()
+		_ = os.Remove(lock.Path())
+	}
+	return free || errors.Is(err, fs.ErrNotExist)
+}
+
+func (f *sqliteFile) tidy() {
+	entries, _ := os.ReadDir(f.lockDir())
+	for _, entry := range entries {
+		// A new file may not have been locked yet.
+		if info, err := entry.Info(); err == nil && entry.Name() != migrationLock && time.Since(info.ModTime()) > time.Hour {
+			f.dead(entry.Name())
+		}
+	}
+}
+
+func (f *sqliteFile) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.presence != nil {
+		_ = f.presence.Unlock()
+		_ = os.Remove(f.presence.Path())
+		f.presence = nil
+	}
+}

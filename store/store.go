@@ -1,0 +1,120 @@
+// Package store keeps everything that outlives a process in SQL: hooks' state, the outbox, the
+// decision log, conversations and goals. It runs the same queries on SQLite, which any number of
+// processes on one machine may share, and on PostgreSQL.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Store is one database. It supplies an engine's State and Outbox and is its Recorder. It is
+// safe for concurrent use.
+type Store struct {
+	backend backend
+	now     func() time.Time
+
+	opening sync.Mutex
+	db      atomic.Pointer[sql.DB]
+	closed  bool
+
+	log    recorder
+	limits sync.Map // tenant to cachedLimits
+}
+
+// backend is all that differs between the two databases.
+type backend interface {
+	// name is the database's place, for messages. It holds no password.
+	name() string
+	// open returns a pool whose schema is up to date.
+	open(ctx context.Context) (*sql.DB, error)
+	// writing waits for this process's turn to write.
+	writing(ctx context.Context) (done func(), err error)
+	// remedy says what a person can do about err, if anything is known.
+	remedy(err error) string
+	// process returns a token for this process, and dead reports whether the process behind a
+	// token is known to have ended.
+	process() (string, error)
+	dead(process string) bool
+	// tidy removes what dead processes left behind.
+	tidy()
+	close()
+}
+
+// Open opens the database at dsn, a file's path or a postgres:// URL, and creates or upgrades it
+// as needed.
+func Open(ctx context.Context, dsn string) (*Store, error) {
+	s := Lazy(dsn)
+	if _, err := s.pool(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Lazy is [Open] put off until the first use, and tried again at each use until it works. A
+// verdict that needs no storage then neither waits for the database nor fails with it.
+func Lazy(dsn string) *Store {
+	s := &Store{now: time.Now}
+	if isPostgres(dsn) {
+		s.backend = &postgres{dsn: dsn}
+	} else {
+		s.backend = newSQLite(dsn)
+	}
+	return s
+}
+
+var errClosed = errors.New("the store is closed")
+
+func (s *Store) pool(ctx context.Context) (*sql.DB, error) {
+	if db := s.db.Load(); db != nil {
+		return db, nil
+	}
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	if s.closed {
+		return nil, errClosed
+	}
+	if s.db.Load() == nil {
+		db, err := s.backend.open(ctx)
+		if err != nil {
+			return nil, s.explain(err)
+		}
+		s.db.Store(db)
+	}
+	return s.db.Load(), nil
+}
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	return s.get(ctx, `SELECT 1`).Scan(new(int))
+}
+
+// Close writes the records that wait, and closes the database. Its error says how many records
+// were lost, if any.
+func (s *Store) Close() error {
+	err := s.closeLog()
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	s.closed = true
+	if db := s.db.Swap(nil); db != nil {
+		err = errors.Join(err, s.explain(db.Close()))
+	}
+	s.backend.close()
+	return err
+}
+
+// explain adds the place and the remedy to a driver's error.
+func (s *Store) explain(err error) error {
+	if err == nil || errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	if remedy := s.backend.remedy(err); remedy != "" {
+		return fmt.Errorf("database %s: %w; %s", s.backend.name(), err, remedy)
+	}
+	return fmt.Errorf("database %s: %w", s.backend.name(), err)
+}
