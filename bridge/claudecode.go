@@ -1,0 +1,155 @@
+package bridge
+
+import (
+	"encoding/json"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+var claudeCode = sync.OnceValue(func() *Host {
+	return &Host{
+		name: "claude-code", title: "Claude Code", eventKey: "hook_event_name", cwdKey: "cwd",
+		events: append(
+			same(abi.SessionStart, abi.UserPromptSubmit, abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse,
+				abi.PostToolUseFailure, abi.Stop, abi.Notification, abi.PreCompact, abi.SessionEnd),
+			hostEvent{"StopFailure", abi.Stop, endError}, hostEvent{"Interrupt", abi.Stop, endInterrupted}),
+		startVariable: "CLAUDE_PROJECT_DIR",
+		tools: map[string]tool{
+			"NotebookEdit": {name: "Edit", keys: []rename{{"notebook_path", "file_path"}, {"new_source", "new_string"}}},
+			"Monitor":      monitor(),
+		},
+		read: readClaudeCode, reply: replyClaudeCode,
+		patience: 10 * time.Minute, promptPatience: 30 * time.Second,
+		settings: settingsFormat{
+			folder: ".claude", file: "settings.json", localFile: "settings.local.json", folderVariable: "CLAUDE_CONFIG_DIR",
+			unit: time.Second, failClosedKey: true,
+			projectStep: "Claude Code runs a project's hooks once you have accepted its question about trusting the folder.",
+		},
+		gaps: []string{
+			"the output of a tool that fails cannot be replaced: a hook that blocks or masks it ends the turn, and the model sees it with the next prompt",
+			"files named with @ in a prompt, CLAUDE.md and commands that you type after ! reach the model without a tool event",
+			"PowerShell commands keep the tool name PowerShell",
+		},
+	}
+})
+
+func readClaudeCode(r *Request) {
+	r.event.TurnID = r.text("prompt_id")
+	r.event.Error = r.text("error")
+	r.event.ToolResponse = contentText(r.get("tool_response"))
+}
+
+func replyClaudeCode(r *Request, v ruling) Reply {
+	switch r.kind.event {
+	case abi.PreToolUse:
+		return r.preToolOutput(v).reply()
+	case abi.PermissionRequest:
+		rewritten := v.input
+		if v.decision == abi.Allow {
+			v.input = nil
+		}
+		out := r.permissionOutput(v)
+		if v.decision == abi.Allow {
+			out.Specific.Permission.UpdatedInput = rewritten
+		}
+		return out.reply()
+	case abi.PostToolUse:
+		// A block alone shows the model the reason beside the output.
+		out := r.plainOutput(v)
+		if text, replaced := v.withoutAsk().replacement(); replaced {
+			if !v.decision.Stricter(abi.Allow) {
+				out = r.plainOutput(ruling{context: v.context, notice: v.notice})
+			}
+			out.Specific.UpdatedToolOutput = claudeResult(r.payload, text)
+		}
+		return out.reply()
+	case abi.PostToolUseFailure:
+		out := r.plainOutput(v)
+		if out.Decision != "" {
+			out.Continue = new(false)
+			out.StopReason = prefix + "a hook withheld the output of a tool that failed. Claude Code cannot replace that, so the turn ends. " +
+				"Rewind the conversation, or the model sees the output with your next prompt."
+		}
+		return out.reply()
+	default:
+		return r.plainOutput(v).reply()
+	}
+}
+
+// claudeResult returns a result that holds text and nothing of the old one's. Claude Code goes
+// back to the old one unless the new one has the tool's own shape.
+func claudeResult(payload []byte, text string) json.RawMessage {
+	tool, old := gjson.GetBytes(payload, "tool_name").Str, gjson.GetBytes(payload, "tool_response")
+	if !json.Valid([]byte(old.Raw)) {
+		old = gjson.Result{}
+	}
+	blocks := []map[string]string{{"type": "text", "text": text}}
+	switch {
+	case tool == "Bash" || tool == "PowerShell":
+		result := map[string]any{"stdout": text, "stderr": "", "interrupted": old.Get("interrupted").Bool(), "isImage": false}
+		for _, key := range []string{"noOutputExpected", "backgroundTaskId"} {
+			if value := old.Get(key); value.Exists() {
+				result[key] = value.Value()
+			}
+		}
+		return encode(result)
+	case tool == "Read":
+		count := strings.Count(text, "\n") + 1
+		return encode(map[string]any{"type": "text", "file": map[string]any{
+			"filePath": old.Get("file.filePath").Str, "content": text, "numLines": count,
+			"startLine": max(old.Get("file.startLine").Int(), 1), "totalLines": max(old.Get("file.totalLines").Int(), int64(count)),
+		}})
+	case old.Type == gjson.String:
+		return encode(text)
+	case strings.HasPrefix(tool, "mcp__") || !old.Exists():
+		return encode(blocks)
+	}
+	longest := ""
+	eachText(old, func(candidate string) {
+		if len(candidate) > len(longest) {
+			longest = candidate
+		}
+	})
+	return blanked(nil, old, func(was string) (now string) {
+		if was == longest {
+			now, text = text, ""
+		}
+		return now
+	})
+}
+
+// blanked appends value with each of its texts passed through replace.
+func blanked(out []byte, value gjson.Result, replace func(string) string) []byte {
+	switch value.Type {
+	case gjson.String:
+		return append(out, encode(replace(value.Str))...)
+	case gjson.JSON:
+		brackets := "[]"
+		if value.IsObject() {
+			brackets = "{}"
+		}
+		out = append(out, brackets[0])
+		empty := len(out)
+		for key, item := range value.ForEach {
+			if len(out) > empty {
+				out = append(out, ',')
+			}
+			if value.IsObject() {
+				out = append(append(out, key.Raw...), ':')
+			}
+			if describes(key.Str, item) {
+				out = append(out, item.Raw...)
+			} else {
+				out = blanked(out, item, replace)
+			}
+		}
+		return append(out, brackets[1])
+	default:
+		return append(out, value.Raw...)
+	}
+}

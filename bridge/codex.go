@@ -1,0 +1,60 @@
+package bridge
+
+import (
+	"sync"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+var codex = sync.OnceValue(func() *Host {
+	return &Host{
+		name: "codex", title: "Codex", eventKey: "hook_event_name", cwdKey: "cwd",
+		events: append(
+			same(abi.SessionStart, abi.UserPromptSubmit, abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse,
+				abi.Stop, abi.PreCompact, abi.SessionEnd),
+			hostEvent{"Interrupt", abi.Stop, endInterrupted}),
+		tools: map[string]tool{
+			"apply_patch": patch("command"),
+			"view_image":  {name: "Read", keys: []rename{{"path", "file_path"}}},
+		},
+		read: readCodex, reply: replyCodex,
+		patience: 10 * time.Minute,
+		settings: settingsFormat{
+			folder: ".codex", file: "hooks.json", folderVariable: "CODEX_HOME",
+			unit: time.Second, failClosedKey: true, exitLimit: 3 * time.Second,
+			step:        "Codex skips a hook, without a warning, until you trust it: start codex and review the entries under /hooks. It asks again whenever they change.",
+			projectStep: "Codex also has to trust the project, which it asks about when you start it there.",
+		},
+		gaps: []string{
+			"a command's workdir is hidden, so it may run elsewhere than the event's cwd",
+			"text typed into a running command (write_stdin) fires no PreToolUse",
+			"a script given to the exec tool fires no event, though the tool calls in it do",
+			"exit statuses are hidden, so a command that fails is a PostToolUse",
+		},
+	}
+})
+
+func readCodex(r *Request) {
+	r.event.TurnID = r.text("turn_id")
+	r.event.ToolResponse = contentText(r.get("tool_response"))
+}
+
+func replyCodex(r *Request, v ruling) Reply {
+	switch r.kind.event {
+	case abi.PreToolUse:
+		// Codex counts ask, and allow without a rewrite, as a broken hook. It wants allow beside a
+		// rewrite, where that approves nothing.
+		switch v = v.withoutAsk(); {
+		case v.input != nil:
+			v.decision, v.reason = abi.Allow, ""
+		case v.decision == abi.Allow:
+			v.decision = abi.Pass
+		}
+		return r.preToolOutput(v).reply()
+	case abi.PermissionRequest:
+		return r.permissionOutput(v).reply()
+	default:
+		return r.plainOutput(v).reply()
+	}
+}

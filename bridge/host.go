@@ -1,0 +1,95 @@
+package bridge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// Host is another agent's hook dialect. Its methods are safe for concurrent use.
+type Host struct {
+	name, title string
+	// events are those that the installer asks for. The host's others get no opinion.
+	events []hostEvent
+	// eventKey and cwdKey are the payload's keys for the event's name and the working directory.
+	eventKey, cwdKey string
+	// startVariable, if set, holds the folder where the session started.
+	startVariable string
+	// tools holds the tools whose name or input differs from ours.
+	tools map[string]tool
+	// read fills in the request's event from the fields that are this host's own.
+	read func(*Request)
+	// readings lists the other files that the host may take a path to mean.
+	readings func(path string, getenv func(string) string) []string
+	reply    func(*Request, ruling) Reply
+	// echoesFeedback says that a Stop hook's reason comes back as a prompt.
+	echoesFeedback bool
+	// patience is how long the host waits for a hook that sets no timeout, and promptPatience
+	// the same for a prompt, if that differs.
+	patience, promptPatience time.Duration
+
+	settings settingsFormat
+	gaps     []string
+}
+
+type hostEvent struct {
+	name  string
+	event abi.EventName
+	// ending is the stop_reason of a Stop that hooks can only observe.
+	ending string
+}
+
+// same lists events that the host calls what we do.
+func same(names ...abi.EventName) []hostEvent {
+	events := make([]hostEvent, len(names))
+	for i, name := range names {
+		events[i] = hostEvent{name: string(name), event: name}
+	}
+	return events
+}
+
+// gated reports whether a refusal stops something from happening.
+func (e hostEvent) gated() bool {
+	spec, known := abi.LookupEvent(string(e.event))
+	return known && spec.OnFailure == abi.FailureBlocks
+}
+
+// Hosts returns every host.
+func Hosts() []*Host { return []*Host{claudeCode(), codex(), gemini(), letta()} }
+
+// Lookup finds a host by name. The error lists the names.
+func Lookup(name string) (*Host, error) {
+	var names []string
+	for _, host := range Hosts() {
+		if strings.EqualFold(host.name, name) {
+			return host, nil
+		}
+		names = append(names, host.name)
+	}
+	return nil, fmt.Errorf("unknown host %q: use one of %s", name, strings.Join(names, ", "))
+}
+
+// Name is the host's name in commands and URLs, such as "claude-code".
+func (h *Host) Name() string { return h.name }
+
+// Title is the host's name for people.
+func (h *Host) Title() string { return h.title }
+
+// Gaps lists what the host hides from hooks, or does not let them do.
+func (h *Host) Gaps() []string { return slices.Clone(h.gaps) }
+
+func (h *Host) event(name string) (hostEvent, bool) {
+	for _, event := range h.events {
+		if strings.EqualFold(event.name, name) {
+			return event, true
+		}
+	}
+	return hostEvent{name: name}, false
+}
+
+func (h *Host) reportsInterrupts() bool {
+	return slices.ContainsFunc(h.events, func(e hostEvent) bool { return e.ending == endInterrupted })
+}

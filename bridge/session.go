@@ -1,0 +1,225 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// Sessions keeps what the bridge remembers between one session's events, since each may reach
+// another process. It may forget old keys. It is safe for concurrent use.
+type Sessions interface {
+	// Load returns nil for a key that it does not have.
+	Load(ctx context.Context, key string) ([]byte, error)
+	// Save deletes the key if value is nil.
+	Save(ctx context.Context, key string, value []byte) error
+}
+
+func (r *Request) key(topic string) string {
+	return topic + "/" + r.host.name + "/" + digest(r.event.SessionID)
+}
+
+func (r *Request) load(ctx context.Context, sessions Sessions, topic string, into any) error {
+	stored, err := sessions.Load(ctx, r.key(topic))
+	if err == nil && stored != nil {
+		err = json.Unmarshal(stored, into)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the session's %s: %w", topic, err)
+	}
+	return nil
+}
+
+func (r *Request) save(ctx context.Context, sessions Sessions, topic string, value any) error {
+	if err := sessions.Save(ctx, r.key(topic), encode(value)); err != nil {
+		return fmt.Errorf("storing the session's %s: %w", topic, err)
+	}
+	return nil
+}
+
+// start is where a session started.
+type start struct {
+	Dir string `json:"dir"`
+	// Guessed says that the start itself was missed.
+	Guessed bool `json:"guessed,omitempty"`
+}
+
+// Caller is the process that brought a request.
+type Caller struct {
+	Dir    string
+	Getenv func(string) string
+	// Configured reports whether a folder has a project's configuration.
+	Configured func(dir string) bool
+}
+
+// StartDir returns the folder whose configuration judges the request: where its session started,
+// whatever cd has happened since. For a session whose start was missed, because the hooks were
+// installed later, that is the last folder seen that has a configuration.
+func (r *Request) StartDir(ctx context.Context, sessions Sessions, caller Caller) (string, error) {
+	if dir := caller.Getenv(r.host.startVariable); r.host.startVariable != "" && filepath.IsAbs(dir) {
+		return dir, nil
+	}
+	here := r.event.Cwd
+	if !filepath.IsAbs(here) {
+		here = filepath.Join(caller.Dir, here)
+	}
+	if r.event.SessionID == "" {
+		return here, nil
+	}
+	var known start
+	if err := r.load(ctx, sessions, "start", &known); err != nil {
+		return "", err
+	}
+	switch {
+	case r.event.Name == abi.SessionStart && r.event.Source != "compact":
+		return here, r.save(ctx, sessions, "start", start{Dir: here})
+	case known.Dir == "", known.Guessed && known.Dir != here && caller.Configured(here):
+		return here, r.save(ctx, sessions, "start", start{Dir: here, Guessed: true})
+	}
+	return known.Dir, nil
+}
+
+// turn is a session's latest prompt, and what has come of it.
+type turn struct {
+	ID     string `json:"id,omitempty"`
+	Prompt string `json:"prompt,omitempty"`
+	Blocks int    `json:"blocks,omitempty"`
+	// Feedback is a Stop hook's reason, until the host has sent it back as a prompt.
+	Feedback string `json:"feedback,omitempty"`
+	// Open holds from the prompt until observers have seen the turn's Stop, and Observed after.
+	Open     bool `json:"open,omitempty"`
+	Observed bool `json:"observed,omitempty"`
+}
+
+// The values of stop_reason.
+const (
+	endTurn        = "end_turn"
+	endError       = "error"
+	endInterrupted = "interrupted"
+	endCapped      = "max_stop_blocks"
+	endHookFailed  = "stop_hook_failed"
+)
+
+func (x *exchange) prompt(ctx context.Context) (ruling, error) {
+	var last turn
+	if err := x.load(ctx, x.Sessions, "turn", &last); err != nil {
+		return ruling{}, err
+	}
+	if last.Feedback != "" && strings.Contains(x.event.Prompt, last.Feedback) {
+		last.Feedback = ""
+		return ruling{}, x.save(ctx, x.Sessions, "turn", last)
+	}
+	// On the other hosts, an open turn means that this prompt joins it.
+	if last.Open && !x.host.reportsInterrupts() {
+		if err := x.observeStop(ctx, &last, x.bareStop(), endInterrupted); err != nil {
+			return ruling{}, err
+		}
+	}
+	v, err := x.dispatch(ctx, x.event, x.payload)
+	if err != nil || v.decision.Stricter(abi.Allow) {
+		return v, err
+	}
+	return v, x.save(ctx, x.Sessions, "turn", turn{ID: x.event.TurnID, Prompt: x.event.Prompt, Open: true})
+}
+
+func (x *exchange) stop(ctx context.Context) (ruling, error) {
+	var t turn
+	if err := x.load(ctx, x.Sessions, "turn", &t); err != nil {
+		return ruling{}, err
+	}
+	if x.kind.ending != "" {
+		if t.Observed {
+			return ruling{}, nil
+		}
+		return ruling{}, x.observeStop(ctx, &t, x.event, x.kind.ending)
+	}
+	// Gemini CLI forgets stop_hook_active after a tool call, and Letta Code has none, so its
+	// absence alone does not start the count again.
+	if !x.event.StopHookActive && (t.Observed || t.ID != x.event.TurnID) {
+		t = turn{ID: x.event.TurnID, Prompt: t.Prompt}
+	}
+	if t.Prompt == "" || !t.Open && !x.event.StopHookActive {
+		t.Prompt = cmp.Or(x.event.UserMessage, t.Prompt)
+	}
+	event, err := x.encode(t.describe(x.event, endTurn), x.payload)
+	if err != nil {
+		return ruling{}, err
+	}
+	outcome, fault := x.hooks.Judge(ctx, event)
+	v, ending := rulingOf(outcome), endTurn
+	switch {
+	case fault != nil || outcome.Failed || outcome.Error != "":
+		ending, v.notice = endHookFailed, prefix+"the turn ends unchecked: "+v.reason
+	case v.decision == abi.Block && t.Blocks >= x.MaxStopBlocks:
+		ending = endCapped
+		v.notice = fmt.Sprintf("%sthe turn ends, since Stop hooks have sent it back %d times (max_stop_blocks). They still say: %s", prefix, t.Blocks, v.reason)
+	case v.decision == abi.Block:
+		t.Blocks++
+		t.Open = !t.Observed
+		if x.host.echoesFeedback {
+			t.Feedback = strings.TrimSpace(v.refusal())
+		}
+		return v, x.save(ctx, x.Sessions, "turn", t)
+	case v.decision == abi.Ask:
+		v.notice = lines(prefix+v.reason, v.notice)
+	}
+	// Context would make Claude Code go on, outside the cap.
+	return ruling{notice: v.notice}, cmp.Or(fault, x.observeStop(context.WithoutCancel(ctx), &t, x.event, ending))
+}
+
+func (t *turn) describe(stop abi.Event, ending string) abi.Event {
+	stop.UserMessage, stop.StopReason, stop.StopBlocks = t.Prompt, ending, t.Blocks
+	stop.StopHookActive = stop.StopHookActive || t.Blocks > 0
+	stop.TurnID = cmp.Or(stop.TurnID, t.ID)
+	return stop
+}
+
+// observeStop shows observers the end of t, unless they have seen it: a hook that is not ours
+// can send a turn back after we let it end.
+func (x *exchange) observeStop(ctx context.Context, t *turn, stop abi.Event, ending string) error {
+	if t.Observed {
+		return nil
+	}
+	var payload []byte
+	if x.event.Name == abi.Stop {
+		payload = x.payload
+	}
+	event, err := x.encode(t.describe(stop, ending), payload)
+	if err == nil {
+		err = x.hooks.Observe(ctx, event)
+	}
+	if err != nil {
+		return err
+	}
+	t.Open, t.Observed, t.Feedback = false, true, ""
+	return x.save(ctx, x.Sessions, "turn", t)
+}
+
+// bareStop is the Stop of a turn whose end the host did not report.
+func (x *exchange) bareStop() abi.Event {
+	e := x.event
+	return abi.Event{Name: abi.Stop, Host: e.Host, SessionID: e.SessionID, Cwd: e.Cwd, AgentID: e.AgentID, ConversationID: e.ConversationID}
+}
+
+func (x *exchange) sessionEnd(ctx context.Context) (ruling, error) {
+	var last turn
+	unfinished := x.load(ctx, x.Sessions, "turn", &last)
+	if last.Open {
+		unfinished = x.observeStop(ctx, &last, x.bareStop(), endInterrupted)
+	}
+	v, err := x.dispatch(ctx, x.event, x.payload)
+	return v, cmp.Or(err, unfinished, x.Sessions.Save(ctx, x.key("turn"), nil), x.Sessions.Save(ctx, x.key("start"), nil))
+}
+
+// digest is a short name for text of any length.
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}

@@ -1,0 +1,223 @@
+package bridge
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tailscale/hujson"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// settings is a host's settings file. All that is not edited stays byte for byte, comments too.
+type settings struct {
+	root hujson.Value
+	// mark, newline and indent are the file's own.
+	mark, newline, indent string
+}
+
+func parseSettings(data []byte) (*settings, error) {
+	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		return nil, errors.New("the file is not UTF-8: save it as UTF-8")
+	}
+	s := &settings{newline: "\n", indent: "  "}
+	data, marked := bytes.CutPrefix(data, []byte(byteOrderMark))
+	if marked {
+		s.mark = byteOrderMark
+	}
+	if bytes.Contains(data, []byte("\r\n")) {
+		s.newline = "\r\n"
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		data = []byte("{}\n")
+	}
+	var err error
+	if s.root, err = hujson.Parse(data); err != nil {
+		return nil, fmt.Errorf("%s: correct the JSON first", strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	top, isObject := s.root.Value.(*hujson.Object)
+	if !isObject {
+		return nil, errors.New("the file is not a JSON object: correct it first")
+	}
+	if len(top.Members) > 0 {
+		before := string(top.Members[0].Name.BeforeExtra)
+		if indent := before[len(strings.TrimRight(before, " \t")):]; indent != "" && strings.Contains(before, "\n") {
+			s.indent = indent
+		}
+	}
+	return s, nil
+}
+
+func (s *settings) bytes() []byte { return append([]byte(s.mark), s.root.Pack()...) }
+
+// find returns the member that a JSON parser would read: the last of its name.
+func find(value hujson.ValueTrimmed, name string) *hujson.Value {
+	if parent, ok := value.(*hujson.Object); ok {
+		for i := range slices.Backward(parent.Members) {
+			if memberName(parent.Members[i]) == name {
+				return &parent.Members[i].Value
+			}
+		}
+	}
+	return nil
+}
+
+func memberName(m hujson.ObjectMember) string { return literal(&m.Name).String() }
+
+func literal(value *hujson.Value) hujson.Literal {
+	if value == nil {
+		return nil
+	}
+	text, _ := value.Value.(hujson.Literal)
+	return text
+}
+
+func list(value *hujson.Value) *hujson.Array {
+	if value != nil {
+		if array, ok := value.Value.(*hujson.Array); ok {
+			return array
+		}
+	}
+	return &hujson.Array{}
+}
+
+func (s *settings) margin(depth int) hujson.Extra {
+	return hujson.Extra(s.newline + strings.Repeat(s.indent, depth))
+}
+
+// format lays out value for a place that is depth levels deep.
+func (s *settings) format(value any, depth int) hujson.ValueTrimmed {
+	var text bytes.Buffer
+	_ = json.Indent(&text, encode(value), strings.Repeat(s.indent, depth), s.indent)
+	parsed, _ := hujson.Parse(bytes.ReplaceAll(text.Bytes(), []byte("\n"), []byte(s.newline)))
+	return parsed.Value
+}
+
+// child returns parent's member name, which is depth levels deep, and adds it as empty if need be.
+func child[T *hujson.Object | *hujson.Array](s *settings, parent *hujson.Object, name string, depth int, empty T) (T, error) {
+	member := find(parent, name)
+	if member == nil {
+		parent.Members = append(parent.Members, hujson.ObjectMember{
+			Name:  hujson.Value{BeforeExtra: s.margin(depth), Value: hujson.String(name)},
+			Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: hujson.Literal("null")},
+		})
+		s.openUp(&parent.AfterExtra, len(parent.Members), depth)
+		member = find(parent, name)
+	}
+	if member.Value.Kind() == 'n' {
+		member.Value = any(empty).(hujson.ValueTrimmed)
+	}
+	found, ok := member.Value.(T)
+	if !ok {
+		return nil, fmt.Errorf("%q is not of the shape that hooks have: correct it first", name)
+	}
+	return found, nil
+}
+
+// openUp puts the closing bracket of something that just got its first item on a line of its own.
+func (s *settings) openUp(beforeBracket *hujson.Extra, items, depth int) {
+	if items == 1 && len(*beforeBracket) == 0 {
+		*beforeBracket = s.margin(depth - 1)
+	}
+}
+
+// closeUp undoes openUp.
+func closeUp(beforeBracket *hujson.Extra, items int) {
+	if items == 0 && len(bytes.TrimSpace(*beforeBracket)) == 0 {
+		*beforeBracket = nil
+	}
+}
+
+// The levels of {"hooks": {EVENT: [{"hooks": [HANDLER]}]}}.
+const (
+	hooksDepth = iota + 1
+	eventDepth
+	groupDepth
+)
+
+// put makes h our one handler of an event. A group that is ours alone keeps its place, since
+// Codex's trust in the groups after it goes by position.
+func (s *settings) put(event string, h handler) error {
+	hooks, err := child(s, s.root.Value.(*hujson.Object), "hooks", hooksDepth, &hujson.Object{})
+	if err != nil {
+		return err
+	}
+	groups, err := child(s, hooks, event, eventDepth, &hujson.Array{})
+	if err != nil {
+		return err
+	}
+	group := s.format(map[string][]handler{"hooks": {h}}, groupDepth)
+	place := slices.IndexFunc(groups.Elements, func(g hujson.Value) bool {
+		handlers := list(find(g.Value, "hooks")).Elements
+		return len(handlers) == 1 && ours(handlers[0])
+	})
+	if place < 0 {
+		place = len(groups.Elements)
+		groups.Elements = append(groups.Elements, hujson.Value{BeforeExtra: s.margin(groupDepth)})
+		s.openUp(&groups.AfterExtra, len(groups.Elements), groupDepth)
+	}
+	groups.Elements[place].Value = group
+	removeOurs(groups, group)
+	return nil
+}
+
+func ours(handler hujson.Value) bool {
+	return IsBridgeCommand(literal(find(handler.Value, "command")).String())
+}
+
+// removeOurs takes our handlers out of every group but keep, and then the groups that this emptied.
+func removeOurs(groups *hujson.Array, keep hujson.ValueTrimmed) (removed bool) {
+	groups.Elements = slices.DeleteFunc(groups.Elements, func(group hujson.Value) bool {
+		handlers := list(find(group.Value, "hooks"))
+		if !slices.ContainsFunc(handlers.Elements, ours) || group.Value == keep {
+			return false
+		}
+		removed = true
+		handlers.Elements = slices.DeleteFunc(handlers.Elements, ours)
+		return len(handlers.Elements) == 0
+	})
+	return removed
+}
+
+// remove takes out our handlers, and whatever held nothing else.
+func (s *settings) remove() {
+	member := find(s.root.Value, "hooks")
+	if member == nil {
+		return
+	}
+	hooks, ok := member.Value.(*hujson.Object)
+	if !ok || len(hooks.Members) == 0 {
+		return
+	}
+	hooks.Members = slices.DeleteFunc(hooks.Members, func(event hujson.ObjectMember) bool {
+		groups := list(&event.Value)
+		return removeOurs(groups, nil) && len(groups.Elements) == 0
+	})
+	if len(hooks.Members) == 0 && len(bytes.TrimSpace(hooks.AfterExtra)) == 0 {
+		top := s.root.Value.(*hujson.Object)
+		top.Members = slices.DeleteFunc(top.Members, func(m hujson.ObjectMember) bool {
+			return m.Value.Value == hujson.ValueTrimmed(hooks) && len(bytes.TrimSpace(m.Name.BeforeExtra)) == 0
+		})
+		closeUp(&top.AfterExtra, len(top.Members))
+	}
+}
+
+// handler returns our first handler of an event, or nil.
+func (s *settings) handler(event string) *hujson.Value {
+	hooks := find(s.root.Value, "hooks")
+	if hooks == nil {
+		return nil
+	}
+	for _, group := range list(find(hooks.Value, event)).Elements {
+		handlers := list(find(group.Value, "hooks")).Elements
+		if i := slices.IndexFunc(handlers, ours); i >= 0 {
+			return &handlers[i]
+		}
+	}
+	return nil
+}

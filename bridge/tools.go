@@ -1,0 +1,216 @@
+package bridge
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// tool says how one of a host's tools maps to ours.
+type tool struct {
+	name string
+	// keys pairs the host's names for arguments with ours.
+	keys []rename
+	// dir names the argument that holds a command's folder. Hooks get it as the event's cwd.
+	dir string
+	// kept names an argument that only this host has and that a rewrite must not lose.
+	kept string
+	// split stands for all of the above in a tool that is not one call of ours. A rewrite of
+	// such a tool cannot be applied.
+	split func(input object) ([]call, error)
+}
+
+type rename struct{ theirs, ours string }
+
+// call is one tool call in our names.
+type call struct {
+	name  string
+	input object
+	// dir is where it runs, if not in the session's working directory.
+	dir string
+	// operation is what a patch does to the file.
+	operation string
+	// restore turns a rewritten input into the host's shape. It is nil if that cannot be done.
+	restore func(object) object
+}
+
+// subject names the argument that one of our tools cannot be judged without.
+func subject(tool string) (key string, required bool) {
+	switch tool {
+	case "Bash":
+		return "command", true
+	case "Read", "Write", "Edit":
+		return "file_path", true
+	case "Glob", "Grep":
+		return "path", false
+	}
+	return "", false
+}
+
+// calls returns the payload's tool call as the calls that hooks judge.
+func (r *Request) calls(getenv func(string) string) ([]call, error) {
+	name := cmp.Or(r.event.ToolName, r.text("tool_name"))
+	if name == "" {
+		return nil, errors.New("the input has no tool_name")
+	}
+	input, err := toolInput(r.get("tool_input"))
+	if err != nil {
+		return nil, err
+	}
+	mapping, mapped := r.host.tools[name]
+	if !mapped {
+		mapping = tool{name: name}
+	}
+	calls, err := mapping.translate(input)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	var all []call
+	for _, c := range calls {
+		key, required := subject(c.name)
+		value := c.input.get(key)
+		if required && value.Type != gjson.String {
+			return nil, fmt.Errorf("the input of %s has no text for %s", name, key)
+		}
+		all = append(all, c)
+		if key != "" && c.name != "Bash" {
+			for _, other := range r.host.otherReadings(value.Str, getenv) {
+				all = append(all, call{name: c.name, input: c.input.withText(key, other), operation: c.operation})
+			}
+		}
+	}
+	return all, nil
+}
+
+// toolInput gives a free-form tool's text the key "input".
+func toolInput(value gjson.Result) (object, error) {
+	switch {
+	case value.IsObject():
+		return parseObject(value)
+	case value.Type == gjson.Null:
+		return nil, nil
+	}
+	return object{{"input", value}}, nil
+}
+
+func (t tool) translate(theirs object) ([]call, error) {
+	if t.split != nil {
+		return t.split(theirs)
+	}
+	ours := theirs
+	// An argument that has our name but means nothing to the host is dropped with this.
+	for _, key := range t.keys {
+		ours = ours.without(key.theirs).with(key.ours, theirs.get(key.theirs))
+	}
+	hidden := slices.DeleteFunc([]string{t.dir, t.kept}, func(key string) bool { return key == "" })
+	for _, key := range hidden {
+		ours = ours.without(key)
+	}
+	restore := func(rewritten object) object {
+		for _, key := range t.keys {
+			rewritten = rewritten.without(key.ours).with(key.theirs, rewritten.get(key.ours))
+		}
+		for _, key := range hidden {
+			rewritten = rewritten.with(key, theirs.get(key))
+		}
+		return rewritten
+	}
+	c := call{name: t.name, input: ours, restore: restore}
+	if t.dir != "" {
+		c.dir = theirs.get(t.dir).Str
+	}
+	return []call{c}, nil
+}
+
+// restored returns a hook's rewrite of c as the host wants it, or nil.
+func (c call) restored(rewritten json.RawMessage) json.RawMessage {
+	input, err := parseObject(gjson.ParseBytes(rewritten))
+	if err != nil || c.restore == nil {
+		return nil
+	}
+	return c.restore(input).json()
+}
+
+// listing maps a tool that lists the folder in the argument key.
+func listing(key string) tool {
+	return tool{split: func(input object) ([]call, error) {
+		return []call{{name: "Glob", input: object{}.withText("pattern", "*").with("path", input.get(key))}}, nil
+	}}
+}
+
+// monitor maps a tool that watches either a shell command or something else.
+func monitor() tool {
+	return tool{split: func(input object) ([]call, error) {
+		if input.get("command").Type == gjson.String {
+			return tool{name: "Bash"}.translate(input)
+		}
+		return tool{name: "Monitor"}.translate(input)
+	}}
+}
+
+// otherReadings lists the files besides the obvious one that the host may open for path. Hooks
+// judge them all, since which one it is depends on the host's version and on the disk.
+func (h *Host) otherReadings(path string, getenv func(string) string) []string {
+	paths := []string{path}
+	if h.readings != nil {
+		paths = append(paths, h.readings(path, getenv)...)
+	}
+	var others []string
+	for _, reading := range paths {
+		if home := getenv("HOME"); home != "" && (reading == "~" || strings.HasPrefix(reading, "~/")) {
+			reading = home + reading[1:]
+		}
+		// Hosts drop "link/.." from the text, where the kernel would follow the link.
+		if strings.Contains(strings.TrimLeft(reading, "./"), "/..") {
+			reading = filepath.Clean(reading)
+		}
+		if reading != path && !slices.Contains(others, reading) {
+			others = append(others, reading)
+		}
+	}
+	return others
+}
+
+// contentText returns the text of a tool's result: a string, content blocks, or any other JSON.
+func contentText(value gjson.Result) string {
+	var texts []string
+	eachText(value, func(text string) { texts = append(texts, text) })
+	return strings.Join(texts, "\n")
+}
+
+func eachText(value gjson.Result, visit func(string)) {
+	switch {
+	case value.Type == gjson.String && value.Str != "":
+		visit(value.Str)
+	case value.Type == gjson.JSON:
+		for key, item := range value.ForEach {
+			if !describes(key.Str, item) && !encodedMedia(key.Str, value) {
+				eachText(item, visit)
+			}
+		}
+	}
+}
+
+// describes reports whether a member says what kind of result this is, and is not its text.
+func describes(key string, value gjson.Result) bool {
+	if value.Type != gjson.String {
+		return false
+	}
+	switch key {
+	case "filePath", "notebook_path", "backgroundTaskId":
+		return true
+	case "type", "mode", "status", "kind", "action", "cell_type", "old_cell_type", "mimeType", "media_type", "mediaType":
+		return strings.Trim(value.Str, "abcdefghijklmnopqrstuvwxyz_-/+") == ""
+	}
+	return false
+}
+
+func encodedMedia(key string, parent gjson.Result) bool {
+	return key == "base64" || (key == "data" || key == "blob") && (parent.Get("mimeType").Exists() || parent.Get("media_type").Exists())
+}
