@@ -1,0 +1,91 @@
+// Package wire holds what the SDKs' wire formats share: one JSON object a line in each direction,
+// the shape of a prompt, and requests that either side may make of the other.
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"sync"
+)
+
+// MaxLine bounds a line of input, in bytes.
+const MaxLine = 32 << 20
+
+// keptOfLongLine is how much of an oversized line is kept, to tell what kind of message it was.
+const keptOfLongLine = 4 << 10
+
+// ReadLines calls handle with each line that is not blank, which handle may keep. A line over
+// [MaxLine] is read to its end and handed over as its start, with whole set to false. The end of
+// the input is not an error.
+func ReadLines(input io.Reader, handle func(line []byte, whole bool)) error {
+	reader := bufio.NewReaderSize(input, 64<<10)
+	var line []byte
+	whole := true
+	for {
+		piece, err := reader.ReadSlice('\n')
+		if whole {
+			line = append(line, piece...)
+			if len(bytes.TrimSuffix(line, []byte("\n"))) > MaxLine {
+				line, whole = bytes.Clone(line[:keptOfLongLine]), false
+			}
+		}
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 || !whole {
+			handle(line, whole)
+		}
+		line, whole = nil, true
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// Object is a JSON object on its way out.
+type Object = map[string]any
+
+// Writer writes whole lines. It is safe for concurrent use. It reports no errors, since a reader
+// that has gone must not keep the session from ending properly: watch the underlying writer.
+type Writer struct {
+	mu  sync.Mutex
+	out io.Writer
+}
+
+// NewWriter returns a writer to out.
+func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
+
+// Line writes line, which has no newline, as it is.
+func (w *Writer) Line(line []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, _ = w.out.Write(append(line[:len(line):len(line)], '\n'))
+}
+
+// JSON writes value on one line.
+func (w *Writer) JSON(value any) { w.encode(value, "") }
+
+// Indented writes value for people to read.
+func (w *Writer) Indented(value any) { w.encode(value, "  ") }
+
+func (w *Writer) encode(value any, indent string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	encoder := json.NewEncoder(w.out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	_ = encoder.Encode(value)
+}
+
+// OrNull returns nil, which JSON writes as null, in place of a zero value.
+func OrNull[T comparable](value T) any {
+	if value == *new(T) {
+		return nil
+	}
+	return value
+}
