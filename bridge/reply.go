@@ -56,6 +56,14 @@ func rulingOf(outcome abi.Outcome) ruling {
 	return v
 }
 
+// noting tells the person about a fault that does not bear on the decision.
+func (v ruling) noting(fault error) ruling {
+	if fault != nil {
+		v.notice = lines(v.notice, prefix+fault.Error())
+	}
+	return v
+}
+
 // withoutAsk turns ask into a block, for where the host cannot ask.
 func (v ruling) withoutAsk() ruling {
 	if v.decision == abi.Ask {

@@ -61,29 +61,29 @@ type Caller struct {
 
 // StartDir returns the folder whose configuration judges the request: where its session started,
 // whatever cd has happened since. For a session whose start was missed, because the hooks were
-// installed later, that is the last folder seen that has a configuration.
-func (r *Request) StartDir(ctx context.Context, sessions Sessions, caller Caller) (string, error) {
+// installed later, that is the last folder seen that has a configuration. While sessions fails,
+// every start counts as missed: a damaged database must not stop all work.
+func (r *Request) StartDir(ctx context.Context, sessions Sessions, caller Caller) string {
 	if dir := caller.Getenv(r.host.startVariable); r.host.startVariable != "" && filepath.IsAbs(dir) {
-		return dir, nil
+		return dir
 	}
 	here := r.event.Cwd
 	if !filepath.IsAbs(here) {
 		here = filepath.Join(caller.Dir, here)
 	}
-	if r.event.SessionID == "" {
-		return here, nil
-	}
 	var known start
-	if err := r.load(ctx, sessions, "start", &known); err != nil {
-		return "", err
+	if r.event.SessionID == "" || r.load(ctx, sessions, "start", &known) != nil {
+		return here
 	}
 	switch {
 	case r.event.Name == abi.SessionStart && r.event.Source != "compact":
-		return here, r.save(ctx, sessions, "start", start{Dir: here})
+		_ = r.save(ctx, sessions, "start", start{Dir: here})
 	case known.Dir == "", known.Guessed && known.Dir != here && caller.Configured(here):
-		return here, r.save(ctx, sessions, "start", start{Dir: here, Guessed: true})
+		_ = r.save(ctx, sessions, "start", start{Dir: here, Guessed: true})
+	default:
+		return known.Dir
 	}
-	return known.Dir, nil
+	return here
 }
 
 // turn is a session's latest prompt, and what has come of it.
@@ -107,26 +107,23 @@ const (
 	endHookFailed  = "stop_hook_failed"
 )
 
+// prompt does not hold a failure to remember against the prompt, which hooks have judged all the same.
 func (x *exchange) prompt(ctx context.Context) (ruling, error) {
 	var last turn
-	if err := x.load(ctx, x.Sessions, "turn", &last); err != nil {
-		return ruling{}, err
-	}
+	forgot := x.load(ctx, x.Sessions, "turn", &last)
 	if last.Feedback != "" && strings.Contains(x.event.Prompt, last.Feedback) {
 		last.Feedback = ""
-		return ruling{}, x.save(ctx, x.Sessions, "turn", last)
+		return ruling{}.noting(x.save(ctx, x.Sessions, "turn", last)), nil
 	}
 	// On the other hosts, an open turn means that this prompt joins it.
 	if last.Open && !x.host.reportsInterrupts() {
-		if err := x.observeStop(ctx, &last, x.bareStop(), endInterrupted); err != nil {
-			return ruling{}, err
-		}
+		forgot = x.observeStop(ctx, &last, x.bareStop(), endInterrupted)
 	}
 	v, err := x.dispatch(ctx, x.event, x.payload)
 	if err != nil || v.decision.Stricter(abi.Allow) {
 		return v, err
 	}
-	return v, x.save(ctx, x.Sessions, "turn", turn{ID: x.event.TurnID, Prompt: x.event.Prompt, Open: true})
+	return v.noting(cmp.Or(forgot, x.save(ctx, x.Sessions, "turn", turn{ID: x.event.TurnID, Prompt: x.event.Prompt, Open: true}))), nil
 }
 
 func (x *exchange) stop(ctx context.Context) (ruling, error) {

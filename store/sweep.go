@@ -161,7 +161,7 @@ func (s *Store) EraseRecords(ctx context.Context, tenant string) error {
 		}
 	}
 	return s.write(ctx, func(tx *txn) error {
-		for _, table := range []string{"counters", "decisions", "outbox", "state", "leases"} {
+		for _, table := range []string{"counters", "decisions", "outbox", "state", "leases", "host_sessions"} {
 			if _, err := tx.exec(`DELETE FROM `+table+` WHERE tenant = $1`, tenant); err != nil {
 				return err
 			}
