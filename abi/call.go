@@ -57,6 +57,11 @@ type Self struct {
 	// Entry picks one hook of a module that holds several: NAME in "builtin:NAME".
 	Entry string `json:"entry,omitempty"`
 	Grant Grants `json:"grant"`
+	// Events and Matcher are the hook's own, or else its manifest's.
+	Events  []EventName `json:"events,omitempty"`
+	Matcher string      `json:"matcher,omitempty"`
+	// FileRuns names the granted commands whose argv holds {file}.
+	FileRuns []string `json:"file_runs,omitempty"`
 }
 
 // Grants lists access by name only: what a manifest wants, or what a hook has.

@@ -29,12 +29,15 @@ func sendText(op abi.Op, key, text string) (Value, error) {
 	return send(request(op, quotedSize(text)).text(key, text))
 }
 
-// Self returns the hook's entry name and its grants, so that [Setup] can check them.
+// Self returns the hook's entry name, events and grants, so that [Setup] can check them.
 func Self() (abi.Self, error) {
 	self, err := send(request(abi.OpSelf, 0))
 	grant := self.Get("grant")
 	return abi.Self{
-		Entry: self.Get("entry").String(),
+		Entry:    self.Get("entry").String(),
+		Events:   list(self.Get("events"), func(v Value) abi.EventName { return abi.EventName(v.String()) }),
+		Matcher:  self.Get("matcher").String(),
+		FileRuns: list(self.Get("file_runs"), Value.String),
 		Grant: abi.Grants{
 			HTTP:    list(grant.Get("http"), Value.String),
 			Read:    list(grant.Get("read"), Value.String),
