@@ -14,3 +14,6 @@ func isolate(cmd *exec.Cmd) {
 func KillGroup(cmd *exec.Cmd) error {
 	return exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run()
 }
+
+// GroupAlive is false, because Windows loses track of a process's children when it ends.
+func GroupAlive(*exec.Cmd) bool { return false }
