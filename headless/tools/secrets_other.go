@@ -1,0 +1,7 @@
+//go:build !linux
+
+package tools
+
+func wipeStartingEnviron([]string) {}
+
+func shieldMemory() {}

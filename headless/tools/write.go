@@ -1,0 +1,63 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+func writeTool() tool {
+	return tool{
+		name:        "Write",
+		description: "Create a file, and any folders above it, or replace all of its content. To change part of a file, use Edit.",
+		params: []param{
+			{"file_path", text, true, "The file: absolute, or relative to the working directory."},
+			{"content", text, true, "The whole content."},
+		},
+		bind: func(s *Set, in input) (call, error) {
+			file, err := s.target("Write", in, "file_path")
+			return &writeCall{file, in.text("content")}, err
+		},
+	}
+}
+
+type writeCall struct {
+	target
+	content string
+}
+
+func (c *writeCall) access() Access { return c.editAccess() }
+
+func (c *writeCall) run(context.Context) (Result, error) {
+	if err := os.MkdirAll(filepath.Dir(c.path), 0o777); err != nil {
+		return Result{}, err
+	}
+	file, err := openRegular(c.path, os.O_WRONLY|os.O_CREATE)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := errors.Join(overwrite(file, []byte(c.content)), file.Close()); err != nil {
+		return Result{}, err
+	}
+	return Result{Text: fmt.Sprintf("Wrote %d bytes to %s", len(c.content), c.path)}, nil
+}
+
+// overwrite works in place, so the file keeps its mode, owner, attributes and other names. It
+// writes the part that makes the file longer first, so a full disk leaves the old content whole.
+func overwrite(file *os.File, content []byte) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	shared := min(info.Size(), int64(len(content)))
+	if _, err := file.WriteAt(content[shared:], shared); err != nil {
+		_ = file.Truncate(info.Size())
+		return err
+	}
+	if _, err := file.WriteAt(content[:shared], 0); err != nil {
+		return err
+	}
+	return file.Truncate(int64(len(content)))
+}
