@@ -10,7 +10,7 @@ const specForms = "anthropic/NAME, openai/NAME or script:FILE"
 
 // KeyVariables names the environment variables that hold providers' credentials.
 func KeyVariables() []string {
-	return []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"}
+	return []string{envAnthropicKey, envAnthropicToken, envOpenAIKey}
 }
 
 // Open returns the model that spec names: anthropic/NAME, openai/NAME or script:FILE. An empty
@@ -27,8 +27,17 @@ func Open(spec string, getenv func(string) string) (Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.HasPrefix(spec, "claude-") { // as the Claude Agent SDK names a model
+		spec = "anthropic/" + spec
+	}
 	if path, ok := strings.CutPrefix(spec, "script:"); ok {
 		return openScript(spec, path, settings)
+	}
+	switch family, name, _ := strings.Cut(spec, "/"); {
+	case family == "anthropic" && name != "":
+		return openAnthropic(spec, name, settings, getenv)
+	case family == "openai" && name != "":
+		return openOpenAI(spec, name, settings, getenv)
 	}
 	return nil, fmt.Errorf("unknown model %q: write %s", spec, specForms)
 }

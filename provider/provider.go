@@ -121,6 +121,8 @@ type Error struct {
 	Message string
 
 	retryAfter time.Duration
+	// remedy replaces the kind's usual one.
+	remedy string
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -88,3 +88,29 @@ func EstimateTokens(request Request) int64 {
 	}
 	return int64(tokens + size/bytesPerToken)
 }
+
+// draft is a part whose text, or whose arguments, are still arriving.
+type draft struct {
+	Part
+	body []byte
+}
+
+func (d *draft) write(piece string, onDelta func(Delta)) {
+	d.body = append(d.body, piece...)
+	if piece != "" && d.Kind != ToolCall {
+		notify(onDelta, Delta{Kind: d.Kind, Text: piece})
+	}
+}
+
+func partsOf(drafts []*draft) []Part {
+	parts := make([]Part, len(drafts))
+	for i, d := range drafts {
+		parts[i] = d.Part
+		if d.Kind != ToolCall {
+			parts[i].Text = string(bytes.ToValidUTF8(d.body, []byte("\uFFFD")))
+		} else if len(d.body) > 0 {
+			parts[i].Input = d.body
+		}
+	}
+	return parts
+}

@@ -53,3 +53,11 @@ func readSettings(getenv func(string) string) (settings, error) {
 }
 
 func (s settings) windowOr(usual int64) int64 { return cmp.Or(s.window, usual) }
+
+// thinkingFor returns the request's budget for reasoning. The environment's is for turns alone.
+func (s settings) thinkingFor(request Request) int64 {
+	if request.Purpose != ForTurn {
+		return request.ThinkingBudget
+	}
+	return cmp.Or(request.ThinkingBudget, s.thinking)
+}

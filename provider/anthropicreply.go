@@ -1,0 +1,87 @@
+package provider
+
+import (
+	"cmp"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// anthropicReply gathers a stream's events, and keeps tool arguments as they came, whole or not.
+type anthropicReply struct {
+	onDelta func(Delta)
+	drafts  []*draft
+	byIndex map[int64]*draft
+
+	// usage counts as the API does: InputTokens leaves the cached ones out.
+	usage      abi.Usage
+	stopReason anthropic.StopReason
+	stopped    bool
+}
+
+func (r *anthropicReply) add(event anthropic.MessageStreamEventUnion) {
+	switch event.Type {
+	case "message_start":
+		u := event.Message.Usage
+		r.count(u.InputTokens, u.OutputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokensDetails.ThinkingTokens)
+		r.stopReason = event.Message.StopReason
+		for i, b := range event.Message.Content {
+			r.start(int64(i), b.Type, Part{Text: b.Text + b.Thinking, Signature: b.Signature, Data: b.Data, ID: b.ID, Name: b.Name, Input: b.Input})
+		}
+	case "content_block_start":
+		b := event.ContentBlock
+		r.start(event.Index, b.Type, Part{Text: b.Text + b.Thinking, Signature: b.Signature, Data: b.Data, ID: b.ID, Name: b.Name, Input: []byte(b.JSON.Input.Raw())})
+	case "content_block_delta":
+		if block := r.byIndex[event.Index]; block != nil {
+			block.Signature += event.Delta.Signature
+			block.write(event.Delta.Text+event.Delta.Thinking+event.Delta.PartialJSON, r.onDelta)
+		}
+	case "message_delta":
+		u := event.Usage
+		r.count(u.InputTokens, u.OutputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokensDetails.ThinkingTokens)
+		r.stopReason = cmp.Or(event.Delta.StopReason, r.stopReason)
+	case "message_stop":
+		r.stopped, r.stopReason = true, cmp.Or(r.stopReason, anthropic.StopReasonEndTurn)
+	}
+}
+
+// start opens a block. Types that we never ask for are left out.
+func (r *anthropicReply) start(index int64, blockType string, part Part) {
+	part.Kind = map[string]Kind{"text": Text, "thinking": Reasoning, "redacted_thinking": Reasoning, "tool_use": ToolCall}[blockType]
+	if part.Kind == "" {
+		return
+	}
+	if len(part.Input) == 0 || string(part.Input) == "{}" { // a placeholder for the arguments to come
+		part.Input = nil
+	}
+	block := &draft{Part: part}
+	block.write(part.Text, r.onDelta)
+	if r.byIndex == nil {
+		r.byIndex = map[int64]*draft{}
+	}
+	r.drafts, r.byIndex[index] = append(r.drafts, block), block
+}
+
+// count takes running totals, of which an event may leave some out.
+func (r *anthropicReply) count(input, output, cacheRead, cacheWrite, reasoning int64) {
+	r.usage = abi.Usage{
+		InputTokens: cmp.Or(input, r.usage.InputTokens), OutputTokens: cmp.Or(output, r.usage.OutputTokens),
+		CacheReadTokens: cmp.Or(cacheRead, r.usage.CacheReadTokens), CacheWriteTokens: cmp.Or(cacheWrite, r.usage.CacheWriteTokens),
+		ReasoningTokens: cmp.Or(reasoning, r.usage.ReasoningTokens),
+	}
+}
+
+func (r *anthropicReply) response() *Response {
+	response := &Response{Message: Message{Parts: partsOf(r.drafts)}, Usage: r.usage}
+	response.Usage.InputTokens += r.usage.CacheReadTokens + r.usage.CacheWriteTokens
+	response.Usage.TotalTokens = response.Usage.InputTokens + r.usage.OutputTokens
+	switch r.stopReason {
+	case anthropic.StopReasonMaxTokens, anthropic.StopReasonModelContextWindowExceeded:
+		response.StopReason = MaxTokens
+	case anthropic.StopReasonRefusal:
+		response.StopReason = Refusal
+	default:
+	}
+	return response
+}

@@ -1,0 +1,211 @@
+package provider
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	// maxStream is far above the longest reply of any model, framing included.
+	maxStream    = 128 << 20
+	maxErrorBody = 16 << 10
+)
+
+var errUnfinished = errors.New("the stream ended early")
+
+// exchange is one HTTP attempt. It stands between a client library and the network, to bound time
+// and size and to read errors, which the libraries understand only from their own makers' servers.
+type exchange struct {
+	silence  time.Duration
+	watchdog *time.Timer
+	stalled  atomic.Bool
+	cancel   context.CancelFunc
+	// asEvents frames a whole reply, from a server that does not stream.
+	asEvents func(reply string) string
+
+	sent     bool
+	response *http.Response
+	body     io.Reader
+	size     int
+	// tail holds at least the last maxErrorBody bytes read.
+	tail    []byte
+	refusal *Error
+}
+
+func newExchange(ctx context.Context, silence time.Duration) (context.Context, *exchange) {
+	x := &exchange{silence: silence}
+	ctx, x.cancel = context.WithCancel(ctx)
+	x.watchdog = time.AfterFunc(silence, func() {
+		x.stalled.Store(true)
+		x.cancel()
+	})
+	return ctx, x
+}
+
+func (x *exchange) close() {
+	if x.response != nil {
+		// The connection can serve the next step only if the body is read to its end.
+		x.watchdog.Reset(50 * time.Millisecond)
+		_, _ = io.CopyN(io.Discard, x.body, maxErrorBody)
+		_ = x.response.Body.Close()
+	}
+	x.watchdog.Stop()
+	x.cancel()
+}
+
+// Do makes the request for a client library. It returns an error for anything but a stream.
+func (x *exchange) Do(request *http.Request) (*http.Response, error) {
+	// A redirect would carry the key and the conversation to a place that the user never named.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	x.sent = true
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	x.response, x.body = response, response.Body
+	if response.StatusCode >= http.StatusMultipleChoices {
+		body, _ := io.ReadAll(io.LimitReader(x, maxErrorBody))
+		return nil, x.refuse(serverError(response.StatusCode, body))
+	}
+	stream := bufio.NewReader(x)
+	var events io.Reader = stream
+	switch first, _ := stream.Peek(1); string(first) {
+	case "<":
+		return nil, x.refuse(&Error{Kind: ErrRejected, Message: "the answer is a web page", remedy: "check the path in the base URL"})
+	case "{":
+		whole, err := io.ReadAll(stream)
+		if err != nil || !gjson.ValidBytes(whole) {
+			return nil, cmp.Or(err, errUnfinished)
+		}
+		if isError(whole) {
+			return nil, x.refuse(serverError(http.StatusOK, whole))
+		}
+		events = strings.NewReader(x.asEvents(gjson.GetBytes(whole, "@ugly").Raw))
+	}
+	relayed := *response
+	// The blank line ends a last event that the server left open.
+	relayed.Body = io.NopCloser(io.MultiReader(events, strings.NewReader("\n\n")))
+	return &relayed, nil
+}
+
+func (x *exchange) refuse(failure *Error) error {
+	x.refusal = failure
+	return failure
+}
+
+// Read reads the response's body. Only time spent waiting for the server counts as silence.
+func (x *exchange) Read(p []byte) (int, error) {
+	x.watchdog.Reset(x.silence)
+	n, err := x.body.Read(p)
+	x.watchdog.Stop()
+	if x.size += n; x.size > maxStream {
+		return 0, x.refuse(&Error{Kind: ErrRejected, Message: "the reply is over 128 MiB", remedy: "set " + envMaxOutput})
+	}
+	if len(x.tail) > 2*maxErrorBody {
+		x.tail = append(x.tail[:0], x.tail[len(x.tail)-maxErrorBody:]...)
+	}
+	x.tail = append(x.tail, p[:n]...)
+	return n, err
+}
+
+// failure finds the cause of the error that a client library gave.
+func (x *exchange) failure(err error) *Error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err // the URL may hold a password
+	}
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	failure := cmp.Or(x.refusal, x.errorEvent())
+	switch {
+	case failure != nil:
+	case x.stalled.Load():
+		failure = &Error{Kind: ErrCut, Message: fmt.Sprint("nothing came for ", x.silence), remedy: "if the model is only slow, raise " + envSilence}
+	case !x.sent:
+		failure = &Error{Kind: ErrRejected, Message: err.Error(), remedy: "choose another model"}
+	case badCertificate, errors.Is(err, http.ErrSchemeMismatch):
+		failure = &Error{Kind: ErrRejected, Message: err.Error(), remedy: "check the base URL, or name the server's authority in SSL_CERT_FILE"}
+	case x.response == nil:
+		failure = &Error{Kind: ErrPassing, Message: "no answer: " + err.Error()}
+	default:
+		failure = &Error{Kind: ErrCut, Message: "the reply broke off: " + err.Error()}
+	}
+	if x.response != nil {
+		failure.Status, failure.retryAfter = x.response.StatusCode, retryAfter(x.response.Header)
+		if to, err := x.response.Location(); err == nil && failure.Status < http.StatusBadRequest {
+			failure.remedy = "redirects are not followed; if you trust " + oneLine(to.Scheme+"://"+to.Host+to.Path) + ", put it in the base URL"
+		}
+	}
+	return failure
+}
+
+// errorEvent finds an error at the end of a stream. llama.cpp has sent them as "error:" lines.
+func (x *exchange) errorEvent() *Error {
+	for _, line := range slices.Backward(bytes.Split(x.tail, []byte("\n"))) {
+		name, value, _ := bytes.Cut(line, []byte(":"))
+		if gjson.ValidBytes(value) && (string(name) == "error" || string(name) == "data" && isError(value)) {
+			return serverError(http.StatusOK, value)
+		}
+	}
+	return nil
+}
+
+func isError(event []byte) bool {
+	return gjson.GetBytes(event, "error").Type != gjson.Null || gjson.GetBytes(event, "object").Str == "error"
+}
+
+// serverError reads an error's body in any of the shapes that servers use.
+func serverError(status int, body []byte) *Error {
+	message, code := string(body), ""
+	if gjson.ValidBytes(body) {
+		detail := gjson.ParseBytes(body)
+		if detail.IsArray() {
+			detail = detail.Get("0")
+		}
+		if inner := detail.Get("error"); inner.IsObject() {
+			detail = inner
+		}
+		message = cmp.Or(detail.Get("message").String(), detail.Get("error").Str, detail.Get("detail").String(), detail.String())
+		code = detail.Get("type").String() + " " + detail.Get("code").String()
+		// An error within a stream may carry the status that it would have had.
+		if inner := int(detail.Get("code").Int()); status == http.StatusOK && http.StatusText(inner) != "" {
+			status = inner
+		}
+	}
+	if message = strings.TrimSpace(message); message == "" || message[0] == '<' {
+		message = cmp.Or(http.StatusText(status), "an error without a message")
+	}
+	return &Error{Kind: classify(status, code, message), Message: message}
+}
+
+// retryAfter reads the wait that a server asks for, or zero.
+func retryAfter(header http.Header) time.Duration {
+	const longest = 365 * 24 * time.Hour
+	in := func(name string, unit time.Duration) time.Duration {
+		if n, err := strconv.ParseFloat(header.Get(name), 64); err == nil && n > 0 {
+			return time.Duration(min(n*float64(unit), float64(longest)))
+		}
+		return 0
+	}
+	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		// The server's own clock is the one that its date means.
+		if now, err := http.ParseTime(header.Get("Date")); err == nil {
+			return max(date.Sub(now), 0)
+		}
+		return max(time.Until(date), 0)
+	}
+	return cmp.Or(in("Retry-After-Ms", time.Millisecond), in("Retry-After", time.Second))
+}
