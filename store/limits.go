@@ -75,12 +75,15 @@ func (tx *txn) limits(tenant string) (Limits, error) {
 // SetLimits replaces a tenant's limits. A field that is zero takes its default.
 func (s *Store) SetLimits(ctx context.Context, tenant string, limits Limits) error {
 	defer s.limits.Delete(tenant)
-	return s.write(ctx, func(tx *txn) error {
-		return cmp.Or(
-			tx.setCounter(whole(tenant), maxLogBytes, max(limits.LogBytes, 0)),
-			tx.setCounter(whole(tenant), maxLogAge, int64(max(limits.LogAge, 0))),
-			tx.setCounter(whole(tenant), maxOutboxBytes, max(limits.OutboxBytes, 0)),
-			tx.setCounter(whole(tenant), maxOutboxAge, int64(max(limits.OutboxAge, 0))),
-		)
-	})
+	return s.write(ctx, func(tx *txn) error { return tx.setLimits(tenant, limits) })
+}
+
+func (tx *txn) setLimits(tenant string, limits Limits) error {
+	tx.store.limits.Delete(tenant)
+	return cmp.Or(
+		tx.setCounter(whole(tenant), maxLogBytes, max(limits.LogBytes, 0)),
+		tx.setCounter(whole(tenant), maxLogAge, int64(max(limits.LogAge, 0))),
+		tx.setCounter(whole(tenant), maxOutboxBytes, max(limits.OutboxBytes, 0)),
+		tx.setCounter(whole(tenant), maxOutboxAge, int64(max(limits.OutboxAge, 0))),
+	)
 }

@@ -1,0 +1,166 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+)
+
+// The ways in which a change to a tenant is refused.
+var (
+	ErrNoTenant     = errors.New("no such tenant")
+	ErrTenantExists = errors.New("the tenant exists already")
+	// ErrTenantChanged says that another change came first: read the policy again, and decide again.
+	ErrTenantChanged = errors.New("the tenant was changed meanwhile")
+)
+
+// tenantClock counts changes to all tenants. Each change counts first, so they commit in order.
+const tenantClock = "tenant_clock"
+
+// Tenant is one customer of a server.
+type Tenant struct {
+	// ID is the Tenant of its hooks and records. Unlike Name, it is never used again.
+	ID, Name string
+	// Ceiling is the server's JSON.
+	Ceiling []byte
+	// Version rises with every change to the tenant's [Policy].
+	Version int64
+	Created time.Time
+	Activity
+}
+
+// Activity counts what a tenant has asked of all replicas.
+type Activity struct {
+	Events int64 `json:"events"`
+	Blocks int64 `json:"blocks"`
+	// Refusals are the events that got no verdict, because of overload or an outage.
+	Refusals int64 `json:"refusals"`
+	Fuel     int64 `json:"fuel"`
+}
+
+const tenantColumns = `SELECT id, name, ceiling, version, created, events, blocks, refusals, fuel FROM tenants WHERE name IS NOT NULL`
+
+func scanTenant(scan func(...any) error) (t Tenant, err error) {
+	var created int64
+	err = scan(&t.ID, &t.Name, &t.Ceiling, &t.Version, &created, &t.Events, &t.Blocks, &t.Refusals, &t.Fuel)
+	if t.Created = fromMillis(created); errors.Is(err, sql.ErrNoRows) {
+		err = ErrNoTenant
+	}
+	return t, err
+}
+
+// Tenant finds a tenant by name, or returns [ErrNoTenant].
+func (s *Store) Tenant(ctx context.Context, name string) (Tenant, error) {
+	return scanTenant(s.get(ctx, tenantColumns+` AND name = $1`, name).Scan)
+}
+
+// Tenants lists all tenants.
+func (s *Store) Tenants(ctx context.Context) (tenants []Tenant, err error) {
+	err = s.each(ctx, func(rows *sql.Rows) error {
+		tenant, err := scanTenant(rows.Scan)
+		tenants = append(tenants, tenant)
+		return err
+	}, tenantColumns+` ORDER BY name`)
+	return tenants, err
+}
+
+// AddTenant makes a tenant, together with its first edits.
+func (s *Store) AddTenant(ctx context.Context, name string, edits ...Edit) error {
+	id := name + "~" + rand.Text()[:10]
+	return s.write(ctx, func(tx *txn) error {
+		version, err := tx.count(whole(""), tenantClock, 1)
+		if err != nil {
+			return err
+		}
+		added, err := tx.exec(`INSERT INTO tenants (id, name, ceiling, version, created) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING`,
+			id, name, []byte("{}"), version, millis(s.now()))
+		if err != nil {
+			return err
+		} else if added == 0 {
+			return ErrTenantExists
+		}
+		return tx.apply(id, edits)
+	})
+}
+
+// RemoveTenant erases a tenant and all that it stored. Replicas may still be writing its
+// records, so [Store.EraseRemoved] goes over them once more.
+func (s *Store) RemoveTenant(ctx context.Context, id string) error {
+	err := s.write(ctx, func(tx *txn) error {
+		version, err := tx.count(whole(""), tenantClock, 1)
+		if err != nil {
+			return err
+		}
+		_, err = tx.exec(`UPDATE tenants SET name = NULL, removed = $2, version = $3 WHERE id = $1`, id, millis(s.now()), version)
+		if err == nil {
+			err = tx.dropUnsharedCode(id, `true`)
+		}
+		for _, table := range []string{"tokens", "tenant_hooks", "tenant_secrets", "tenant_modules"} {
+			if err == nil {
+				_, err = tx.exec(`DELETE FROM `+table+` WHERE tenant = $1`, id)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.EraseRecords(ctx, id)
+}
+
+// EraseRemoved erases what arrived late for removed tenants, and forgets those that were removed
+// longer ago than grace.
+func (s *Store) EraseRemoved(ctx context.Context, grace time.Duration) error {
+	ids, err := s.texts(ctx, `SELECT id FROM tenants WHERE name IS NULL`)
+	for _, id := range ids {
+		if err == nil {
+			err = s.EraseRecords(ctx, id)
+		}
+		if err == nil {
+			_, err = s.exec(ctx, `DELETE FROM tenants WHERE id = $1 AND removed <= $2`, id, millis(s.now().Add(-grace)))
+		}
+	}
+	return err
+}
+
+// TenantVersions returns the version of every tenant that was changed or removed after since.
+func (s *Store) TenantVersions(ctx context.Context, since int64) (map[string]int64, error) {
+	versions := map[string]int64{}
+	return versions, s.each(ctx, func(rows *sql.Rows) error {
+		var id string
+		var version int64
+		err := rows.Scan(&id, &version)
+		versions[id] = version
+		return err
+	}, `SELECT id, version FROM tenants WHERE version > $1`, since)
+}
+
+// TenantsWaiting returns the ids of the tenants that have events in the outbox.
+func (s *Store) TenantsWaiting(ctx context.Context) ([]string, error) {
+	return s.texts(ctx, `SELECT id FROM tenants WHERE name IS NOT NULL AND EXISTS (SELECT 1 FROM outbox WHERE tenant = tenants.id AND set_aside = 0)`)
+}
+
+// AddActivity adds to the counts of tenants, by id.
+func (s *Store) AddActivity(ctx context.Context, counts map[string]Activity) error {
+	return s.write(ctx, func(tx *txn) error {
+		add, err := tx.prepare(`UPDATE tenants SET events = events + $2, blocks = blocks + $3, refusals = refusals + $4, fuel = fuel + $5 WHERE id = $1`)
+		for _, id := range slices.Sorted(maps.Keys(counts)) { // in one order, or two replicas could deadlock
+			if count := counts[id]; err == nil {
+				err = add(id, count.Events, count.Blocks, count.Refusals, count.Fuel)
+			}
+		}
+		return err
+	})
+}
+
+func (s *Store) texts(ctx context.Context, query string, args ...any) (texts []string, err error) {
+	err = s.each(ctx, func(rows *sql.Rows) error {
+		texts = append(texts, "")
+		return rows.Scan(&texts[len(texts)-1])
+	}, query, args...)
+	return texts, err
+}
