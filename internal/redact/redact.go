@@ -39,9 +39,11 @@ func Find(text string) []Match {
 }
 
 // Text returns text with [Mask] in place of each secret.
-func Text(text string) string {
-	matches := Find(text)
-	if matches == nil {
+func Text(text string) string { return Cover(text, Find(text)) }
+
+// Cover is [Text] for some of the matches that [Find] returned.
+func Cover(text string, matches []Match) string {
+	if len(matches) == 0 {
 		return text
 	}
 	var out strings.Builder

@@ -1,0 +1,72 @@
+// Package kit holds the little that several standard hooks share.
+package kit
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// MissingGrant says what a hook cannot do, and the line that lets it.
+func MissingGrant(need, line string) error {
+	return fmt.Errorf("%s: add %s under [hook.grant]", need, line)
+}
+
+// Granted checks that the commands which a config key names are in the run grant.
+func Granted(self abi.Self, key string, names []string) error {
+	for _, name := range names {
+		if !slices.Contains(self.Grant.Run, name) {
+			return MissingGrant(fmt.Sprintf("config.%s names %q, which is not granted", key, name),
+				"run."+name+` = ["COMMAND", "ARGUMENT"]`)
+		}
+	}
+	return nil
+}
+
+// Head returns the start of text, at most limit bytes of whole characters.
+func Head(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit]
+}
+
+// Brief shortens text for use inside a sentence.
+func Brief(text string) string {
+	head := Head(text, 120)
+	head, _, _ = strings.Cut(head, "\n")
+	if len(head) < len(text) {
+		return head + "..."
+	}
+	return text
+}
+
+// Clip keeps about limit bytes from both ends of text, and says how much is missing between them.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	head, tail := Head(text, limit/2), text[len(Head(text, len(text)-limit/2)):]
+	return head + "\n[" + strconv.Itoa(len(text)-len(head)-len(tail)) + " bytes left out]\n" + tail
+}
+
+// Output joins what a command printed.
+func Output(result abi.RunResult) string {
+	return strings.Trim(strings.TrimRight(result.Stdout, "\n")+"\n"+result.Stderr, "\r\n")
+}
+
+// Edits reports whether a tool changes the files that its input names.
+func Edits(tool string) bool {
+	switch strings.ToLower(tool) {
+	case "write", "edit", "multiedit", "notebookedit", "apply_patch":
+		return true
+	}
+	return false
+}
