@@ -11,12 +11,16 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 )
 
+// skillCommand stands in for PreToolUse before a shell command that a skill's text holds.
+const skillCommand = "PreSkillShellCommand"
+
 var claudeCode = sync.OnceValue(func() *Host {
 	return &Host{
 		name: "claude-code", title: "Claude Code", eventKey: "hook_event_name", cwdKey: "cwd",
 		events: append(
 			same(abi.SessionStart, abi.UserPromptSubmit, abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse,
 				abi.PostToolUseFailure, abi.Stop, abi.Notification, abi.PreCompact, abi.SessionEnd),
+			hostEvent{name: skillCommand, event: abi.PreToolUse},
 			hostEvent{"StopFailure", abi.Stop, endError}, hostEvent{"Interrupt", abi.Stop, endInterrupted}),
 		startVariable: "CLAUDE_PROJECT_DIR",
 		tools: map[string]tool{
@@ -31,7 +35,7 @@ var claudeCode = sync.OnceValue(func() *Host {
 			projectStep: "Claude Code runs a project's hooks once you have accepted its question about trusting the folder.",
 		},
 		gaps: []string{
-			"the output of a tool that fails cannot be replaced: a hook that blocks or masks it ends the turn, and the model sees it with the next prompt",
+			"the output of a tool that fails (a command that exits non-zero) cannot be replaced: the model sees it beside the hook's reason, masked or not",
 			"files named with @ in a prompt, CLAUDE.md and commands that you type after ! reach the model without a tool event",
 			"PowerShell commands keep the tool name PowerShell",
 		},
@@ -47,7 +51,16 @@ func readClaudeCode(r *Request) {
 func replyClaudeCode(r *Request, v ruling) Reply {
 	switch r.kind.event {
 	case abi.PreToolUse:
-		return r.preToolOutput(v).reply()
+		if r.kind.name != skillCommand {
+			return r.preToolOutput(v).reply()
+		}
+		if v.input != nil {
+			v = r.cannotRewrite(v.input)
+		}
+		if !v.decision.Stricter(abi.Allow) {
+			v.context = ""
+		}
+		return r.plainOutput(v).reply()
 	case abi.PermissionRequest:
 		rewritten := v.input
 		if v.decision == abi.Allow {
@@ -71,9 +84,7 @@ func replyClaudeCode(r *Request, v ruling) Reply {
 	case abi.PostToolUseFailure:
 		out := r.plainOutput(v)
 		if out.Decision != "" {
-			out.Continue = new(false)
-			out.StopReason = prefix + "a hook withheld the output of a tool that failed. Claude Code cannot replace that, so the turn ends. " +
-				"Rewind the conversation, or the model sees the output with your next prompt."
+			out.SystemMessage = prefix + "a hook would have withheld or masked the output of a tool that failed. Claude Code cannot do that, so the model sees it."
 		}
 		return out.reply()
 	default:

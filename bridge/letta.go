@@ -1,7 +1,9 @@
 package bridge
 
 import (
+	"encoding/json"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -75,6 +77,9 @@ func readLetta(r *Request) {
 	e.UserMessage, e.AssistantMessage = r.text("user_message"), r.text("assistant_message")
 	e.PrecedingReasoning, e.ContextTokens = r.text("preceding_reasoning"), r.get("context_length").Int()
 	e.ToolResponse = contentText(r.get("tool_result").Get("output"))
+	if strings.HasPrefix(e.Error, `[{"type":"text"`) && json.Valid([]byte(e.Error)) {
+		e.Error = contentText(gjson.Parse(e.Error))
+	}
 	// The folder is all that every event has in common.
 	if e.SessionID == "" {
 		e.SessionID = "letta-" + digest(e.Cwd)

@@ -147,8 +147,6 @@ func stops(payload []byte) bool {
 type output struct {
 	Decision      string   `json:"decision,omitempty"`
 	Reason        string   `json:"reason,omitempty"`
-	Continue      *bool    `json:"continue,omitempty"`
-	StopReason    string   `json:"stopReason,omitempty"`
 	SystemMessage string   `json:"systemMessage,omitempty"`
 	Specific      specific `json:"hookSpecificOutput,omitzero"`
 }
