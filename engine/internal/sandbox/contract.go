@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
 )
 
 // Kind is the calling convention of a module.
@@ -55,6 +56,22 @@ type Result struct {
 type Error struct {
 	Kind    abi.Failure
 	Message string
+	cause   error
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Unwrap returns the context's error if the caller gave up, or what a [Source] failed with.
+func (e *Error) Unwrap() error { return e.cause }
+
+// The limits on what crosses the boundary.
+const (
+	// MaxModuleBytes is the size of the largest module.
+	MaxModuleBytes = meter.MaxModuleBytes
+	// MaxMessageBytes bounds a verdict, and a request to the host. Either can hold a 16 MiB event.
+	MaxMessageBytes = 24 << 20
+	// MaxPrintedBytes is how much a call may print before it fails. keptOutput of it is kept.
+	MaxPrintedBytes = 64 << 20
+	keptOutput      = 64 << 10
+	maxManifest     = 1 << 20
+)

@@ -1,0 +1,218 @@
+package meter
+
+// smallBulk is the longest constant length for which memory.fill and memory.copy stay in place.
+const smallBulk = 1024
+
+// instruction copies one instruction, with whatever it needs around it.
+func (f *function) instruction() {
+	this := instruction{op: f.byte()}
+	f.shape.instructions++
+	switch op := this.op; op {
+	case opNop:
+	case opUnreachable:
+		f.out, f.owed = f.out.op(op), dead
+	case opBlock, opLoop, opIf:
+		f.begin(op)
+	case opElse:
+		f.otherwise()
+	case opEnd:
+		f.end()
+	case opBr:
+		f.branch(op, f.shortcut(f.index(len(f.blocks), "label")))
+	case opBrIf:
+		f.branch(op, f.index(len(f.blocks), "label"))
+	case opBrTable:
+		f.branchTable()
+	case opReturn:
+		f.branch(opBr, uint32(len(f.blocks)-1))
+	case opCall:
+		callee := f.index(len(f.functions), "function")
+		f.call(f.signature(callee))
+		f.out = f.out.at(op, f.renumber(callee))
+	case opCallIndirect:
+		signature := f.index(len(f.types), "type")
+		f.call(f.types[signature])
+		f.out = f.out.at(op, signature).u32(f.index(len(f.tables), "table"))
+	case opMisc:
+		f.miscellaneous()
+	case opVector:
+		f.vector()
+	default:
+		f.cost(1)
+		this.immediate = f.plain(op)
+	}
+	f.recent = [2]instruction{this, f.recent[0]}
+}
+
+// plain copies an instruction that does not branch. It returns a local's index or an i32.
+func (f *function) plain(op byte) (immediate uint32) {
+	switch {
+	case op >= opFirstNumeric && op <= opLastNumeric, op == opDrop, op == opSelect, op == opRefIsNull:
+		f.out = f.out.op(op)
+	case op == opLocalGet, op == opLocalSet, op == opLocalTee:
+		immediate = f.index(f.locals, "local")
+		f.out = f.out.at(op, immediate)
+	case op == opI32Const:
+		v := f.signed(32)
+		f.out, immediate = f.out.op(op).signed(v), uint32(v)
+	case op == opI64Const:
+		f.out = f.out.op(op).signed(f.signed(64))
+	case op >= opFirstAccess && op <= opLastAccess:
+		f.out = f.out.op(op)
+		f.access()
+	case op == opF32Const:
+		f.out = f.out.op(op).op(f.bytes(4)...)
+	case op == opF64Const:
+		f.out = f.out.op(op).op(f.bytes(8)...)
+	default:
+		f.stateful(op)
+	}
+	return immediate
+}
+
+// stateful copies an instruction about globals, tables, references or the memory's size.
+func (f *function) stateful(op byte) {
+	switch op {
+	case opGlobalGet, opGlobalSet:
+		index := f.index(len(f.globals), "global")
+		if op == opGlobalSet && !f.globals[index].restorable() {
+			f.taint()
+		}
+		f.out = f.out.at(op, index)
+	case opTableGet, opTableSet:
+		if op == opTableSet {
+			f.taint()
+		}
+		f.out = f.out.at(op, f.index(len(f.tables), "table"))
+	case opMemorySize, opMemoryGrow:
+		f.out = f.out.op(op, f.memory())
+		if op == opMemoryGrow {
+			f.help(helperGrown)
+		}
+	case opSelectTyped:
+		if f.u32() != 1 {
+			f.malformed("a select does not have one type")
+		}
+		f.out = f.out.op(op, 1, f.valueType())
+	case opRefNull:
+		f.out = f.out.op(op, f.refType())
+	case opRefFunc:
+		function := f.index(len(f.functions), "function")
+		if !f.declared[function] {
+			f.malformed("function %d is referred to but not declared", function)
+		}
+		f.out = f.out.at(opGlobalGet, f.reference(function))
+	default:
+		f.pos--
+		f.unsupported(proposal(op))
+	}
+}
+
+func (f *function) taint() { f.out = f.raise(f.out, Tainted) }
+
+func (f *function) help(helper uint32) {
+	f.cost(callCost)
+	f.shape.call(3)
+	f.out = f.out.at(opCall, f.helpers+helper)
+}
+
+// memory reads a memory's index.
+func (f *function) memory() byte {
+	if f.byte() != 0 || !f.hasMemory {
+		f.malformed("an instruction names a memory that does not exist")
+	}
+	return 0
+}
+
+// access copies the alignment and offset of a load or store.
+func (f *function) access() {
+	align, offset := f.u32(), f.u32()
+	if align > 4 || !f.hasMemory {
+		f.malformed("a load or store has no memory, or too large an alignment")
+	}
+	f.cost(2)
+	f.shape.accesses++
+	f.out = f.out.u32(align).u32(offset)
+}
+
+func (f *function) dataSegment() uint32 {
+	if f.dataCount == nil {
+		f.malformed("an instruction names a data segment, and none is declared")
+	}
+	f.usesData = true
+	return f.index(len(f.passive), "data segment")
+}
+
+func (f *function) miscellaneous() {
+	f.cost(2)
+	table := func() uint32 { return f.index(len(f.tables), "table") }
+	element := func() uint32 { return f.index(len(f.elemTypes), "element segment") }
+	op := f.u32()
+	switch op {
+	case miscMemoryCopy:
+		f.bulk(helperCopy, opMisc, miscMemoryCopy, f.memory(), f.memory())
+		return
+	case miscMemoryFill:
+		f.bulk(helperFill, opMisc, miscMemoryFill, f.memory())
+		return
+	case miscMemoryInit:
+		f.help(helperChargeBytes)
+	case miscTableInit, miscTableCopy, miscTableGrow, miscTableFill:
+		f.help(helperChargeEntries)
+		f.taint()
+	case miscDataDrop, miscElemDrop:
+		f.taint()
+	}
+	f.out = f.out.at(opMisc, op)
+	switch {
+	case op <= miscLastTruncation:
+	case op == miscMemoryInit:
+		f.out = f.out.u32(f.dataSegment()).op(f.memory())
+	case op == miscDataDrop:
+		f.out = f.out.u32(f.dataSegment())
+	case op == miscTableInit:
+		f.out = f.out.u32(element()).u32(table())
+	case op == miscElemDrop:
+		f.out = f.out.u32(element())
+	case op == miscTableCopy:
+		f.out = f.out.u32(table()).u32(table())
+	case op == miscTableGrow:
+		f.out = f.out.u32(table())
+		f.help(helperGrown)
+	case op == miscTableSize, op == miscTableFill:
+		f.out = f.out.u32(table())
+	default:
+		f.unsupported("an unknown instruction")
+	}
+}
+
+// bulk writes memory.fill or memory.copy, or a call to the helper that stands for it.
+func (f *function) bulk(helper uint32, instruction ...byte) {
+	length := f.recent[0]
+	if length.op != opI32Const || length.immediate > smallBulk {
+		f.help(helper)
+		return
+	}
+	f.cost(callCost + 4*int(length.immediate)/BytesPerFuel)
+	f.shape.bulk()
+	f.out = f.out.op(instruction...)
+}
+
+func (f *function) vector() {
+	f.cost(2)
+	op := f.u32()
+	f.out = f.out.at(opVector, op)
+	switch {
+	case unassignedVector(op):
+		f.unsupported("relaxed or unknown vector instructions")
+	case op <= vectorLastAccess, op == vectorLoad32Zero, op == vectorLoad64Zero:
+		f.access()
+	case op == vectorConst, op == vectorShuffle:
+		f.out = f.out.op(f.bytes(16)...)
+	case op >= vectorFirstLane && op <= vectorLastLane:
+		f.out = f.out.op(f.byte())
+	case op >= vectorFirstLaneAccess && op <= vectorLastLaneAccess:
+		f.access()
+		f.out = f.out.op(f.byte())
+	}
+}

@@ -1,0 +1,103 @@
+package sandbox
+
+import (
+	"cmp"
+	"runtime/debug"
+	"slices"
+	"time"
+)
+
+// heapFactor weighs what lives on the Go heap, which the collector lets grow to twice that.
+const heapFactor = 2
+
+// trim evicts what was used least recently until the budget holds. It spares the module that has
+// just been used, with one instance: a budget too small for that would reload on every call.
+func (r *Runtime) trim(spared *module) {
+	if !r.trimming.TryLock() {
+		return
+	}
+	defer r.trimming.Unlock()
+	type candidate struct {
+		module   *module
+		lastUsed time.Duration
+		// evict runs under the module's lock, and looks again whether the thing is still idle.
+		evict func() bool
+	}
+	// Of things last used together, the cheapest to make again comes first.
+	var candidates []candidate
+	r.eachModule(func(m *module) {
+		for i, in := range m.idle {
+			if m != spared || i < len(m.idle)-1 {
+				candidates = append(candidates, candidate{m, in.lastUsed, func() bool { return m.evictInstance(in) }})
+			}
+		}
+		for _, p := range m.programs {
+			if at := p.lastUsed; p.state != nil && (m != spared || at != m.lastUsed) {
+				candidates = append(candidates, candidate{m, at, func() bool { return p.evictState(at) }})
+			}
+		}
+		if at := m.lastUsed; m != spared && m.code != nil {
+			candidates = append(candidates, candidate{m, at, func() bool { return m.evictCode(at) }})
+		}
+	})
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.lastUsed, b.lastUsed) })
+	// Going a little further spares the next few loads this walk.
+	target := r.budget - r.budget/32
+	for _, c := range candidates {
+		if r.used.Load() <= target {
+			return
+		}
+		c.module.mu.Lock()
+		if c.evict() {
+			r.evictions.Add(1)
+		}
+		c.module.mu.Unlock()
+	}
+}
+
+func (m *module) evictInstance(in *instance) bool {
+	at := slices.Index(m.idle, in)
+	if at < 0 {
+		return false
+	}
+	m.idle = slices.Delete(m.idle, at, at+1)
+	m.drop(in)
+	return true
+}
+
+func (p *Program) evictState(lastUsed time.Duration) bool {
+	if p.state == nil || p.lastUsed != lastUsed {
+		return false
+	}
+	p.setState(nil)
+	return true
+}
+
+func (m *module) evictCode(lastUsed time.Duration) bool {
+	if m.code == nil || m.lastUsed != lastUsed {
+		return false
+	}
+	m.unload()
+	return m.code == nil
+}
+
+// discard takes bytes off the budget that only the collector can free. Machine code waits for a
+// finalizer and adds nothing to the heap that would bring one about, so it is asked for.
+func (r *Runtime) discard(bytes int64) {
+	r.used.Add(-bytes)
+	if r.garbage.Add(bytes) > min(max(r.budget/16, 16<<20), 64<<20) {
+		r.collect()
+	}
+}
+
+// collect returns garbage to the system, in the background.
+func (r *Runtime) collect() {
+	if !r.collecting.CompareAndSwap(false, true) {
+		return
+	}
+	r.garbage.Store(0)
+	go func() {
+		defer r.collecting.Store(false)
+		debug.FreeOSMemory()
+	}()
+}

@@ -1,0 +1,228 @@
+package sandbox
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
+)
+
+const (
+	// Fuel is handed out in slices sized to last about this long. Whether a call runs out of fuel
+	// does not depend on them.
+	yieldEvery             = 100 * time.Microsecond
+	leastSlice, firstSlice = 2_000, 200_000
+	mostSlice              = 400_000
+
+	// maxStack bounds the estimated size of all frames, which is the same on every machine.
+	maxStack = 4 << 20
+	// The estimate can be fooled, so after each stackStep of it the real stack is looked at too.
+	stackStep      = 64 << 10
+	maxNativeStack = 8 << 20
+
+	// piece is the most that the host moves between two looks at the meter.
+	piece = 256 << 10
+	// requestCost is the fuel for a host call, beside its length.
+	requestCost = 2_000
+)
+
+// epoch makes times plain numbers, which take one clock reading and not two.
+var epoch = time.Now()
+
+func now() time.Duration { return time.Since(epoch) }
+
+// Invocation is one call into a guest, as its imports see it. It is also the context that the
+// guest is called with, which is how they find it.
+type Invocation struct {
+	context.Context
+	instance *instance
+
+	caller context.Context
+	host   Host
+	limits Limits
+	// deadline and sliceBegan are times since epoch.
+	deadline, sliceBegan time.Duration
+	// granted is the fuel handed to the guest so far, of which its global holds the rest.
+	granted, slice int64
+	stackGranted   int
+
+	// pending is what the read import copies.
+	pending, stdin []byte
+	// stdoutAnswers says that standard output is the verdict.
+	stdoutAnswers, answered bool
+	verdict, stdout         []byte
+	output                  output
+
+	failure *Error
+	exited  bool
+	status  uint32
+}
+
+// begin starts the meter at the given time.
+func (in *instance) begin(ctx context.Context, host Host, limits Limits, start time.Duration) *Invocation {
+	c := &in.invocation
+	*c = Invocation{
+		Context: c.Context, instance: in, caller: ctx, host: host, limits: limits,
+		deadline: start + min(limits.Timeout, 1<<62), sliceBegan: start,
+		granted: min(firstSlice, limits.Fuel), slice: firstSlice, stackGranted: stackStep,
+	}
+	in.fuel.Set(uint64(c.granted))
+	in.stack.Set(stackStep)
+	in.flags.Set(0)
+	in.quota.Refused = false
+	return c
+}
+
+func (c *Invocation) fuelLeft() int64 { return int64(int32(c.instance.fuel.Get())) }
+
+func (c *Invocation) fuelUsed() int64 { return c.granted - c.fuelLeft() }
+
+func (c *Invocation) spend(fuel int) {
+	left := c.fuelLeft() - int64(fuel)
+	c.instance.fuel.Set(uint64(uint32(left)))
+	if left < 0 {
+		c.refuel()
+	}
+}
+
+// Charge pays for moving n bytes, and ends the call if it is past a limit.
+func (c *Invocation) Charge(n int) { c.spend(n / meter.BytesPerFuel) }
+
+// refill is what the guest calls when its fuel or its stack allowance has run out.
+func (c *Invocation) refill() {
+	if left := int(int32(c.instance.stack.Get())); left < 0 {
+		more := stackStep - left
+		if c.stackGranted += more; c.stackGranted > maxStack || c.instance.nativeStack() > maxNativeStack {
+			c.abort(tooDeep())
+		}
+		c.instance.stack.Set(stackStep)
+	}
+	if c.fuelLeft() < 0 {
+		c.refuel()
+	}
+}
+
+func (c *Invocation) refuel() {
+	used := c.fuelUsed()
+	if used > c.limits.Fuel {
+		c.abort(outOfFuel(c.limits))
+	}
+	at := c.checkTime()
+	c.slice = min(max(c.slice*int64(yieldEvery)/int64(max(at-c.sliceBegan, 1)), leastSlice), mostSlice)
+	paused, err := c.host.Yield(c.caller, used)
+	if err != nil {
+		c.abort(interrupted(err))
+	}
+	c.deadline, c.sliceBegan = c.deadline+paused, at+paused
+	next := min(c.slice, c.limits.Fuel-used)
+	c.granted = used + next
+	c.instance.fuel.Set(uint64(next))
+}
+
+// checkTime ends the call if its caller has given up or its time is over, and returns the time.
+func (c *Invocation) checkTime() time.Duration {
+	if err := c.caller.Err(); err != nil {
+		c.abort(canceled(err))
+	}
+	at := now()
+	if at >= c.deadline {
+		c.abort(outOfTime(c.limits))
+	}
+	return at
+}
+
+// Move copies from to to, and charges for it as it goes.
+func (c *Invocation) Move(to, from []byte) {
+	for len(from) > 0 {
+		n := copy(to, from[:min(len(from), piece)])
+		c.Charge(n)
+		to, from = to[n:], from[n:]
+	}
+}
+
+// guestBytes returns part of the guest's memory, given two i32 arguments.
+func (c *Invocation) guestBytes(what string, pointer, length uint64) []byte {
+	memory, start, n := c.instance.memory.Bytes(), uint64(uint32(pointer)), uint64(uint32(length))
+	if start+n > uint64(len(memory)) {
+		c.Fail(abi.FailTrap, "%s (%d bytes at %d) lies outside the guest's memory of %d bytes", what, n, start, len(memory))
+	}
+	return memory[start : start+n : start+n]
+}
+
+// CheckSize ends the call if a verdict or a request of n bytes is too large.
+func (c *Invocation) CheckSize(what string, n int) {
+	if n > MaxMessageBytes {
+		c.Fail(abi.FailOutput, "%s is larger than the limit of %s", what, size(MaxMessageBytes))
+	}
+}
+
+// Answer sets the verdict to a copy of p.
+func (c *Invocation) Answer(p []byte) {
+	c.CheckSize("the verdict", len(p))
+	c.verdict, c.answered = reserve(c.verdict[:0], len(p))[:len(p)], true
+	c.Move(c.verdict, p)
+}
+
+// reserve makes room for n more bytes of a message. A large one that grows again gets all the
+// room it could need, so that it leaves no trail of garbage; untouched pages cost nothing.
+func reserve(b []byte, n int) []byte {
+	if len(b)+n > cap(b) && cap(b) >= 1<<20 {
+		return append(make([]byte, 0, MaxMessageBytes), b...)
+	}
+	return slices.Grow(b, n)
+}
+
+// Request makes one host call and returns the reply.
+func (c *Invocation) Request(request []byte) []byte {
+	c.CheckSize("a host call", len(request))
+	c.spend(requestCost + len(request))
+	reply, paused := c.host.Call(c.caller, time.Now().Add(c.deadline-now()), request)
+	c.deadline += paused
+	c.checkTime()
+	return reply
+}
+
+// Kernel returns the Extism side of a plug-in's instance.
+func (c *Invocation) Kernel() Kernel { return c.instance.kernel }
+
+// system is an invocation as WASI sees it.
+type system struct{ *Invocation }
+
+func (s system) Memory() []byte             { return s.instance.memory.Bytes() }
+func (s system) Clock(monotonic bool) int64 { return s.host.Clock(monotonic) }
+func (s system) Random(p []byte)            { s.host.Random(p) }
+
+func (s system) Sleep(d time.Duration) {
+	left := s.deadline - s.checkTime()
+	s.host.Sleep(s.caller, min(d, left))
+	s.checkTime()
+	if d >= left {
+		// A replay does not really sleep, and must fail all the same.
+		s.abort(outOfTime(s.limits))
+	}
+}
+
+func (s system) Read(p []byte) int {
+	n := copy(p, s.stdin)
+	s.stdin = s.stdin[n:]
+	return n
+}
+
+func (s system) Write(stderr bool, p []byte) {
+	if !stderr && s.stdoutAnswers {
+		s.CheckSize("the verdict", len(s.stdout)+len(p))
+		s.stdout = append(reserve(s.stdout, len(p)), p...)
+		return
+	}
+	s.output.write(p)
+	if s.output.total > MaxPrintedBytes {
+		s.Fail(abi.FailOutput, "printed more than the limit of %s", size(MaxPrintedBytes))
+	}
+}
+
+func (s system) Exit(status uint32) {
+	s.exited, s.status = true, status
+	panic(errUnwind)
+}

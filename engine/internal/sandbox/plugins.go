@@ -1,0 +1,45 @@
+package sandbox
+
+import (
+	"context"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+)
+
+const (
+	extismModule = "extism:host/env"
+	// GuardedExtismModule is where a plug-in's imports from Extism are sent instead.
+	GuardedExtismModule = "wasmhooks:extism"
+)
+
+// Plugins runs Extism plug-ins. It is an interface so that only a program that imports package
+// extism links the Extism SDK.
+type Plugins interface {
+	// Function returns what stands for one import from Extism.
+	Function(name string) (HostFunction, bool)
+	// Compile links a metered plug-in with the given functions, and no others.
+	Compile(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, imports []Binding) (Linked, error)
+}
+
+// Linked is a compiled module with its imports.
+type Linked interface {
+	// Instantiate runs none of the guest's code. A plug-in comes with a kernel, whose memory is
+	// allocated before the guest's.
+	Instantiate(ctx context.Context) (api.Module, Kernel, error)
+	Close(ctx context.Context) error
+}
+
+// Kernel is the Extism side of one instance. Its methods fail by [Invocation.Fail].
+type Kernel interface {
+	// Context is what the guest's functions must be called with.
+	Context() context.Context
+	Memory() api.Memory
+	// Begin readies a call from what Save returned, or an initialisation if saved is nil.
+	Begin(c *Invocation, input []byte, saved any)
+	// Save returns what an initialisation left for every call to start from, and its size.
+	Save() (saved any, bytes int)
+	// Finish gives the plug-in's output to [Invocation.Answer], and returns the error that it set.
+	Finish(c *Invocation) (problem string)
+	Close(ctx context.Context) error
+}

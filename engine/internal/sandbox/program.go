@@ -1,0 +1,226 @@
+package sandbox
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Program is a module initialised for one hook. It is safe for concurrent use.
+type Program struct {
+	module   *module
+	key      programKey
+	how      convention
+	starting gate
+
+	// The module's lock guards the rest.
+	opens  int
+	source Source
+	init   func() Host
+	// state is nil until the program is initialised, and after an eviction.
+	state    *state
+	initHost Host
+	lastUsed time.Duration
+	// borrowed counts the calls that took over another program's instance.
+	borrowed int
+}
+
+type programKey struct {
+	function, key string
+	limits        Limits
+}
+
+func closed() error { return cannotLoad("the hook has been closed") }
+
+// open finds or adds the program for spec, and says whether it has been initialised before.
+func (r *Runtime) open(f *facts, how convention, spec Spec) (p *Program, ready bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil, false, closed()
+	}
+	id := moduleKey{f.Digest, how.kind == Extism}
+	m := r.modules[id]
+	if m == nil {
+		m = &module{runtime: r, key: id, facts: f, loading: newGate(), programs: map[programKey]*Program{}}
+		r.modules[id] = m
+	}
+	r.unused = slices.DeleteFunc(r.unused, func(other *module) bool { return other == m })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	key := programKey{how.entry, spec.Key, spec.Limits}
+	if p = m.programs[key]; p == nil {
+		p = &Program{module: m, key: key, how: how, starting: newGate()}
+		m.programs[key] = p
+	}
+	// The newest spec is the likeliest to stay valid.
+	p.opens, p.source, p.init = p.opens+1, spec.Source, spec.Init
+	return p, p.initHost != nil, nil
+}
+
+// unusedModules is how many modules stay compiled without a program, in case one comes back.
+const unusedModules = 2
+
+// Close gives up one use of the program. Calls in flight finish.
+func (p *Program) Close() {
+	m, r := p.module, p.module.runtime
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m.mu.Lock()
+	if p.opens--; p.opens == 0 {
+		p.setState(nil)
+		delete(m.programs, p.key)
+		m.shed(len(m.programs) + 1)
+	}
+	unused, loaded := p.opens == 0 && len(m.programs) == 0 && !m.retired, m.code != nil
+	m.mu.Unlock()
+	switch {
+	case unused && !loaded:
+		r.retire(m)
+	case unused:
+		if r.unused = append(r.unused, m); len(r.unused) > unusedModules {
+			r.retire(r.unused[0])
+			r.unused = slices.Delete(r.unused, 0, 1)
+		}
+	}
+}
+
+// InitHost returns the Host that the current snapshot was initialised with.
+func (p *Program) InitHost() Host {
+	p.module.mu.Lock()
+	defer p.module.mu.Unlock()
+	return p.initHost
+}
+
+// setState needs the module's lock.
+func (p *Program) setState(s *state) {
+	if p.state != nil {
+		p.module.runtime.discard(p.state.footprint())
+	}
+	if p.state = s; s != nil {
+		p.module.runtime.used.Add(s.footprint())
+	}
+}
+
+// Call gives the guest one event, starting from the program's snapshot. An error is an [*Error].
+// A cancelled ctx ends the call at the meter's next yield.
+func (p *Program) Call(ctx context.Context, event []byte, host Host) (Result, error) {
+	if err := ctx.Err(); err != nil {
+		return Result{}, canceled(err)
+	}
+	in, err := p.acquire(ctx, now(), nil)
+	if err != nil {
+		return Result{}, err
+	}
+	clean := false
+	defer func() {
+		if !clean {
+			p.module.drop(in)
+			in = nil
+		}
+		p.module.release(in)
+	}()
+	result, failed := in.begin(ctx, host, p.key.limits, in.lastUsed).handle(&p.how, event)
+	clean = !in.tainted() && in.restore() == nil
+	if failed != nil {
+		return result, failed
+	}
+	return result, nil
+}
+
+// acquire returns an instance that holds the program's state, for the module to release. Its
+// lastUsed is when it became ready, so that loading does not count toward a call's timeout.
+func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte) (*instance, error) {
+	m := p.module
+	m.mu.Lock()
+	if p.opens <= 0 || m.retired {
+		m.mu.Unlock()
+		return nil, closed()
+	}
+	m.busy++
+	p.lastUsed, m.lastUsed = at, at
+	in := m.take(p)
+	ready := in != nil && p.state != nil && in.state == p.state
+	m.mu.Unlock()
+	if !ready {
+		var err error
+		if in, err = p.prepare(ctx, in, wasm); err != nil {
+			m.drop(in)
+			m.release(nil)
+			return nil, err
+		}
+		at = now()
+	}
+	in.lastUsed, in.quota.Limit = at, p.key.limits.Memory
+	return in, nil
+}
+
+// prepare makes whatever is missing of code, instance and state. in may be nil, and is returned
+// also with an error.
+func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte) (*instance, error) {
+	m, limits := p.module, p.key.limits
+	m.mu.Lock()
+	source, init := p.source, p.init
+	m.mu.Unlock()
+	c, in, err := m.instance(ctx, in, source, wasm, limits.Memory)
+	if err != nil {
+		return in, err
+	}
+	in.quota.Limit = limits.Memory
+
+	if err := p.starting.lock(ctx); err != nil {
+		return in, err
+	}
+	m.mu.Lock()
+	s, like := p.state, m.base
+	m.mu.Unlock()
+	if s != nil {
+		p.starting.unlock()
+	} else {
+		defer p.starting.unlock()
+	}
+	if s != nil && !s.tainted {
+		return in, unprepared(in.load(s))
+	}
+
+	host := init()
+	if err := in.load(c.initial); err != nil {
+		return in, unprepared(err)
+	}
+	if err := in.initialise(ctx, p.how, host, limits); err != nil {
+		return in, err
+	}
+	if s != nil {
+		// Its tables are now as they were in the first instance. The rest comes from the snapshot.
+		if err := in.restore(); err != nil {
+			return in, unprepared(err)
+		}
+		return in, unprepared(in.load(s))
+	}
+	if s, err = in.capture(like); err != nil {
+		return in, unprepared(err)
+	}
+	p.publish(s, host)
+	return in, nil
+}
+
+func (p *Program) publish(s *state, host Host) {
+	m := p.module
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p.opens > 0 {
+		p.setState(s)
+	}
+	p.initHost = host
+	if m.base == nil {
+		m.base = s.memory
+		m.runtime.used.Add(heapFactor * m.base.Footprint())
+	}
+}
+
+func unprepared(err error) error {
+	if err == nil {
+		return nil
+	}
+	return cannotLoad("the module cannot be instantiated: %s", quote(err.Error()))
+}

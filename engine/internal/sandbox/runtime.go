@@ -1,0 +1,193 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tetratelabs/wazero"
+
+	"github.com/wasmhooks/wasmhooks/engine/internal/diskcache"
+	"github.com/wasmhooks/wasmhooks/engine/internal/memory"
+	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
+)
+
+// The budgets of a runtime that sets none.
+const (
+	DefaultMemoryBudget = 1 << 30
+	DefaultCacheBudget  = 1 << 30
+)
+
+// Options configure a [Runtime]. The zero value works.
+type Options struct {
+	// CacheDir keeps compiled modules between processes. If it is empty or unusable, each process
+	// compiles for itself.
+	CacheDir string
+	// MemoryBudget bounds compiled modules, snapshots and instances. What a call in flight adds
+	// to its instance comes on top, up to its own limit.
+	MemoryBudget int64
+	// CacheBudget bounds the bytes in CacheDir.
+	CacheBudget int64
+	// CopyMemory turns off written-page tracking.
+	CopyMemory bool
+	// Plugins runs Extism plug-ins. If it is nil, they are refused.
+	Plugins Plugins
+}
+
+// Runtime holds the modules of a process. It is safe for concurrent use.
+type Runtime struct {
+	config    wazero.RuntimeConfig
+	cache     *diskcache.Cache
+	tracker   *memory.Tracker
+	plugins   Plugins
+	budget    int64
+	compiling gate
+
+	used, garbage                      atomic.Int64
+	compilations, cacheHits, evictions atomic.Int64
+	trimming                           sync.Mutex
+	collecting                         atomic.Bool
+
+	// mu comes before any module's lock.
+	mu         sync.Mutex
+	closed     bool
+	modules    map[moduleKey]*module
+	unused     []*module // those without a program, oldest first
+	known      map[string]*facts
+	knownBytes int
+}
+
+// NewRuntime returns a runtime without modules.
+func NewRuntime(o Options) (*Runtime, error) {
+	if o.MemoryBudget < 0 || o.CacheBudget < 0 {
+		return nil, errors.New("a budget is negative; leave it at zero for the default")
+	}
+	r := &Runtime{
+		config:    wazero.NewRuntimeConfig().WithDebugInfoEnabled(false),
+		cache:     diskcache.Open(o.CacheDir, cmp.Or(o.CacheBudget, DefaultCacheBudget)),
+		plugins:   o.Plugins,
+		budget:    cmp.Or(o.MemoryBudget, DefaultMemoryBudget),
+		compiling: newGate(),
+		modules:   map[moduleKey]*module{},
+		known:     map[string]*facts{},
+	}
+	if !o.CopyMemory {
+		r.tracker = memory.SharedTracker()
+	}
+	return r, nil
+}
+
+// Tracking reports whether the kernel tells which pages a call wrote. Otherwise all are compared.
+func (r *Runtime) Tracking() bool { return r.tracker != nil }
+
+// Close frees every module. Calls in flight finish, and later ones fail.
+func (r *Runtime) Close(context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed, r.unused = true, nil
+	for _, m := range r.modules {
+		r.retire(m)
+	}
+	return nil
+}
+
+// Stats is what a runtime holds now, and what it has done so far.
+type Stats struct {
+	// Modules counts compiled modules in memory. Programs counts open ones, and Snapshots those
+	// of them that are initialised. Instances counts the idle and the busy.
+	Modules, Programs, Snapshots, Instances int
+	// MemoryBytes is what counts against the budget.
+	MemoryBytes int64
+	// Compilations and CacheHits count the modules that were compiled, and read from disk.
+	Compilations, CacheHits, Evictions int64
+}
+
+// Stats returns the runtime's figures.
+func (r *Runtime) Stats() Stats {
+	s := Stats{MemoryBytes: r.used.Load(), Compilations: r.compilations.Load(), CacheHits: r.cacheHits.Load(), Evictions: r.evictions.Load()}
+	r.eachModule(func(m *module) {
+		if m.code != nil {
+			s.Modules++
+		}
+		s.Programs += len(m.programs)
+		s.Instances += len(m.idle) + m.busy
+		for _, p := range m.programs {
+			if p.state != nil {
+				s.Snapshots++
+			}
+		}
+	})
+	return s
+}
+
+// eachModule calls visit with the module locked.
+func (r *Runtime) eachModule(visit func(*module)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, m := range r.modules {
+		m.mu.Lock()
+		visit(m)
+		m.mu.Unlock()
+	}
+}
+
+// Spec describes a [Program].
+type Spec struct {
+	Source
+	// Function is the export to call in a plug-in.
+	Function string
+	Limits
+	// Key must differ between specs whose initialisation could see different things.
+	Key string
+	// Init gives a fresh Host for each initialisation, also a later one after an eviction.
+	Init func() Host
+}
+
+// Start compiles or loads a module, initialises it and takes its snapshot. Specs that are equal
+// in digest, Function, Limits and Key share one Program, which each caller closes once.
+func (r *Runtime) Start(ctx context.Context, spec Spec) (*Program, error) {
+	if spec.Timeout <= 0 || spec.Memory <= 0 || spec.Fuel <= 0 {
+		return nil, cannotLoad("timeout, memory and fuel must all be above zero")
+	}
+	f, wasm, err := r.describe(ctx, spec.Source)
+	if err != nil {
+		return nil, err
+	}
+	how, err := r.conventionFor(f, spec.Function)
+	if err != nil {
+		return nil, err
+	}
+	if needs, limit := int64(f.MinPages)*meter.PageSize, min(spec.Memory, memory.Ceiling); needs > limit {
+		return nil, cannotLoad("the module starts with %s of memory, and its limit is %s; raise the hook's memory", size(needs), size(limit))
+	}
+	spec.Digest = f.Digest
+	p, ready, err := r.open(f, how, spec)
+	if err != nil || ready {
+		return p, err
+	}
+	in, err := p.acquire(ctx, now(), wasm)
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	p.module.release(in)
+	return p, nil
+}
+
+// gate is a lock that a context can give up waiting for.
+type gate chan struct{}
+
+func newGate() gate { return make(gate, 1) }
+
+func (g gate) lock(ctx context.Context) error {
+	select {
+	case g <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return canceled(ctx.Err())
+	}
+}
+
+func (g gate) unlock() { <-g }
