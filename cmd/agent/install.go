@@ -20,6 +20,7 @@ func newInstallCommand() *cobra.Command {
 		Example: "  agent install claude-code\n  agent install codex --project",
 	}
 	addTargets(cmd, newInstallHostCommand)
+	cmd.AddCommand(newInstallLettaSDKCommand())
 	return cmd
 }
 
