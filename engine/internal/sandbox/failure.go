@@ -53,7 +53,7 @@ func (c *Invocation) abort(e *Error) {
 
 // Fail ends the call. It does not return.
 func (c *Invocation) Fail(kind abi.Failure, format string, args ...any) {
-	c.abort(failure(kind, format, args...))
+	c.abort(&Error{Kind: kind, Message: quote(fmt.Sprintf(format, args...))})
 }
 
 // guarded runs host code that may end the call while the guest is not on the stack.

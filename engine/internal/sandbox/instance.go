@@ -182,5 +182,6 @@ func (in *instance) tidy() error {
 	if in.kernel == nil {
 		return nil
 	}
+	in.kernel.Reset()
 	return in.kernelMemory.Restore(in.kernel.Memory())
 }

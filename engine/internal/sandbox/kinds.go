@@ -28,7 +28,7 @@ func (r *Runtime) conventionFor(f *facts, function string) (convention, error) {
 	case function == "" && !f.importsExtism():
 		return convention{}, noEntryPoint()
 	case r.plugins == nil:
-		return convention{}, cannotLoad("the module is an Extism plug-in, and this program was built without them; import engine/extism and set RuntimeOptions.Extism to extism.New()")
+		return convention{}, noPlugins()
 	case function == "":
 		function = defaultFunction
 	}
@@ -48,6 +48,10 @@ func (r *Runtime) conventionFor(f *facts, function string) (convention, error) {
 		c.setup = append(c.setup, exportConstructors)
 	}
 	return c, nil
+}
+
+func noPlugins() error {
+	return cannotLoad("the module is an Extism plug-in, and this program was built without them; import engine/extism and set RuntimeOptions.Extism to extism.New()")
 }
 
 // initialise runs the guest's start-up code, under the limits of a call.
@@ -127,7 +131,7 @@ func (c *Invocation) runPlugin(entry string, event []byte) *Error {
 	}
 	var problem string
 	if err == nil {
-		err = c.guarded(func() { problem = in.kernel.Finish(c) })
+		err = c.guarded(func() { problem = in.kernel.Finish() })
 	}
 	switch status := int32(in.args[0]); {
 	case err != nil:

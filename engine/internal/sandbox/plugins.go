@@ -40,6 +40,8 @@ type Kernel interface {
 	// Save returns what an initialisation left for every call to start from, and its size.
 	Save() (saved any, bytes int)
 	// Finish gives the plug-in's output to [Invocation.Answer], and returns the error that it set.
-	Finish(c *Invocation) (problem string)
+	Finish() (problem string)
+	// Reset forgets the call. The sandbox restores the memory.
+	Reset()
 	Close(ctx context.Context) error
 }

@@ -176,6 +176,26 @@ func (r *Runtime) Start(ctx context.Context, spec Spec) (*Program, error) {
 	return p, nil
 }
 
+// Compile checks and compiles a module into the disk cache, and runs none of its code.
+func (r *Runtime) Compile(ctx context.Context, source Source) (Info, error) {
+	f, wasm, err := r.describe(ctx, source)
+	if err != nil {
+		return Info{}, err
+	}
+	if f.Kind == Extism && r.plugins == nil {
+		return Info{}, noPlugins()
+	}
+	source.Digest = f.Digest
+	m := &module{runtime: r, key: moduleKey{f.Digest, f.Kind == Extism}, facts: f}
+	c, in, err := m.load(ctx, source, wasm, int64(f.MinPages)*meter.PageSize)
+	if err != nil {
+		return Info{}, err
+	}
+	in.close()
+	c.close()
+	return f.Info, nil
+}
+
 // gate is a lock that a context can give up waiting for.
 type gate chan struct{}
 
