@@ -27,6 +27,12 @@ func Agent(t testing.TB) string {
 	return build(t, "agent", nil, "./cmd/agent")
 }
 
+// Program builds the main package in dir, which is relative to [Root], and returns its path.
+func Program(t testing.TB, dir string) string {
+	t.Helper()
+	return build(t, filepath.Join("programs", filepath.FromSlash(dir)), nil, "./"+dir)
+}
+
 // GoGuest builds the native guest in dir, which is relative to [Root], and returns its path.
 func GoGuest(t testing.TB, dir string) string {
 	t.Helper()

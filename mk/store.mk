@@ -1,0 +1,13 @@
+INTEROP += interop-store
+BENCH += bench-store
+
+.PHONY: interop-store bench-store
+
+# With this tag the store's own tests run on PostgreSQL.
+interop-store:
+	$(call apt,pg_ctlcluster,postgresql)
+	go test -tags interop -count=1 ./store
+
+bench-store:
+	cd bench && go run ./store
+

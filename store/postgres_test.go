@@ -1,0 +1,76 @@
+//go:build interop && unix
+
+package store
+
+import (
+	"log"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/pgtest"
+)
+
+var server *pgtest.Server
+
+// TestMain points every test that uses newDSN at PostgreSQL.
+func TestMain(m *testing.M) {
+	if os.Getenv(childDatabase) != "" {
+		m.Run()
+		return
+	}
+	var err error
+	if server, err = pgtest.Start(); err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = server.Close() }()
+	newDSN = func(t testing.TB) string {
+		dsn, err := server.Database()
+		require.NoError(t, err)
+		return dsn
+	}
+	m.Run()
+}
+
+func TestInteropStoreOutlastsARestart(t *testing.T) {
+	s, ctx := openTest(t), t.Context()
+	queueEvents(t, s, hookA, "before")
+	require.NoError(t, server.Crash())
+	s.Record(bashRecord("a", "ls"))
+	assert.Error(t, s.Outbox().Add(ctx, []byte("refused"), []engine.HookID{hookA}))
+	require.NoError(t, server.Up())
+	require.Eventually(t, func() bool { return s.FlushLog(ctx) == nil }, time.Minute, 10*time.Millisecond)
+	assert.Equal(t, "a", eventIDs(entries(t, s, Filter{})))
+	assert.Equal(t, []string{"before"}, drain(t, s, hookA))
+}
+
+func TestInteropReplicasKeepTheSumsRight(t *testing.T) {
+	dsn, ctx := newDSN(t), t.Context()
+	first := openAt(t, dsn)
+	require.NoError(t, first.SetLimits(ctx, "", Limits{LogBytes: 5000, OutboxBytes: 50}))
+	var replicas errgroup.Group
+	for range 4 {
+		s := openAt(t, dsn)
+		replicas.Go(func() (err error) {
+			for i := 0; i < 20 && err == nil; i++ {
+				s.Record(bashRecord("a", "ls"))
+				if err = s.FlushLog(ctx); err == nil {
+					err = s.Outbox().Add(ctx, []byte("event"), []engine.HookID{hookA, hookB})
+				}
+			}
+			return err
+		})
+	}
+	require.NoError(t, replicas.Wait())
+	usage, err := first.Usage(ctx, "")
+	require.NoError(t, err)
+	assert.EqualValues(t, 80, int(usage.LogTrimmed)+len(entries(t, first, Filter{})))
+	a, b := queueOf(t, first, hookA), queueOf(t, first, hookB)
+	assert.EqualValues(t, 160, a.Waiting+a.DroppedFull+b.Waiting+b.DroppedFull)
+	assert.Equal(t, a.Bytes+b.Bytes, usage.OutboxBytes)
+}
