@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -27,6 +28,10 @@ type HookID struct {
 // Func is a hook written in Go. It is not sandboxed, but its verdict follows the same rules and
 // needs the same grants. It must not change event, and should return when ctx ends.
 type Func func(ctx context.Context, event []byte) (abi.Verdict, error)
+
+// ErrOutage, wrapped in the error of a [Func] that observes, says that the fault will pass. The
+// event is then tried again until the outbox's age bound, and not set aside after five tries.
+var ErrOutage = errors.New("the receiver is unavailable")
 
 // Hook describes one hook. It needs a Name, and one of Wasm, Load, Func and Broken.
 type Hook struct {
@@ -71,6 +76,10 @@ type Hook struct {
 	// Config is what the config host call returns.
 	Config map[string]any
 	Grant  Grant
+	// PublicOnly keeps the hook from private addresses even where its http grant names them,
+	// but for the URL prefixes in PublicExcept.
+	PublicOnly   bool
+	PublicExcept []string
 }
 
 // ID returns the hook's identity.

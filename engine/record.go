@@ -24,6 +24,8 @@ type Record struct {
 	// of it proves nothing.
 	Masked  bool `json:"masked,omitempty"`
 	Clipped bool `json:"clipped,omitempty"`
+	// Diverged, on the result of [Engine.Replay], says what the old record could not answer.
+	Diverged string `json:"diverged,omitempty"`
 
 	secrets []string
 }
@@ -36,8 +38,9 @@ type Run struct {
 	// Logs has the hook's log calls, then its stdout and stderr.
 	Logs  []string   `json:"logs,omitempty"`
 	Calls []Exchange `json:"calls,omitempty"`
-	// Clock has the guest's readings of the time, in order.
-	Clock []int64 `json:"clock,omitempty"`
+	// Clock and Monotonic have the guest's first 1,024 readings of each clock, in order.
+	Clock     []int64 `json:"clock,omitempty"`
+	Monotonic []int64 `json:"monotonic,omitempty"`
 	// Seed and InitSeed determine the randomness that the guest got in this call, and while it
 	// initialised.
 	Seed     []byte `json:"seed,omitempty"`

@@ -1,0 +1,204 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+)
+
+const (
+	maxLogBytes      = 64 << 10
+	maxClockReadings = 1024
+)
+
+// call is one run of one hook, and the guest's [sandbox.Host] during it.
+type call struct {
+	trial   *trial
+	hook    *hook
+	started time.Time
+	random  generator
+	// past is the recorded run that this one repeats, if any.
+	past *playback
+
+	// fuel is all that the guest has used, and reported the part that the scheduler knows of.
+	fuel, reported int64
+	scheduled      bool
+
+	hostCalls, modelCalls int
+	runTime, modelTime    time.Duration
+	outage                bool
+
+	tape                Run
+	logBytes, tapeBytes int
+	clipped             bool
+}
+
+func (t *trial) newCall(h *hook) *call {
+	t.call = call{trial: t, hook: h, started: time.Now(), tape: Run{Hook: h.ID(), Digest: h.digest}}
+	if t.replay != nil {
+		t.call.past = t.replay.next(h)
+		t.call.random.seed = t.call.past.Seed
+	}
+	return &t.call
+}
+
+func (c *call) run() (abi.Verdict, error) {
+	switch h := c.hook; {
+	case h.Broken != nil:
+		return abi.Verdict{}, &sandbox.Error{Kind: abi.FailLoad, Message: h.Broken.Error()}
+	case h.Func != nil && c.past != nil:
+		return c.past.funcVerdict()
+	case h.Func != nil:
+		return runFunc(c.trial.ctx, h, c.trial.event.raw)
+	case c.past != nil && c.past.InitSeed != nil:
+		return c.runReplica()
+	}
+	return c.runGuest(c.hook.program)
+}
+
+func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
+	ctx, h := c.trial.ctx, c.hook
+	if _, err := c.acquire(ctx); err != nil {
+		return abi.Verdict{}, canceled(err)
+	}
+	result, err := program.Call(ctx, h.disarmJSON(c.trial.event.raw), c)
+	c.fuel = result.Fuel
+	c.release()
+	if err == nil && h.kind == string(sandbox.Command) {
+		var chatter []byte
+		result.Verdict, chatter = splitChatter(result.Verdict)
+		c.log(string(chatter))
+	}
+	if c.trial.recording {
+		if output := bytes.TrimRight(result.Output, "\n"); len(output) > 0 {
+			c.tape.Logs = append(c.tape.Logs, strings.ToValidUTF8(string(output), "\ufffd"))
+		}
+		c.tape.Seed = c.random.seed
+		if init, ok := program.InitHost().(*initHost); ok {
+			c.tape.InitSeed = init.random.seed
+		}
+	}
+	if err != nil {
+		return abi.Verdict{}, err
+	}
+	return parseVerdict(h.restoreJSON(result.Verdict))
+}
+
+// runFunc gives a hook written in Go the same deadline and the same containment of panics.
+func runFunc(ctx context.Context, h *hook, event []byte) (abi.Verdict, error) {
+	bounded, cancel := context.WithTimeout(ctx, h.Timeout)
+	defer cancel()
+	var verdict abi.Verdict
+	done := make(chan error, 1)
+	// A copy, since a hook that ignores its deadline outlives the caller's buffer.
+	event = bytes.Clone(event)
+	go func() {
+		var err error = &sandbox.Error{Kind: abi.FailTrap, Message: "it ended its goroutine"}
+		defer func() {
+			if value := recover(); value != nil {
+				err = &sandbox.Error{Kind: abi.FailTrap, Message: fmt.Sprint("panic: ", value)}
+			}
+			done <- err
+		}()
+		verdict, err = h.Func(bounded, event)
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			return checkVerdict(verdict)
+		}
+		if bounded.Err() == nil {
+			return abi.Verdict{}, err
+		}
+	case <-bounded.Done():
+	}
+	if ctx.Err() != nil {
+		return abi.Verdict{}, canceled(context.Cause(ctx))
+	}
+	return abi.Verdict{}, &sandbox.Error{Kind: abi.FailTimeout, Message: fmt.Sprintf("it ran past its timeout of %s", h.Timeout)}
+}
+
+func canceled(cause error) error {
+	return &sandbox.Error{Kind: abi.FailCanceled, Message: cause.Error()}
+}
+
+func (c *call) log(message string) {
+	if !c.trial.recording || message == "" || c.logBytes >= maxLogBytes {
+		return
+	}
+	c.tape.Logs = append(c.tape.Logs, clip(message, maxLogBytes-c.logBytes))
+	if c.logBytes += len(message) + 1; c.logBytes >= maxLogBytes {
+		c.tape.Logs = append(c.tape.Logs, "[the log is cut here, at its limit of 64 KiB]")
+	}
+}
+
+// Clock counts monotonic time from a point that initialisation cannot have passed, so that it
+// says nothing of the host and replays in any process.
+func (c *call) Clock(monotonic bool) int64 {
+	readings := &c.tape.Clock
+	if monotonic {
+		readings = &c.tape.Monotonic
+	}
+	var now int64
+	switch {
+	case c.past != nil:
+		now = c.past.clock(monotonic, c.hook.Timeout)
+	case monotonic:
+		now = int64(c.hook.Timeout + time.Since(c.started))
+	default:
+		now = time.Now().UnixNano()
+	}
+	if c.trial.recording && len(*readings) < maxClockReadings {
+		*readings = append(*readings, now)
+	}
+	return now
+}
+
+func (c *call) Random(p []byte) { c.random.read(p) }
+
+func (c *call) Yield(ctx context.Context, fuel int64) (time.Duration, error) {
+	c.fuel = fuel
+	c.release()
+	return c.acquire(ctx)
+}
+
+func (c *call) Sleep(ctx context.Context, d time.Duration) {
+	c.release()
+	sleep(ctx, d)
+	_, _ = c.acquire(ctx) // if this fails, so does the next Yield
+}
+
+func (c *call) acquire(ctx context.Context) (waited time.Duration, err error) {
+	scheduler := c.trial.engine.options.Scheduler
+	if scheduler == nil || c.scheduled {
+		return 0, nil
+	}
+	start := time.Now()
+	err = scheduler.Acquire(ctx)
+	c.scheduled = err == nil
+	return time.Since(start), err
+}
+
+func (c *call) release() {
+	if c.scheduled {
+		c.trial.engine.options.Scheduler.Release(c.fuel - c.reported)
+		c.reported, c.scheduled = c.fuel, false
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

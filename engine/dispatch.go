@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// Dispatch runs the enforcing hooks on event, a JSON object, and queues it for its observers. A
+// hook's failure is part of the outcome. An error means that the input was no event
+// ([ErrBadEvent]) or could not be queued, and comes with an outcome that blocks. The engine does
+// not keep event.
+func (e *Engine) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {
+	return e.dispatch(ctx, event, true)
+}
+
+// Judge is [Engine.Dispatch] without the observers.
+func (e *Engine) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
+	return e.dispatch(ctx, event, false)
+}
+
+func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Outcome, error) {
+	v, err := e.parse(raw)
+	if err != nil {
+		return Refusal(err), err
+	}
+	r, recording := v.route, e.options.Recorder != nil
+	// The log answers "why did this call run?", so it also has the tool calls that nothing matched.
+	explain := recording && r.spec.Name == abi.PreToolUse && len(e.hooks) > 0
+	if !explain && !e.anyMatch(&v, r.rewriters) && !e.anyMatch(&v, r.judges) && (!observe || !e.anyMatch(&v, r.observers)) {
+		return abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}, Hooks: []abi.HookResult{}}, nil
+	}
+	if err := e.enter(); err != nil {
+		return Refusal(err), err
+	}
+	defer e.inUse.RUnlock()
+	t := e.newTrial(ctx, v, recording)
+	t.judge()
+	if recording && (explain || len(t.outcome.Hooks) > 0) {
+		e.options.Recorder.Record(t.record())
+	}
+	if observers := e.matching(&t.event, r.observers); observe && len(observers) > 0 {
+		if err := e.enqueue(ctx, t.observedEvent(), observers); err != nil {
+			refusal := Refusal(err)
+			refusal.Hooks = t.outcome.Hooks
+			return refusal, err
+		}
+	}
+	return t.outcome, nil
+}
+
+// Refusal is the outcome that goes with an error: a block that gives the error as its reason.
+func Refusal(err error) abi.Outcome {
+	return abi.Outcome{Verdict: abi.Verdict{Decision: abi.Block, Reason: err.Error()}, Error: err.Error(), Hooks: []abi.HookResult{}}
+}
+
+// Observe queues event for its observers, and runs no enforcing hook.
+func (e *Engine) Observe(ctx context.Context, event []byte) error {
+	stamped, observers, err := e.observers(event)
+	if err != nil || len(observers) == 0 {
+		return err
+	}
+	return e.enqueue(ctx, stamped, observers)
+}
+
+// Observers returns event as its observers must get it, and who they are: for a caller who adds
+// it to the outbox in a transaction of their own, and then calls [Engine.Wake].
+func (e *Engine) Observers(event []byte) ([]byte, []HookID, error) {
+	stamped, observers, err := e.observers(event)
+	return stamped, identities(observers), err
+}
+
+func (e *Engine) observers(raw []byte) ([]byte, []*hook, error) {
+	v, err := e.parse(raw)
+	if err != nil {
+		return nil, nil, err
+	}
+	v.stamp(time.Now())
+	return v.raw, e.matching(&v, v.route.observers), nil
+}
+
+func (e *Engine) enqueue(ctx context.Context, event []byte, observers []*hook) error {
+	// An interrupt must not lose the event that tells of it.
+	if err := e.options.Outbox.Add(context.WithoutCancel(ctx), event, identities(observers)); err != nil {
+		return fmt.Errorf("the event could not be stored for its observers: %w", err)
+	}
+	for _, h := range observers {
+		e.courier.wake(h)
+	}
+	return nil
+}
+
+// StandIn answers a granted host call in place of the outside world. It is not asked about
+// config, self or log.
+type StandIn func(hook HookID, call abi.Call) abi.Reply
+
+// Evaluate runs every matching hook now, observers too, and queues and records nothing. standIn
+// may be nil. The record is never nil: after an error it has an outcome that blocks.
+func (e *Engine) Evaluate(ctx context.Context, event []byte, standIn StandIn) (*Record, error) {
+	return e.try(ctx, event, func(t *trial) {
+		t.standIn = standIn
+		t.judge()
+		t.observe(e.matching(&t.event, t.event.route.observers))
+	})
+}
+
+// try runs a trial whose only product is its record.
+func (e *Engine) try(ctx context.Context, raw []byte, run func(*trial)) (*Record, error) {
+	v, err := e.parse(raw)
+	if err == nil {
+		err = e.enter()
+	}
+	if err != nil {
+		return &Record{Outcome: Refusal(err)}, err
+	}
+	defer e.inUse.RUnlock()
+	t := e.newTrial(ctx, v, true)
+	run(t)
+	return t.record(), nil
+}
+
+func (e *Engine) anyMatch(v *event, hooks []*hook) bool {
+	return slices.ContainsFunc(hooks, func(h *hook) bool { return h.filter.matches(v, e.options.Dir) })
+}
+
+func (e *Engine) matching(v *event, hooks []*hook) (matched []*hook) {
+	for _, h := range hooks {
+		if h.filter.matches(v, e.options.Dir) {
+			matched = append(matched, h)
+		}
+	}
+	return matched
+}
+
+func identities(hooks []*hook) []HookID {
+	ids := make([]HookID, len(hooks))
+	for i, h := range hooks {
+		ids[i] = h.ID()
+	}
+	return ids
+}

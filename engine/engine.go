@@ -1,0 +1,278 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// ExitWait is how long a process that is leaving should wait for its observers.
+const ExitWait = 3 * time.Second
+
+// ErrClosed is the answer of an [Engine] that has been closed.
+var ErrClosed = errors.New("the hook engine is closed")
+
+// Options configure an [Engine]. Only Hooks is needed.
+type Options struct {
+	// Hooks run in this order, but those that may rewrite go first.
+	Hooks []Hook
+	// Runtime is shared with other engines. Without one the engine makes its own.
+	Runtime *Runtime
+	// Tenant owns this engine's records.
+	Tenant string
+	// Dir is the project folder, where relative paths and commands start. The default is the
+	// working directory.
+	Dir string
+	// Environ is where secrets and commands get their environment. The default is [os.Environ].
+	Environ func() []string
+	// HideEnv names variables that commands must not see, beside those of hooks' secrets.
+	HideEnv []string
+
+	// State and Outbox are kept in memory by default.
+	State  State
+	Outbox Outbox
+	// HoldDeliveries queues observed events but delivers them only in [Engine.Flush].
+	HoldDeliveries bool
+	// Recorder, Model and Scheduler may be nil.
+	Recorder  Recorder
+	Model     Model
+	Scheduler Scheduler
+
+	// RealPath works out real_path again after a rewrite. The default looks at no disk.
+	RealPath func(cwd, tool string, input []byte) string
+	// KeepBroken turns a hook that cannot load into one that fails every event it would have
+	// judged. Without it, New fails.
+	KeepBroken bool
+	// Warn hears of trouble off the turn's path, from any goroutine.
+	Warn func(message string)
+}
+
+// Engine runs a fixed list of hooks, and is safe for concurrent use. To change the list, make
+// another on the same [Runtime], which reuses what has not changed, and close this one.
+type Engine struct {
+	options                 Options
+	ownsRuntime, ownsOutbox bool
+	hooks                   []*hook
+	routes                  map[string]*route
+	courier                 *courier
+	// hasSecrets spares engines without any a look at the environment.
+	hasSecrets bool
+
+	// Calls hold inUse for reading, so that Close waits for them.
+	inUse  sync.RWMutex
+	closed bool
+}
+
+// route is the hooks of one event.
+type route struct {
+	spec                         abi.EventSpec
+	rewriters, judges, observers []*hook
+}
+
+// LoadError says which hook could not be loaded.
+type LoadError struct {
+	Hook HookID
+	Err  error
+}
+
+func (e *LoadError) Error() string {
+	if e.Hook.Source == "" {
+		return fmt.Sprintf("hook %q: %v", e.Hook.Name, e.Err)
+	}
+	return fmt.Sprintf("%s: hook %q: %v", e.Hook.Source, e.Hook.Name, e.Err)
+}
+
+func (e *LoadError) Unwrap() error { return e.Err }
+
+// New loads and initialises the hooks, and starts on the events that wait for them. A hook that
+// cannot load gives a [*LoadError].
+func New(ctx context.Context, options Options) (*Engine, error) {
+	e := &Engine{options: options, ownsRuntime: options.Runtime == nil, ownsOutbox: options.Outbox == nil}
+	if err := e.options.fillDefaults(); err != nil {
+		return nil, err
+	}
+	if err := e.loadHooks(ctx); err != nil {
+		return nil, errors.Join(err, e.release(ctx))
+	}
+	e.buildRoutes()
+	e.courier = newCourier(e)
+	if !e.ownsOutbox {
+		e.Wake()
+	}
+	return e, nil
+}
+
+func (o *Options) fillDefaults() (err error) {
+	if o.Dir, err = filepath.Abs(o.Dir); err != nil {
+		return err
+	}
+	if o.Environ == nil {
+		o.Environ = os.Environ
+	}
+	if o.Warn == nil {
+		o.Warn = func(string) {}
+	}
+	if o.RealPath == nil {
+		o.RealPath = lexicalPath
+	}
+	if o.State == nil {
+		o.State = NewMemoryState()
+	}
+	if o.Outbox == nil {
+		o.Outbox = NewMemoryOutbox(o.Warn)
+	}
+	if o.Runtime == nil {
+		o.Runtime, err = NewRuntime(RuntimeOptions{})
+	}
+	return err
+}
+
+func (e *Engine) loadHooks(ctx context.Context) error {
+	seen := make(map[HookID]bool)
+	for _, spec := range e.options.Hooks {
+		switch {
+		case spec.Name == "":
+			return &LoadError{spec.ID(), errors.New("it needs a name")}
+		case seen[spec.ID()]:
+			return &LoadError{spec.ID(), errors.New("another hook has this name: give each its own")}
+		}
+		seen[spec.ID()] = true
+		e.hooks = append(e.hooks, &hook{Hook: spec})
+	}
+	var loading errgroup.Group
+	loading.SetLimit(runtime.GOMAXPROCS(0))
+	for _, h := range e.hooks {
+		loading.Go(func() error {
+			h.load(ctx, e.options.Runtime)
+			return nil
+		})
+	}
+	_ = loading.Wait() // each hook keeps its own error, so that the first in order is reported
+	e.options.HideEnv = slices.Clone(e.options.HideEnv)
+	for _, h := range e.hooks {
+		if h.loadErr != nil && !e.options.KeepBroken {
+			return &LoadError{h.ID(), h.loadErr}
+		}
+		for _, secret := range h.Grant.Secrets {
+			e.hasSecrets = true
+			if secret.Env != "" {
+				e.options.HideEnv = append(e.options.HideEnv, secret.Env)
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (e *Engine) buildRoutes() {
+	e.routes = make(map[string]*route)
+	for _, spec := range abi.Events() {
+		r := &route{spec: spec}
+		for _, h := range e.hooks {
+			switch {
+			case !slices.Contains(h.Events, spec.Name):
+			case h.Mode == abi.Observe || spec.Power == abi.Observed:
+				r.observers = append(r.observers, h)
+				h.observes = true
+			case h.Grant.Rewrite && (spec.Input != "" || spec.Output != ""):
+				r.rewriters = append(r.rewriters, h)
+			default:
+				r.judges = append(r.judges, h)
+			}
+		}
+		e.routes[string(spec.Name)] = r
+	}
+}
+
+// HookInfo is a loaded hook, with its defaults filled in.
+type HookInfo struct {
+	Hook
+	// Kind is "native", "command", "extism" or "go", and empty if the module could not be read.
+	Kind     string
+	Digest   string
+	Manifest abi.Manifest
+	// Observes says that some of the hook's events reach it through the outbox.
+	Observes bool
+}
+
+// Hooks describes the hooks, in order. The caller must not change their slices or maps.
+func (e *Engine) Hooks() []HookInfo {
+	infos := make([]HookInfo, len(e.hooks))
+	for i, h := range e.hooks {
+		infos[i] = HookInfo{Hook: h.Hook, Kind: h.kind, Digest: h.digest, Manifest: h.manifest, Observes: h.observes}
+	}
+	return infos
+}
+
+// Wants reports whether any hook listens for an event, so that a caller need not build one that
+// nobody reads.
+func (e *Engine) Wants(name abi.EventName) bool {
+	r := e.routes[string(name)]
+	return r != nil && len(r.rewriters)+len(r.judges)+len(r.observers) > 0
+}
+
+// Close waits for calls in flight and frees the hooks. If the outbox is the default one in
+// memory, it first gives observers up to [ExitWait], and reports the events that are lost.
+func (e *Engine) Close(ctx context.Context) error {
+	e.inUse.Lock()
+	wasClosed := e.closed
+	e.closed = true
+	e.inUse.Unlock()
+	if wasClosed {
+		return nil
+	}
+	var lost error
+	if e.ownsOutbox {
+		bounded, cancel := context.WithTimeout(ctx, ExitWait)
+		defer cancel()
+		if left, _ := e.Flush(bounded); left > 0 {
+			lost = fmt.Errorf("observed events not delivered: %d", left)
+		}
+	}
+	e.courier.stop(ctx)
+	return errors.Join(lost, e.release(ctx))
+}
+
+func (e *Engine) release(ctx context.Context) error {
+	for _, h := range e.hooks {
+		h.close()
+	}
+	if e.ownsRuntime {
+		return e.options.Runtime.Close(ctx)
+	}
+	return nil
+}
+
+// enter keeps the engine open until the caller unlocks inUse.
+func (e *Engine) enter() error {
+	e.inUse.RLock()
+	if e.closed {
+		e.inUse.RUnlock()
+		return ErrClosed
+	}
+	return nil
+}
+
+type environKey struct{}
+
+// WithEnviron makes the calls under ctx take secrets and commands' environment from env: for a
+// process that answers on behalf of others.
+func WithEnviron(ctx context.Context, env []string) context.Context {
+	return context.WithValue(ctx, environKey{}, env)
+}
+
+func (e *Engine) environ(ctx context.Context) []string {
+	if env, ok := ctx.Value(environKey{}).([]string); ok {
+		return env
+	}
+	return e.options.Environ()
+}

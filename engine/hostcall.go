@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+const (
+	maxHostCalls = 10_000
+	// maxReplyBytes bounds an HTTP response's body, a file and a model's reply.
+	maxReplyBytes = 8 << 20
+	maxTapeBytes  = 1 << 20
+)
+
+// effect does what a granted call asks of the outside world.
+type effect func(context.Context) (any, error)
+
+// Call is the one way out of the sandbox: it checks the grant, applies the deadline and records
+// the reply.
+func (c *call) Call(ctx context.Context, deadline time.Time, request []byte) ([]byte, time.Duration) {
+	h := c.hook
+	call, err := decodeCall(request)
+	switch {
+	case err != nil:
+		return encodeReply(newReply(nil, err)), 0
+	case call.Op == abi.OpConfig:
+		return encodeReply(abi.Reply{OK: h.config}), 0
+	case call.Op == abi.OpSelf:
+		return encodeReply(abi.Reply{OK: h.self}), 0
+	case call.Op == abi.OpLog:
+		c.log(h.restore(call.Message))
+		return encodeReply(newReply(nil, nil)), 0
+	}
+	if c.hostCalls++; c.hostCalls > maxHostCalls {
+		return encodeReply(newReply(nil, fmt.Errorf("over the limit of %d host calls for one event", maxHostCalls))), 0
+	}
+	var reply abi.Reply
+	var paused time.Duration
+	switch act, err := c.authorise(ctx, call); {
+	case err != nil:
+		reply = c.reply(ctx, nil, err)
+	case c.past != nil:
+		reply = c.past.reply(call)
+	case c.trial.standIn != nil:
+		if reply = c.trial.standIn(h.ID(), call); reply.Error == "" {
+			reply = newReply(reply.OK, nil)
+		}
+	default:
+		reply, paused = c.perform(ctx, deadline, call.Op, act)
+	}
+	if c.trial.recording {
+		if c.tapeBytes += len(request) + len(reply.OK) + len(reply.Error); c.tapeBytes <= maxTapeBytes {
+			c.tape.Calls = append(c.tape.Calls, Exchange{call, reply})
+		} else {
+			c.clipped = true
+		}
+	}
+	return encodeReply(reply), paused
+}
+
+func (c *call) authorise(ctx context.Context, call abi.Call) (effect, error) {
+	switch call.Op {
+	case abi.OpHTTP:
+		return c.authoriseHTTP(ctx, call)
+	case abi.OpRead:
+		return c.authoriseRead(call.Path)
+	case abi.OpGet, abi.OpSet, abi.OpAdd:
+		return c.authoriseState(call)
+	case abi.OpRun:
+		return c.authoriseRun(call.Name)
+	case abi.OpModel:
+		return c.authoriseModel(call.Prompt)
+	}
+	return nil, fmt.Errorf("unknown op %.32q: use config, self, log, http, read, get, set, add, run or model", call.Op)
+}
+
+// perform runs an effect off the CPU. Commands and the model draw on budgets of their own, each
+// for the whole event, so that a loop of them ends too.
+func (c *call) perform(ctx context.Context, deadline time.Time, op abi.Op, act effect) (abi.Reply, time.Duration) {
+	var spent *time.Duration
+	var budget time.Duration
+	switch op {
+	case abi.OpRun:
+		spent, budget = &c.runTime, c.hook.RunTimeout
+	case abi.OpModel:
+		spent, budget = &c.modelTime, c.hook.ModelTimeout
+	}
+	start := time.Now()
+	if spent != nil {
+		deadline = start.Add(budget - *spent)
+	}
+	bounded, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	c.release()
+	value, err := act(bounded)
+	var paused time.Duration
+	if spent != nil {
+		if *spent < budget {
+			paused = time.Since(start)
+		}
+		*spent += paused
+		if err != nil && errors.Is(bounded.Err(), context.DeadlineExceeded) && ctx.Err() == nil {
+			err = fmt.Errorf("%s timed out: it went past the hook's %s_timeout of %s", op, op, budget)
+		}
+	}
+	waited, _ := c.acquire(ctx) // if this fails, so does the next Yield
+	return c.reply(ctx, value, err), paused + waited
+}
+
+// reply takes secrets out of everything that came from outside.
+func (c *call) reply(ctx context.Context, value any, err error) abi.Reply {
+	var encoded json.RawMessage
+	if err == nil {
+		if encoded, _ = value.(json.RawMessage); encoded != nil {
+			return newReply(encoded, nil) // the hook's own state
+		}
+		encoded, err = marshal(value)
+	}
+	secrets := newMasker(c.trial.engine.secretValues(ctx))
+	if err != nil {
+		return abi.Reply{Error: secrets.hide(err.Error())}
+	}
+	return newReply(c.hook.disarmJSON(secrets.hideJSON(encoded)), nil)
+}
+
+func notGranted(what, line string) error {
+	return fmt.Errorf("%s is not granted: add %s to the hook's [hook.grant]", what, line)
+}
+
+func decodeCall(request []byte) (abi.Call, error) {
+	var call abi.Call
+	decoder := json.NewDecoder(bytes.NewReader(request))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&call); err != nil {
+		return call, fmt.Errorf("malformed host call: %s", clip(err.Error(), 256))
+	}
+	return call, nil
+}
+
+func newReply(value json.RawMessage, err error) abi.Reply {
+	switch {
+	case err != nil:
+		return abi.Reply{Error: err.Error()}
+	case len(value) == 0:
+		value = json.RawMessage("null")
+	}
+	return abi.Reply{OK: value}
+}
+
+func encodeReply(reply abi.Reply) []byte {
+	if reply.Error != "" {
+		encoded, _ := marshal(abi.Reply{Error: reply.Error})
+		return encoded
+	}
+	return slices.Concat([]byte(`{"ok":`), reply.OK, []byte("}"))
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/wasmhooks/wasmhooks/internal/project"
+	"github.com/wasmhooks/wasmhooks/internal/textfile"
+)
+
+func (c *call) authoriseRead(path string) (effect, error) {
+	refusal := notGranted(fmt.Sprintf("read of %.200q", path), fmt.Sprintf("read = [%.200q]", path))
+	if len(c.hook.Grant.Read) == 0 {
+		return nil, refusal
+	}
+	dir := c.trial.engine.options.Dir
+	target := absolute(dir, path)
+	// The name is checked before the disk is, so that a refusal says nothing of what exists.
+	var granted bool
+	var roots []string
+	for _, grant := range c.hook.Grant.Read {
+		root := realGrant(dir, absolute(dir, grant))
+		_, named := within(absolute(dir, grant), target)
+		_, real := within(root, target)
+		granted, roots = granted || named || real, append(roots, root)
+	}
+	if !granted {
+		return nil, refusal
+	}
+	return func(context.Context) (any, error) {
+		text, err := readInside(roots, target)
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err // without the host's own paths
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read of %.200q: %w", path, err)
+		}
+		return string(text), nil
+	}, nil
+}
+
+func absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// realGrant follows the links in a granted path, but none inside the project, where an agent
+// or a pulled commit could point one anywhere.
+func realGrant(dir, grant string) string {
+	if relative, inside := within(dir, grant); inside {
+		return filepath.Join(project.Resolve("", dir), relative)
+	}
+	return project.Resolve("", grant)
+}
+
+func readInside(roots []string, target string) ([]byte, error) {
+	real := project.Resolve("", target)
+	for _, root := range roots {
+		switch name, inside := within(root, real); {
+		case name == ".":
+			return readText(filepath.Dir(root), filepath.Base(root))
+		case inside:
+			return readText(root, name)
+		}
+	}
+	return nil, errors.New("it is a link to a file that the read grant does not cover")
+}
+
+// readText opens through an [os.Root], which holds even if a link appears after the check.
+func readText(dir, name string) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO must not hang the open
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxReplyBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxReplyBytes {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", maxReplyBytes>>20)
+	}
+	return textfile.Decode(data)
+}

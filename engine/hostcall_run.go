@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/project"
+)
+
+const (
+	fileToken      = "{file}"
+	maxOutputBytes = 1 << 20
+)
+
+func usesFile(arg string) bool { return strings.Contains(arg, fileToken) }
+
+// checkArgv keeps a file's name, which the agent chooses, from ever being read as a script.
+func checkArgv(argv []string) error {
+	if len(argv) == 0 || argv[0] == "" {
+		return errors.New(`the command is empty: write it as ["go", "test", "./..."]`)
+	}
+	for i, arg := range argv {
+		if usesFile(arg) && (i == 0 || strings.ContainsAny(arg, " \t\n;|&<>()'\"`$")) {
+			return fmt.Errorf(`%s must be an argument of its own, not part of a script: write ["sh", "-c", "tool \"$1\"", "sh", "%[1]s"]`, fileToken)
+		}
+	}
+	return nil
+}
+
+func (c *call) authoriseRun(name string) (effect, error) {
+	argv, granted := c.hook.Grant.Run[name]
+	if !granted {
+		return nil, notGranted(fmt.Sprintf("run of %.64q", name), fmt.Sprintf(`run = { %.64q = ["COMMAND", "ARGUMENT"] }`, name))
+	}
+	e := c.trial.engine
+	return func(ctx context.Context) (any, error) {
+		argv, err := fillFile(argv, e.options.Dir, c.trial.event.raw)
+		if err == nil {
+			var result abi.RunResult
+			if result, err = runCommand(ctx, argv, e.options.Dir, environ.Without(e.environ(ctx), e.options.HideEnv...)); err == nil {
+				return result, nil
+			}
+		}
+		return nil, fmt.Errorf("run of %q: %w", name, err)
+	}, nil
+}
+
+func fillFile(argv []string, dir string, event []byte) ([]string, error) {
+	argv = slices.Clone(argv)
+	for i, arg := range argv {
+		if !usesFile(arg) {
+			continue
+		}
+		file := gjson.GetBytes(event, "real_path").Str
+		if !filepath.IsAbs(file) {
+			return nil, errors.New("the command uses {file}, but the event has no real_path")
+		}
+		file = project.Resolve(dir, file)
+		if _, inside := within(project.Resolve("", dir), file); !inside {
+			return nil, errors.New("the command uses {file}, but the event's real_path is outside the project")
+		}
+		argv[i] = strings.ReplaceAll(arg, fileToken, file)
+	}
+	return argv, nil
+}
+
+func runCommand(ctx context.Context, argv []string, dir string, env []string) (abi.RunResult, error) {
+	program, err := proc.LookPath(argv[0], environ.Getenv(env)("PATH"))
+	if err != nil {
+		return abi.RunResult{}, err
+	}
+	stdout, stderr := proc.Bounded{Limit: maxOutputBytes}, proc.Bounded{Limit: maxOutputBytes}
+	cmd := proc.Command(ctx, append([]string{program}, argv[1:]...)...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, env, &stdout, &stderr
+	err = cmd.Run()
+	if cmd.ProcessState == nil {
+		return abi.RunResult{}, err
+	}
+	_ = proc.KillGroup(cmd) // whatever it left running
+	if ctx.Err() != nil {
+		return abi.RunResult{}, ctx.Err()
+	}
+	return abi.RunResult{Exit: cmd.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}, nil
+}

@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"context"
+	cryptorand "crypto/rand"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// initHost is the world of a module that is initialising. It has no effects, because all that
+// the guest learns here is frozen into its snapshot.
+type initHost struct {
+	config, self json.RawMessage
+	random       generator
+	started      time.Time
+}
+
+func newInitHost(config, self json.RawMessage, seed []byte) *initHost {
+	return &initHost{config: config, self: self, random: generator{seed: seed}, started: time.Now()}
+}
+
+func (h *initHost) Call(_ context.Context, _ time.Time, request []byte) ([]byte, time.Duration) {
+	call, err := decodeCall(request)
+	var value json.RawMessage
+	switch {
+	case err != nil, call.Op == abi.OpLog:
+	case call.Op == abi.OpConfig:
+		value = h.config
+	case call.Op == abi.OpSelf:
+		value = h.self
+	default:
+		err = fmt.Errorf("%.32q cannot be called while the module initialises: call it while handling an event", call.Op)
+	}
+	return encodeReply(newReply(value, err)), 0
+}
+
+func (h *initHost) Clock(monotonic bool) int64 {
+	if monotonic {
+		return 1 + int64(time.Since(h.started)) // Go's runtime refuses a clock that reads zero
+	}
+	return time.Now().UnixNano()
+}
+
+func (h *initHost) Random(p []byte) { h.random.read(p) }
+
+func (*initHost) Yield(context.Context, int64) (time.Duration, error) { return 0, nil }
+
+func (*initHost) Sleep(ctx context.Context, d time.Duration) { sleep(ctx, d) }
+
+// generator is cryptographically strong randomness that 32 recorded bytes can repeat.
+type generator struct {
+	seed   []byte
+	stream *rand.ChaCha8
+}
+
+func (g *generator) read(p []byte) {
+	if g.stream == nil {
+		var seed [32]byte
+		if len(g.seed) != len(seed) {
+			_, _ = cryptorand.Read(seed[:]) // it never fails
+			g.seed = seed[:]
+		}
+		g.stream = rand.NewChaCha8([32]byte(g.seed))
+	}
+	_, _ = g.stream.Read(p)
+}

@@ -1,0 +1,284 @@
+// Package jsonscan checks that a JSON object has only one reading, and finds its members, in a
+// single pass that does not allocate. Parsers disagree about repeated keys and letter case, so
+// without this a policy and a tool could see different inputs.
+package jsonscan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math/bits"
+	"unicode/utf8"
+)
+
+// MaxDepth is how deeply objects and arrays may nest.
+const MaxDepth = 256
+
+// Member is a key of the outermost object, decoded, and its value as written.
+type Member struct {
+	Key, Value []byte
+}
+
+// Object checks data and appends its members to members. No object may repeat a key. In the
+// outermost one, and in its member named folded, keys must also differ in more than case.
+func Object(data []byte, folded string, members []Member) ([]Member, error) {
+	s := scanner{data: data, folded: folded}
+	at := s.space(0)
+	if s.byteAt(at) != '{' {
+		return nil, fmt.Errorf("expected a JSON object, found %s", s.found(at))
+	}
+	at, members = s.object(at, 1, true, members)
+	if at >= 0 && s.space(at) < len(data) {
+		s.unexpected(s.space(at), "the end")
+	}
+	if s.err == nil && s.high&highBits != 0 && !utf8.Valid(data) {
+		s.fail(firstInvalid(data), "text that is not UTF-8")
+	}
+	return members, s.err
+}
+
+// Text decodes a checked value if it is a string. The result may share value's memory.
+func Text(value []byte) ([]byte, bool) {
+	if len(value) < 2 || value[0] != '"' {
+		return nil, false
+	}
+	if bytes.IndexByte(value, '\\') < 0 {
+		return value[1 : len(value)-1], true
+	}
+	var text string
+	err := json.Unmarshal(value, &text)
+	return []byte(text), err == nil
+}
+
+// scanner's methods take a position and return the one after what they read, or -1 with err set.
+type scanner struct {
+	data    []byte
+	folded  string
+	high    uint64 // has a high bit set if any string has a byte outside ASCII
+	escaped bool   // the last string had an escape
+	err     error
+}
+
+func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Member) {
+	var keys keySet
+	at = s.space(at + 1)
+	if s.byteAt(at) == '}' {
+		return at + 1, members
+	}
+	for {
+		if s.byteAt(at) != '"' {
+			return s.unexpected(at, "a key"), nil
+		}
+		end := s.text(at)
+		if end < 0 {
+			return end, nil
+		}
+		key := s.data[at+1 : end-1]
+		if s.escaped {
+			key, _ = Text(s.data[at:end])
+		}
+		if earlier, repeated := keys.add(key, fold, s.escaped || s.high&highBits != 0); repeated {
+			return s.repeated(at, earlier, key), nil
+		}
+		if at = s.space(end); s.byteAt(at) != ':' {
+			return s.unexpected(at, `":"`), nil
+		}
+		at = s.space(at + 1)
+		if end = s.value(at, depth, depth == 1 && string(key) == s.folded); end < 0 {
+			return end, nil
+		}
+		if depth == 1 {
+			members = append(members, Member{key, s.data[at:end]})
+		}
+		switch at = s.space(end); s.byteAt(at) {
+		case ',':
+			at = s.space(at + 1)
+		case '}':
+			return at + 1, members
+		default:
+			return s.unexpected(at, `"," or "}"`), nil
+		}
+	}
+}
+
+func (s *scanner) array(at, depth int) int {
+	at = s.space(at + 1)
+	if s.byteAt(at) == ']' {
+		return at + 1
+	}
+	for {
+		if at = s.value(at, depth, false); at < 0 {
+			return at
+		}
+		switch at = s.space(at); s.byteAt(at) {
+		case ',':
+			at = s.space(at + 1)
+		case ']':
+			return at + 1
+		default:
+			return s.unexpected(at, `"," or "]"`)
+		}
+	}
+}
+
+func (s *scanner) value(at, depth int, fold bool) int {
+	first := s.byteAt(at)
+	switch {
+	case first == '"':
+		return s.text(at)
+	case first != '{' && first != '[':
+		return s.scalar(at)
+	case depth == MaxDepth:
+		return s.fail(at, fmt.Sprintf("nesting past the limit of %d levels", MaxDepth))
+	case first == '[':
+		return s.array(at, depth+1)
+	}
+	end, _ := s.object(at, depth+1, fold, nil)
+	return end
+}
+
+func (s *scanner) scalar(at int) int {
+	for _, word := range [...]string{"true", "false", "null"} {
+		if len(s.data)-at >= len(word) && string(s.data[at:at+len(word)]) == word {
+			return at + len(word)
+		}
+	}
+	end := at
+	if s.byteAt(end) == '-' {
+		end++
+	}
+	if s.byteAt(end) == '0' {
+		end++
+	} else {
+		end = s.digits(end, "a value")
+	}
+	if end >= 0 && s.byteAt(end) == '.' {
+		end = s.digits(end+1, "a digit")
+	}
+	if end >= 0 && s.byteAt(end)|0x20 == 'e' {
+		if end++; s.byteAt(end) == '+' || s.byteAt(end) == '-' {
+			end++
+		}
+		end = s.digits(end, "a digit")
+	}
+	return end
+}
+
+func (s *scanner) digits(at int, want string) int {
+	end := at
+	for s.byteAt(end)-'0' < 10 {
+		end++
+	}
+	if end == at {
+		return s.unexpected(at, want)
+	}
+	return end
+}
+
+const (
+	lowBits  = 0x0101010101010101
+	highBits = 0x8080808080808080
+)
+
+// text reads a string eight bytes at a time, since strings are nearly all of an event.
+func (s *scanner) text(at int) int {
+	data, high := s.data, s.high
+	s.escaped = false
+	for at++; at < len(data); {
+		if at+8 <= len(data) {
+			word := binary.LittleEndian.Uint64(data[at:])
+			high |= word
+			quote, slash := word^(lowBits*'"'), word^(lowBits*'\\')
+			special := ((quote - lowBits) | (slash - lowBits) | (word - lowBits*' ')) &^ word & highBits
+			if special == 0 {
+				at += 8
+				continue
+			}
+			at += bits.TrailingZeros64(special) / 8
+		}
+		switch c := data[at]; {
+		case c == '"':
+			s.high = high
+			return at + 1
+		case c == '\\':
+			s.escaped = true
+			if at = s.escape(at); at < 0 {
+				return at
+			}
+		case c < ' ':
+			return s.fail(at, "an unescaped control character in a string")
+		default:
+			high |= uint64(c)
+			at++
+		}
+	}
+	return s.unexpected(len(data), "the end of a string")
+}
+
+func (s *scanner) escape(at int) int {
+	switch s.byteAt(at + 1) {
+	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+		return at + 2
+	case 'u':
+		end := at + 2
+		for end < at+6 && (s.byteAt(end)-'0' < 10 || s.byteAt(end)|0x20-'a' < 6) {
+			end++
+		}
+		if end == at+6 {
+			return end
+		}
+	}
+	return s.fail(at, "a bad escape in a string")
+}
+
+func (s *scanner) space(at int) int {
+	for at < len(s.data) {
+		if c := s.data[at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			break
+		}
+		at++
+	}
+	return at
+}
+
+func (s *scanner) byteAt(at int) byte {
+	if uint(at) < uint(len(s.data)) {
+		return s.data[at]
+	}
+	return 0
+}
+
+func (s *scanner) repeated(at int, earlier, key []byte) int {
+	if bytes.Equal(earlier, key) {
+		return s.fail(at, fmt.Sprintf("the key %.64q is given twice", key))
+	}
+	return s.fail(at, fmt.Sprintf("the key %.64q is given twice, also as %.64q", earlier, key))
+}
+
+func (s *scanner) unexpected(at int, want string) int {
+	return s.fail(at, fmt.Sprintf("expected %s, found %s", want, s.found(at)))
+}
+
+func (s *scanner) found(at int) string {
+	if at >= len(s.data) {
+		return "the end of the input"
+	}
+	return fmt.Sprintf("%.16q", s.data[at:])
+}
+
+func (s *scanner) fail(at int, what string) int {
+	s.err = fmt.Errorf("at byte %d: %s", at+1, what)
+	return -1
+}
+
+func firstInvalid(data []byte) int {
+	at := 0
+	for {
+		r, size := utf8.DecodeRune(data[at:])
+		if r == utf8.RuneError && size <= 1 {
+			return at
+		}
+		at += size
+	}
+}

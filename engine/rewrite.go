@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"reflect"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// rewrite returns the event as a verdict would change it, or nil if it would stay the same.
+func (t *trial) rewrite(h *hook, verdict abi.Verdict) ([]byte, error) {
+	if verdict.UpdatedInput == nil && verdict.UpdatedOutput == nil {
+		return nil, nil
+	}
+	spec, raw := &t.event.route.spec, t.event.raw
+	switch {
+	case verdict.UpdatedInput != nil && spec.Input == "":
+		return nil, badVerdict("updated_input has no meaning on %s", spec.Name)
+	case verdict.UpdatedOutput != nil && spec.Output == "":
+		return nil, badVerdict("updated_output has no meaning on %s", spec.Name)
+	case !h.Grant.Rewrite:
+		return nil, badVerdict("updated_input and updated_output need a grant: add rewrite = true to [hook.grant]")
+	}
+	var err error
+	if verdict.UpdatedOutput != nil {
+		if gjson.GetBytes(raw, spec.Output).String() == *verdict.UpdatedOutput {
+			return nil, nil
+		}
+		raw, err = sjson.SetBytes(raw, spec.Output, *verdict.UpdatedOutput)
+	} else {
+		if sameJSON([]byte(gjson.GetBytes(raw, spec.Input).Raw), verdict.UpdatedInput) {
+			return nil, nil
+		}
+		raw, err = t.withInput(verdict.UpdatedInput)
+	}
+	if err == nil {
+		_, err = t.engine.scan(raw)
+	}
+	if err != nil {
+		return nil, badVerdict("the rewritten event is not valid: %v", err)
+	}
+	return raw, nil
+}
+
+// withInput replaces the tool's input and works out again what was derived from it.
+func (t *trial) withInput(input json.RawMessage) ([]byte, error) {
+	raw, err := sjson.SetRawBytes(t.event.raw, t.event.route.spec.Input, input)
+	if err != nil {
+		return nil, err
+	}
+	// The host's own payload shows an input that will no longer run.
+	if raw, err = sjson.DeleteBytes(raw, "host_event.tool_input"); err != nil {
+		return nil, err
+	}
+	if path := t.engine.options.RealPath(gjson.GetBytes(raw, "cwd").Str, string(t.event.tool), input); path != "" {
+		return sjson.SetBytes(raw, "real_path", path)
+	}
+	return sjson.DeleteBytes(raw, "real_path")
+}
+
+func lexicalPath(cwd, _ string, input []byte) string {
+	path := cmp.Or(gjson.GetBytes(input, "file_path").Str, gjson.GetBytes(input, "path").Str)
+	switch {
+	case path == "":
+		return ""
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	}
+	return filepath.Join(cwd, path)
+}
+
+// sameJSON ignores spacing, escapes and the order of keys.
+func sameJSON(a, b []byte) bool {
+	var values [2]any
+	for i, text := range [][]byte{a, b} {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber()
+		if decoder.Decode(&values[i]) != nil {
+			return false
+		}
+	}
+	return reflect.DeepEqual(values[0], values[1])
+}

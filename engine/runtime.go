@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+)
+
+// MaxModuleBytes is the size of the largest module.
+const MaxModuleBytes = sandbox.MaxModuleBytes
+
+// Plugins lets a [Runtime] run Extism plug-ins. Package extism makes one.
+type Plugins = sandbox.Plugins
+
+// RuntimeOptions configure a [Runtime]. The zero value works, and keeps nothing on disk.
+type RuntimeOptions struct {
+	// CacheDir keeps compiled code between processes, which may share it.
+	CacheDir string
+	// MemoryBudget bounds the bytes that idle modules and instances hold, and CacheBudget those
+	// in CacheDir. Each defaults to 1 GiB. What they evict is loaded again on demand.
+	MemoryBudget, CacheBudget int64
+	// CopyMemory restores a guest by copying even where the kernel can list the written pages.
+	CopyMemory bool
+	// Extism is extism.New() to run Extism plug-ins, which are refused without it.
+	Extism Plugins
+}
+
+// Runtime holds compiled modules and their instances, which engines share. It is safe for
+// concurrent use.
+type Runtime struct {
+	sandbox *sandbox.Runtime
+}
+
+// NewRuntime returns a Runtime, to be closed after the engines that use it.
+func NewRuntime(options RuntimeOptions) (*Runtime, error) {
+	inner, err := sandbox.NewRuntime(sandbox.Options{
+		CacheDir:     options.CacheDir,
+		MemoryBudget: options.MemoryBudget,
+		CacheBudget:  options.CacheBudget,
+		CopyMemory:   options.CopyMemory,
+		Plugins:      options.Extism,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Runtime{inner}, nil
+}
+
+// Compile checks a module and compiles it into the disk cache, and runs none of its code.
+func (r *Runtime) Compile(ctx context.Context, wasm []byte) (ModuleInfo, error) {
+	return describe(r.sandbox.Compile(ctx, sandbox.Source{Load: func(context.Context) ([]byte, error) { return wasm, nil }}))
+}
+
+// RuntimeStats is what a [Runtime] holds now, and what it has done so far.
+type RuntimeStats = sandbox.Stats
+
+// Stats returns the runtime's figures.
+func (r *Runtime) Stats() RuntimeStats { return r.sandbox.Stats() }
+
+// TracksPages reports whether a call restores only the pages that it wrote.
+func (r *Runtime) TracksPages() bool { return r.sandbox.Tracking() }
+
+// Close frees all modules and instances.
+func (r *Runtime) Close(ctx context.Context) error { return r.sandbox.Close(ctx) }
+
+// ModuleInfo is what can be told of a module without running it.
+type ModuleInfo struct {
+	// Kind is "native", "command" or "extism".
+	Kind string `json:"kind"`
+	// Digest is the module's SHA-256, in hex.
+	Digest    string         `json:"digest"`
+	Size      int            `json:"size"`
+	Manifests []abi.Manifest `json:"manifests,omitempty"`
+	Imports   []string       `json:"imports,omitempty"`
+}
+
+// Inspect checks and describes a module, without compiling it.
+func Inspect(wasm []byte) (ModuleInfo, error) { return describe(sandbox.Inspect(wasm)) }
+
+func describe(info sandbox.Info, err error) (ModuleInfo, error) {
+	if err != nil {
+		return ModuleInfo{}, err
+	}
+	module := ModuleInfo{Kind: string(info.Kind), Digest: info.Digest, Size: info.Size, Imports: info.Imports}
+	switch section := bytes.TrimSpace(info.Manifest); {
+	case len(section) == 0:
+	case section[0] == '[':
+		err = json.Unmarshal(section, &module.Manifests)
+	default:
+		module.Manifests = make([]abi.Manifest, 1)
+		err = json.Unmarshal(section, &module.Manifests[0])
+	}
+	if err != nil {
+		return ModuleInfo{}, fmt.Errorf("the module's manifest is malformed (%w): build it again with agent build", err)
+	}
+	return module, nil
+}

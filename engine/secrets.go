@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/wasmhooks/wasmhooks/internal/environ"
+)
+
+var placeholderPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[A-Za-z_]\w*\}\}`) })
+
+func placeholders(text string) []string {
+	if !strings.Contains(text, "{{") {
+		return nil
+	}
+	names := placeholderPattern().FindAllString(text, -1)
+	for i, name := range names {
+		names[i] = strings.Trim(name, "{}")
+	}
+	return names
+}
+
+func checkSecret(name string, secret Secret) error {
+	if names := placeholders("{{" + name + "}}"); len(names) != 1 || names[0] != name {
+		return errors.New("a secret's name is letters, digits and underscores")
+	}
+	if secret == (Secret{}) {
+		return errors.New(`it has no source: write { env = "VARIABLE" }`)
+	}
+	return nil
+}
+
+func (s Secret) value(getenv func(string) string) string {
+	if s.Env == "" {
+		return s.Value
+	}
+	return strings.TrimSpace(getenv(s.Env))
+}
+
+// secretValues returns the secrets of all hooks, so that none learns another's.
+func (e *Engine) secretValues(ctx context.Context) (values []string) {
+	if !e.hasSecrets {
+		return nil
+	}
+	getenv := environ.Getenv(e.environ(ctx))
+	for _, h := range e.hooks {
+		for _, secret := range h.Grant.Secrets {
+			values = append(values, secret.value(getenv))
+		}
+	}
+	return values
+}
+
+// The host cannot tell where a guest got a placeholder from. So text from outside has its
+// placeholders disarmed, by a mark that survives any escaping, before a hook with secrets sees
+// it; and the mark is taken off whatever leaves the guest, after the real ones are filled.
+const disarmMark = "_q7x4literal_"
+
+// braced matches the start of a placeholder in JSON, however its characters are escaped.
+var braced = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:\{|\\u007[bB]){2}(?:\w|\\u00[3-7][0-9a-fA-F])`)
+})
+
+// disarmJSON marks every "{{" that a name follows. Outside a string, JSON has none.
+func (h *hook) disarmJSON(raw []byte) []byte {
+	if len(h.Grant.Secrets) == 0 {
+		return raw
+	}
+	if mark := []byte(disarmMark); bytes.Contains(raw, mark) {
+		raw = bytes.ReplaceAll(raw, mark, slices.Concat(mark[:2], mark, mark[2:])) // so that it comes back
+	}
+	if !bytes.Contains(raw, []byte("{{")) && !bytes.Contains(raw, []byte(`\u007`)) {
+		return raw
+	}
+	return braced().ReplaceAllFunc(raw, func(match []byte) []byte {
+		name := len(match) - 1
+		if escape := len(match) - len(`\u0000`); escape >= len("{{") && match[escape] == '\\' {
+			name = escape
+		}
+		return fmt.Appendf(nil, "%s%s%s", match[:name], disarmMark, match[name:])
+	})
+}
+
+func (h *hook) restore(text string) string {
+	if len(h.Grant.Secrets) == 0 {
+		return text
+	}
+	return strings.ReplaceAll(text, disarmMark, "")
+}
+
+func (h *hook) restoreJSON(raw []byte) []byte {
+	if len(h.Grant.Secrets) == 0 {
+		return raw
+	}
+	return bytes.ReplaceAll(raw, []byte(disarmMark), nil)
+}
+
+// filler puts a hook's secrets into one request, and keeps the first error.
+type filler struct {
+	call        *call
+	getenv      func(string) string
+	used, unset bool
+	err         error
+}
+
+func (c *call) newFiller(ctx context.Context) *filler {
+	return &filler{call: c, getenv: environ.Getenv(c.trial.engine.environ(ctx))}
+}
+
+// fill replaces placeholders in text. escape, if not nil, gets the text so far and the secret.
+func (f *filler) fill(text string, escape func(before, secret string) string) string {
+	var out strings.Builder
+	for strings.Contains(text, "{{") {
+		at := placeholderPattern().FindStringIndex(text)
+		if at == nil || f.err != nil {
+			break
+		}
+		out.WriteString(text[:at[0]])
+		placeholder := text[at[0]:at[1]]
+		value, isSecret := f.lookup(placeholder)
+		if isSecret && escape != nil {
+			value = escape(out.String(), value)
+		}
+		if out.WriteString(value); out.Len() > 2*MaxEventBytes {
+			f.err = errors.New("the request is too large with its secrets filled in")
+		}
+		text = text[at[1]:]
+	}
+	return f.call.hook.restore(out.String() + text)
+}
+
+func (f *filler) lookup(placeholder string) (value string, isSecret bool) {
+	name, t := strings.Trim(placeholder, "{}"), f.call.trial
+	secret, granted := f.call.hook.Grant.Secrets[name]
+	if !granted {
+		if !strings.Contains(name, disarmMark) && !bytes.Contains(t.event.raw, []byte(placeholder)) {
+			f.err = notGranted(fmt.Sprintf("the secret %.64s", name), fmt.Sprintf(`secrets = { %.64s = { env = "VARIABLE" } }`, name))
+		}
+		return placeholder, false
+	}
+	f.used = true
+	if t.standIn != nil || t.replay != nil {
+		// Nothing is sent, so any value that makes a URL will do.
+		return cmp.Or(secret.value(f.getenv), "https://"+name+".invalid"), true
+	}
+	if value = secret.value(f.getenv); value == "" {
+		f.unset, f.err = true, fmt.Errorf("the secret %s has no value: set the environment variable %s", name, secret.Env)
+	}
+	return value, true
+}
+
+func (f *filler) fillURL(text string) string {
+	return f.fill(text, func(before, secret string) string {
+		if len(before) < maxPatternBytes && strings.Contains(before, "?") {
+			return url.QueryEscape(secret)
+		}
+		return secret // it may be the whole URL, or several parts of its path
+	})
+}
+
+func bodyEscaper(contentType string) func(_, secret string) string {
+	return func(_, secret string) string {
+		switch kind := strings.ToLower(contentType); {
+		case strings.Contains(kind, "json"):
+			return jsonEscape(secret)
+		case strings.Contains(kind, "x-www-form-urlencoded"):
+			return url.QueryEscape(secret)
+		}
+		return secret
+	}
+}
+
+func jsonEscape(text string) string {
+	quoted, _ := marshal(text)
+	return string(quoted[1 : len(quoted)-1])
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/jsonscan"
+	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+)
+
+const (
+	maxReasonBytes  = 64 << 10
+	maxContextBytes = 1 << 20
+)
+
+func badVerdict(format string, args ...any) error {
+	return &sandbox.Error{Kind: abi.FailVerdict, Message: fmt.Sprintf(format, args...)}
+}
+
+func failureKind(err error) abi.Failure {
+	if failure, ok := errors.AsType[*sandbox.Error](err); ok {
+		return failure.Kind
+	}
+	return abi.FailError
+}
+
+// parseVerdict is strict, so that a typo cannot open a gate.
+func parseVerdict(raw []byte) (verdict abi.Verdict, err error) {
+	if raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff"))); len(raw) == 0 {
+		return verdict, nil
+	}
+	var room [5]jsonscan.Member
+	members, err := jsonscan.Object(raw, "updated_input", room[:0])
+	if err != nil {
+		return verdict, badVerdict("its answer is not a verdict: %v", err)
+	}
+	for _, member := range members {
+		text, isText := jsonscan.Text(member.Value)
+		given := string(member.Value) != "null"
+		switch string(member.Key) {
+		case "decision":
+			verdict.Decision = abi.Decision(text)
+		case "reason":
+			verdict.Reason = string(text)
+		case "context":
+			verdict.Context = string(text)
+		case "updated_output":
+			if given {
+				verdict.UpdatedOutput = new(string(text))
+			}
+		case "updated_input":
+			if given {
+				verdict.UpdatedInput = bytes.Clone(member.Value)
+			}
+			continue
+		default:
+			return abi.Verdict{}, badVerdict("unknown key %.64q in its verdict: use decision, reason, context, updated_input or updated_output", member.Key)
+		}
+		if given && !isText {
+			return abi.Verdict{}, badVerdict("%s in its verdict must be a string", member.Key)
+		}
+	}
+	return checkVerdict(verdict)
+}
+
+func checkVerdict(verdict abi.Verdict) (abi.Verdict, error) {
+	switch verdict.Decision {
+	case "", abi.Pass, abi.Allow, abi.Ask, abi.Block:
+	case "deny":
+		verdict.Decision = abi.Block
+	default:
+		return abi.Verdict{}, badVerdict("unknown decision %.64q: use pass, allow, ask or block", verdict.Decision)
+	}
+	if verdict.UpdatedInput != nil {
+		if _, err := jsonscan.Object(verdict.UpdatedInput, "", nil); err != nil {
+			return abi.Verdict{}, badVerdict("updated_input: %v", err)
+		}
+	}
+	if len(verdict.Context) > maxContextBytes {
+		return abi.Verdict{}, &sandbox.Error{Kind: abi.FailOutput, Message: "its context is over the limit of 1 MiB"}
+	}
+	verdict.Reason = clip(verdict.Reason, maxReasonBytes)
+	return verdict, nil
+}
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s [cut: %d more bytes]", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
+}
+
+// splitChatter parts a command's stdout into the verdict and the debug lines around it. It does
+// so only when just one line opens an object, since otherwise either might be the verdict.
+func splitChatter(stdout []byte) (verdict, chatter []byte) {
+	start, end, at := -1, 0, 0
+	for line := range bytes.Lines(stdout) {
+		if line[0] == '{' {
+			if start >= 0 {
+				return stdout, nil
+			}
+			start = at
+		}
+		at += len(line)
+		closes := bytes.HasSuffix(bytes.TrimSpace(line), []byte("}")) && (line[0] == '{' || line[0] == '}')
+		if closes && start >= 0 && end == 0 {
+			end = at
+		}
+	}
+	if end == 0 {
+		return stdout, nil
+	}
+	return stdout[start:end], bytes.TrimSpace(append(bytes.Clone(stdout[:start]), stdout[end:]...))
+}
