@@ -16,11 +16,13 @@ import (
 type initHost struct {
 	config, self json.RawMessage
 	random       generator
-	started      time.Time
+	// elapsed is the monotonic clock. It moves only as the guest reads it or sleeps, so that a
+	// replay can initialise the module to the same state.
+	elapsed time.Duration
 }
 
 func newInitHost(config, self json.RawMessage, seed []byte) *initHost {
-	return &initHost{config: config, self: self, random: generator{seed: seed}, started: time.Now()}
+	return &initHost{config: config, self: self, random: generator{seed: seed}}
 }
 
 func (h *initHost) Call(_ context.Context, _ time.Time, request []byte) ([]byte, time.Duration) {
@@ -40,7 +42,8 @@ func (h *initHost) Call(_ context.Context, _ time.Time, request []byte) ([]byte,
 
 func (h *initHost) Clock(monotonic bool) int64 {
 	if monotonic {
-		return 1 + int64(time.Since(h.started)) // Go's runtime refuses a clock that reads zero
+		h.elapsed += 10 // less than any reading takes, so it stays under the timeout
+		return int64(h.elapsed)
 	}
 	return time.Now().UnixNano()
 }
@@ -49,7 +52,10 @@ func (h *initHost) Random(p []byte) { h.random.read(p) }
 
 func (*initHost) Yield(context.Context, int64) (time.Duration, error) { return 0, nil }
 
-func (*initHost) Sleep(ctx context.Context, d time.Duration) { sleep(ctx, d) }
+func (h *initHost) Sleep(ctx context.Context, d time.Duration) {
+	h.elapsed += d
+	sleep(ctx, d)
+}
 
 // generator is cryptographically strong randomness that 32 recorded bytes can repeat.
 type generator struct {

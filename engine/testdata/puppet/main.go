@@ -19,7 +19,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/wasmhooks/wasmhooks/abi/guest"
+	"github.com/tidwall/gjson"
 )
 
 //go:wasmimport wasmhooks read
@@ -37,30 +37,32 @@ func pending(size int32) string {
 	return unsafe.String(unsafe.SliceData(message), size)
 }
 
-var config guest.Value
+func quote(text string) string { return string(gjson.AppendJSONString(nil, text)) }
 
-func init() { config = guest.Parse(pending(call(`{"op":"config"}`))).Get("ok") }
+var config gjson.Result
+
+func init() { config = gjson.Parse(pending(call(`{"op":"config"}`))).Get("ok") }
 
 func main() {}
 
 //go:wasmexport wasmhooks_v1
 func handle(size int32) {
-	event := guest.Parse(pending(size))
+	event := gjson.Parse(pending(size))
 	act := event.Get("act")
 	if !act.Exists() {
 		act = config
 	}
 	var replies []string
-	for request := range act.Get("calls").Items() {
-		replies = append(replies, pending(call(request.Raw())))
+	for _, request := range act.Get("calls").Array() {
+		replies = append(replies, pending(call(request.Raw)))
 	}
 	if relay := act.Get("relay"); relay.Exists() {
-		text := guest.Text(event.Get("prompt").String()).Raw()
-		replies = append(replies, pending(call(strings.ReplaceAll(relay.Raw(), "EVENT_TEXT", text[1:len(text)-1]))))
+		text := quote(event.Get("prompt").Str)
+		replies = append(replies, pending(call(strings.ReplaceAll(relay.Raw, "EVENT_TEXT", text[1:len(text)-1]))))
 	}
 	if act.Get("chance").Bool() {
 		chance := time.Now().String() + cryptorand.Text() + strconv.FormatUint(rand.Uint64(), 10)
-		replies = append(replies, `{"ok":`+guest.Text(chance).Raw()+`}`)
+		replies = append(replies, `{"ok":`+quote(chance)+`}`)
 	}
 	if text := act.Get("print"); text.Exists() {
 		_, _ = os.Stdout.WriteString(text.String())
@@ -71,6 +73,6 @@ func handle(size int32) {
 	if answer := act.Get("answer"); answer.Exists() {
 		write(answer.String())
 	} else if replies != nil {
-		write(`{"context":` + guest.Text("["+strings.Join(replies, ",")+"]").Raw() + `}`)
+		write(`{"context":` + quote("["+strings.Join(replies, ",")+"]") + `}`)
 	}
 }
