@@ -2,13 +2,13 @@ package store
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 // MaxRecordBytes bounds a record as JSON. A larger one is clipped, and says so.
@@ -17,7 +17,7 @@ const MaxRecordBytes = 1 << 20
 // encodeRecord returns r as JSON within MaxRecordBytes, unless it has thousands of hooks. It
 // first cuts long strings. If that is not enough, only the verdicts are kept.
 func encodeRecord(r *engine.Record) ([]byte, error) {
-	data, err := marshal(r)
+	data, err := plainjson.Marshal(r)
 	if err == nil && len(data) <= MaxRecordBytes {
 		return data, nil
 	}
@@ -26,7 +26,7 @@ func encodeRecord(r *engine.Record) ([]byte, error) {
 	if data, err := marshalShortened(&clipped, 8<<10); err == nil && len(data) <= MaxRecordBytes {
 		return data, nil
 	}
-	if clipped.Event, err = marshal(shorten(string(r.Event), 8<<10)); err != nil {
+	if clipped.Event, err = plainjson.Marshal(shorten(string(r.Event), 8<<10)); err != nil {
 		return nil, err
 	}
 	clipped.Outcome.UpdatedInput = nil
@@ -37,16 +37,8 @@ func encodeRecord(r *engine.Record) ([]byte, error) {
 	return marshalShortened(&clipped, 1<<10)
 }
 
-func marshal(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
-}
-
 func marshalShortened(r *engine.Record, longest int) ([]byte, error) {
-	data, err := marshal(r)
+	data, err := plainjson.Marshal(r)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 // Entry is a record in the decision log. IDs rise, and are never given out twice.
@@ -54,7 +55,7 @@ const maxPageBytes = 16 << 20
 // last ID as Before (or with Oldest, as After) until a page is empty.
 func (s *Store) Decisions(ctx context.Context, f Filter) ([]Entry, error) {
 	limit := cmp.Or(max(f.Limit, 0), 100)
-	text, err := marshal(f.Text)
+	text, err := plainjson.Marshal(f.Text)
 	if err != nil {
 		return nil, err
 	}

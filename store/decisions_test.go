@@ -14,10 +14,11 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 func bashRecord(id, command string, hooks ...abi.HookResult) *engine.Record {
-	event, _ := marshal(abi.Event{Name: abi.PreToolUse, EventID: id, ToolName: "Bash", ToolInput: fmt.Appendf(nil, `{"command":%q}`, command)})
+	event, _ := plainjson.Marshal(abi.Event{Name: abi.PreToolUse, EventID: id, ToolName: "Bash", ToolInput: fmt.Appendf(nil, `{"command":%q}`, command)})
 	r := &engine.Record{
 		Time: time.Now().UTC(), EventID: id, EventName: abi.PreToolUse, SessionID: "s1", ToolName: "Bash", Event: event,
 		Outcome: abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}, Hooks: hooks},
@@ -208,4 +209,14 @@ func TestEraseRecordsTakesOneTenant(t *testing.T) {
 		require.NoError(t, s.get(ctx, `SELECT min(tenant) FROM `+table+` WHERE tenant <> ''`).Scan(&tenants))
 		assert.Equal(t, "kept", tenants, table)
 	}
+}
+
+func TestSecretsNeverReachTheDatabase(t *testing.T) {
+	s := openTest(t)
+	key := "ghp_" + strings.Repeat("a1B2", 9)
+	r := bashRecord("a", "git clone https://"+key+"@example.test/repo", abi.HookResult{Name: "guard", Decision: abi.Block, Reason: "it has " + key})
+	r.Runs[0].Logs = []string{"saw " + key}
+	s.Record(r)
+	assert.True(t, entries(t, s, Filter{Text: "example.test"})[0].Masked)
+	assert.Empty(t, entries(t, s, Filter{Text: key}))
 }

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// batchDelay is how long a record waits for others to share its transaction.
+	// batchDelay is the time between two rounds of writing, in which records gather to share a
+	// transaction. After a quiet spell, a record is written at once.
 	batchDelay = 25 * time.Millisecond
 	// retryDelay follows a write that failed.
 	retryDelay = time.Second
@@ -46,6 +47,8 @@ type recorder struct {
 	timer  *time.Timer
 	abort  context.CancelFunc // ends the background write that is running
 	closed bool
+	// lastRound is when the background write last ended.
+	lastRound time.Time
 }
 
 type logRow struct {
@@ -72,7 +75,7 @@ func (s *Store) Record(r *engine.Record) {
 	}
 	l.queue = append(l.queue, r)
 	l.bytes += weight
-	s.scheduleLog(batchDelay)
+	s.scheduleLog(batchDelay - time.Since(l.lastRound))
 }
 
 // weigh estimates the memory that r holds.
@@ -80,7 +83,7 @@ func weigh(r *engine.Record) int {
 	weight := 512 + len(r.Event) + len(r.Outcome.Reason) + len(r.Outcome.Context)
 	for i := range r.Runs {
 		run := &r.Runs[i]
-		weight += 256 + 8*len(run.Clock) + len(run.Verdict.Reason) + len(run.Verdict.Context) + len(run.Verdict.UpdatedInput)
+		weight += 256 + 8*(len(run.Clock)+len(run.Monotonic)) + len(run.Verdict.Reason) + len(run.Verdict.Context) + len(run.Verdict.UpdatedInput)
 		if run.Verdict.UpdatedOutput != nil {
 			weight += len(*run.Verdict.UpdatedOutput)
 		}
@@ -125,7 +128,7 @@ func (s *Store) writeInBackground() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.timer = nil; l.bytes > 0 || len(l.lost) > 0 {
+	if l.timer, l.lastRound = nil, time.Now(); l.bytes > 0 || len(l.lost) > 0 {
 		s.scheduleLog(delay)
 	}
 }
@@ -161,6 +164,7 @@ func (s *Store) FlushLog(ctx context.Context) error {
 
 func (l *recorder) encode(r *engine.Record) {
 	weight := weigh(r)
+	r.Mask()
 	data, err := encodeRecord(r)
 	if err != nil {
 		l.mu.Lock()

@@ -1,9 +1,10 @@
 package redact
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
+
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 // JSON masks the secrets in data's strings, and the values of keys such as "password". Valid
@@ -13,7 +14,8 @@ func JSON(data []byte) (masked []byte, changed bool) {
 	text := string(data)
 	last := 0
 	replace := func(start, end int, with string) {
-		masked = appendQuoted(append(masked, text[last:start]...), with)
+		literal, _ := plainjson.Marshal(with) // a string always encodes
+		masked = append(append(masked, text[last:start]...), literal...)
 		last, changed = end, true
 	}
 	// kind is what the next value would be. named is what a "value" key would hold, after a
@@ -103,12 +105,4 @@ func unquote(literal string) string {
 		}
 	}
 	return strings.TrimSuffix(literal[1:], `"`)
-}
-
-func appendQuoted(out []byte, text string) []byte {
-	buffer := bytes.NewBuffer(out)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }

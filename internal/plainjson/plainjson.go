@@ -1,0 +1,17 @@
+// Package plainjson writes JSON in which <, > and & stand as themselves.
+package plainjson
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// Marshal is [json.Marshal] without the escapes for HTML, which would make a shell command
+// unreadable to people and to hooks that search an event's text.
+func Marshal(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
