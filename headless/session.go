@@ -15,9 +15,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/redact"
 )
 
-// DefaultMaxStopBlocks is how often Stop hooks may send one turn back.
-const DefaultMaxStopBlocks = 8
-
 // Identity names a session on every event.
 type Identity struct {
 	// SessionID is made up if it is empty.
@@ -34,7 +31,7 @@ type Options struct {
 	Hooks  engine.Dispatcher
 	Agent  Agent
 	Output Output
-	// MaxStopBlocks is [DefaultMaxStopBlocks] if zero. A negative number allows none.
+	// MaxStopBlocks is how often Stop hooks may send one turn back. Zero is never.
 	MaxStopBlocks int
 	// Commands maps a name, without its slash, to a command.
 	Commands  map[string]Command
@@ -142,7 +139,7 @@ func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) (blocks in
 		case outcome.Decision != abi.Block:
 			s.context = outcome.Context
 			return blocks, nil
-		case blocks >= cmp.Or(s.MaxStopBlocks, DefaultMaxStopBlocks):
+		case blocks >= s.MaxStopBlocks:
 			return blocks, &Failure{Reason: StopCapReached, Err: fmt.Errorf(
 				"the turn was sent back %d times, which is max_stop_blocks, and %s", blocks, Blocked("its end", outcome))}
 		}

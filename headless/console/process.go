@@ -27,10 +27,12 @@ var (
 type Console struct {
 	// Stdout ends the console's context when a write fails.
 	Stdout io.Writer
+	// Stderr, like Stdout, gives up on a reader that stalls while the session is ending.
+	Stderr io.Writer
 	// StdoutIsTerminal says that text for Stdout must not hold control characters.
 	StdoutIsTerminal bool
 
-	stderr   io.Writer
+	stdout   *stream
 	terminal bool
 	warned   sync.Map
 }
@@ -46,12 +48,21 @@ func Attach(ctx context.Context) (context.Context, *Console) {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	go func() { end(fmt.Errorf("%w (%s)", ErrSignal, <-signals)) }()
 
+	stdout := &stream{out: os.Stdout, ending: ctx.Done(), broke: func() { end(ErrOutputClosed) }}
 	return ctx, &Console{
-		Stdout:           &stream{out: os.Stdout, ending: ctx.Done(), broke: func() { end(ErrOutputClosed) }},
+		Stdout:           stdout,
+		stdout:           stdout,
 		StdoutIsTerminal: term.IsTerminal(int(os.Stdout.Fd())),
-		stderr:           &stream{out: os.Stderr, ending: ctx.Done(), broke: func() {}},
+		Stderr:           &stream{out: os.Stderr, ending: ctx.Done(), broke: func() {}},
 		terminal:         term.IsTerminal(int(os.Stderr.Fd())),
 	}
+}
+
+// OutputErr returns the error that ended writing to Stdout, if one did.
+func (c *Console) OutputErr() error {
+	c.stdout.mu.Lock()
+	defer c.stdout.mu.Unlock()
+	return c.stdout.err
 }
 
 // EndReason is the reason of SessionEnd for a session that ran under ctx, and ended for the

@@ -95,4 +95,4 @@ func brief(text string) string {
 	return text
 }
 
-func (c *Console) print(line string) { _, _ = fmt.Fprintln(c.stderr, termtext.Line(line)) }
+func (c *Console) print(line string) { _, _ = fmt.Fprintln(c.Stderr, termtext.Line(line)) }

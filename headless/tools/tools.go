@@ -33,6 +33,8 @@ type Options struct {
 	// SecretEnv names the variables that commands must not see, besides providers' keys. It is
 	// asked before each command, and may be nil.
 	SecretEnv func() []string
+	// Hidden reports whether Glob and Grep must leave out a path that they come upon. It may be nil.
+	Hidden func(path string) bool
 }
 
 // Access is how far a call reaches.

@@ -51,6 +51,8 @@ func newGlob(root target, pattern string) (glob, error) {
 // link, and keeps out of .git and of the folders that .gitignore files name.
 type walker struct {
 	glob glob
+	// hidden is [Options.Hidden].
+	hidden func(path string) bool
 	// visit returns false to end the walk.
 	visit func(path string, entry fs.DirEntry, ignored bool) bool
 	// unreadable counts the folders and files that had to be left out.
@@ -67,6 +69,7 @@ func (w *walker) walk(ctx context.Context, root target) error {
 	case !info.IsDir():
 		return fmt.Errorf("%s is not a folder", root.path)
 	}
+	w.hidden = root.set.options.Hidden
 	w.folder(ctx, root.path, "", rulesAbove(ctx, root))
 	return ctx.Err()
 }
@@ -81,7 +84,7 @@ func (w *walker) folder(ctx context.Context, dir, prefix string, rules ignoreRul
 	for _, entry := range entries {
 		path, relative := filepath.Join(dir, entry.Name()), prefix+entry.Name()
 		spelledOut := strings.HasPrefix(w.glob.base, relative+"/")
-		if !spelledOut && !strings.HasPrefix(relative, w.glob.base) {
+		if !spelledOut && !strings.HasPrefix(relative, w.glob.base) || w.hidden != nil && w.hidden(path) {
 			continue
 		}
 		ignored := !spelledOut && (entry.Name() == ".git" || rules.ignore(path, entry.IsDir()))
