@@ -129,6 +129,9 @@ func (s *Session) admit(ctx context.Context, turn *Turn, prompt *Prompt) error {
 // work lets the agent work until the Stop hooks let it stop, and counts their blocks.
 func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) (blocks int, err error) {
 	for ; ; blocks++ {
+		if err := ctx.Err(); err != nil {
+			return blocks, err
+		}
 		if err := s.Agent.Work(ctx, turn, input); err != nil {
 			return blocks, err
 		}

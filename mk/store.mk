@@ -1,7 +1,7 @@
 INTEROP += interop-store
-BENCH += bench-store
+BENCH += bench-store bench-goal
 
-.PHONY: interop-store bench-store
+.PHONY: interop-store bench-store bench-goal
 
 # With this tag the store's own tests run on PostgreSQL.
 interop-store:
@@ -11,3 +11,5 @@ interop-store:
 bench-store:
 	cd bench && go run ./store
 
+bench-goal:
+	cd bench && go run ./goal

@@ -1,0 +1,257 @@
+package goal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/provider"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// Agent is anything that can take a turn.
+type Agent interface {
+	// Turn works on prompt until the agent wants to stop, and returns soon after ctx ends.
+	Turn(ctx context.Context, prompt string) Turn
+}
+
+// Turn is what an agent did with a prompt.
+type Turn struct {
+	Reply       string
+	ToolResults []abi.ToolResult
+	Tokens      int64
+	// Fault is set if the turn did not run to its end.
+	Fault *Fault
+}
+
+// Options describes a driver. It needs Store, Hooks and Conversation.
+type Options struct {
+	Store        *store.Store
+	Hooks        Hooks
+	Conversation string
+	Origin
+	// Environ returns the environment of gates. Without it they get the process's own.
+	Environ func() []string
+	// Judge is the model that decides when no gate fails and no hook has an opinion. Without one,
+	// a goal is met when it has gates and they all pass.
+	Judge provider.Model
+	// Stamp adds the session's fields to an event.
+	Stamp func(*abi.Event)
+	// Progress gets a line for each turn and each verdict.
+	Progress func(string)
+}
+
+// Driver keeps one conversation's goal. [Driver.Run] belongs to one goroutine at a time, and
+// any other may change the goal meanwhile.
+type Driver struct {
+	Options
+	// owner is this driver's name on a lease.
+	owner string
+	// retryDelay follows the first failed turn, and twice that the second.
+	retryDelay time.Duration
+
+	// control is held while the driver takes a goal up or lets it go.
+	control sync.Mutex
+	mu      sync.Mutex
+	hold    *hold
+}
+
+// NewDriver makes a driver, which does nothing until it is asked.
+func NewDriver(options Options) *Driver {
+	return &Driver{Options: options, owner: uuid.NewString(), retryDelay: time.Second}
+}
+
+// ErrDriven refuses to work on a goal that already has a driver.
+var ErrDriven = errors.New("the goal is running already: pause it first")
+
+// Set starts a goal in place of any other, and makes this driver its own.
+func (d *Driver) Set(ctx context.Context, spec Spec) (Goal, error) {
+	d.control.Lock()
+	defer d.control.Unlock()
+	id := "goal-" + uuid.NewString()
+	return d.takeUp(ctx, id, 0, Set{ID: id, Spec: spec, Origin: d.Origin})
+}
+
+// Resume takes up a goal that is paused, or whose driver has died. The second goes on from its
+// last stored turn, with no budget reset.
+func (d *Driver) Resume(ctx context.Context, how Resume) (Goal, error) {
+	d.control.Lock()
+	defer d.control.Unlock()
+	g, err := Load(ctx, d.Store, d.Conversation)
+	switch {
+	case err != nil:
+		return g, err
+	case !g.Status.Live():
+		// The driver from before the pause may still be ending its turn.
+		return d.takeUp(ctx, g.ID, handoverTime, how)
+	case d.holding(g) != nil:
+		return g, ErrDriven
+	}
+	if g, err = d.takeUp(ctx, g.ID, 0, TakeOver{}); err != nil || how.Raise == (Budget{}) {
+		return g, err
+	}
+	return d.Apply(ctx, Amend{Raise: how.Raise})
+}
+
+// Run gives agent turn after turn until the goal that was set or resumed is met. If the goal
+// stops short, the error is an [*Unmet]. Ending ctx pauses the goal.
+func (d *Driver) Run(ctx context.Context, agent Agent) (Goal, error) {
+	if d.held() == nil {
+		return Goal{}, fmt.Errorf("%w to run: set or resume one first", ErrNoGoal)
+	}
+	for {
+		g, err := d.next(ctx)
+		if err != nil || !g.Status.Live() {
+			return g, err
+		}
+		turn := d.begin(ctx, g, "")
+		if turn.ctx.Err() == nil {
+			turn.finish(ctx, agent.Turn(turn.ctx, g.continuation()))
+		}
+		turn.release()
+	}
+}
+
+// Unmet is a goal that stopped short: paused, cleared, replaced or taken over.
+type Unmet struct {
+	// Goal is the conversation's goal now.
+	Goal Goal
+	// Paused says that it is the same goal, and can be resumed.
+	Paused bool
+}
+
+func (u *Unmet) Error() string {
+	switch {
+	case u.Paused:
+		return fmt.Sprintf("the goal is paused (%s). %s", u.Goal.PauseReason, u.Goal.Message)
+	case u.Goal.Status == Cleared:
+		return "the goal was cleared before it was met"
+	}
+	return "another process has replaced the goal or taken it over"
+}
+
+// errYield ends next without a pause, because something else goes first.
+var errYield = errors.New("something else goes first")
+
+// next returns the held goal once it is ready for a turn, or once it has stopped. In that case
+// the driver has let it go.
+func (d *Driver) next(ctx context.Context) (Goal, error) {
+	for {
+		h := d.held()
+		if h == nil {
+			return Goal{}, nil
+		}
+		g, err := d.await(ctx, h)
+		if errors.Is(err, errYield) || err == nil && h.covers(g) {
+			return g, err
+		}
+		if !d.letGo(h) {
+			continue // a command has taken up another goal meanwhile
+		}
+		if err != nil || g.ID == h.id && g.Status == Complete {
+			return g, err
+		}
+		return g, &Unmet{Goal: g, Paused: g.ID == h.id && g.Status == Paused}
+	}
+}
+
+// await sits out a wait or the delay before a retry.
+func (d *Driver) await(ctx context.Context, h *hold) (Goal, error) {
+	lasting := context.WithoutCancel(ctx)
+	began := time.Now()
+	for {
+		g, err := Load(lasting, d.Store, d.Conversation)
+		if err = cmp.Or(h.failure(), err); err != nil || !h.covers(g) {
+			return g, err
+		}
+		var input Input
+		switch {
+		case errors.Is(context.Cause(ctx), errYield):
+			return g, errYield
+		case ctx.Err() != nil:
+			input = Failed{Epoch: h.epoch, Fault: interruption}
+		case g.Status == Waiting:
+			if why := g.Barrier.lifted(time.Now()); why != "" {
+				input = Wake{Why: why}
+			}
+		case time.Since(began) >= time.Duration(g.Streaks.TurnFailures)*d.retryDelay:
+			return g, nil
+		}
+		if input == nil {
+			select {
+			case <-time.After(pollInterval):
+			case <-ctx.Done():
+			}
+		} else if after, err := d.Apply(lasting, input); err != nil && after.Status == g.Status && h.covers(after) {
+			return after, err
+		}
+	}
+}
+
+var interruption = Fault{Reason: Interrupted, Message: "The run was interrupted."}
+
+// watchedTurn is a turn that counts toward the held goal.
+type watchedTurn struct {
+	driver *Driver
+	// hold is nil if the turn was void before it began.
+	hold *hold
+	// ctx ends when the goal moves on.
+	ctx     context.Context
+	release func()
+	began   time.Time
+	// said is the person's message, if the turn is theirs.
+	said string
+}
+
+// begin starts a turn of g, which is the goal as the turn's prompt knew it.
+func (d *Driver) begin(ctx context.Context, g Goal, said string) *watchedTurn {
+	t := &watchedTurn{driver: d, hold: d.holding(g), began: time.Now(), said: said}
+	if t.ctx, t.release = t.hold.bind(ctx); t.ctx.Err() == nil {
+		d.say(g.turnLine())
+	}
+	return t
+}
+
+// finish judges the turn and stores the result, unless the goal has moved on. A failure to store
+// it ends the run at the next call of next.
+func (t *watchedTurn) finish(ctx context.Context, turn Turn) {
+	d, h := t.driver, t.hold
+	ctx, release := h.bind(ctx)
+	defer release()
+	if h.overtaken() {
+		return
+	}
+	lasting := context.WithoutCancel(ctx)
+	// Read again, for the criteria that were added during the turn.
+	g, err := Load(lasting, d.Store, d.Conversation)
+	if err != nil || !h.covers(g) {
+		h.fail(err)
+		return
+	}
+	judged := Judged{Epoch: h.epoch, Conditions: g.conditions(), Tokens: turn.Tokens}
+	if turn.Fault == nil && ctx.Err() == nil {
+		var tokens int64
+		judged.Judgment, tokens = d.evaluate(ctx, &g, turn, t.said)
+		judged.Tokens += tokens
+		judged.Reply, judged.Work = fingerprints(turn)
+	}
+	judged.Time = time.Since(t.began)
+	var input Input = judged
+	switch {
+	case h.overtaken():
+		return
+	case ctx.Err() != nil:
+		input = Failed{Epoch: h.epoch, Tokens: judged.Tokens, Time: judged.Time, Fault: interruption}
+	case turn.Fault != nil:
+		input = Failed{Epoch: h.epoch, Tokens: judged.Tokens, Time: judged.Time, Fault: *turn.Fault}
+	}
+	if _, err := d.Apply(lasting, input); !errors.Is(err, ErrLate) {
+		h.fail(err)
+	}
+}

@@ -1,0 +1,175 @@
+package goal
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"os/exec"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/redact"
+)
+
+// How many bytes are kept. A longer text keeps its start and its end.
+const (
+	gateOutputBytes = 6 << 10
+	reasonBytes     = 8 << 10
+)
+
+// evidenceLimits bound what a judge is shown of a turn.
+type evidenceLimits struct{ reply, result, results int }
+
+var (
+	forHooks = evidenceLimits{reply: 1 << 20, result: 32 << 10, results: 2 << 20}
+	forModel = evidenceLimits{reply: 16 << 10, result: 4 << 10, results: 48 << 10}
+)
+
+// evaluate asks the gates, then the hooks, then the model. It also returns the tokens it spent.
+func (d *Driver) evaluate(ctx context.Context, g *Goal, turn Turn, said string) (j Judgment, tokens int64) {
+	defer func() { j.Reason = clip(redact.Text(j.Reason), reasonBytes) }()
+	var gates []abi.GateResult
+	for _, command := range g.Gates {
+		d.say("goal: gate: " + command)
+		result, ending := d.runGate(ctx, g, command)
+		if !result.Passed {
+			return Judgment{Verdict: GateFailed, Reason: strings.TrimSpace(fmt.Sprintf("The gate `%s` %s.\n%s", command, ending, result.Output))}, 0
+		}
+		gates = append(gates, result)
+	}
+	switch j = d.askHooks(ctx, g, turn, gates); {
+	case j.Verdict != "":
+		return j, 0
+	case d.Judge != nil:
+		return d.askModel(ctx, g, turn, gates, said)
+	case len(gates) > 0 && len(g.Criteria) == 0:
+		return Judgment{Verdict: Done, Reason: "Every gate passed."}, 0
+	}
+	return Judgment{
+		Verdict: Unjudged, Fault: JudgeFailure, Final: true,
+		Reason: "no hook had an opinion, and there is no model to ask: set AGENT_JUDGE_MODEL, or add a GoalEvaluate hook with the approve grant",
+	}, 0
+}
+
+// runGate also returns the words for how the gate ended.
+func (d *Driver) runGate(ctx context.Context, g *Goal, command string) (result abi.GateResult, ending string) {
+	ctx, cancel := context.WithTimeout(ctx, g.GateTimeout)
+	defer cancel()
+	shell, err := proc.Shell()
+	if err != nil {
+		return abi.GateResult{Command: command}, "could not start: " + err.Error()
+	}
+	output := &proc.Bounded{Limit: gateOutputBytes}
+	cmd := proc.Command(ctx, shell, "-c", command)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = g.Dir, output, output
+	if d.Environ != nil {
+		cmd.Env = d.Environ()
+	}
+	err = cmd.Run()
+	if cmd.Process != nil {
+		_ = proc.KillGroup(cmd) // whatever it left running
+	}
+	result = abi.GateResult{Command: command, Exit: cmd.ProcessState.ExitCode(), Output: redact.Text(output.String())}
+	switch {
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
+		result.Passed = true
+	case ctx.Err() != nil:
+		ending = "did not end within " + g.GateTimeout.String()
+	case cmd.ProcessState == nil:
+		ending = fmt.Sprintf("could not start in %s: %v", g.Dir, err)
+	default:
+		ending = "failed with " + cmd.ProcessState.String()
+	}
+	return result, ending
+}
+
+// askHooks returns no verdict if no hook has an opinion.
+func (d *Driver) askHooks(ctx context.Context, g *Goal, turn Turn, gates []abi.GateResult) Judgment {
+	event := g.event(abi.GoalEvaluate)
+	event.Criteria, event.GateResults = g.Criteria, gates
+	event.AssistantMessage, event.ToolResults = forHooks.apply(turn)
+	encoded, err := d.encode(event)
+	var outcome abi.Outcome
+	if err == nil {
+		outcome, err = d.Hooks.Dispatch(ctx, encoded)
+	}
+	if err != nil {
+		return Judgment{Verdict: Unjudged, Fault: JudgeFailure, Reason: "the hooks could not be asked: " + err.Error()}
+	}
+	reason := func(otherwise string) string {
+		return strings.TrimSpace(cmp.Or(outcome.Reason, otherwise) + "\n" + outcome.Context)
+	}
+	switch {
+	case outcome.Failed:
+		return Judgment{Verdict: Unjudged, Fault: hookFault(outcome), Reason: outcome.Reason}
+	case outcome.Decision == abi.Allow:
+		return Judgment{Verdict: Done, Reason: cmp.Or(outcome.Reason, "A hook found the goal met.")}
+	case outcome.Decision == abi.Ask:
+		return Judgment{Verdict: Ask, Reason: reason("A hook asks for one.")}
+	case outcome.Decision.Stricter(abi.Ask):
+		return Judgment{Verdict: Continue, Reason: reason("A hook found the goal not met.")}
+	}
+	return Judgment{}
+}
+
+func hookFault(outcome abi.Outcome) PauseReason {
+	for _, hook := range outcome.Hooks {
+		switch hook.Failure {
+		case abi.FailTimeout, abi.FailFuel:
+			return JudgeTimeout
+		case abi.FailVerdict:
+			return JudgeParseFailure
+		}
+	}
+	return JudgeFailure
+}
+
+// apply keeps the last tool results that fit.
+func (l evidenceLimits) apply(turn Turn) (reply string, results []abi.ToolResult) {
+	results = make([]abi.ToolResult, len(turn.ToolResults))
+	first := len(results)
+	for room := l.results; first > 0 && room > 0; {
+		first--
+		result := turn.ToolResults[first]
+		result.Output = clip(result.Output, l.result)
+		if input := result.ToolInput; len(input) > l.result || len(input) > 0 && !json.Valid(input) {
+			result.ToolInput, _ = json.Marshal(map[string]string{"clipped": clip(string(input), l.result)})
+		}
+		results[first] = result
+		room -= len(result.Output) + len(result.ToolInput)
+	}
+	return clip(turn.Reply, l.reply), results[first:]
+}
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	kept := proc.Bounded{Limit: limit}
+	_, _ = kept.Write([]byte(text))
+	return kept.String()
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
+// fingerprints are those of [Judged]. Letter case and spacing do not make a reply new.
+func fingerprints(turn Turn) (reply, work uint64) {
+	h := fnv.New64a()
+	for word := range strings.FieldsSeq(strings.ToLower(turn.Reply)) {
+		_, _ = h.Write([]byte(word))
+		reply = h.Sum64()
+	}
+	work = reply
+	for _, result := range turn.ToolResults {
+		_, _ = fmt.Fprint(h, result.ToolName, string(result.ToolInput), result.Output)
+		work = h.Sum64()
+	}
+	return reply, work
+}

@@ -1,0 +1,137 @@
+package goal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/bridge"
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/provider"
+)
+
+// Attach gives a session the /goal command, and makes it go on while its conversation's goal is
+// live. It fills in what options can learn from the session.
+func Attach(s *headless.Session, options Options) *Driver {
+	options.Conversation = Key(s.AgentID, cmp.Or(s.ConversationID, s.SessionID))
+	options.Dir, options.SessionID, options.AgentID, options.AgentName = s.Cwd, s.SessionID, s.AgentID, s.AgentName
+	options.Stamp = func(event *abi.Event) {
+		event.SessionID, event.AgentID, event.AgentName = s.SessionID, s.AgentID, s.AgentName
+		bridge.Derive(event, s.Home)
+	}
+	options.Progress = func(line string) { s.Output.Emit(headless.Progress{Text: line}) }
+	d := NewDriver(options)
+	if s.Commands == nil {
+		s.Commands = map[string]headless.Command{}
+	}
+	s.Commands["goal"] = d.command
+	s.Continuer = &continuer{Driver: d, session: s}
+	return d
+}
+
+type continuer struct {
+	*Driver
+	session *headless.Session
+	// offered is the goal as the last continuation knew it.
+	offered Goal
+}
+
+func (c *continuer) Next(ctx context.Context) (*headless.Prompt, error) {
+	inner, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	relay := func() {
+		if cause := context.Cause(ctx); errors.Is(cause, headless.ErrPromptWaiting) {
+			cancel(errYield)
+		} else if cause != nil {
+			cancel(cause)
+		}
+	}
+	relay()
+	defer context.AfterFunc(ctx, relay)()
+
+	g, err := c.next(inner)
+	unmet, stopped := errors.AsType[*Unmet](err)
+	switch {
+	case errors.Is(err, errYield):
+		return nil, ctx.Err()
+	case stopped && unmet.Paused:
+		return nil, &headless.Failure{Reason: headless.GoalPaused, Err: err}
+	case err != nil:
+		return nil, &headless.Failure{Reason: headless.Failed, Err: err}
+	case !g.Status.Live():
+		return nil, nil
+	}
+	c.offered = g
+	return &headless.Prompt{Text: g.continuation(), UserMessage: g.Text}, nil
+}
+
+func (c *continuer) Begin(ctx context.Context, prompt headless.Prompt, continuation bool) headless.Watch {
+	g, said := c.offered, ""
+	if !continuation {
+		var err error
+		if g, err = c.beforePerson(ctx, prompt.Text); err != nil && !errors.Is(err, ErrDriven) {
+			c.session.Output.Emit(headless.Warning{Text: "this turn runs without the conversation's goal: " + err.Error()})
+		}
+		if err != nil || !g.Status.Live() {
+			return headless.Watch{}
+		}
+		if said = prompt.Text; g.Status == Waiting {
+			return headless.Watch{Standing: g.standing()}
+		}
+	}
+	turn := c.begin(ctx, g, said)
+	watch := headless.Watch{Standing: g.standing(), Finished: func(ctx context.Context, result headless.Result) {
+		defer turn.release()
+		// A message of the person's that a hook refused says nothing about the goal.
+		if continuation || result.Stop != headless.PromptBlocked {
+			turn.finish(ctx, turnOf(result))
+		}
+	}}
+	// A pause ends the goal's own turn, but not one that the person asked for.
+	if continuation {
+		watch.Context = turn.ctx
+	}
+	return watch
+}
+
+// beforePerson returns the goal that a person's turn belongs to. It pauses the goal if they say
+// so, and takes it up if its driver has died.
+func (c *continuer) beforePerson(ctx context.Context, message string) (Goal, error) {
+	g, err := Load(ctx, c.Store, c.Conversation)
+	switch {
+	case err != nil || !g.Status.Live():
+		return g, err
+	case tellsToStop(message):
+		return c.Apply(ctx, Pause{Message: "The user told the agent to stop: " + strings.TrimSpace(message)})
+	case c.holding(g) != nil:
+		return g, nil
+	}
+	c.control.Lock()
+	defer c.control.Unlock()
+	return c.takeUp(ctx, g.ID, 0, TakeOver{})
+}
+
+func turnOf(result headless.Result) Turn {
+	turn := Turn{Reply: result.Text, ToolResults: result.ToolResults, Tokens: spent(result.Usage)}
+	fault := func(reason PauseReason, lead string) {
+		turn.Fault = &Fault{Reason: reason, Message: lead + clip(result.Err.Error(), reasonBytes), Passing: errors.Is(result.Err, provider.ErrPassing)}
+	}
+	switch stop := result.Stop; {
+	case stop == headless.EndTurn || stop == headless.MaxSteps || stop == headless.MaxTokens:
+	case stop == headless.Interrupted:
+		turn.Fault = new(interruption)
+	case stop.ByHook():
+		fault(BlockedByHook, "A hook stopped the turn: ")
+	case stop == headless.Refusal:
+		fault(NeedsPerson, "The model declined: ")
+	case errors.Is(result.Err, provider.ErrQuota):
+		fault(Quota, "The account has run out: ")
+	case stop == headless.APIError:
+		fault(APIError, "The request to the model failed: ")
+	default:
+		fault(AgentError, "The turn failed: ")
+	}
+	return turn
+}
