@@ -8,14 +8,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
@@ -47,14 +44,6 @@ func (h *Hook) Check() error {
 	if _, err := h.events(); err != nil {
 		return under(err, "events")
 	}
-	if _, err := h.matcher(); err != nil {
-		return under(err, "matcher")
-	}
-	for _, field := range slices.Sorted(maps.Keys(h.When)) {
-		if err := checkGlob(field, h.When[field]); err != nil {
-			return under(err, "when", field)
-		}
-	}
 	if h.Mode != "" && h.Mode != abi.Enforce && h.Mode != abi.Observe {
 		return under(unknown("mode", string(h.Mode), []string{string(abi.Enforce), string(abi.Observe)}), "mode")
 	}
@@ -67,12 +56,28 @@ func (h *Hook) Check() error {
 	if _, err := json.Marshal(h.Config); err != nil {
 		return at("config", "config holds a value that JSON cannot carry, such as nan or inf: change it")
 	}
-	for _, name := range slices.Sorted(maps.Keys(h.Grant.Run)) {
-		if argv := h.Grant.Run[name]; len(argv) == 0 || argv[0] == "" {
-			return under(fmt.Errorf(`grant.run.%s has no command: list its words, such as ["go", "test"]`, name), "grant", "run", name)
-		}
+	return cmp.Or(Limits{Memory: h.Memory}.Check(), h.checkParts())
+}
+
+// checkParts has the engine check one part at a time, to learn which line is at fault.
+func (h *Hook) checkParts() error {
+	check := func(part engine.Hook, path ...string) error { return under(part.Check(), path...) }
+	err := check(engine.Hook{Matcher: h.Matcher}, "matcher")
+	for _, field := range slices.Sorted(maps.Keys(h.When)) {
+		err = cmp.Or(err, check(engine.Hook{When: Globs{field: h.When[field]}}, "when", field), under(checkField(field), "when", field))
 	}
-	return Limits{Memory: h.Memory}.Check()
+	// Where a secret comes from is for a file, or a server, to check.
+	secrets := map[string]engine.Secret{}
+	for name := range h.Grant.Secrets {
+		secrets[name] = engine.Secret{Env: "ANY"}
+	}
+	return cmp.Or(err,
+		check(engine.Hook{When: h.When}, "when"),
+		check(engine.Hook{Grant: engine.Grant{Secrets: secrets}}, "grant", "secrets"),
+		check(engine.Hook{Grant: engine.Grant{Secrets: secrets, HTTP: h.Grant.HTTP}}, "grant", "http"),
+		check(engine.Hook{Grant: engine.Grant{Read: h.Grant.Read}}, "grant", "read"),
+		check(engine.Hook{Grant: engine.Grant{Run: h.Grant.Run}}, "grant", "run"),
+	)
 }
 
 // Check refuses a limit that no guest could have.
@@ -108,32 +113,15 @@ func (h *Hook) events() ([]abi.EventName, error) {
 	return events, nil
 }
 
-func (h *Hook) matcher() (string, error) {
-	if h.Matcher == "*" { // other agents' way to say every tool
-		return ".*", nil
-	}
-	if _, err := regexp.Compile(h.Matcher); err != nil {
-		return "", fmt.Errorf(`matcher is not a regular expression (%w): write one such as "Bash|Write"`, err)
-	}
-	return h.Matcher, nil
-}
-
-// checkGlob lets through fields of the caller's own, but not a slip for one of ours, with which
+// checkField lets through fields of the caller's own, but not a slip for one of ours, with which
 // the hook would never run.
-func checkGlob(field, glob string) error {
-	if !doublestar.ValidatePattern(glob) {
-		return fmt.Errorf("when.%s is not a glob: close its brackets and braces, or escape them", field)
-	}
+func checkField(field string) error {
 	fields := abi.CommonFields()
 	for _, spec := range abi.Events() {
 		fields = append(fields, spec.Fields...)
 	}
-	if top, _, _ := strings.Cut(field, "."); !slices.Contains(fields, top) {
-		if slices.Contains([]string{"command", "file_path", "content", "pattern"}, field) {
-			return fmt.Errorf("unknown event field %q: did you mean %q?", field, "tool_input."+field)
-		} else if len(top) > 5 && nearest(top, fields) != "" {
-			return unknown("event field", top, fields)
-		}
+	if top, _, _ := strings.Cut(field, "."); len(top) > 5 && !slices.Contains(fields, top) && nearest(top, fields) != "" {
+		return unknown("event field", top, fields)
 	}
 	return nil
 }
@@ -155,16 +143,12 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 	if len(events) == 0 {
 		return engine.Hook{}, at("events", `events is missing, and the module has no manifest that names any: add them, such as events = ["PreToolUse"]`)
 	}
-	matcher, err := filled.matcher()
-	if err != nil {
-		return engine.Hook{}, at("module", "the module's manifest: %w", err)
-	}
 	if err := checkSettings(h.Config, module.Manifest.ConfigSchema); err != nil {
 		return engine.Hook{}, under(err, "config")
 	}
 	return engine.Hook{
 		Name: h.EffectiveName(), Load: module.Load, SHA256: module.Digest, Entry: module.Entry, Function: h.Function,
-		Events: events, Matcher: matcher, When: h.When, Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
+		Events: events, Matcher: filled.Matcher, When: h.When, Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
 		Timeout:      cmp.Or(time.Duration(h.Timeout), engine.DefaultTimeout),
 		RunTimeout:   cmp.Or(time.Duration(h.RunTimeout), engine.DefaultRunTimeout),
 		ModelTimeout: cmp.Or(time.Duration(h.ModelTimeout), engine.DefaultModelTimeout),
@@ -184,9 +168,9 @@ func (h *Hook) withDefaults(manifest abi.Manifest) *Hook {
 	return &filled
 }
 
-// refusing returns the hook that stands in for an entry that cannot run. It fails whatever the
+// Refusing returns the hook that stands in for an entry that cannot run. It fails whatever the
 // entry may have judged: each part that is unreadable widens to everything.
-func (h *Hook) refusing(manifest abi.Manifest, cause error) engine.Hook {
+func (h *Hook) Refusing(manifest abi.Manifest, cause error) engine.Hook {
 	filled := h.withDefaults(manifest)
 	hook := engine.Hook{Name: h.EffectiveName(), Broken: cause, Mode: abi.Enforce}
 	if filled.Mode == abi.Observe {
@@ -199,9 +183,8 @@ func (h *Hook) refusing(manifest abi.Manifest, cause error) engine.Hook {
 			}
 		}
 	}
-	hook.Matcher, _ = filled.matcher()
-	hook.When = maps.Clone(h.When)
-	maps.DeleteFunc(hook.When, func(field, glob string) bool { return checkGlob(field, glob) != nil })
+	hook.Matcher, hook.When = filled.Matcher, maps.Clone(h.When) // the engine drops those that it cannot read
+	maps.DeleteFunc(hook.When, func(field, _ string) bool { return checkField(field) != nil })
 	return hook
 }
 

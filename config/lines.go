@@ -60,8 +60,49 @@ func indexLines(text string) lines {
 // statements splits TOML at the line ends that are outside strings and brackets.
 func statements(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		line, start, depth := 1, 0, 0
-		for i := 0; i < len(text); i++ {
+		line, start := 1, 0
+		for i, depth := range structure(text) {
+			if text[i] != '\n' || depth > 0 {
+				continue
+			}
+			if !yield(line, text[start:i]) {
+				return
+			}
+			line += strings.Count(text[start:i+1], "\n")
+			start = i + 1
+		}
+		yield(line, text[start:])
+	}
+}
+
+// tooDeep returns the line at which brackets and dotted keys nest beyond maxNesting, or zero.
+// The TOML library's time and memory grow with the square of the depth.
+func tooDeep(text string) int {
+	var dots [maxNesting + 1]int // in the key or value at hand, for each open bracket
+	total := 0
+	for i, depth := range structure(text) {
+		level := min(max(depth, 0), maxNesting)
+		switch text[i] {
+		case '.':
+			dots[level]++
+			total++
+		case ',', '\n':
+			for ; level <= maxNesting; level++ {
+				total -= dots[level]
+				dots[level] = 0
+			}
+		}
+		if depth+total > maxNesting {
+			return 1 + strings.Count(text[:i], "\n")
+		}
+	}
+	return 0
+}
+
+// structure yields the offset and bracket depth of each byte outside strings and comments.
+func structure(text string) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for i, depth := 0, 0; i < len(text); i++ {
 			switch text[i] {
 			case '[', '{':
 				depth++
@@ -70,20 +111,15 @@ func statements(text string) iter.Seq2[int, string] {
 			case '#':
 				comment, _, _ := strings.Cut(text[i:], "\n")
 				i += len(comment) - 1
+				continue
 			case '"', '\'':
 				i += stringLength(text[i:]) - 1
-			case '\n':
-				if depth > 0 {
-					continue
-				}
-				if !yield(line, text[start:i]) {
-					return
-				}
-				line += strings.Count(text[start:i+1], "\n")
-				start = i + 1
+				continue
+			}
+			if !yield(i, depth) {
+				return
 			}
 		}
-		yield(line, text[start:])
 	}
 }
 

@@ -2,8 +2,16 @@ package config
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/hooks"
 )
 
 // Module is what an entry's module key names.
@@ -14,4 +22,65 @@ type Module struct {
 	Entry    string
 	Manifest abi.Manifest
 	Load     func(context.Context) ([]byte, error)
+}
+
+// Builtin returns a standard hook, without unpacking its code.
+func Builtin(name string) (Module, error) {
+	manifest, ok := hooks.Manifest(name)
+	if !ok {
+		return Module{}, unknown("builtin", name, hooks.Names())
+	}
+	load := func(context.Context) ([]byte, error) { return hooks.Module() }
+	return Module{Digest: hooks.Digest(), Entry: name, Manifest: manifest, Load: load}, nil
+}
+
+// ReadModule reads a .wasm file. The module keeps the bytes whose digest it has, so what runs is
+// what was pinned and trusted.
+func ReadModule(path string) (Module, error) { return readModule(path, engine.Inspect) }
+
+func readModule(path string, inspect func([]byte) (engine.ModuleInfo, error)) (Module, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Module{}, fmt.Errorf("module %s does not exist: %s", path, missingRemedy(path))
+	case err != nil:
+		return Module{}, fmt.Errorf("cannot read the module (%w): check its path and permissions", err)
+	case !info.Mode().IsRegular():
+		return Module{}, fmt.Errorf("module %s is not a regular file: name the .wasm file that agent build makes", path)
+	case info.Size() > engine.MaxModuleBytes:
+		return Module{}, fmt.Errorf("module %s is over the limit of %s: build it without debug information", path, Size(engine.MaxModuleBytes))
+	}
+	var wasm []byte
+	if info.Size() > 0 { // the kernel's own files claim no size, and may never end
+		if wasm, err = os.ReadFile(path); err != nil {
+			return Module{}, fmt.Errorf("cannot read the module (%w): check its permissions", err)
+		}
+	}
+	found, err := inspect(wasm)
+	if err != nil {
+		return Module{}, fmt.Errorf("module %s: %w", path, err)
+	}
+	module := Module{Digest: found.Digest, Load: func(context.Context) ([]byte, error) { return wasm, nil }}
+	if len(found.Manifests) == 1 {
+		module.Manifest = found.Manifests[0]
+	}
+	return module, nil
+}
+
+func missingRemedy(path string) string {
+	base := filepath.Base(path)
+	if _, ok := hooks.Manifest(base); ok {
+		return fmt.Sprintf("did you mean %q?", BuiltinPrefix+base)
+	}
+	siblings, _ := os.ReadDir(filepath.Dir(path))
+	var stems []string
+	for _, sibling := range siblings {
+		if stem, ok := strings.CutSuffix(sibling.Name(), ".wasm"); ok && sibling.Name() != base {
+			stems = append(stems, stem)
+		}
+	}
+	if guess := nearest(strings.TrimSuffix(base, ".wasm"), stems); guess != "" {
+		return fmt.Sprintf("did you mean %q? If not, build or restore it", guess+".wasm")
+	}
+	return "build or restore it, correct the path (it is relative to this file), or remove the entry"
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/google/jsonschema-go/jsonschema"
 )
 
 // checkSettings holds a hook's config table to the schema in its manifest.
@@ -16,56 +14,45 @@ func checkSettings(settings map[string]any, rawSchema json.RawMessage) error {
 	if len(rawSchema) == 0 {
 		return nil
 	}
-	var schema jsonschema.Schema
+	var schema any
 	if err := json.Unmarshal(rawSchema, &schema); err != nil {
-		return fmt.Errorf("the config schema in the module's manifest is not a JSON Schema (%w): build the module again", err)
+		return fmt.Errorf("the config schema in the module's manifest is not JSON (%w): build the module again", err)
 	}
 	// The hook sees JSON, in which TOML's dates are text.
-	value := map[string]any{}
-	if len(settings) > 0 {
-		data, err := json.Marshal(settings)
-		if err != nil {
-			return err
-		}
-		if err := json.Unmarshal(data, &value); err != nil {
-			return err
-		}
+	data, err := json.Marshal(settings)
+	if err != nil {
+		return err
 	}
-	return checkValue("config", value, &schema)
+	var table map[string]any
+	if err := json.Unmarshal(data, &table); err != nil {
+		return err
+	}
+	return checkValue("config", table, schema)
 }
 
 // checkValue follows only what a schema says directly: types, keys, required keys and choices.
 // A schema comes from a module that nobody has vouched for, and references and alternatives can
-// make a full validator run for ever. What is left, the hook checks within its own limits.
-func checkValue(name string, value any, schema *jsonschema.Schema) error {
-	if schema == nil {
-		return nil
-	}
-	types := schema.Types
-	if schema.Type != "" {
-		types = []string{schema.Type}
-	}
+// keep a full validator busy for ever. The hook checks the rest, within its own limits.
+func checkValue(name string, value, anySchema any) error {
+	schema, _ := anySchema.(map[string]any)
+	types := words(schema["type"])
 	if len(types) > 0 && !slices.ContainsFunc(types, func(want string) bool { return hasType(value, want) }) {
-		var words []string
+		var wanted []string
 		for _, want := range types {
-			if word := typeWords[want]; word != "" {
-				words = append(words, word)
+			if phrase := typePhrases[want]; phrase != "" {
+				wanted = append(wanted, phrase)
 			}
 		}
-		return fmt.Errorf("%s must be %s, not %s", name, strings.Join(words, " or "), describe(value))
+		return fmt.Errorf("%s must be %s, not %s", name, strings.Join(wanted, " or "), describe(value))
 	}
 	switch value := value.(type) {
 	case string:
-		if len(schema.Enum) > 0 && !slices.Contains(schema.Enum, any(value)) {
-			var choices []string
-			for _, choice := range schema.Enum {
-				choices = append(choices, fmt.Sprint(choice))
-			}
-			return unknown(name, value, choices)
+		if choices, ok := schema["enum"].([]any); ok && !slices.Contains(choices, any(value)) {
+			return unknown(name, value, words(choices))
 		}
 	case []any:
 		for i, item := range value {
-			if err := checkValue(name, item, schema.Items); err != nil {
+			if err := checkValue(name, item, schema["items"]); err != nil {
 				return under(err, strconv.Itoa(i))
 			}
 		}
@@ -75,21 +62,20 @@ func checkValue(name string, value any, schema *jsonschema.Schema) error {
 	return nil
 }
 
-func checkTable(name string, table map[string]any, schema *jsonschema.Schema) error {
-	others := schema.AdditionalProperties
+func checkTable(name string, table, schema map[string]any) error {
+	properties, _ := schema["properties"].(map[string]any)
 	for _, key := range slices.Sorted(maps.Keys(table)) {
-		property, known := schema.Properties[key]
-		if !known && len(schema.PatternProperties) == 0 {
-			// The library reads "additionalProperties": false as {"not": {}}.
-			if property = others; others != nil && others.Not != nil {
-				return under(unknown(name+" key", key, slices.Sorted(maps.Keys(schema.Properties))), key)
+		property, known := properties[key]
+		if !known && schema["patternProperties"] == nil {
+			if property = schema["additionalProperties"]; property == false {
+				return under(unknown(name+" key", key, slices.Sorted(maps.Keys(properties))), key)
 			}
 		}
 		if err := checkValue(join(name, key), table[key], property); err != nil {
 			return under(err, key)
 		}
 	}
-	for _, key := range schema.Required {
+	for _, key := range words(schema["required"]) {
 		if _, ok := table[key]; !ok {
 			return fmt.Errorf("%s is missing, and the hook needs it: add it", join(name, key))
 		}
@@ -97,7 +83,21 @@ func checkTable(name string, table map[string]any, schema *jsonschema.Schema) er
 	return nil
 }
 
-var typeWords = map[string]string{
+// words returns a string, or the strings in a list.
+func words(value any) (found []string) {
+	list, ok := value.([]any)
+	if !ok {
+		list = []any{value}
+	}
+	for _, item := range list {
+		if word, ok := item.(string); ok {
+			found = append(found, word)
+		}
+	}
+	return found
+}
+
+var typePhrases = map[string]string{
 	"string": "text in quotes", "boolean": "true or false", "integer": "a whole number",
 	"number": "a number", "array": "a list", "object": "a table",
 }

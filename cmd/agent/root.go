@@ -37,6 +37,7 @@ func newRoot() *cobra.Command {
 		return usageError(fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath()))
 	})
 	root.AddCommand(newInstallCommand(), newUninstallCommand())
+	root.AddCommand(newInitCommand(), newCheckCommand(), newTrustCommand(), newEvalCommand())
 	return root
 }
 

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/termtext"
+)
+
+// appFlags are the flags of every command that runs hooks.
+type appFlags struct {
+	config, server string
+	trustProject   bool
+}
+
+func (f *appFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.config, "config", "", "read this `FILE` in place of the user's and the project's agent.toml (or set AGENT_CONFIG)")
+	flags.BoolVar(&f.trustProject, "trust-project", false, "trust the project's agent.toml for this run, as in CI")
+	flags.StringVar(&f.server, "server", "", "also ask the agent serve at this `URL` (or set AGENT_SERVER), with the token in AGENT_TOKEN")
+}
+
+func (f *appFlags) options(cmd *cobra.Command) app.Options {
+	return app.Options{
+		ConfigFile: f.config, TrustProject: f.trustProject, Server: f.server, Environ: os.Environ(),
+		Warn: func(message string) { warn(cmd, message) },
+	}
+}
+
+// open opens the App for a command. adjust, if it is not nil, changes the options first.
+func (f *appFlags) open(cmd *cobra.Command, adjust func(*app.Options)) (*app.App, error) {
+	if err := refuseEmpty(cmd, "config", "server"); err != nil {
+		return nil, err
+	}
+	options := f.options(cmd)
+	if adjust != nil {
+		adjust(&options)
+	}
+	opened, err := app.Open(cmd.Context(), options)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	return opened, nil
+}
+
+// refuseEmpty keeps --config "$UNSET" from quietly meaning no policy.
+func refuseEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return usageError(fmt.Errorf("--%s is empty: give it a value, or leave it out", name))
+		}
+	}
+	return nil
+}
+
+// closeApp gives observers their time, and says what is left.
+func closeApp(cmd *cobra.Command, opened *app.App) (left int) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), engine.ExitWait)
+	defer cancel()
+	left, err := opened.Close(ctx)
+	if err != nil {
+		warn(cmd, err.Error())
+	}
+	if left > 0 {
+		warn(cmd, english.Plural(left, "observed event still waits", "observed events still wait")+" in the outbox: the next run or agent flush delivers what waits")
+	}
+	return left
+}
+
+func warn(cmd *cobra.Command, message string) {
+	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "agent:", termtext.Text(message))
+}
+
+// usageArgs makes a wrong number of arguments a usage error.
+func usageArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return cmd.FlagErrorFunc()(cmd, err)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/termtext"
+)
+
+// checkReport is the output of agent check.
+type checkReport struct {
+	app.Report
+}
+
+func newCheckCommand() *cobra.Command {
+	var flags appFlags
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Show which hooks load, from where, and with which limits and grants",
+		Long:  "Loads and initialises every hook. The exit status is 2 if the configuration has a fault, and each fault is a line on stderr.",
+		Example: `  agent check
+  agent check --config ci.toml --json`,
+		Args: usageArgs(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			opened, err := flags.open(cmd, func(options *app.Options) {
+				options.Ephemeral, options.KeepBroken, options.Warn = true, true, nil
+			})
+			if err != nil {
+				return err
+			}
+			defer closeApp(cmd, opened)
+			report := checkReport{Report: opened.Report()}
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), report)
+			} else {
+				_, err = io.WriteString(cmd.OutOrStdout(), report.text())
+			}
+			if err == nil && !report.OK {
+				err = usageError(errors.Join(opened.Problems()...))
+			}
+			return err
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func (r *checkReport) text() string {
+	var out strings.Builder
+	row := func(label string, parts ...string) {
+		if value := strings.Join(parts, ", "); value != "" {
+			fmt.Fprintf(&out, "  %-8s %s\n", label, termtext.Line(value))
+		}
+	}
+	out.WriteString("Configuration\n")
+	for _, file := range r.Files {
+		if file.SetAside {
+			file.Path += " (set aside by agent trust --never)"
+		}
+		row(string(file.Scope), file.Path)
+	}
+	if len(r.Files) == 0 {
+		row("files", "none; agent init writes one")
+	}
+	row("folder", r.ProjectDir)
+	row("settings", fmt.Sprint("max_stop_blocks ", r.MaxStopBlocks))
+	row("model", r.Model)
+	for i := range r.Hooks {
+		fmt.Fprintf(&out, "\nHook %s\n", termtext.Line(r.Hooks[i].Name))
+		hookRows(&r.Hooks[i], row)
+	}
+	if len(r.Hooks) == 0 {
+		out.WriteString("\nNo hooks.\n")
+	}
+	return out.String()
+}
+
+func hookRows(hook *app.HookReport, row func(label string, parts ...string)) {
+	known := func(label string, value any) []string {
+		if text := fmt.Sprint(value); !slices.Contains([]string{"", "0", "0s", "0B"}, text) {
+			return []string{strings.TrimSpace(label + " " + text)}
+		}
+		return nil
+	}
+	row("from", strings.TrimSuffix(fmt.Sprint(hook.File, ":", hook.Line), ":0"))
+	row("module", slices.Concat(known("", hook.Module), known("", hook.Kind), known("version", hook.Version))...)
+	row("sha256", hook.SHA256)
+	row("events", strings.Trim(fmt.Sprint(hook.Events), "[]"))
+	row("matcher", hook.Matcher)
+	for _, field := range slices.Sorted(maps.Keys(hook.When)) {
+		row("when", fmt.Sprintf("%s = %q", field, hook.When[field]))
+	}
+	if hook.Error != "" {
+		row("status", "does not run, and fails these events (see below)")
+		return
+	}
+	row("mode", append([]string{string(hook.Mode)}, known("on_failure", hook.OnFailure)...)...)
+	row("limits", slices.Concat(known("timeout", hook.Timeout), known("memory", hook.Memory), known("fuel", hook.Fuel),
+		known("run_timeout", hook.RunTimeout), known("model_timeout", hook.ModelTimeout))...)
+	row("grants", cmp.Or(strings.Join(config.DescribeGrant(hook.Grant), ", "), "none"))
+	if len(hook.Wants) > 0 {
+		row("wants", strings.Join(hook.Wants, ", ")+" (asked for by its manifest, and not granted)")
+	}
+	if !hook.Trusted {
+		row("trust", "none: it runs within your ceiling, and its words are labelled as its own")
+	}
+}

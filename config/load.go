@@ -1,0 +1,202 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/textfile"
+)
+
+// Options say whose configuration to load.
+type Options struct {
+	// File replaces every other file, and is trusted. The default is AGENT_CONFIG.
+	File string
+	// Dir is where the session started. The default is the working directory.
+	Dir string
+	// Getenv reads the user's environment. The default is [os.Getenv].
+	Getenv func(string) string
+	// TrustProject trusts the project's files for this load, and records nothing.
+	TrustProject bool
+	// Inspect describes a module. The default is [engine.Inspect]; a runtime's is quicker.
+	Inspect func(wasm []byte) (engine.ModuleInfo, error)
+}
+
+// Load finds and checks the configuration. Its error joins [Config.Problems]. The Config is never
+// nil: a caller that cannot stop may go on with it, and its hooks then refuse what is in doubt.
+func Load(options Options) (*Config, error) {
+	config := newLoader(options).load()
+	return config, errors.Join(config.Problems()...)
+}
+
+// UserFile returns the path of the user's own file, which need not exist.
+func UserFile(getenv func(string) string) (string, error) {
+	home, err := dirs.Find(getenv)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home.Config, FileName), nil
+}
+
+type loader struct {
+	Options
+	config *Config
+	// reviewing reads a project's files for the user to judge: set aside or not, trusted or not.
+	reviewing bool
+	modules   map[string]Module
+}
+
+func newLoader(options Options) *loader {
+	if options.Getenv == nil {
+		options.Getenv = os.Getenv
+	}
+	if options.Inspect == nil {
+		options.Inspect = engine.Inspect
+	}
+	if options.File == "" {
+		options.File = options.Getenv("AGENT_CONFIG")
+	}
+	options.Dir = realDir(options.Dir)
+	config := &Config{ProjectDir: ProjectDir(options.Dir), MaxStopBlocks: DefaultMaxStopBlocks}
+	return &loader{Options: options, config: config, modules: map[string]Module{}}
+}
+
+func realDir(dir string) string {
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	if real, err := filepath.EvalSymlinks(dir); err == nil {
+		return real
+	}
+	return dir
+}
+
+// inRealDir gives a file one name however its folder was reached, since the name is part of its
+// hooks' identity.
+func inRealDir(path string) string {
+	return filepath.Join(realDir(filepath.Dir(path)), filepath.Base(path))
+}
+
+func (l *loader) load() *Config {
+	if l.File != "" {
+		l.loadTOML(inRealDir(resolve(l.Dir, l.File, l.Getenv)), NamedScope)
+		return l.config
+	}
+	userFile, err := UserFile(l.Getenv)
+	if err != nil {
+		l.refuseAll(l.addFile(FileName, UserScope), &Problem{File: FileName, Err: fmt.Errorf("%w, or name a file with --config", err)})
+		return l.config
+	}
+	userFile = inRealDir(userFile)
+	l.loadTOML(userFile, UserScope)
+	for _, dir := range l.projectDirs() {
+		if path := filepath.Join(dir, FileName); path != userFile {
+			l.loadTOML(path, ProjectScope)
+		}
+	}
+	return l.config
+}
+
+// projectDirs lists the folders from the repository's root down to where the session started.
+func (l *loader) projectDirs() []string {
+	found := []string{l.Dir}
+	for dir := l.Dir; len(dir) > len(l.config.ProjectDir) && dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		found = append(found, dir)
+	}
+	slices.Reverse(found)
+	return found
+}
+
+func resolve(base, path string, getenv func(string) string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(dirs.Home(getenv), rest)
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(base, path)
+}
+
+// open is the way in for a file of any format. It watches the path, respects the user's choice
+// to set a project aside, and checks the owner. It returns nil if there is nothing to parse; a
+// file that cannot be read has then been added, with a hook that refuses everything.
+//
+// The reader of a format goes on to call [loader.claim] for each part of the file, and adds an
+// [Entry] for each hook, or calls [loader.refuseAll].
+func (l *loader) open(path string, scope Scope) (*File, string) {
+	if !l.config.watch.add(path) && scope != NamedScope {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrPermission) {
+			return nil, ""
+		}
+	}
+	file := l.addFile(path, scope)
+	if file.SetAside {
+		return nil, ""
+	}
+	text, err := readText(path, scope)
+	if err != nil {
+		l.refuseAll(file, &Problem{File: path, Err: err})
+		return nil, ""
+	}
+	return file, text
+}
+
+func (l *loader) addFile(path string, scope Scope) *File {
+	file := &File{Path: path, Scope: scope, SetAside: scope == ProjectScope && l.trustRecord().Never && !l.reviewing}
+	l.config.Files = append(l.config.Files, file)
+	return file
+}
+
+// refuseAll stands in for a file whose hooks are unknown.
+func (l *loader) refuseAll(file *File, problem error) {
+	file.Err = problem
+	hook := (&Hook{Name: filepath.Base(file.Path)}).Refusing(abi.Manifest{}, problem)
+	hook.Source = file.Path
+	l.config.Entries = append(l.config.Entries, &Entry{File: file, Hook: hook})
+}
+
+func readText(path string, scope Scope) (string, error) {
+	if path == os.DevNull {
+		return "", nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && scope == NamedScope:
+		return "", errors.New("the file does not exist: correct --config or AGENT_CONFIG, or make the file with agent init")
+	case errors.Is(err, fs.ErrNotExist):
+		return "", errors.New("the file is a link to nothing: repair or remove it")
+	case err != nil:
+		return "", fmt.Errorf("cannot be read (%w): check its permissions, and its folder's", errors.Unwrap(err))
+	case !info.Mode().IsRegular():
+		return "", errors.New("not a regular file: put the configuration in one")
+	}
+	if scope != NamedScope {
+		link, err := os.Lstat(path)
+		if err != nil {
+			return "", err
+		}
+		for _, info := range []fs.FileInfo{link, info} {
+			if uid, foreign := foreignOwner(info); foreign {
+				return "", fmt.Errorf("another user (uid %d) owns the file: take it over with chown, name it with --config, or run agent trust --never", uid)
+			}
+		}
+	}
+	if info.Size() == 0 { // the kernel's own files claim no size, and may never end
+		return "", nil
+	}
+	text, err := textfile.Read(path, maxFileBytes)
+	if errors.Is(err, fs.ErrPermission) {
+		return "", errors.New("cannot be read (permission denied): check its permissions")
+	} else if err != nil {
+		return "", errors.New(strings.TrimLeft(strings.TrimPrefix(err.Error(), path), ": "))
+	}
+	return string(text), nil
+}

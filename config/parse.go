@@ -1,0 +1,96 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/BurntSushi/toml"
+)
+
+// parsed is the text of one file, decoded as far as it can be.
+type parsed struct {
+	Document
+	// faults has the first fault of each of Hooks, or nil.
+	faults []error
+	lines  func() lines
+}
+
+// parse returns a [Problem] when the file as a whole cannot be understood. A fault within one
+// entry leaves the others usable.
+func parse(path, text string) (*parsed, error) {
+	if line := tooDeep(text); line > 0 {
+		return nil, &Problem{File: path, Line: line, Err: fmt.Errorf("values are nested more than %d deep: flatten them", maxNesting)}
+	}
+	var table map[string]any
+	if _, err := toml.Decode(text, &table); err != nil {
+		syntax, _ := errors.AsType[toml.ParseError](err)
+		return nil, &Problem{File: path, Line: syntax.Position.Line, Err: fmt.Errorf("not valid TOML: %.200s; correct this line", syntax.Message)}
+	}
+	file := &parsed{lines: sync.OnceValue(func() lines { return indexLines(text) })}
+	entries := table["hook"]
+	delete(table, "hook")
+	err := assign("", table, reflect.ValueOf(&file.Document).Elem())
+	if err == nil {
+		err = under(file.Ceiling.Check(), "ceiling")
+	}
+	if err == nil && entries != nil {
+		err = file.decodeHooks(reflect.ValueOf(entries))
+	}
+	if err != nil {
+		return nil, &Problem{File: path, Line: file.lines().of(pathOf(err)), Err: err}
+	}
+	return file, nil
+}
+
+func (p *parsed) decodeHooks(entries reflect.Value) error {
+	if entries.Kind() != reflect.Slice {
+		return at("hook", "each hook starts with [[hook]], in double brackets")
+	}
+	if entries.Len() > maxFileHooks {
+		return at("hook."+strconv.Itoa(maxFileHooks), "a file holds at most %d hooks: remove some", maxFileHooks)
+	}
+	p.Hooks, p.faults = make([]Hook, entries.Len()), make([]error, entries.Len())
+	for i := range p.Hooks {
+		table, ok := entries.Index(i).Interface().(map[string]any)
+		if !ok {
+			return at("hook", "each hook is a table that starts with [[hook]]")
+		}
+		p.faults[i] = assignStruct("", table, reflect.ValueOf(&p.Hooks[i]).Elem())
+		if p.faults[i] == nil {
+			p.faults[i] = p.checkHook(i)
+		}
+	}
+	return nil
+}
+
+// checkHook adds to [Hook.Check] what holds only in a file.
+func (p *parsed) checkHook(i int) error {
+	hook := &p.Hooks[i]
+	if err := hook.Check(); err != nil {
+		return err
+	}
+	if strings.Contains(hook.Module, "://") {
+		return at("module", "module must be a file or a builtin: agent add %s fetches it and writes the entry", hook.Module)
+	}
+	for _, name := range slices.Sorted(maps.Keys(hook.Grant.Secrets)) {
+		if hook.Grant.Secrets[name].Env == "" {
+			return under(fmt.Errorf(`grant.secrets.%s names no variable: write %[1]s = { env = "NAME" }`, name), "grant", "secrets", name)
+		}
+	}
+	for first := range i {
+		if p.Hooks[first].EffectiveName() == hook.EffectiveName() {
+			return at("name", "duplicate name: the hook at line %d has it too; give one of them another name", p.hookLine(first))
+		}
+	}
+	return nil
+}
+
+func (p *parsed) hookLine(i int, path ...string) int {
+	return p.lines().of(append([]string{"hook", strconv.Itoa(i)}, path...))
+}

@@ -1,0 +1,178 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// loadTOML adds one agent.toml.
+func (l *loader) loadTOML(path string, scope Scope) {
+	before := len(l.config.Files)
+	file, text := l.open(path, scope)
+	if file == nil {
+		if len(l.config.Files) == before {
+			l.refuseMisnamed(filepath.Dir(path), scope)
+		}
+		return
+	}
+	document, err := parse(path, text)
+	if err != nil {
+		l.refuseAll(file, err)
+		return
+	}
+	if err := l.applySettings(file, document); err != nil {
+		file.Err = &Problem{File: path, Line: document.lines().of(pathOf(err)), Err: err}
+	}
+	names := map[string]bool{}
+	for i := range document.Hooks {
+		entry := l.entry(file, document, i)
+		if name := entry.Hook.Name; names[name] || (&Hook{Name: name, Module: name}).Check() != nil {
+			entry.Hook.Name = fmt.Sprint("hook at line ", entry.Line(), " #", i+1) // only a broken entry's name is unusable
+		}
+		names[entry.Hook.Name] = true
+		l.config.Entries = append(l.config.Entries, entry)
+	}
+}
+
+// refuseMisnamed looks, in a folder without agent.toml, for hooks in a file that was meant to be it.
+func (l *loader) refuseMisnamed(dir string, scope Scope) {
+	for _, name := range []string{"agents.toml", ".agent.toml", "Agent.toml", "AGENT.toml", "agent.TOML", "AGENT.TOML", "agent.toml.txt", "agent.tml"} {
+		path := filepath.Join(dir, name)
+		if _, err := os.Lstat(path); err != nil {
+			continue
+		}
+		l.config.watch.add(path)
+		text, _ := readText(path, scope)
+		if document, err := parse(path, text); err != nil || !slices.Contains(document.faults, nil) {
+			continue
+		}
+		if file := l.addFile(path, scope); !file.SetAside {
+			l.refuseAll(file, &Problem{File: path, Err: errors.New("the file has hooks, but is not read under this name: rename it to " + FileName)})
+		}
+	}
+}
+
+func (l *loader) applySettings(file *File, document *parsed) error {
+	if document.Ceiling != (Limits{}) {
+		if file.Scope == ProjectScope {
+			return at("ceiling", "a project cannot set its own ceiling: move it to the user's %s", FileName)
+		}
+		l.config.Ceiling = document.Ceiling
+	}
+	var refusal error
+	allowed := func(key string, value any) bool {
+		what := fmt.Sprintf("%s = %#v", key, value)
+		if l.claim(file, &Claim{What: what, Needs: []string{"sets " + key}}, what) {
+			return true
+		}
+		refusal = cmp.Or(refusal, under(l.untrusted("the project sets "+key), key))
+		return false
+	}
+	if blocks := document.MaxStopBlocks; blocks != nil && allowed("max_stop_blocks", *blocks) {
+		l.config.MaxStopBlocks = *blocks
+	}
+	if document.Model != "" && allowed("model", document.Model) {
+		l.config.Model = document.Model
+	}
+	return refusal
+}
+
+func (l *loader) entry(file *File, document *parsed, i int) *Entry {
+	spec := &document.Hooks[i]
+	entry := &Entry{
+		File: file, Module: spec.Module, Hook: engine.Hook{Name: spec.EffectiveName()}, Trusted: file.Scope != ProjectScope,
+		line: func(path ...string) int { return document.hookLine(i, path...) },
+	}
+	module, err := l.module(file, spec.Module)
+	entry.Manifest, entry.digest = module.Manifest, digestOf(spec, module.Digest)
+	if err = cmp.Or(document.faults[i], under(err, "module")); err == nil {
+		err = l.admit(entry, spec, module)
+	}
+	if err != nil {
+		if spec.SHA256 != "" && spec.pin() != module.Digest {
+			module.Manifest = abi.Manifest{} // another module's word on what the pinned one judges
+		}
+		entry.Hook = spec.Refusing(module.Manifest, entry.Problem(err))
+	}
+	entry.Hook.Source = file.Path
+	for _, secret := range spec.Grant.Secrets {
+		if entry.Trusted && secret.Env != "" {
+			entry.secretEnv = append(entry.secretEnv, secret.Env)
+		}
+	}
+	return entry
+}
+
+func (l *loader) module(file *File, name string) (Module, error) {
+	if builtin, ok := strings.CutPrefix(name, BuiltinPrefix); ok {
+		return Builtin(builtin)
+	}
+	if name == "" {
+		return Module{}, errors.New("module is missing")
+	}
+	path := resolve(filepath.Dir(file.Path), name, l.Getenv)
+	if module, ok := l.modules[path]; ok {
+		return module, nil
+	}
+	l.config.watch.add(path)
+	module, err := readModule(path, l.Inspect)
+	if err == nil {
+		l.modules[path] = module
+	}
+	return module, err
+}
+
+// admit makes the entry's hook, and holds a project's to trust and to the user's ceiling.
+func (l *loader) admit(entry *Entry, spec *Hook, module Module) error {
+	hook, err := spec.Resolve(module)
+	if err != nil {
+		return err
+	}
+	if entry.File.Scope == ProjectScope {
+		claim, content := hookClaim(spec, &hook)
+		entry.Trusted = l.claim(entry.File, claim, content)
+		l.config.Ceiling.Clamp(&hook)
+		if !entry.Trusted {
+			if len(claim.Needs) > 0 {
+				return l.untrusted("it " + strings.Join(claim.Needs, ", and "))
+			}
+			hook.Labelled = true
+			Limits{
+				Timeout: cmp.Or(l.config.Ceiling.Timeout, Duration(engine.DefaultTimeout)),
+				Memory:  cmp.Or(l.config.Ceiling.Memory, engine.DefaultMemory),
+				Fuel:    cmp.Or(l.config.Ceiling.Fuel, engine.DefaultFuel),
+			}.Clamp(&hook)
+		}
+	}
+	entry.Hook = hook
+	return nil
+}
+
+// hookClaim says what an entry asks for, and returns the content that trust in it covers.
+func hookClaim(spec *Hook, hook *engine.Hook) (*Claim, any) {
+	claim := &Claim{What: fmt.Sprintf("hook %q: %s (sha256 %.12s) on %s", hook.Name, spec.Module, hook.SHA256, hook.Events)}
+	var others []string
+	for _, event := range hook.Events {
+		if spec, _ := abi.LookupEvent(string(event)); !spec.Tool {
+			others = append(others, string(event))
+		}
+	}
+	if len(others) > 0 {
+		claim.Needs = append(claim.Needs, "runs on "+strings.Join(others, ", "))
+	}
+	if grants := DescribeGrant(hook.Grant); len(grants) > 0 {
+		claim.Needs = append(claim.Needs, "has grants ("+strings.Join(grants, "; ")+")")
+	}
+	if strings.HasPrefix(spec.Module, BuiltinPrefix) {
+		return claim, spec // a builtin's code is the program's own, so an upgrade asks nothing
+	}
+	return claim, []any{spec, hook.SHA256}
+}

@@ -1,0 +1,174 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/BurntSushi/toml"
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/textfile"
+)
+
+// Add appends an entry to the file at path, which is made if need be, and records trust in that
+// entry alone. What the file holds stays byte for byte. An entry that would not load is refused.
+func Add(options Options, path string, hook Hook) error {
+	l := newLoader(options)
+	path = inRealDir(resolve(l.Dir, path, l.Getenv))
+	entry, err := encodeEntry(hook)
+	if err != nil {
+		return err
+	}
+	record := findTrust(ProjectDir(filepath.Dir(path)), l.Getenv)
+	if record.err != nil {
+		return record.err
+	}
+	var claims []*Claim
+	err = record.locked(func() error {
+		old, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if !utf8.Valid(old) {
+			return &Problem{File: path, Err: errors.New("only a UTF-8 file can be added to: save it as UTF-8")}
+		}
+		grown := appendParagraph(old, entry)
+		if claims, err = l.claimsOfLast(path, grown, 1); err != nil {
+			return err
+		}
+		return replaceFile(path, grown)
+	})
+	if err != nil {
+		return err
+	}
+	return l.trustWritten(record, path, claims)
+}
+
+// Init writes a new file at path with the default hooks on, records trust in them, and returns
+// their names. It never replaces a file.
+func Init(options Options, path string) ([]string, error) {
+	l := newLoader(options)
+	path = inRealDir(resolve(l.Dir, path, l.Getenv))
+	names := []string{"guard", "paths", "secrets"}
+	text := []byte("# Hooks run in the order of this file. \"agent check\" shows what loads.\n")
+	for _, name := range names {
+		module, err := Builtin(name)
+		if err != nil {
+			return nil, err
+		}
+		wanted := module.Manifest.Grants
+		entry, err := encodeEntry(Hook{Module: BuiltinPrefix + name, Grant: engine.Grant{State: wanted.State, Rewrite: wanted.Rewrite}})
+		if err != nil {
+			return nil, err
+		}
+		text = appendParagraph(text, "# "+module.Manifest.Description+"\n"+entry)
+	}
+	claims, err := l.claimsOfLast(path, text, len(names))
+	if err != nil {
+		return nil, err
+	}
+	if err := createFile(path, text); errors.Is(err, fs.ErrExist) {
+		return nil, &Problem{File: path, Err: fmt.Errorf("%w, and was left as it is: add a hook to it with agent add builtin:guard", fs.ErrExist)}
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot write the configuration (%w): check the folder's permissions and free space", err)
+	}
+	return names, l.trustWritten(findTrust(ProjectDir(filepath.Dir(path)), l.Getenv), path, claims)
+}
+
+func encodeEntry(hook Hook) (string, error) {
+	var out strings.Builder
+	encoder := toml.NewEncoder(&out)
+	encoder.Indent = ""
+	if err := encoder.Encode(Document{Hooks: []Hook{hook}}); err != nil {
+		return "", fmt.Errorf("the entry cannot be written as TOML: %w", err)
+	}
+	return strings.TrimSpace(out.String()) + "\n", nil
+}
+
+// appendParagraph adds text after a blank line, with the line ends that old has.
+func appendParagraph(old []byte, text string) []byte {
+	if len(old) > 0 {
+		text = "\n" + text
+		if !bytes.HasSuffix(old, []byte("\n")) {
+			text = "\n" + text
+		}
+	}
+	if bytes.Contains(old, []byte("\r\n")) {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	return append(slices.Clip(old), text...)
+}
+
+// claimsOfLast checks the last entries of a text that is about to be written. Faults in the
+// others are left alone, so that adding can be part of a repair.
+func (l *loader) claimsOfLast(path string, data []byte, count int) ([]*Claim, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, &Problem{File: path, Err: err}
+	}
+	document, err := parse(path, string(text))
+	if err != nil {
+		return nil, err
+	}
+	l.reviewing = true
+	file := &File{Path: path, Scope: ProjectScope}
+	for i := len(document.Hooks) - count; i < len(document.Hooks); i++ {
+		if err := l.entry(file, document, i).Hook.Broken; err != nil {
+			return nil, err
+		}
+	}
+	return file.Claims, nil
+}
+
+func (l *loader) trustWritten(record *trustRecord, path string, claims []*Claim) error {
+	if userFile, _ := UserFile(l.Getenv); filepath.Base(path) != FileName || path == inRealDir(userFile) {
+		return nil // it is never read as a project's
+	}
+	err := record.update(func(record *trustRecord) {
+		for _, claim := range claims {
+			record.Files[path] = append(record.Files[path], claim.digest)
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("wrote %s, but %w", path, err)
+	}
+	return nil
+}
+
+// replaceFile writes through a link, and keeps the file's permissions.
+func replaceFile(path string, data []byte) error {
+	target, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return createFile(path, data)
+	} else if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(target, data, info.Mode().Perm())
+}
+
+func createFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

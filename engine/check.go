@@ -1,0 +1,22 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+)
+
+// Check finds the faults in a hook's events, filters, limits and grants, without its module.
+func (h *Hook) Check() error {
+	unloaded := hook{Hook: *h}
+	unloaded.manifest.Events = []string{string(abi.PreToolUse)} // the real one may name some
+	return cmp.Or(unloaded.settleEvents(), unloaded.settleLimits(), unloaded.checkGrant())
+}
+
+// Inspect is the function of that name, remembered by digest in memory and in the disk cache.
+func (r *Runtime) Inspect(wasm []byte) (ModuleInfo, error) {
+	load := func(context.Context) ([]byte, error) { return wasm, nil }
+	return describe(r.sandbox.Describe(context.Background(), sandbox.Source{Load: load}))
+}

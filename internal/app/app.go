@@ -1,0 +1,252 @@
+// Package app assembles configuration, store, builtins and engine, and keeps them current.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/bridge"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/engine/extism"
+	"github.com/wasmhooks/wasmhooks/internal/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/remote"
+	"github.com/wasmhooks/wasmhooks/provider"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// Options configure an [App]. The zero value is the current user in the working directory.
+type Options struct {
+	// ConfigFile replaces the user's and the project's files. The default is AGENT_CONFIG.
+	ConfigFile string
+	// Dir is where the session started.
+	Dir     string
+	Environ []string
+	// TrustProject trusts the project's files, and records nothing.
+	TrustProject bool
+	// Ephemeral keeps state and the outbox in memory and records nothing.
+	Ephemeral bool
+	// KeepBroken opens in spite of faults in the configuration, and refuses the calls that they
+	// leave in doubt. A fault that appears after Open is always treated so.
+	KeepBroken bool
+	// HoldDeliveries delivers observed events only in a flush.
+	HoldDeliveries bool
+	// Server is the URL of an agent serve whose policy applies too. The default is AGENT_SERVER.
+	Server string
+	// Model answers the model host call. The default is AGENT_MODEL's, or else the file's.
+	Model engine.Model
+	// Runtime is shared with other apps, and outlives this one. See [NewRuntime].
+	Runtime *engine.Runtime
+	// Warn hears of trouble that does not stop the work, from any goroutine.
+	Warn func(message string)
+}
+
+// App is an [engine.Dispatcher] that sees changed configuration and modules on the next event.
+// It is safe for concurrent use.
+type App struct {
+	options     Options
+	getenv      func(string) string
+	ownsRuntime bool
+	store       *store.Store
+	server      *remote.Client
+	// base is what every generation's engine has in common.
+	base engine.Options
+
+	// mu guards what follows, and is held during a reload.
+	mu      sync.Mutex
+	current *generation
+	added   []engine.Hook
+	closed  bool
+	// retiring counts the engines that are not closed yet.
+	retiring sync.WaitGroup
+}
+
+// NewRuntime returns a runtime for every kind of guest. Unless options name a cache, it uses the
+// user's, if the user has a home.
+func NewRuntime(getenv func(string) string, options engine.RuntimeOptions) (*engine.Runtime, error) {
+	if home, err := dirs.Find(getenv); err == nil {
+		options.CacheDir = cmp.Or(options.CacheDir, home.Cache)
+	}
+	options.Extism = extism.New()
+	return engine.NewRuntime(options)
+}
+
+// DatabasePath returns where the user's database is.
+func DatabasePath(getenv func(string) string) (string, error) {
+	home, err := dirs.Find(getenv)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home.Data, "agent.db"), nil
+}
+
+// Open loads the configuration and its hooks. The database is opened at its first use, so a
+// verdict that needs no storage neither waits for it nor fails with it.
+func Open(ctx context.Context, options Options) (_ *App, err error) {
+	if options.Environ == nil {
+		options.Environ = os.Environ()
+	}
+	if options.Warn == nil {
+		options.Warn = func(string) {}
+	}
+	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
+		return nil, err
+	}
+	a := &App{options: options, getenv: environ.Getenv(options.Environ), ownsRuntime: options.Runtime == nil}
+	if err := a.assemble(); err != nil {
+		return nil, err
+	}
+	loaded := a.loadConfig()
+	if !options.KeepBroken {
+		err = errors.Join(loaded.Problems()...)
+	}
+	if err == nil {
+		a.current, err = a.build(ctx, loaded)
+	}
+	if err == nil && !options.KeepBroken && len(a.current.problems) > 0 {
+		err = errors.Join(a.current.problems...)
+		a.current.Release()
+	}
+	if err != nil {
+		return nil, errors.Join(err, a.release(ctx))
+	}
+	a.warnOfUnseen(a.current)
+	return a, nil
+}
+
+func (a *App) assemble() error {
+	o := &a.options
+	a.base = engine.Options{
+		Runtime: o.Runtime, Environ: func() []string { return o.Environ }, HideEnv: HostSecrets(), Model: o.Model,
+		RealPath: bridge.RealPath, HoldDeliveries: o.HoldDeliveries, KeepBroken: true, Warn: o.Warn,
+	}
+	path, err := DatabasePath(a.getenv)
+	if err == nil {
+		a.store = store.Lazy(path)
+	}
+	if o.Ephemeral {
+		a.base.State, a.base.Outbox = engine.NewMemoryState(), engine.NewMemoryOutbox(o.Warn)
+	} else if err != nil {
+		return err
+	} else {
+		a.base.State, a.base.Outbox, a.base.Recorder = a.store.State(), a.store.Outbox(), a.store
+	}
+	if address := cmp.Or(o.Server, a.getenv("AGENT_SERVER")); address != "" {
+		if a.server, err = remote.New(address, a.getenv(remote.TokenVariable)); err != nil {
+			return err
+		}
+	}
+	if !a.ownsRuntime {
+		return nil
+	}
+	a.base.Runtime, err = NewRuntime(a.getenv, engine.RuntimeOptions{})
+	return err
+}
+
+// Dispatch implements [engine.Dispatcher].
+func (a *App) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {
+	return a.ask(ctx, event, (*engine.Engine).Dispatch)
+}
+
+// Judge implements [engine.Dispatcher].
+func (a *App) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
+	return a.ask(ctx, event, (*engine.Engine).Judge)
+}
+
+// Observe implements [engine.Dispatcher].
+func (a *App) Observe(ctx context.Context, event []byte) error {
+	current, err := a.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer current.Release()
+	return current.engine.Observe(ctx, event)
+}
+
+func (a *App) ask(ctx context.Context, event []byte, method func(*engine.Engine, context.Context, []byte) (abi.Outcome, error)) (abi.Outcome, error) {
+	current, err := a.acquire(ctx)
+	if err != nil {
+		return engine.Refusal(err), err
+	}
+	defer current.Release()
+	return method(current.engine, ctx, event)
+}
+
+// Engine returns the engine for the files as they now stand. A later change closes it, so ask
+// again for each use.
+func (a *App) Engine() *engine.Engine { return a.latest().engine }
+
+// Config returns the configuration as it now stands.
+func (a *App) Config() *config.Config { return a.latest().config }
+
+// Problems lists the faults of the configuration, and of hooks that did not load.
+func (a *App) Problems() []error { return a.latest().problems }
+
+// Store returns the user's database. It is nil only for an ephemeral App without a home.
+func (a *App) Store() *store.Store { return a.store }
+
+// Runtime returns the runtime that holds the hooks' code.
+func (a *App) Runtime() *engine.Runtime { return a.base.Runtime }
+
+// HostSecrets names the variables that hold this program's own credentials.
+func HostSecrets() []string { return append(provider.KeyVariables(), remote.TokenVariable) }
+
+// SecretEnv names the variables that tools must not see.
+func (a *App) SecretEnv() []string { return slices.Concat(HostSecrets(), a.Config().SecretEnv()) }
+
+// AddHooks adds hooks after the configured ones, for the rest of the App's life. It adds all of
+// them or none.
+func (a *App) AddHooks(hooks ...engine.Hook) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.closed {
+		return engine.ErrClosed
+	}
+	before := a.added
+	a.added = slices.Concat(before, hooks)
+	next, err := a.build(context.Background(), a.current.config)
+	if err != nil {
+		a.added = before
+		return err
+	}
+	a.replace(next)
+	return nil
+}
+
+// Close lets observers work until ctx ends, and returns how many events still wait. Its error is
+// a warning: no verdict depends on it.
+func (a *App) Close(ctx context.Context) (left int, err error) {
+	a.mu.Lock()
+	last, again := a.current, a.closed
+	a.closed = true
+	a.mu.Unlock()
+	if again {
+		return 0, nil
+	}
+	if !a.options.HoldDeliveries {
+		left, err = last.engine.Flush(ctx)
+	}
+	last.Release()
+	return left, errors.Join(err, a.release(ctx))
+}
+
+func (a *App) release(ctx context.Context) (err error) {
+	a.retiring.Wait()
+	if a.server != nil {
+		a.server.Close()
+	}
+	if a.store != nil {
+		err = a.store.Close()
+	}
+	if a.ownsRuntime {
+		err = errors.Join(err, a.base.Runtime.Close(context.WithoutCancel(ctx)))
+	}
+	return err
+}

@@ -1,0 +1,189 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/inuse"
+)
+
+const (
+	// retryLoad is how soon a hook that failed to start is tried again, since a machine that was
+	// short of time or memory changes no file by recovering.
+	retryLoad = 5 * time.Second
+	// saveTime is what an editor gets to finish a save that began by emptying the file.
+	saveTime = 100 * time.Millisecond
+)
+
+// generation is one configuration and its engine. Its fields do not change.
+type generation struct {
+	config   *config.Config
+	problems []error
+	*shared
+}
+
+// shared is an engine, which generations with the same hooks have in common.
+type shared struct {
+	engine *engine.Engine
+	// failures are those of hooks that the engine could not start, and built is when it tried.
+	failures []error
+	built    time.Time
+	*inuse.Count
+}
+
+func (a *App) loadConfig() *config.Config {
+	o := &a.options
+	loaded, _ := config.Load(config.Options{
+		File: o.ConfigFile, Dir: o.Dir, Getenv: a.getenv, TrustProject: o.TrustProject, Inspect: a.base.Runtime.Inspect,
+	})
+	return loaded
+}
+
+// acquire returns the generation for the files as they now stand. The caller releases it.
+func (a *App) acquire(ctx context.Context) (*generation, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.closed {
+		return nil, engine.ErrClosed
+	}
+	// A caller that gives up must not leave broken hooks to the next one.
+	if err := a.refresh(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	a.current.Acquire()
+	return a.current, nil
+}
+
+func (a *App) latest() *generation {
+	if current, err := a.acquire(context.Background()); err == nil {
+		current.Release()
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.current
+}
+
+func (a *App) refresh(ctx context.Context) error {
+	old := a.current
+	retry := len(old.failures) > 0 && time.Since(old.built) > retryLoad
+	if !retry && !old.config.Changed() {
+		return nil
+	}
+	loaded := a.loadConfig()
+	if len(removed(old.config, loaded)) > 0 {
+		time.Sleep(saveTime)
+		loaded = a.loadConfig()
+	}
+	if !retry && old.config.SameHooks(loaded) {
+		a.current = &generation{config: loaded, problems: slices.Concat(loaded.Problems(), old.failures), shared: old.shared}
+	} else {
+		next, err := a.build(ctx, loaded)
+		if err != nil {
+			return err
+		}
+		a.replace(next)
+	}
+	a.warnOfChange(old, a.current)
+	return nil
+}
+
+func (a *App) replace(next *generation) {
+	a.current.Release()
+	a.current = next
+}
+
+// build fails only if a hook from outside the configuration cannot load.
+func (a *App) build(ctx context.Context, loaded *config.Config) (*generation, error) {
+	options := a.base
+	options.Dir, options.Hooks = loaded.ProjectDir, slices.Concat(loaded.Hooks(), a.added)
+	if options.Model == nil {
+		options.Model = NewModel(a.getenv, "", loaded.Model)
+	}
+	if a.server != nil {
+		options.Hooks = append(options.Hooks, a.server.Judge())
+		if !a.options.Ephemeral {
+			options.Hooks = append(options.Hooks, a.server.Observer())
+		}
+	}
+	made, failures, err := startEngine(ctx, options, loaded.Entries)
+	if err != nil {
+		return nil, err
+	}
+	running := &shared{engine: made, failures: failures, built: time.Now()}
+	a.retiring.Add(1)
+	running.Count = inuse.New(func() {
+		defer a.retiring.Done()
+		if err := made.Close(context.Background()); err != nil {
+			a.options.Warn(err.Error())
+		}
+	})
+	return &generation{config: loaded, problems: slices.Concat(loaded.Problems(), failures), shared: running}, nil
+}
+
+// startEngine makes an engine whose first hooks are entries. Those that fail to start are broken
+// like any other faulty entry: their refusals name the file and the line.
+func startEngine(ctx context.Context, options engine.Options, entries []*config.Entry) (_ *engine.Engine, failures []error, _ error) {
+	first, err := engine.New(ctx, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, info := range first.Hooks() {
+		hook := &options.Hooks[i]
+		if info.Broken == nil || hook.Broken != nil {
+			continue
+		}
+		if i >= len(entries) {
+			_ = first.Close(ctx)
+			return nil, nil, &engine.LoadError{Hook: info.ID(), Err: info.Broken}
+		}
+		hook.Broken, hook.OnFailure = entries[i].Problem(info.Broken), ""
+		failures = append(failures, hook.Broken)
+	}
+	if len(failures) == 0 {
+		return first, nil, nil
+	}
+	defer func() { _ = first.Close(ctx) }()
+	second, err := engine.New(ctx, options)
+	return second, failures, err
+}
+
+// removed lists the hooks that ran before and that no fault accounts for now.
+func removed(before, after *config.Config) (gone []*config.Entry) {
+	for _, entry := range before.Entries {
+		accounted := func(other *config.Entry) bool {
+			return other.Hook.ID() == entry.Hook.ID() || other.File.Path == entry.File.Path && other.Hook.Broken != nil
+		}
+		if entry.Hook.Broken == nil && !slices.ContainsFunc(after.Entries, accounted) {
+			gone = append(gone, entry)
+		}
+	}
+	return gone
+}
+
+func (a *App) warnOfChange(old, next *generation) {
+	for _, entry := range removed(old.config, next.config) {
+		a.options.Warn(fmt.Sprintf("hook %q of %s is no longer configured", entry.Hook.Name, entry.File.Path))
+	}
+	for _, problem := range next.problems {
+		if !slices.ContainsFunc(old.problems, func(known error) bool { return known.Error() == problem.Error() }) {
+			a.options.Warn(problem.Error())
+		}
+	}
+}
+
+// warnOfUnseen reports the faults that no refusal will: those of settings and of observers.
+func (a *App) warnOfUnseen(g *generation) {
+	for _, problem := range g.problems {
+		refuses := func(hook engine.HookInfo) bool {
+			return hook.Broken == problem && hook.Mode != abi.Observe && !hook.Observes //nolint:errorlint // The very same value.
+		}
+		if !slices.ContainsFunc(g.engine.Hooks(), refuses) {
+			a.options.Warn(problem.Error())
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package app
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// Report says what loaded, from where, and with which limits and grants.
+type Report struct {
+	OK            bool         `json:"ok"`
+	ProjectDir    string       `json:"project_dir"`
+	MaxStopBlocks int          `json:"max_stop_blocks"`
+	Model         string       `json:"model,omitempty"`
+	Files         []FileReport `json:"files"`
+	Hooks         []HookReport `json:"hooks"`
+	Problems      []string     `json:"problems"`
+}
+
+// FileReport is a file that was found.
+type FileReport struct {
+	Path     string       `json:"path"`
+	Scope    config.Scope `json:"scope"`
+	SetAside bool         `json:"set_aside,omitempty"`
+}
+
+// HookReport is a hook as it runs, with every default filled in.
+type HookReport struct {
+	Name      string            `json:"name"`
+	File      string            `json:"file"`
+	Line      int               `json:"line,omitempty"`
+	Module    string            `json:"module,omitempty"`
+	Kind      string            `json:"kind,omitempty"`
+	Version   string            `json:"version,omitempty"`
+	SHA256    string            `json:"sha256,omitempty"`
+	Events    []abi.EventName   `json:"events"`
+	Matcher   string            `json:"matcher,omitempty"`
+	When      map[string]string `json:"when,omitempty"`
+	Mode      abi.Mode          `json:"mode"`
+	OnFailure abi.Decision      `json:"on_failure,omitempty"`
+	config.Limits
+	RunTimeout   config.Duration `json:"run_timeout,omitempty"`
+	ModelTimeout config.Duration `json:"model_timeout,omitempty"`
+	Grant        engine.Grant    `json:"grant"`
+	// Wants lists the kinds of grant that the manifest asks for and the entry does not give.
+	Wants   []string `json:"wants,omitempty"`
+	Trusted bool     `json:"trusted"`
+	// Error says why the hook refuses its events and does not run.
+	Error string `json:"error,omitempty"`
+}
+
+// Report describes the configuration as it now stands.
+func (a *App) Report() Report {
+	current := a.latest()
+	loaded := current.config
+	report := Report{
+		OK: len(current.problems) == 0, ProjectDir: loaded.ProjectDir, MaxStopBlocks: loaded.MaxStopBlocks, Model: loaded.Model,
+		Files: []FileReport{}, Hooks: []HookReport{}, Problems: []string{},
+	}
+	for _, problem := range current.problems {
+		report.Problems = append(report.Problems, problem.Error())
+	}
+	for _, file := range loaded.Files {
+		report.Files = append(report.Files, FileReport{Path: file.Path, Scope: file.Scope, SetAside: file.SetAside})
+	}
+	for i, info := range current.engine.Hooks() {
+		hook := reportHook(&info)
+		if i < len(loaded.Entries) {
+			entry := loaded.Entries[i]
+			hook.Line, hook.Module, hook.Trusted = entry.Line(), entry.Module, entry.Trusted
+		}
+		report.Hooks = append(report.Hooks, hook)
+	}
+	return report
+}
+
+func reportHook(info *engine.HookInfo) HookReport {
+	hook := HookReport{
+		Name: info.Name, File: info.Source, Kind: info.Kind, Version: info.Manifest.Version, SHA256: info.Digest,
+		Events: info.Events, Matcher: info.Matcher, When: info.When, Mode: cmp.Or(info.Mode, abi.Enforce), OnFailure: info.OnFailure,
+		Grant: info.Grant, Trusted: true,
+	}
+	if info.Broken != nil {
+		hook.Error = info.Broken.Error()
+		return hook
+	}
+	hook.Timeout = config.Duration(info.Timeout)
+	if info.Func == nil {
+		hook.Memory, hook.Fuel = config.Size(info.Memory), config.Fuel(info.Fuel)
+	}
+	if len(info.Grant.Run) > 0 {
+		hook.RunTimeout = config.Duration(info.RunTimeout)
+	}
+	if info.Grant.Model {
+		hook.ModelTimeout = config.Duration(info.ModelTimeout)
+	}
+	has := grantKinds(info.Grant.Names())
+	hook.Wants = slices.DeleteFunc(grantKinds(info.Manifest.Grants), func(kind string) bool { return slices.Contains(has, kind) })
+	return hook
+}
+
+func grantKinds(g abi.Grants) (kinds []string) {
+	for i, present := range []bool{len(g.HTTP) > 0, len(g.Read) > 0, len(g.Run) > 0, len(g.Secrets) > 0, g.State, g.Model, g.Approve, g.Rewrite} {
+		if present {
+			kinds = append(kinds, [...]string{"http", "read", "run", "secrets", "state", "model", "approve", "rewrite"}[i])
+		}
+	}
+	return kinds
+}

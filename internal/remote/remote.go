@@ -1,0 +1,132 @@
+// Package remote lets a server's policy judge a local agent's events.
+package remote
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// TokenVariable names the environment variable that holds the tenant's token.
+const TokenVariable = "AGENT_TOKEN"
+
+const (
+	// timeout is a little over the time in which a server answers any event.
+	timeout     = 35 * time.Second
+	dialTimeout = 5 * time.Second
+	// maxAnswer has room for a rewritten input and output as large as an event.
+	maxAnswer = 3 * engine.MaxEventBytes
+)
+
+// Client sends events to one server as one tenant.
+type Client struct {
+	base, token string
+	http        *http.Client
+}
+
+// New checks the address and the token, and makes no request.
+func New(address, token string) (*Client, error) {
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || base.RawQuery != "" {
+		return nil, fmt.Errorf("--server needs a plain URL, such as https://hooks.example.com, with the token in %s", TokenVariable)
+	}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 8, ForceAttemptHTTP2: true,
+	}
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{
+		base: strings.TrimRight(base.String(), "/"), token: strings.TrimSpace(token),
+		http: &http.Client{Transport: transport, CheckRedirect: noRedirects},
+	}, nil
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Judge is the server's enforcing hooks, as one hook of a local engine. The engine's own rules
+// then hold between the two policies: the strictest verdict wins, each side judges what the other
+// rewrote, and a server that is away is a hook that failed.
+func (c *Client) Judge() engine.Hook {
+	hook := engine.Hook{
+		Name: "server", Source: c.base, Mode: abi.Enforce, Timeout: timeout, Func: c.judge,
+		Grant: engine.Grant{Approve: true, Rewrite: true},
+	}
+	for _, spec := range abi.Events() {
+		if spec.Power != abi.Observed {
+			hook.Events = append(hook.Events, spec.Name)
+		}
+	}
+	return hook
+}
+
+// Observer is the server's observers, as one local observer, so events wait in the local outbox
+// while the server is away.
+func (c *Client) Observer() engine.Hook {
+	hook := engine.Hook{Name: "server-observers", Source: c.base, Mode: abi.Observe, Timeout: timeout}
+	hook.Func = func(ctx context.Context, event []byte) (abi.Verdict, error) {
+		_, err := c.post(ctx, "observe", event)
+		return abi.Verdict{}, err
+	}
+	for _, spec := range abi.Events() {
+		hook.Events = append(hook.Events, spec.Name)
+	}
+	return hook
+}
+
+func (c *Client) judge(ctx context.Context, event []byte) (abi.Verdict, error) {
+	outcome, err := c.post(ctx, "judge", event)
+	if err == nil && outcome.Failed {
+		err = errors.New(outcome.Reason)
+	}
+	return outcome.Verdict, err
+}
+
+func (c *Client) post(ctx context.Context, only string, event []byte) (outcome abi.Outcome, err error) {
+	if c.token == "" {
+		return outcome, fmt.Errorf("there is no token for the server %s: set %s to one from agent tenant token", c.base, TokenVariable)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+"/v1/events?only="+only, bytes.NewReader(event))
+	if err != nil {
+		return outcome, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	request.Header.Set("Content-Type", "application/json")
+	// Lets the transport send again when the server had closed an idle connection. It is not sent.
+	request.Header["Idempotency-Key"] = nil
+	response, err := c.http.Do(request)
+	if err != nil {
+		return outcome, outage{fmt.Errorf("the server %s does not answer (%w): check that it is up and that --server is right", c.base, errors.Unwrap(err))}
+	}
+	defer func() { _ = response.Body.Close() }()
+	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&outcome)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("the server %s answered %d: %.500s", c.base, response.StatusCode, cmp.Or(outcome.Error, http.StatusText(response.StatusCode)))
+		if response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError {
+			err = outage{err}
+		}
+		return abi.Outcome{}, err
+	}
+	// Any web server can answer 200, even with JSON. Only an outcome counts as one.
+	if err != nil || outcome.Decision == "" || outcome.Hooks == nil {
+		return abi.Outcome{}, fmt.Errorf("the answer from %s is not an outcome: check that --server names agent serve", c.base)
+	}
+	return outcome, nil
+}
+
+// outage is a failure after which an observed event is tried again until the outbox's age bound.
+type outage struct{ error }
+
+func (outage) Is(target error) bool { return target == engine.ErrOutage }
