@@ -38,6 +38,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(newInstallCommand(), newUninstallCommand())
 	root.AddCommand(newInitCommand(), newCheckCommand(), newTrustCommand(), newEvalCommand())
+	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand())
 	return root
 }
 

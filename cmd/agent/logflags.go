@@ -1,0 +1,123 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// recordFlags say whose records a command reads.
+type recordFlags struct {
+	database, tenant string
+	json             bool
+}
+
+func (f *recordFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.database, "database", "", "read this `DATABASE`, a file or a postgres:// URL, in place of your own")
+	flags.StringVar(&f.tenant, "tenant", "", "read the records of a server's tenant with this `NAME`")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object a line")
+}
+
+// withStore runs use on the database at dsn, or else on the user's own.
+func withStore(cmd *cobra.Command, dsn string, use func(*store.Store) error) (err error) {
+	if dsn == "" {
+		dsn, err = app.DatabasePath(os.Getenv)
+	} else if !strings.Contains(dsn, "://") {
+		_, err = os.Stat(dsn) // a mistyped name must not become an empty database
+	}
+	if err != nil {
+		return usageError(err)
+	}
+	s, err := store.Open(cmd.Context(), dsn)
+	if err != nil {
+		return err
+	}
+	err = use(s)
+	return cmp.Or(err, s.Close())
+}
+
+// filterFlags pick decisions.
+type filterFlags struct {
+	store.Filter
+	event, decision, since, until string
+}
+
+func (f *filterFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.event, "event", "", "only events with this `NAME`")
+	flags.StringVar(&f.Tool, "tool", "", "only calls of the tool with this `NAME`")
+	flags.StringVar(&f.Hook, "hook", "", "only what the hook with this `NAME` judged")
+	flags.StringVar(&f.decision, "decision", "", "only this `DECISION`: pass, allow, ask or block")
+	flags.BoolVar(&f.Failed, "failed", false, "only where a hook failed")
+	flags.StringVar(&f.Session, "session", "", "only the session with this `ID`")
+	flags.StringVar(&f.Text, "grep", "", "only records that hold this `TEXT`")
+	flags.StringVar(&f.since, "since", "", "only from this `TIME`: 90m, 7d, 2027-01-31 or \"2027-01-31 14:00\"")
+	flags.StringVar(&f.until, "until", "", "only up to this `TIME`")
+}
+
+func (f *filterFlags) filter(tenant string) (filter store.Filter, err error) {
+	filter = f.Filter
+	filter.Tenant = tenant
+	if f.event != "" {
+		spec, known := abi.LookupEvent(f.event)
+		if !known {
+			return filter, usageError(fmt.Errorf("--event: there is no event %q: the names are like PreToolUse and Stop (agent schema lists them)", f.event))
+		}
+		filter.Event = spec.Name
+	}
+	filter.Decision = abi.Decision(strings.Replace(strings.ToLower(f.decision), "deny", string(abi.Block), 1))
+	if !slices.Contains([]abi.Decision{"", abi.Pass, abi.Allow, abi.Ask, abi.Block}, filter.Decision) {
+		return filter, usageError(fmt.Errorf("--decision: %q is not pass, allow, ask or block", f.decision))
+	}
+	if filter.Since, err = parseMoment("--since", f.since, -1); err == nil {
+		filter.Until, err = parseMoment("--until", f.until, -1)
+	}
+	return filter, err
+}
+
+// parseMoment reads a local time, or a length of time that lies in the given direction from now.
+func parseMoment(flag, text string, direction time.Duration) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if length, ok := parseLength(text); ok {
+		return time.Now().Add(direction * length), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return moment, nil
+		}
+	}
+	return time.Time{}, usageError(fmt.Errorf("%s: %q is not a time: write 90m, 7d, 2027-01-31 or \"2027-01-31 14:00\"", flag, text))
+}
+
+// parseLength reads a positive duration, which may also be in days.
+func parseLength(text string) (time.Duration, bool) {
+	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+		days, err := strconv.ParseUint(number, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err == nil && days > 0
+	}
+	length, err := time.ParseDuration(text)
+	return length, err == nil && length > 0
+}
+
+func printJSONLine(out io.Writer, value any) error {
+	data, err := plainjson.Marshal(value)
+	if err == nil {
+		_, err = out.Write(append(data, '\n'))
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/records"
+	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// outcomeWord tells a hook's failure from its refusal, and a pass from nobody having looked.
+func outcomeWord(o *abi.Outcome) string {
+	shown := records.Shown(o)
+	switch {
+	case records.IsDelivery(o) && shown.Failed:
+		return "undelivered"
+	case records.IsDelivery(o) && shown.Decision == abi.Pass:
+		return "observed"
+	case records.IsDelivery(o):
+		return "would " + string(shown.Decision)
+	case shown.Failed:
+		return "hook failed"
+	case o.Error != "":
+		return "error"
+	case len(o.Hooks) == 0:
+		return "no match"
+	case o.UpdatedInput != nil || o.UpdatedOutput != nil:
+		return string(o.Decision) + "+rewrite"
+	}
+	return string(o.Decision)
+}
+
+// excerpt fits text on one line.
+func excerpt(text string, most int) string {
+	text = strings.Join(strings.Fields(text[:min(len(text), 8*most)]), " ")
+	if short := fmt.Sprintf("%.*s", most, text); short != text {
+		text = short + "..."
+	}
+	return termtext.Line(text)
+}
+
+// subject says what an event was about.
+func subject(entry *store.Entry) string {
+	about := ""
+	for _, path := range []string{
+		"tool_input.command", "tool_input.file_path", "tool_input", "prompt", "goal_text", "assistant_message", "message", "user_message", "source", "reason",
+	} {
+		if about = gjson.GetBytes(entry.Event, path).String(); about != "" {
+			break
+		}
+	}
+	return excerpt(string(entry.EventName)+" "+entry.ToolName, 60) + "  " + excerpt(about, 100)
+}
+
+func headline(entry *store.Entry, word string) string {
+	return fmt.Sprintf("%6d  %s  %-11s  %s", entry.ID, entry.Time.Local().Format(time.DateTime), word, subject(entry))
+}
+
+func timelineEntry(entry *store.Entry) string {
+	var quiet []string
+	for _, hook := range entry.Outcome.Hooks {
+		if isQuiet(hook) {
+			quiet = append(quiet, hook.Name)
+		}
+	}
+	line := headline(entry, outcomeWord(&entry.Outcome))
+	if len(quiet) > 0 && len(quiet) == len(entry.Outcome.Hooks) {
+		line += "  [" + excerpt(strings.Join(quiet, ", "), 60) + "]"
+	}
+	return strings.TrimRight(line, " ") + "\n" + objections(&entry.Outcome, "")
+}
+
+func isQuiet(hook abi.HookResult) bool { return hook.Decision == abi.Pass && hook.Failure == "" }
+
+// objections has a line for each hook that did more than pass.
+func objections(o *abi.Outcome, label string) string {
+	var out strings.Builder
+	for _, hook := range slices.DeleteFunc(slices.Clone(o.Hooks), isQuiet) {
+		fmt.Fprintf(&out, "        %s%s: %s: %s\n", label, termtext.Line(hook.Name), hookWord(hook), excerpt(hook.Reason, 300))
+	}
+	if o.Error != "" {
+		fmt.Fprintf(&out, "        %s%s\n", label, excerpt(o.Error, 300))
+	}
+	return out.String()
+}
+
+func hookWord(hook abi.HookResult) string {
+	if hook.Failure != "" {
+		return fmt.Sprintf("failed (%s), counted as %s", hook.Failure, hook.Decision)
+	}
+	return string(hook.Decision)
+}
+
+func describeEntry(entry *store.Entry) string {
+	var out strings.Builder
+	field := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(&out, "%-12s%s\n", label, strings.ReplaceAll(termtext.Text(strings.TrimSpace(text)), "\n", "\n            "))
+		}
+	}
+	verdict := func(indent string, v abi.Verdict) {
+		field(indent+"reason", v.Reason)
+		field(indent+"context", v.Context)
+		field(indent+"new input", string(v.UpdatedInput))
+		if v.UpdatedOutput != nil {
+			field(indent+"new output", cmp.Or(*v.UpdatedOutput, "(empty)"))
+		}
+	}
+	field("decision", fmt.Sprintf("%d, at %s", entry.ID, entry.Time.Local().Format("2006-01-02 15:04:05.000 MST")))
+	field("outcome", outcomeWord(&entry.Outcome))
+	verdict("", entry.Outcome.Verdict)
+	field("error", entry.Outcome.Error)
+	if entry.Masked {
+		field("masked", "Secrets were taken out, so it cannot be replayed.")
+	}
+	if entry.Clipped {
+		field("clipped", "It was too large to keep whole, so it cannot be replayed.")
+	}
+	field("event", gjson.GetBytes(entry.Event, "@pretty").Raw)
+	for i, run := range entry.Runs[:min(len(entry.Runs), len(entry.Outcome.Hooks))] {
+		result := entry.Outcome.Hooks[i]
+		out.WriteString("\n")
+		field("hook", result.Name+": "+hookWord(result))
+		run.Verdict.Reason = result.Reason
+		verdict("  ", run.Verdict)
+		field("  from", run.Hook.Source)
+		field("  digest", run.Digest)
+		field("  cost", fmt.Sprintf("%s µs, %s fuel", humanize.Comma(result.Micros), humanize.Comma(result.Fuel)))
+		for _, exchange := range run.Calls {
+			call, _ := plainjson.Marshal(exchange.Call)
+			field("  call", string(call))
+			field("  reply", string(exchange.Reply.OK))
+			field("  refused", exchange.Reply.Error)
+		}
+		for _, line := range run.Logs {
+			field("  log", line)
+		}
+	}
+	return out.String()
+}
+
+func describeQueues(queues []store.Queue) string {
+	var out strings.Builder
+	for _, q := range queues {
+		var counts []string
+		count := func(n int64, what string) {
+			if n > 0 {
+				counts = append(counts, humanize.Comma(n)+" "+what)
+			}
+		}
+		count(q.Waiting, "waiting")
+		count(q.SetAside, "set aside")
+		count(q.DroppedOld, "dropped for age")
+		count(q.DroppedFull, "dropped for lack of room")
+		count(q.Discarded, "discarded")
+		if q.Bytes > 0 {
+			counts = append(counts, byteSize(q.Bytes)+", the oldest from "+humanize.Time(q.Oldest))
+		}
+		fmt.Fprintf(&out, "  %s (%s): %s\n", termtext.Line(q.Hook.Name), termtext.Line(cmp.Or(q.Hook.Source, "no file")), strings.Join(counts, ", "))
+		if q.LastError != "" {
+			fmt.Fprintf(&out, "        try %d: %s\n", q.Tries, excerpt(q.LastError, 300))
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,132 @@
+package records
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// Result says how a replay compares with its record.
+type Result string
+
+// The results.
+const (
+	Same          Result = "same"
+	Reworded      Result = "reworded" // only the reason or the context differs
+	Changed       Result = "changed"
+	NotComparable Result = "not_comparable"
+)
+
+// Comparison is one entry and its replay.
+type Comparison struct {
+	ID        int64         `json:"id"`
+	EventID   string        `json:"event_id"`
+	EventName abi.EventName `json:"event_name"`
+	Result    Result        `json:"result"`
+	// Why goes with NotComparable.
+	Why      string       `json:"why,omitempty"`
+	Recorded abi.Outcome  `json:"recorded"`
+	Replayed *abi.Outcome `json:"replayed,omitempty"`
+	// Rebuilt names the hooks whose module is no longer the recorded one.
+	Rebuilt []string `json:"rebuilt,omitempty"`
+}
+
+// Replay runs an entry through e, with no outside effects, and compares the verdicts.
+func Replay(ctx context.Context, e *engine.Engine, entry *store.Entry) (Comparison, error) {
+	c := Comparison{ID: entry.ID, EventID: entry.EventID, EventName: entry.EventName, Result: NotComparable, Recorded: entry.Outcome}
+	switch {
+	case entry.Masked:
+		c.Why = "secrets in the record were masked"
+	case entry.Clipped:
+		c.Why = "the record was clipped"
+	case slices.ContainsFunc(entry.Outcome.Hooks, func(h abi.HookResult) bool { return h.Failure == abi.FailCanceled }):
+		c.Why = "the call was interrupted before its hooks had answered"
+	}
+	if c.Why != "" {
+		return c, nil
+	}
+	replayed, err := e.Replay(ctx, &entry.Record)
+	switch {
+	case ctx.Err() != nil:
+		return c, ctx.Err()
+	case errors.Is(err, engine.ErrBadEvent):
+		c.Why = err.Error()
+		return c, nil
+	case err != nil:
+		return c, err
+	}
+	replayed.Mask()
+	for _, run := range replayed.Runs {
+		rebuilt := func(past engine.Run) bool { return past.Hook.Name == run.Hook.Name && past.Digest != run.Digest }
+		if slices.ContainsFunc(entry.Runs, rebuilt) {
+			c.Rebuilt = append(c.Rebuilt, run.Hook.Name)
+		}
+	}
+	switch {
+	case replayed.Diverged != "":
+		c.Why = replayed.Diverged
+	case IsDelivery(&entry.Outcome) && len(replayed.Runs) == 0:
+		c.Why = fmt.Sprintf("hook %q no longer gets this event", entry.Outcome.Hooks[0].Name)
+	default:
+		c.Replayed = &replayed.Outcome
+		c.Result = compare(Shown(&entry.Outcome), Shown(c.Replayed))
+	}
+	return c, nil
+}
+
+// IsDelivery reports whether an outcome is that of an observer, and so was not applied.
+func IsDelivery(o *abi.Outcome) bool { return len(o.Hooks) == 1 && o.Hooks[0].Observed }
+
+// Shown returns the outcome that a person wants to see. For a delivery that is the observer's own.
+func Shown(o *abi.Outcome) abi.Outcome {
+	shown := *o
+	if IsDelivery(o) {
+		hook := o.Hooks[0]
+		shown.Decision, shown.Reason, shown.Failed = hook.Decision, hook.Reason, hook.Failure != ""
+	}
+	return shown
+}
+
+func compare(a, b abi.Outcome) Result {
+	sameOutput := (a.UpdatedOutput == nil) == (b.UpdatedOutput == nil) && (a.UpdatedOutput == nil || *a.UpdatedOutput == *b.UpdatedOutput)
+	canonical := func(raw []byte) []byte { return []byte(gjson.GetBytes(raw, `@pretty:{"sortKeys":true}|@ugly`).Raw) }
+	switch {
+	case a.Decision != b.Decision || a.Failed != b.Failed || !sameOutput || !bytes.Equal(canonical(a.UpdatedInput), canonical(b.UpdatedInput)):
+		return Changed
+	case a.Reason != b.Reason || a.Context != b.Context:
+		return Reworded
+	}
+	return Same
+}
+
+// Origin returns the options under which the files that made an entry load again: those of its
+// project if they are all there, and else the one file that it had from --config.
+func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
+	files := sources(entry)
+	there := here
+	there.File, there.Dir = "", gjson.GetBytes(entry.Event, "cwd").Str
+	candidates := []config.Options{here, there}
+	if len(files) == 1 {
+		there.File = files[0]
+		candidates = append(candidates, there)
+	}
+	for _, candidate := range candidates {
+		loaded, _ := config.Load(candidate)
+		missing := func(path string) bool {
+			return !slices.ContainsFunc(loaded.Files, func(f *config.File) bool { return f.Path == path && f.Err == nil })
+		}
+		if !slices.ContainsFunc(files, missing) {
+			return candidate, nil
+		}
+	}
+	return here, fmt.Errorf("decision %d was made by the hooks of %q, which do not load here: name a policy with --config", entry.ID, files)
+}
