@@ -53,7 +53,8 @@ func (e *Engine) scan(raw []byte) (event, error) {
 		return parsed, err
 	}
 	var name []byte
-	for _, member := range members {
+	for i := range members {
+		member := &members[i]
 		var field *[]byte
 		switch string(member.Key) {
 		case "hook_event_name":
@@ -66,7 +67,7 @@ func (e *Engine) scan(raw []byte) (event, error) {
 			field = &parsed.session
 		case "timestamp":
 			field = &parsed.issued
-		case "cwd", "tool_input", "tool_use_id":
+		case "cwd", "tool_input", "tool_use_id", "agent_id", "conversation_id", "turn_id", "project_dir", "home_dir", "git_branch":
 			continue
 		default:
 			if err := checkSpelling(member.Key); err != nil {

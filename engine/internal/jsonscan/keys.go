@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"bytes"
 	"unicode"
+	"unicode/utf8"
 )
 
 // keySet finds repeats among an object's keys: by comparison while they are few, then by a map.
@@ -14,27 +15,44 @@ type keySet struct {
 	many   map[string][]byte
 }
 
-// add returns the earlier key that key repeats. unusual says that key may have letters outside
-// ASCII, whose other case can differ in length.
-func (k *keySet) add(key []byte, fold, unusual bool) ([]byte, bool) {
-	if k.count == len(k.few) {
-		return k.addToMap(key, fold)
+// addIfPlainlyNew adds a key of ASCII if no earlier one has its shape.
+func (k *keySet) addIfPlainlyNew(key []byte) bool {
+	if len(key) == 0 || k.count == len(k.few) {
+		return false
 	}
-	shape := ^uint64(0)
-	if len(key) > 0 && !unusual {
-		shape = 1 << ((uint(len(key))*7 + uint(key[0]|0x20)) % 64)
-	}
+	shape := uint64(1) << ((uint(len(key))*7 + uint(key[0]|0x20)) % 64)
 	if k.shapes&shape != 0 {
-		for _, earlier := range k.few[:k.count] {
-			if bytes.Equal(earlier, key) || fold && bytes.EqualFold(earlier, key) {
-				return earlier, true
-			}
-		}
+		return false
 	}
 	k.shapes |= shape
 	k.few[k.count] = key
 	k.count++
+	return true
+}
+
+// add returns the earlier key that key repeats, or else adds it.
+func (k *keySet) add(key []byte, fold bool) ([]byte, bool) {
+	if k.count == len(k.few) {
+		return k.addToMap(key, fold)
+	}
+	for _, earlier := range k.few[:k.count] {
+		if bytes.Equal(earlier, key) || fold && bytes.EqualFold(earlier, key) {
+			return earlier, true
+		}
+	}
+	// Outside ASCII, a letter's other case may have another shape.
+	if !isASCII(key) {
+		k.shapes = ^uint64(0)
+	}
+	if !k.addIfPlainlyNew(key) {
+		k.few[k.count] = key
+		k.count++
+	}
 	return nil, false
+}
+
+func isASCII(key []byte) bool {
+	return len(key) == utf8.RuneCount(key)
 }
 
 func (k *keySet) addToMap(key []byte, fold bool) ([]byte, bool) {

@@ -32,9 +32,6 @@ func Object(data []byte, folded string, members []Member) ([]Member, error) {
 	if at >= 0 && s.space(at) < len(data) {
 		s.unexpected(s.space(at), "the end")
 	}
-	if s.err == nil && s.high&highBits != 0 && !utf8.Valid(data) {
-		s.fail(firstInvalid(data), "text that is not UTF-8")
-	}
 	return members, s.err
 }
 
@@ -53,53 +50,69 @@ func Text(value []byte) ([]byte, bool) {
 
 // scanner's methods take a position and return the one after what they read, or -1 with err set.
 type scanner struct {
-	data    []byte
-	folded  string
-	high    uint64 // has a high bit set if any string has a byte outside ASCII
-	escaped bool   // the last string had an escape
-	err     error
+	data   []byte
+	folded string
+	err    error
 }
 
+// object reads short plain strings and tight punctuation in line, since an event is mostly those
+// and this is all that one which matches no hook costs.
 func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Member) {
+	data := s.data
 	var keys keySet
-	at = s.space(at + 1)
-	if s.byteAt(at) == '}' {
+	if at = s.space(at + 1); s.byteAt(at) == '}' {
 		return at + 1, members
 	}
 	for {
-		if s.byteAt(at) != '"' {
+		if at = s.seek(at, '"'); s.byteAt(at) != '"' {
 			return s.unexpected(at, "a key"), nil
 		}
-		end := s.text(at)
+		end := plainRun(data, at+1)
+		key, unusual := data[at+1:end], s.byteAt(end) != '"'
+		if end++; unusual {
+			if end = s.text(end - 1); end < 0 {
+				return end, nil
+			}
+			key, _ = Text(data[at:end])
+		}
+		if unusual || !keys.addIfPlainlyNew(key) {
+			if earlier, repeated := keys.add(key, fold); repeated {
+				return s.repeated(at, earlier, key), nil
+			}
+		}
+		if at = s.seek(end, ':'); s.byteAt(at) != ':' {
+			return s.unexpected(at, `":"`), nil
+		}
+		if at = s.seek(at+1, '"'); s.byteAt(at) != '"' {
+			end = s.value(at, depth, depth == 1 && string(key) == s.folded)
+		} else if end = plainRun(data, at+1); s.byteAt(end) == '"' {
+			end++
+		} else {
+			end = s.text(end)
+		}
 		if end < 0 {
 			return end, nil
 		}
-		key := s.data[at+1 : end-1]
-		if s.escaped {
-			key, _ = Text(s.data[at:end])
-		}
-		if earlier, repeated := keys.add(key, fold, s.escaped || s.high&highBits != 0); repeated {
-			return s.repeated(at, earlier, key), nil
-		}
-		if at = s.space(end); s.byteAt(at) != ':' {
-			return s.unexpected(at, `":"`), nil
-		}
-		at = s.space(at + 1)
-		if end = s.value(at, depth, depth == 1 && string(key) == s.folded); end < 0 {
-			return end, nil
-		}
 		if depth == 1 {
-			members = append(members, Member{key, s.data[at:end]})
+			members = append(members, Member{key, data[at:end]})
 		}
-		switch at = s.space(end); s.byteAt(at) {
+		switch at = s.seek(end, ','); s.byteAt(at) {
 		case ',':
-			at = s.space(at + 1)
+			at++
 		case '}':
 			return at + 1, members
 		default:
 			return s.unexpected(at, `"," or "}"`), nil
 		}
 	}
+}
+
+// seek is space for a place where the likely byte is known.
+func (s *scanner) seek(at int, likely byte) int {
+	if s.byteAt(at) == likely {
+		return at
+	}
+	return s.space(at)
 }
 
 func (s *scanner) array(at, depth int) int {
@@ -126,7 +139,7 @@ func (s *scanner) value(at, depth int, fold bool) int {
 	first := s.byteAt(at)
 	switch {
 	case first == '"':
-		return s.text(at)
+		return s.text(at + 1)
 	case first != '{' && first != '[':
 		return s.scalar(at)
 	case depth == MaxDepth:
@@ -181,36 +194,42 @@ const (
 	highBits = 0x8080808080808080
 )
 
-// text reads a string eight bytes at a time, since strings are nearly all of an event.
-func (s *scanner) text(at int) int {
-	data, high := s.data, s.high
-	s.escaped = false
-	for at++; at < len(data); {
-		if at+8 <= len(data) {
-			word := binary.LittleEndian.Uint64(data[at:])
-			high |= word
-			quote, slash := word^(lowBits*'"'), word^(lowBits*'\\')
-			special := ((quote - lowBits) | (slash - lowBits) | (word - lowBits*' ')) &^ word & highBits
-			if special == 0 {
-				at += 8
-				continue
-			}
-			at += bits.TrailingZeros64(special) / 8
+// plainRun skips ASCII that needs no escape, eight bytes at a time. It may stop early in the
+// last seven bytes of data.
+func plainRun(data []byte, at int) int {
+	for ; at+8 <= len(data); at += 8 {
+		word := binary.LittleEndian.Uint64(data[at : at+8])
+		special := (((word ^ (lowBits * '"')) - lowBits) | ((word ^ (lowBits * '\\')) - lowBits) | (word - lowBits*' ') | word) & highBits
+		if special != 0 {
+			return at + bits.TrailingZeros64(special)>>3
 		}
+	}
+	return at
+}
+
+// text reads the rest of a string.
+func (s *scanner) text(at int) int {
+	data := s.data
+	for at = plainRun(data, at); at < len(data); at = plainRun(data, at) {
 		switch c := data[at]; {
 		case c == '"':
-			s.high = high
 			return at + 1
 		case c == '\\':
-			s.escaped = true
 			if at = s.escape(at); at < 0 {
 				return at
 			}
 		case c < ' ':
 			return s.fail(at, "an unescaped control character in a string")
-		default:
-			high |= uint64(c)
+		case c < utf8.RuneSelf:
 			at++
+		default:
+			for s.byteAt(at) >= utf8.RuneSelf {
+				_, size := utf8.DecodeRune(data[at:])
+				if size == 1 {
+					return s.fail(at, "text that is not UTF-8")
+				}
+				at += size
+			}
 		}
 	}
 	return s.unexpected(len(data), "the end of a string")
@@ -270,15 +289,4 @@ func (s *scanner) found(at int) string {
 func (s *scanner) fail(at int, what string) int {
 	s.err = fmt.Errorf("at byte %d: %s", at+1, what)
 	return -1
-}
-
-func firstInvalid(data []byte) int {
-	at := 0
-	for {
-		r, size := utf8.DecodeRune(data[at:])
-		if r == utf8.RuneError && size <= 1 {
-			return at
-		}
-		at += size
-	}
 }

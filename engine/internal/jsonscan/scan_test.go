@@ -19,7 +19,8 @@ func TestRepeatsAreFoundAmongFewKeysAndMany(t *testing.T) {
 		}
 		for _, second := range []string{`"task"`, `"TASK"`, `"t\u0061sk"`, `"taſk"`, "\"tas\u212a\""} {
 			object := `{"task":1,` + filler.String() + second + `:2}`
-			for _, input := range []string{object, `{"in":` + object + `}`} {
+			reversed := `{` + second + `:1,` + filler.String() + `"task":2,"padding":0}`
+			for _, input := range []string{object, reversed, `{"in":` + object + `}`} {
 				_, err := Object([]byte(input), "in", nil)
 				require.ErrorContains(t, err, "given twice", second)
 			}
