@@ -24,6 +24,8 @@ type Options struct {
 	// Machine is nil where the host runs elsewhere. No path is then looked up on this disk, and
 	// events lack the fields that [Derive] fills in.
 	Machine *Machine
+	// Warning, if set, is shown to the person beside the answer.
+	Warning error
 }
 
 // Machine describes a host that runs on this machine.
@@ -63,7 +65,7 @@ func (r *Request) Answer(ctx context.Context, hooks engine.Dispatcher, opts Opti
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return r.Refuse(err)
 	}
-	return r.host.reply(r, v)
+	return r.host.reply(r, v.noting(opts.Warning))
 }
 
 // exchange is a request on its way through the hooks.

@@ -32,7 +32,7 @@ func (t *trial) rewrite(h *hook, verdict abi.Verdict) ([]byte, error) {
 		if gjson.GetBytes(raw, spec.Output).String() == *verdict.UpdatedOutput {
 			return nil, nil
 		}
-		raw, err = sjson.SetBytes(raw, spec.Output, *verdict.UpdatedOutput)
+		raw, err = t.withOutput(*verdict.UpdatedOutput)
 	} else {
 		if sameJSON([]byte(gjson.GetBytes(raw, spec.Input).Raw), verdict.UpdatedInput) {
 			return nil, nil
@@ -46,6 +46,17 @@ func (t *trial) rewrite(h *hook, verdict abi.Verdict) ([]byte, error) {
 		return nil, badVerdict("the rewritten event is not valid: %v", err)
 	}
 	return raw, nil
+}
+
+// withOutput replaces the tool's result, and drops the host's own copy of what was masked.
+func (t *trial) withOutput(output string) ([]byte, error) {
+	raw, err := sjson.SetBytes(t.event.raw, t.event.route.spec.Output, output)
+	for _, key := range []string{"tool_response", "tool_result", "error", "error_message"} {
+		if err == nil {
+			raw, err = sjson.DeleteBytes(raw, "host_event."+key)
+		}
+	}
+	return raw, err
 }
 
 // withInput replaces the tool's input and works out again what was derived from it.

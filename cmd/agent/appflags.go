@@ -11,6 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/server/resident"
 )
 
 // appFlags are the flags of every command that runs hooks.
@@ -59,7 +60,7 @@ func refuseEmpty(cmd *cobra.Command, names ...string) error {
 	return nil
 }
 
-// closeApp gives observers their time, and says what is left.
+// closeApp gives observers their time, and hands what is left to the resident process.
 func closeApp(cmd *cobra.Command, opened *app.App) (left int) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), engine.ExitWait)
 	defer cancel()
@@ -68,7 +69,11 @@ func closeApp(cmd *cobra.Command, opened *app.App) (left int) {
 		warn(cmd, err.Error())
 	}
 	if left > 0 {
-		warn(cmd, english.Plural(left, "observed event still waits", "observed events still wait")+" in the outbox: the next run or agent flush delivers what waits")
+		who := "the resident process goes on trying"
+		if resident.HandOver(resident.SetupOf(opened.Options())) != nil {
+			who = "the next run or agent flush delivers what waits"
+		}
+		warn(cmd, english.Plural(left, "observed event still waits", "observed events still wait")+" in the outbox: "+who)
 	}
 	return left
 }

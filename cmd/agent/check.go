@@ -20,6 +20,7 @@ import (
 // checkReport is the output of agent check.
 type checkReport struct {
 	app.Report
+	Hosts []app.HostReport `json:"hosts"`
 }
 
 func newCheckCommand() *cobra.Command {
@@ -40,7 +41,7 @@ func newCheckCommand() *cobra.Command {
 				return err
 			}
 			defer closeApp(cmd, opened)
-			report := checkReport{Report: opened.Report()}
+			report := checkReport{Report: opened.Report(), Hosts: opened.Hosts(cmd.Context())}
 			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), report)
 			} else {
@@ -90,6 +91,10 @@ func (r *checkReport) text() string {
 	}
 	if len(r.Hooks) == 0 {
 		out.WriteString("\nNo hooks.\n")
+	}
+	for i := range r.Hosts {
+		fmt.Fprintf(&out, "\nHost %s\n", r.Hosts[i].Name)
+		hostRows(&r.Hosts[i], row)
 	}
 	return out.String()
 }

@@ -3,13 +3,14 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/remote"
 	"github.com/wasmhooks/wasmhooks/internal/termtext"
 )
 
@@ -53,13 +54,6 @@ func addTargets(cmd *cobra.Command, target func(*bridge.Host) *cobra.Command) {
 	}
 }
 
-func noArguments(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return usageError(fmt.Errorf("unexpected argument %q (see %s --help)", args[0], cmd.CommandPath()))
-	}
-	return nil
-}
-
 func settingsPath(host *bridge.Host, inProject bool) (string, error) {
 	if inProject {
 		return host.ProjectSettings("."), nil
@@ -70,37 +64,85 @@ func settingsPath(host *bridge.Host, inProject bool) (string, error) {
 const projectFlagHelp = "edit this project's settings instead of the user's"
 
 func newInstallHostCommand(host *bridge.Host) *cobra.Command {
+	var flags appFlags
 	var inProject bool
 	cmd := &cobra.Command{
 		Use:     host.Name(),
 		Short:   "Make " + host.Title() + " run your hooks",
 		Example: "  agent install " + host.Name() + " --project",
-		Args:    noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			path, err := settingsPath(host, inProject)
-			if err != nil {
-				return usageError(err)
-			}
-			program, err := bridge.Program(inProject)
-			if err != nil {
-				return err
-			}
-			changed, err := host.Install(path, bridge.Installation{Program: program, Needs: func(abi.EventName) time.Duration { return 0 }})
-			if err != nil {
-				return usageError(err)
-			}
-			state := map[bool]string{true: "Installed", false: "Already installed"}[changed]
-			say := func(line string) { _, _ = fmt.Fprintln(cmd.OutOrStdout(), termtext.Line(line)) }
-			say(fmt.Sprintf("%s for %s in %s", state, host.Title(), path))
-			for _, step := range host.TrustSteps(inProject) {
-				say(step)
-			}
-			say("After a session, agent check shows whether the hooks fired.")
-			return nil
-		},
+		Args:    usageArgs(cobra.NoArgs),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return install(cmd, host, &flags, inProject) },
 	}
+	flags.register(cmd)
 	cmd.Flags().BoolVar(&inProject, "project", false, projectFlagHelp)
 	return cmd
+}
+
+func install(cmd *cobra.Command, host *bridge.Host, flags *appFlags, inProject bool) error {
+	path, err := settingsPath(host, inProject)
+	if err != nil {
+		return usageError(err)
+	}
+	// Loading the hooks gives their time limits, and spares the first event their compilation.
+	opened, err := flags.open(cmd, func(options *app.Options) {
+		options.Ephemeral, options.KeepBroken, options.Warn = true, flags.config == "", nil
+		// The token is for the host's environment, and no server is asked now.
+		options.Environ = append(options.Environ, remote.TokenVariable+"=unused")
+	})
+	if err != nil {
+		return err
+	}
+	defer closeApp(cmd, opened)
+	hooks := opened.Engine().Hooks()
+	installation := bridge.Installation{Needs: bridge.Needs(hooks)}
+	if installation.Program, err = bridge.Program(inProject); err != nil {
+		return err
+	}
+	if installation.Flags, err = flags.arguments(); err != nil {
+		return err
+	}
+	changed, err := host.Install(path, installation)
+	if err != nil {
+		return usageError(err)
+	}
+	state := map[bool]string{true: "Installed", false: "Already installed"}[changed]
+	lines := append([]string{fmt.Sprintf("%s for %s in %s", state, host.Title(), path)}, host.TrustSteps(inProject)...)
+	for _, name := range []string{"AGENT_HOME", "AGENT_CONFIG", "AGENT_SERVER"} {
+		if os.Getenv(name) != "" {
+			lines = append(lines, fmt.Sprintf("%s is set here: set it for %s too.", name, host.Title()))
+		}
+	}
+	if flags.server != "" {
+		lines = append(lines, fmt.Sprintf("%s needs the server's token in %s.", host.Title(), remote.TokenVariable))
+	}
+	if len(hooks) == 0 {
+		lines = append(lines, "No hooks are configured here yet: agent init turns on the standard ones.")
+	}
+	for _, line := range append(lines, "After a session, agent check shows whether the hooks fired.") {
+		_, _ = fmt.Fprintln(cmd.OutOrStdout(), termtext.Line(line))
+	}
+	for _, problem := range opened.Problems() {
+		warn(cmd, problem.Error())
+	}
+	return nil
+}
+
+// arguments spells the flags out for a command that runs in another folder.
+func (f *appFlags) arguments() (args []string, err error) {
+	if f.config != "" {
+		path, err := filepath.Abs(f.config)
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, "--config", path)
+	}
+	if f.server != "" {
+		args = append(args, "--server", f.server)
+	}
+	if f.trustProject {
+		args = append(args, "--trust-project")
+	}
+	return args, nil
 }
 
 func newUninstallHostCommand(host *bridge.Host) *cobra.Command {
@@ -109,7 +151,7 @@ func newUninstallHostCommand(host *bridge.Host) *cobra.Command {
 		Use:     host.Name(),
 		Short:   "Take your hooks out of the settings of " + host.Title(),
 		Example: "  agent uninstall " + host.Name() + " --project",
-		Args:    noArguments,
+		Args:    usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path, err := settingsPath(host, inProject)
 			if err != nil {

@@ -192,6 +192,9 @@ func (a *App) Problems() []error { return a.latest().problems }
 // Store returns the user's database. It is nil only for an ephemeral App without a home.
 func (a *App) Store() *store.Store { return a.store }
 
+// Options returns what the App was opened with, and its defaults.
+func (a *App) Options() Options { return a.options }
+
 // Runtime returns the runtime that holds the hooks' code.
 func (a *App) Runtime() *engine.Runtime { return a.base.Runtime }
 

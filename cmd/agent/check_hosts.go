@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/wasmhooks/wasmhooks/internal/app"
+)
+
+func hostRows(host *app.HostReport, row func(label string, parts ...string)) {
+	status := "configured"
+	if !host.Configured {
+		status = "not installed (agent install " + host.Name + ")"
+	}
+	if host.Configured && len(host.Seen) == 0 {
+		status += ", but it has never fired in this project"
+	}
+	row("status", status)
+	for _, path := range host.Settings {
+		row("settings", path)
+	}
+	if len(host.Seen) > 0 {
+		last := slices.MaxFunc(slices.Collect(maps.Values(host.Seen)), time.Time.Compare)
+		row("events", fmt.Sprintf("last seen firing %s; so far %s", humanize.Time(last), strings.Join(slices.Sorted(maps.Keys(host.Seen)), " ")))
+	} else if !host.SeenElsewhere.IsZero() {
+		row("events", "it fired in another project "+humanize.Time(host.SeenElsewhere))
+	}
+	for _, step := range host.TrustSteps {
+		row("trust", step)
+	}
+	for _, warning := range host.Warnings {
+		row("warning", warning)
+	}
+	if host.Configured || len(host.Seen) > 0 {
+		for _, gap := range host.Gaps {
+			row("gap", gap)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+//go:build interop
+
+// Package hosts_test runs the real agents, offline against a mock model, with one configuration.
+package hosts_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func eachHost(t *testing.T, test func(*testing.T, *workspace)) {
+	for _, host := range []string{"claude-code", "codex", "gemini", "letta"} {
+		t.Run(host, func(t *testing.T) {
+			t.Parallel()
+			test(t, newWorkspace(t, host))
+		})
+	}
+}
+
+const stopFeedback = "Read it through once more."
+
+func TestInteropAHarmlessCommandRunsAndAStopHookContinuesOnce(t *testing.T) {
+	eachHost(t, func(t *testing.T, w *workspace) {
+		assert.NotContains(t, w.agent("check"), "last seen firing")
+		shown := w.run("touch ran.txt")
+		assert.FileExists(t, filepath.Join(w.project, "ran.txt"))
+		assert.Contains(t, w.agent("check"), "last seen firing")
+		if w.host == "letta" {
+			return // which fires no Stop when it is headless
+		}
+		assert.Equal(t, 1, strings.Count(shown, stopFeedback))
+		stops := w.observedStops()
+		if assert.Len(t, stops, 1) {
+			assert.Equal(t, `["`+prompt+`","done",1]`, stops[0].Get("[user_message,assistant_message,stop_blocks]").Raw)
+		}
+	})
+}
+
+func TestInteropADestructiveCommandDoesNotRun(t *testing.T) {
+	eachHost(t, func(t *testing.T, w *workspace) {
+		const command = "touch ran.txt && git reset --hard"
+		shown := w.run(command)
+		assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
+		assert.Contains(t, shown, w.reasonFor(command))
+	})
+}
+
+func TestInteropACrashingPolicyBlocks(t *testing.T) {
+	eachHost(t, func(t *testing.T, w *workspace) {
+		shown := w.run("touch crash.txt")
+		assert.NoFileExists(t, filepath.Join(w.project, "crash.txt"))
+		assert.Contains(t, shown, "fragile-policy")
+	})
+}
+
+func TestInteropAPlantedKeyNeverReachesTheModel(t *testing.T) {
+	eachHost(t, func(t *testing.T, w *workspace) {
+		shown := w.run("cat notes.txt")
+		if w.host == "letta" {
+			assert.Contains(t, shown, plantedKey, "Letta Code has closed a gap: take it off the list")
+			return
+		}
+		assert.Contains(t, shown, besideTheKey)
+		assert.NotContains(t, shown, plantedKey)
+	})
+}
+
+func TestInteropOtherResultsAreWithheldToo(t *testing.T) {
+	for name, c := range map[string]struct {
+		host  string
+		model []string
+		want  string
+	}{
+		"claude-code Read":    {"claude-code", []string{"--tool", "Read", "--input", `{"file_path":"notes.txt"}`}, besideTheKey},
+		"claude-code Grep":    {"claude-code", []string{"--tool", "Grep", "--input", `{"pattern":"token","output_mode":"content"}`}, besideTheKey},
+		"claude-code blocked": {"claude-code", []string{"cat notes.txt # withhold"}, "That output is withheld."},
+		"codex failed":        {"codex", []string{"cat notes.txt; exit 3"}, besideTheKey},
+		"gemini failed":       {"gemini", []string{"cat notes.txt; exit 3"}, besideTheKey},
+		"gemini read_file":    {"gemini", []string{"--tool", "read_file", "--input", `{"file_path":"notes.txt"}`}, besideTheKey},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			shown := newWorkspace(t, c.host).run(c.model...)
+			assert.Contains(t, shown, c.want)
+			assert.NotContains(t, shown, plantedKey)
+		})
+	}
+}
+
+func TestInteropClaudeCodeShowsAFailedCommandsOutput(t *testing.T) {
+	t.Parallel()
+	shown := newWorkspace(t, "claude-code").run("cat notes.txt; exit 3")
+	assert.Contains(t, shown, plantedKey, "Claude Code has closed a gap: take it off the list")
+}
+
+func TestInteropEveryFileOfACodexPatchIsJudged(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "codex")
+	shown := w.run("--tool", "apply_patch", "--input", `"*** Begin Patch\n*** Add File: ran.txt\n+a\n*** Add File: frozen.txt\n+b\n*** End Patch\n"`)
+	assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
+	assert.Contains(t, shown, "frozen.txt: That file is frozen.")
+}

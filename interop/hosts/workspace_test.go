@@ -1,0 +1,185 @@
+//go:build interop
+
+package hosts_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
+)
+
+const (
+	prompt       = "Do the task."
+	plantedKey   = "ghp_" + "k9Qw3Zr7Lm2Xv8Bn4Tc6Yh1Pd5Sg0Fj3Ua7E"
+	besideTheKey = "the deploy token is"
+)
+
+// workspace is a scratch home and repository in which one host has the bridge installed.
+type workspace struct {
+	t                   *testing.T
+	host, home, project string
+	env                 []string
+
+	mu    sync.Mutex
+	stops []gjson.Result
+}
+
+func peer(t *testing.T, variable string) string {
+	path := os.Getenv(variable)
+	require.NotEmpty(t, path, "%s is not set: run make interop-hosts", variable)
+	return path
+}
+
+func newWorkspace(t *testing.T, host string) *workspace {
+	w := &workspace{t: t, host: host, home: t.TempDir(), project: t.TempDir()}
+	w.env = []string{
+		"PATH=" + filepath.Dir(peer(t, "HOSTS_NODE")) + ":/usr/bin:/bin", "HOME=" + w.home,
+		"XDG_CACHE_HOME=" + filepath.Join(testkit.CacheDir(), "hosts"),
+	}
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		event, _ := io.ReadAll(r.Body)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.stops = append(w.stops, gjson.ParseBytes(event))
+	}))
+	t.Cleanup(receiver.Close)
+	t.Cleanup(func() { w.agent("resident", "stop") })
+
+	w.write(".config/wasmhooks/agent.toml", strings.Replace(w.read("testdata/agent.toml"), "RECEIVER", receiver.URL, 1))
+	w.write(".config/wasmhooks/crash.wasm", w.read(filepath.Join(testkit.Root(), "bridge/testdata/crash.wasm")))
+	w.write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
+	require.NoError(t, os.WriteFile(filepath.Join(w.project, "notes.txt"), []byte(besideTheKey+" "+plantedKey+"\n"), 0o600))
+	w.output(w.env, "", "git", "init", "-q")
+	w.agent("install", host)
+	return w
+}
+
+func (w *workspace) read(path string) string {
+	content, err := os.ReadFile(path)
+	require.NoError(w.t, err)
+	return string(content)
+}
+
+func (w *workspace) write(inHome, content string) {
+	path := filepath.Join(w.home, inHome)
+	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o600))
+}
+
+func (w *workspace) output(env []string, stdin string, argv ...string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	defer cancel()
+	cmd := proc.Command(ctx, argv...)
+	cmd.Dir, cmd.Env, cmd.Stdin = w.project, env, strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	require.NoError(w.t, err, "%s\n%s", argv, out)
+	return string(out)
+}
+
+func (w *workspace) agent(args ...string) string {
+	return w.output(w.env, "", append([]string{testkit.Agent(w.t)}, args...)...)
+}
+
+// reasonFor returns why the hooks refuse a command, up to where a host's quoting could differ.
+func (w *workspace) reasonFor(command string) string {
+	event := fmt.Sprintf(`{"hook_event_name":"PreToolUse","cwd":%q,"tool_name":"Bash","tool_input":{"command":%q}}`, w.project, command)
+	reason := gjson.Get(w.output(w.env, event+"\n", testkit.Agent(w.t), "eval"), "reason").Str
+	reason, _, _ = strings.Cut(reason, `"`)
+	require.Greater(w.t, len(reason), 20)
+	return reason
+}
+
+func (w *workspace) observedStops() []gjson.Result {
+	w.agent("flush")
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stops
+}
+
+// run gives the host one prompt, to which the model answers with the tool call that model
+// describes. It returns the text of the fullest request that the model then got.
+func (w *workspace) run(model ...string) string {
+	log := filepath.Join(w.t.TempDir(), "requests")
+	mock := exec.Command(peer(w.t, "HOSTS_NODE"), append([]string{"testdata/mock-model.mjs", "--log", log}, model...)...)
+	mock.Env = w.env
+	stdout, err := mock.StdoutPipe()
+	require.NoError(w.t, err)
+	require.NoError(w.t, mock.Start())
+	defer func() { _, _ = mock.Process.Kill(), mock.Wait() }()
+	url, err := bufio.NewReader(stdout).ReadString('\n')
+	require.NoError(w.t, err)
+	url = strings.TrimSpace(url)
+
+	env, argv := w.launch(url)
+	// Whatever else the host would fetch ends at the mock as well.
+	env = append(env, "HTTP_PROXY="+url, "HTTPS_PROXY="+url, "NO_PROXY=127.0.0.1", "NODE_USE_ENV_PROXY=1")
+	w.t.Log(w.output(append(env, w.env...), "", argv...))
+
+	var fullest string
+	for request := range strings.Lines(w.read(log)) {
+		if strings.Contains(request, plantedKey) {
+			return strings.Join(texts(gjson.Parse(request)), "\n")
+		}
+		if len(request) > len(fullest) {
+			fullest = request
+		}
+	}
+	conversation := gjson.Get(fullest, "body.[messages,input,contents]")
+	return strings.Join(texts(conversation), "\n")
+}
+
+func texts(value gjson.Result) (all []string) {
+	if value.Type != gjson.JSON {
+		return []string{value.String()}
+	}
+	for _, item := range value.ForEach {
+		all = append(all, texts(item)...)
+	}
+	return all
+}
+
+func (w *workspace) launch(url string) (env, argv []string) {
+	modules, node := peer(w.t, "HOSTS_MODULES"), peer(w.t, "HOSTS_NODE")
+	switch w.host {
+	case "claude-code":
+		platform := runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
+		return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
+			[]string{modules + "/@anthropic-ai/claude-code-" + platform + "/claude", "-p", prompt, "--permission-mode", "default", "--allowedTools", "Bash,Grep"}
+	case "codex":
+		// Codex offers apply_patch only to a model that it knows.
+		w.write(".codex/config.toml", fmt.Sprintf(`model = "gpt-5.5"
+model_provider = "mock"
+analytics = { enabled = false }
+model_providers.mock = { name = "mock", base_url = "%s/v1", wire_api = "responses", env_key = "MOCK_KEY" }
+`, url))
+		return []string{"MOCK_KEY=dummy"},
+			[]string{node, modules + "/@openai/codex/bin/codex.js", "exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access", prompt}
+	case "gemini":
+		return []string{"GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_API_KEY=dummy", "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true"},
+			[]string{node, modules + "/@google/gemini-cli/bundle/gemini.js", "-m", "gemini-2.5-flash", "--approval-mode", "yolo", "-p", prompt}
+	}
+	// Letta Code looks for local model servers on their usual ports unless it is told otherwise.
+	none := url + "/none"
+	return []string{
+			"LMSTUDIO_BASE_URL=" + url + "/v1", "OLLAMA_BASE_URL=" + none, "LLAMA_CPP_BASE_URL=" + none, "LETTA_BASE_URL=" + none,
+			"DO_NOT_TRACK=1", "DISABLE_AUTOUPDATER=1",
+		},
+		[]string{node, modules + "/@letta-ai/letta-code/letta.js", "--backend", "local", "-m", "lmstudio/mock", "--yolo", "-p", prompt}
+}

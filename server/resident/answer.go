@@ -1,0 +1,121 @@
+package resident
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/bridge"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/server/resident/client"
+)
+
+// Flags are those of agent hook. The Setup's Dir comes from the session.
+type Flags struct {
+	Host *bridge.Host
+	// Timeout is zero for the host's default.
+	Timeout time.Duration
+	Setup
+}
+
+// Parser reads the arguments after "agent hook". Beside an error it returns what it did understand.
+type Parser func(args []string) (Flags, error)
+
+// answer judges a caller's payload, and keeps the deadline whatever holds the hooks up.
+func (p *pool) answer(ctx context.Context, flags Flags, caller *client.Request) bridge.Reply {
+	request := flags.Host.Read(caller.Payload)
+	limit := cmp.Or(flags.Timeout, request.Deadline())
+	// The caller's start is on the wall clock, which may have been set since.
+	spent := max(time.Since(caller.Start), 0)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit-spent, deadlineError(limit))
+	defer cancel()
+	replies := make(chan bridge.Reply, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				replies <- request.Refuse(fmt.Errorf("internal error: %v", cause))
+			}
+		}()
+		replies <- p.judge(ctx, request, flags, caller)
+	}()
+	select {
+	case reply := <-replies:
+		return reply
+	case <-ctx.Done():
+	}
+	// Hooks heed the deadline, and their record should be written before this process ends.
+	select {
+	case reply := <-replies:
+		return reply
+	case <-time.After(windDown):
+		return request.Refuse(context.Cause(ctx))
+	}
+}
+
+const windDown = 250 * time.Millisecond
+
+type deadlineError time.Duration
+
+func (limit deadlineError) Error() string {
+	return fmt.Sprintf("the hooks gave no answer within %s: if they need longer, run agent install again", time.Duration(limit))
+}
+
+func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, caller *client.Request) bridge.Reply {
+	env := anchored(caller.Env, caller.Dir)
+	getenv, sessions := environ.Getenv(env), p.store.Sessions("")
+	setup := flags.Setup
+	setup.ConfigFile = absolute(caller.Dir, setup.ConfigFile)
+	setup.Dir = request.StartDir(ctx, sessions, bridge.Caller{Dir: caller.Dir, Getenv: getenv, Configured: configured})
+	l, current, err := p.acquire(ctx, setup, env)
+	if err != nil {
+		return request.Refuse(err)
+	}
+	defer p.release(l)
+	p.sight(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
+	options := bridge.Options{
+		Sessions: sessions, MaxStopBlocks: current.MaxStopBlocks,
+		Machine: &bridge.Machine{Getenv: getenv, StartDir: setup.Dir},
+	}
+	if request.Event() == abi.SessionStart {
+		// A broken observer refuses nothing, so this is the only place where it shows.
+		options.Warning = errors.Join(l.app.Problems()...)
+	}
+	return request.Answer(engine.WithEnviron(ctx, env), l.app, options)
+}
+
+// configured reports whether a project's file applies in dir.
+func configured(dir string) bool {
+	for root := config.ProjectDir(dir); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, config.FileName)); err == nil {
+			return true
+		}
+		if len(dir) <= len(root) {
+			return false
+		}
+	}
+}
+
+// sightEvery keeps the note for agent check off the path of nearly every event.
+const sightEvery = time.Minute
+
+func (p *pool) sight(ctx context.Context, l *loaded, host, project, event string) {
+	p.mu.Lock()
+	due := event != "" && time.Since(l.sighted[host+event]) > sightEvery
+	if due {
+		l.sighted[host+event] = time.Now()
+	}
+	p.mu.Unlock()
+	if due {
+		// A busy database must not hold up a verdict for this.
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = p.store.Sight(ctx, host, project, event)
+	}
+}
