@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,20 +15,21 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestTheClientAnswersBeforeAnyLibraryInitialises(t *testing.T) {
+func TestTheClientAnswersBeforeTheHeavyPackagesInitialise(t *testing.T) {
 	u := newUser(t)
 	require.Equal(t, passed, u.hook("codex", "PreToolUse"))
 	traced := u.with("GODEBUG=inittrace=1").hook("codex", "PreToolUse")
 	assert.Equal(t, passed.stdout, traced.stdout)
 	var initialised []string
+	allocated := 0
 	for line := range strings.Lines(traced.stderr) {
-		name := strings.Fields(line)[1]
-		initialised = append(initialised, name)
-		first, _, _ := strings.Cut(name, "/")
-		if strings.Contains(first, ".") {
-			assert.Contains(t, name, "/server/resident/client")
-		}
+		// init PACKAGE @T ms, T ms clock, N bytes, N allocs
+		words := strings.Fields(line)
+		bytes, err := strconv.Atoi(words[7])
+		require.NoError(t, err, line)
+		initialised, allocated = append(initialised, words[1]), allocated+bytes
 	}
+	assert.Less(t, allocated, 32<<10, "a costly package needs so little that it goes before os:\n%s", traced.stderr)
 	assert.Contains(t, initialised, "os")
 	assert.NotContains(t, initialised, "unicode", "a package of the client imports more than os does")
 }

@@ -3,7 +3,7 @@
 //
 // Go initialises next whichever package is first by name among those whose imports are done.
 // This one imports nothing that os does not, so it runs right after os, and before unicode, on
-// which strings, fmt and every library wait. A test holds that order.
+// which strings, fmt and every heavy package wait. A test holds that order.
 package early
 
 import "time"
