@@ -24,18 +24,14 @@ type parsed struct {
 // parse returns a [Problem] when the file as a whole cannot be understood. A fault within one
 // entry leaves the others usable.
 func parse(path, text string) (*parsed, error) {
-	if line := tooDeep(text); line > 0 {
-		return nil, &Problem{File: path, Line: line, Err: fmt.Errorf("values are nested more than %d deep: flatten them", maxNesting)}
-	}
-	var table map[string]any
-	if _, err := toml.Decode(text, &table); err != nil {
-		syntax, _ := errors.AsType[toml.ParseError](err)
-		return nil, &Problem{File: path, Line: syntax.Position.Line, Err: fmt.Errorf("not valid TOML: %.200s; correct this line", syntax.Message)}
+	table, err := parseTable(path, text)
+	if err != nil {
+		return nil, err
 	}
 	file := &parsed{lines: sync.OnceValue(func() lines { return indexLines(text) })}
 	entries := table["hook"]
 	delete(table, "hook")
-	err := assign("", table, reflect.ValueOf(&file.Document).Elem())
+	err = assign("", table, reflect.ValueOf(&file.Document).Elem())
 	if err == nil {
 		err = under(file.Ceiling.Check(), "ceiling")
 	}
@@ -46,6 +42,18 @@ func parse(path, text string) (*parsed, error) {
 		return nil, &Problem{File: path, Line: file.lines().of(pathOf(err)), Err: err}
 	}
 	return file, nil
+}
+
+func parseTable(path, text string) (map[string]any, error) {
+	if line := tooDeep(text); line > 0 {
+		return nil, &Problem{File: path, Line: line, Err: fmt.Errorf("values are nested more than %d deep: flatten them", maxNesting)}
+	}
+	var table map[string]any
+	if _, err := toml.Decode(text, &table); err != nil {
+		syntax, _ := errors.AsType[toml.ParseError](err)
+		return nil, &Problem{File: path, Line: syntax.Position.Line, Err: fmt.Errorf("not valid TOML: %.200s; correct this line", syntax.Message)}
+	}
+	return table, nil
 }
 
 func (p *parsed) decodeHooks(entries reflect.Value) error {
