@@ -30,6 +30,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "agent",
 		Short:         "Run an AI agent under sandboxed WebAssembly hooks",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -39,6 +40,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newInstallCommand(), newUninstallCommand(), newHookCommand(), newResidentCommand())
 	root.AddCommand(newInitCommand(), newCheckCommand(), newTrustCommand(), newEvalCommand())
 	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand())
+	root.AddCommand(newNewCommand(), newBuildCommand(), newTestCommand(), newInspectCommand(), newSchemaCommand(), newPushCommand(), newAddCommand())
 	return root
 }
 

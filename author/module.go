@@ -1,0 +1,142 @@
+package author
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// Module is a hook's code, and what can be learnt of it without running it. Its manifests are
+// the words of whoever made it: check them before they reach a terminal or a file.
+type Module struct {
+	engine.ModuleInfo
+	// Source is the path, URL, oci:// reference or builtin:NAME that it came from.
+	Source string
+	Wasm   []byte
+
+	entry      string // NAME in builtin:NAME
+	downloaded bool
+}
+
+func newModule(source string, wasm []byte) (*Module, error) {
+	info, err := engine.Inspect(wasm)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return &Module{ModuleInfo: info, Source: source, Wasm: wasm}, nil
+}
+
+// Manifest returns the module's manifest, which is empty if it has none or several.
+func (m *Module) Manifest() abi.Manifest {
+	if len(m.Manifests) != 1 {
+		return abi.Manifest{}
+	}
+	return m.Manifests[0]
+}
+
+// Save writes the module to path, whole or not at all.
+func (m *Module) Save(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, m.Wasm, 0o644)
+}
+
+// resolve returns the hook that an entry would make of this module.
+func (m *Module) resolve(entry config.Hook) (engine.Hook, error) {
+	load := func(context.Context) ([]byte, error) { return m.Wasm, nil }
+	return entry.Resolve(config.Module{Digest: m.Digest, Entry: m.entry, Manifest: m.Manifest(), Load: load})
+}
+
+// tryLoading initialises the module in the sandbox, as an entry would.
+func (m *Module) tryLoading(ctx context.Context, runtime *engine.Runtime, entry config.Hook) error {
+	hook, err := m.resolve(entry)
+	if err != nil {
+		return err
+	}
+	loaded, err := engine.New(ctx, engine.Options{Hooks: []engine.Hook{hook}, Runtime: runtime})
+	if err != nil {
+		return err
+	}
+	return loaded.Close(ctx)
+}
+
+func builtin(name string) (*Module, error) {
+	found, err := config.Builtin(name)
+	if err != nil {
+		return nil, err
+	}
+	wasm, err := found.Load(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	module, err := newModule(config.BuiltinPrefix+name, wasm)
+	if err != nil {
+		return nil, err
+	}
+	module.entry, module.Manifests = name, []abi.Manifest{found.Manifest}
+	return module, nil
+}
+
+// localModule takes a .wasm file, or the folder of a hook that has been built.
+func localModule(path string) (*Module, error) {
+	if isDir(path) {
+		project, err := Open(path)
+		if err != nil {
+			return nil, err
+		}
+		if path = project.ModulePath(); !exists(path) {
+			return nil, fmt.Errorf("%s does not exist yet: run agent build %s", path, project.Dir)
+		}
+	}
+	if !exists(path) {
+		if _, err := config.Builtin(path); err == nil {
+			return nil, fmt.Errorf("%s does not exist: did you mean %s?", path, config.BuiltinPrefix+path)
+		}
+		if host, _, _ := strings.Cut(path, "/"); !strings.HasSuffix(path, ".wasm") && strings.ContainsAny(strings.Trim(host, "."), ".:") {
+			return nil, fmt.Errorf("%s does not exist: for a registry, write %s", path, ociPrefix+path)
+		}
+		return nil, fmt.Errorf("%s does not exist: name a .wasm file, an https URL, an oci:// reference or builtin:NAME", path)
+	}
+	wasm, err := readModuleFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return newModule(path, wasm)
+}
+
+func readModuleFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	wasm, err := readModule(file, -1)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return wasm, nil
+}
+
+var errTooLarge = fmt.Errorf("a module may have at most %s, and this is larger", config.Size(engine.MaxModuleBytes))
+
+// readModule refuses at once a size that is announced as too large, and does not rely on it.
+func readModule(from io.Reader, announced int64) ([]byte, error) {
+	if announced > engine.MaxModuleBytes {
+		return nil, errTooLarge
+	}
+	wasm, err := io.ReadAll(io.LimitReader(from, engine.MaxModuleBytes+1))
+	if len(wasm) > engine.MaxModuleBytes {
+		return nil, errTooLarge
+	}
+	return wasm, err
+}

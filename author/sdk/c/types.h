@@ -1,0 +1,275 @@
+// Code generated from package abi by sdkgen. DO NOT EDIT.
+
+#ifndef WASMHOOKS_TYPES_H
+#define WASMHOOKS_TYPES_H
+
+#include "json.h"
+
+// A point in an agent's lifecycle.
+typedef enum {
+  // An event that is newer than this SDK.
+  WH_UNKNOWN_EVENT,
+  // Has source.
+  WH_SESSION_START,
+  // Has prompt.
+  WH_USER_PROMPT_SUBMIT,
+  // Has model, user_message, step, usage.
+  WH_PRE_LLM_CALL,
+  // Has tool_name, tool_input, tool_use_id.
+  WH_PRE_TOOL_USE,
+  // Has tool_name, tool_input, tool_use_id.
+  WH_PERMISSION_REQUEST,
+  // Has tool_name, tool_input, tool_use_id, tool_response.
+  WH_POST_TOOL_USE,
+  // Has tool_name, tool_input, tool_use_id, error.
+  WH_POST_TOOL_USE_FAILURE,
+  // Has user_message, assistant_message, preceding_reasoning, stop_reason, stop_hook_active, stop_blocks.
+  WH_STOP,
+  // Has goal_id, goal_text, state_snapshot, criteria, assistant_message, tool_results, gate_results.
+  WH_GOAL_EVALUATE,
+  // Has goal_id, goal_text, state_snapshot, max_turns.
+  WH_GOAL_SET,
+  // Has goal_id, goal_text, state_snapshot, reason, message.
+  WH_GOAL_PAUSE,
+  // Has goal_id, goal_text, state_snapshot, reset_budget.
+  WH_GOAL_RESUME,
+  // Has goal_id, goal_text, state_snapshot, turns_used, summary.
+  WH_GOAL_COMPLETE,
+  // Has goal_id, goal_text, state_snapshot, turns_used, verdict, reason.
+  WH_GOAL_PROGRESS,
+  // Has goal_id, goal_text, state_snapshot, reason.
+  WH_GOAL_CLEAR,
+  // Has reason, duration_ms, usage.
+  WH_SESSION_END,
+  // Has notification_type, message.
+  WH_NOTIFICATION,
+  // Has trigger, context_tokens.
+  WH_PRE_COMPACT,
+  // Has model, user_message, step, usage, assistant_message, stop_reason, duration_ms.
+  WH_POST_LLM_CALL,
+  // Has model, step, attempt.
+  WH_PRE_API_REQUEST,
+  // Has model, step, attempt, status, error, duration_ms.
+  WH_POST_API_REQUEST,
+} wh_event_name;
+
+// Tokens used. The input tokens include the cached ones.
+typedef struct {
+  int64_t input_tokens;
+  int64_t output_tokens;
+  int64_t total_tokens;
+  int64_t cache_read_tokens;
+  int64_t cache_write_tokens;
+  int64_t reasoning_tokens;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_usage;
+
+wh_usage wh_usage_from_json(wh_json *json);
+
+// A goal as an event found it. A budget of zero is no budget.
+typedef struct {
+  const char *status;
+  int64_t max_turns;
+  int64_t turns_used;
+  int64_t max_tokens;
+  int64_t tokens_used;
+  int64_t max_seconds;
+  int64_t seconds_used;
+  const char *last_verdict;
+  const char *last_reason;
+  const char *pause_reason;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_goal_state;
+
+wh_goal_state wh_goal_state_from_json(wh_json *json);
+
+// One tool call of a turn, as a goal's judge sees it.
+typedef struct {
+  const char *tool_name;
+  wh_json *tool_input;
+  const char *output;
+  bool is_error;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_tool_result;
+
+wh_tool_result wh_tool_result_from_json(wh_json *json);
+
+// One run of an operator's gate command.
+typedef struct {
+  const char *command;
+  bool passed;
+  int64_t exit;
+  const char *output;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_gate_result;
+
+wh_gate_result wh_gate_result_from_json(wh_json *json);
+
+// The fields of every event. Those that an event lacks are empty or zero.
+typedef struct {
+  // Which event this is.
+  wh_event_name name;
+  // Unique, and the same on every delivery. The engine fills it in when absent.
+  const char *event_id;
+  // RFC 3339, UTC. The engine fills it in when absent.
+  const char *timestamp;
+  // One run of the agent.
+  const char *session_id;
+  // The agent's working directory.
+  const char *cwd;
+  // The agent, which outlives its sessions.
+  const char *agent_id;
+  // The agent's name for people.
+  const char *agent_name;
+  // The conversation, which outlives its sessions.
+  const char *conversation_id;
+  // One prompt and the work that follows it.
+  const char *turn_id;
+  // The repository's root, or the folder where the session started.
+  const char *project_dir;
+  // The user's home folder.
+  const char *home_dir;
+  // The branch that is checked out.
+  const char *git_branch;
+  // A file tool's target: absolute, with links resolved.
+  const char *real_path;
+  // The agent that the bridge took the event from.
+  const char *host;
+  // That agent's own payload.
+  wh_json *host_event;
+  // How the session began: startup or resume, and on some hosts clear, compact or fork.
+  const char *source;
+  // What the person sent.
+  const char *prompt;
+  // Bash, Read, Write, Edit, Glob, Grep, mcp__SERVER__TOOL or an external tool.
+  const char *tool_name;
+  // The tool's arguments.
+  wh_json *tool_input;
+  // Joins the events of one tool call.
+  const char *tool_use_id;
+  // The tool's result as text.
+  const char *tool_response;
+  // What went wrong.
+  const char *error;
+  // The model's name.
+  const char *model;
+  // The person's prompt for this turn, never a hook's feedback.
+  const char *user_message;
+  // The model's last reply.
+  const char *assistant_message;
+  // The reasoning before that reply.
+  const char *preceding_reasoning;
+  // The model call's number in the turn, from 1.
+  int64_t step;
+  // Tokens used in the session so far.
+  wh_usage usage;
+  // Why the model or the turn stopped.
+  const char *stop_reason;
+  // A Stop hook has already sent this turn back.
+  bool stop_hook_active;
+  // How often Stop hooks have sent this turn back.
+  int64_t stop_blocks;
+  // The HTTP attempt's number for this step, from 1.
+  int64_t attempt;
+  // The HTTP status, or 0 without an answer.
+  int64_t status;
+  // Wall time in milliseconds.
+  int64_t duration_ms;
+  // Why it happened.
+  const char *reason;
+  // A sentence for people.
+  const char *message;
+  // What the notification is about.
+  const char *notification_type;
+  // What started the compaction: auto or manual.
+  const char *trigger;
+  // The conversation's size before compaction.
+  int64_t context_tokens;
+  // The goal.
+  const char *goal_id;
+  // The objective, as the person wrote it.
+  const char *goal_text;
+  // The goal's status, budgets, use and last verdict.
+  wh_goal_state state_snapshot;
+  // Extra conditions, all required.
+  const char **criteria;
+  size_t criteria_count;
+  // The turn's tool calls.
+  wh_tool_result *tool_results;
+  size_t tool_results_count;
+  // The operator's commands and how they ended.
+  wh_gate_result *gate_results;
+  size_t gate_results_count;
+  // The goal's budget of turns.
+  int64_t max_turns;
+  // The budgets start again from zero.
+  bool reset_budget;
+  // Turns spent on the goal.
+  int64_t turns_used;
+  // The judge's reason for finding the goal done.
+  const char *summary;
+  // How the turn was judged.
+  const char *verdict;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_event;
+
+wh_event wh_event_from_json(wh_json *json);
+
+// What a hook may reach, by name.
+typedef struct {
+  const char **http;
+  size_t http_count;
+  const char **read;
+  size_t read_count;
+  const char **run;
+  size_t run_count;
+  const char **secrets;
+  size_t secrets_count;
+  bool state;
+  bool model;
+  bool approve;
+  bool rewrite;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_grants;
+
+wh_grants wh_grants_from_json(wh_json *json);
+
+// Which hook this is, and what it was granted.
+typedef struct {
+  const char *entry;
+  wh_grants grant;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_identity;
+
+wh_identity wh_identity_from_json(wh_json *json);
+
+// The answer to a request. Header names are in lower case.
+typedef struct {
+  int64_t status;
+  wh_json *headers;
+  const char *body;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_http_response;
+
+wh_http_response wh_http_response_from_json(wh_json *json);
+
+// How a granted command ended.
+typedef struct {
+  int64_t exit;
+  const char *stdout_text;
+  const char *stderr_text;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_run_result;
+
+wh_run_result wh_run_result_from_json(wh_json *json);
+
+#endif

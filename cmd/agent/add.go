@@ -1,0 +1,187 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/wasmhooks/wasmhooks/author"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/termtext"
+)
+
+type addFlags struct {
+	network author.Network
+	author.Request
+	user, yes                   bool
+	settings, commands, secrets []string
+}
+
+func newAddCommand() *cobra.Command {
+	var f addFlags
+	cmd := &cobra.Command{
+		Use:   "add SOURCE",
+		Short: "Add a hook to agent.toml, pinned to its digest",
+		Long: `SOURCE is a .wasm file, a built hook's folder, an https URL, an oci:// reference or builtin:NAME.
+
+Shows what the hook would be granted and asks. Then it appends the entry, pinned and trusted,
+and leaves the rest of the file as it is. A fetched module is kept in .agent/hooks beside the
+file, so it works offline. Adding a file again after a build moves its pin. Commands and secrets
+are granted only as you name them.`,
+		Example: `  agent add no-force-push.wasm
+  agent add oci://ghcr.io/acme/notify:1.2.0 --secret TOKEN=NOTIFY_TOKEN
+  agent add builtin:check --events Stop --run tests='go test ./...' --yes`,
+		Args: usageArgs(cobra.ExactArgs(1)), ValidArgsFunction: completeSource,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.add(cmd, args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask, and grant what is shown")
+	flags.BoolVar(&f.NoGrants, "no-grants", false, "grant nothing that the manifest asks for")
+	flags.BoolVar(&f.Update, "update", false, "move the entry of this name to this module, with its settings and grants")
+	flags.BoolVar(&f.user, "user", false, "add to the user's file, which applies in every project")
+	flags.StringVar(&f.File, "config", "", "add to this `FILE` (or set AGENT_CONFIG), and not to the nearest agent.toml")
+	flags.StringVar(&f.Entry.Name, "name", "", "the entry's `NAME`")
+	flags.StringVar(&f.Entry.SHA256, "sha256", "", "refuse a module that has another `DIGEST`")
+	flags.StringSliceVar(&f.Entry.Events, "events", nil, "the `EVENTS` to handle, in place of the manifest's")
+	flags.StringVar(&f.Entry.Matcher, "matcher", "", "the `TOOLS` to judge, in place of the manifest's")
+	flags.StringVar((*string)(&f.Entry.Mode), "mode", "", "the `MODE`: enforce, or observe to try the hook without applying its verdicts")
+	flags.StringVar(&f.Entry.Function, "function", "", "the `EXPORT` to call in an Extism plug-in")
+	flags.StringArrayVar(&f.settings, "set", nil, "put `KEY=VALUE` into the hook's config")
+	flags.StringArrayVar(&f.Entry.Grant.HTTP, "http", nil, "grant requests under this `URL`")
+	flags.StringArrayVar(&f.Entry.Grant.Read, "read", nil, "grant reading this `PATH`")
+	flags.StringArrayVar(&f.commands, "run", nil, "grant a command, as `NAME=COMMAND`")
+	flags.StringArrayVar(&f.secrets, "secret", nil, "grant an environment variable's value, as `NAME=VARIABLE`")
+	flags.BoolVar(&f.network.PlainHTTP, "plain-http", false, plainHTTPHelp)
+	cmd.MarkFlagsMutuallyExclusive("user", "config")
+	return cmd
+}
+
+func (f *addFlags) add(cmd *cobra.Command, source string) error {
+	if err := refuseEmpty(cmd, "config", "sha256"); err != nil {
+		return err
+	}
+	if err := f.complete(); err != nil {
+		return usageError(err)
+	}
+	module, err := fetchModule(cmd, f.network, source)
+	if err != nil {
+		return err
+	}
+	plan, err := author.Plan(module, f.Request)
+	if err != nil {
+		return usageError(printable(err))
+	}
+	if err := f.review(cmd, plan); err != nil {
+		return err
+	}
+	runtime, err := app.NewRuntime(os.Getenv, engine.RuntimeOptions{})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = runtime.Close(cmd.Context()) }()
+	if err := plan.Write(cmd.Context(), runtime); err != nil {
+		return usageError(printable(err))
+	}
+	done := "Added %s to %s.\n"
+	if plan.Replaces {
+		done = "Updated %s in %s.\n"
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), done, termtext.Line(plan.Entry.EffectiveName()), termtext.Line(f.File))
+	return err
+}
+
+// complete works the flags into the entry, and settles which file gets it.
+func (f *addFlags) complete() error {
+	var problems []error
+	for _, setting := range f.settings {
+		problems = append(problems, author.Set(&f.Entry, setting))
+	}
+	for _, command := range f.commands {
+		name, words, _ := strings.Cut(command, "=")
+		problems = append(problems, author.GrantCommand(&f.Entry, name, words))
+	}
+	for _, secret := range f.secrets {
+		name, variable, _ := strings.Cut(secret, "=")
+		problems = append(problems, author.GrantSecret(&f.Entry, name, variable))
+	}
+	here, err := os.Getwd()
+	if f.user {
+		f.File, err = config.UserFile(os.Getenv)
+	}
+	f.File = cmp.Or(f.File, os.Getenv("AGENT_CONFIG"), author.NearestConfig(here))
+	return cmp.Or(append(problems, err)...)
+}
+
+// review shows the entry, with its grants last and nearest to the question.
+func (f *addFlags) review(cmd *cobra.Command, plan *author.Installation) error {
+	answers := bufio.NewReader(cmd.InOrStdin())
+	ask := func(format string, args ...any) string {
+		cmd.PrintErr(termtext.Line(fmt.Sprintf(format, args...)))
+		line, _ := answers.ReadString('\n')
+		return strings.TrimSpace(line)
+	}
+	onTerminal := term.IsTerminal(int(os.Stdin.Fd()))
+	if onTerminal && !f.yes && !f.NoGrants && !plan.Replaces {
+		if err := askForNames(plan, ask); err != nil {
+			return usageError(err)
+		}
+	}
+	hook, err := plan.Hook()
+	if err != nil {
+		return usageError(printable(fmt.Errorf("nothing was added: %w (--set KEY=VALUE gives a setting)", err)))
+	}
+	var out facts
+	out.module(plan.Module)
+	out.about(plan.Module.Manifest())
+	out.add("events", strings.Trim(fmt.Sprint(hook.Events), "[]"))
+	out.add("matcher", hook.Matcher)
+	out.add("mode", string(hook.Mode))
+	out.add("not granted", author.DescribeWanted(plan.Missing())...)
+	out.addOrNothing("grants", author.DescribeGranted(hook.Grant))
+	if _, err := io.WriteString(cmd.OutOrStdout(), out.String()); err != nil || f.yes {
+		return err
+	}
+	question := "Add it to %s with these grants? [y/N] "
+	if plan.Replaces {
+		question = "Move the entry in %s to this module, with these grants? [y/N] "
+	}
+	answer := strings.ToLower(ask(question, f.File))
+	if !onTerminal {
+		cmd.PrintErrln()
+	}
+	switch {
+	case answer == "y" || answer == "yes":
+		return nil
+	case answer == "" && !onTerminal:
+		return usageError(errors.New("nothing was added, because nobody answered: pass --yes to accept what is shown"))
+	}
+	return errors.New("nothing was added")
+}
+
+func askForNames(plan *author.Installation, ask func(string, ...any) string) error {
+	missing := plan.Missing()
+	for _, name := range missing.Run {
+		if command := ask("The hook wants to run %.80q. Which command is that (none if empty)? ", name); command != "" {
+			if err := author.GrantCommand(&plan.Entry, name, command); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range missing.Secrets {
+		if variable := ask("The hook wants the secret %.80q. Which environment variable holds it (none if empty)? ", name); variable != "" {
+			if err := author.GrantSecret(&plan.Entry, name, variable); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

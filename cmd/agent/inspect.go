@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/author"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/hooks"
+	"github.com/wasmhooks/wasmhooks/internal/termtext"
+)
+
+const plainHTTPHelp = "allow http:// URLs and registries without TLS"
+
+func newInspectCommand() *cobra.Command {
+	var network author.Network
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "inspect [SOURCE]",
+		Short: "Show a module's kind, digest, manifest and the grants that it wants",
+		Long:  "SOURCE is a .wasm file, a built hook's folder, an https URL, an oci:// reference or builtin:NAME.\nNone of the module's code runs.",
+		Example: `  agent inspect no-force-push.wasm
+  agent inspect builtin:guard --json`,
+		Args: usageArgs(cobra.MaximumNArgs(1)), ValidArgsFunction: completeSource,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			module, err := fetchModule(cmd, network, append(args, ".")[0])
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printIndented(cmd.OutOrStdout(), module.ModuleInfo)
+			}
+			var out facts
+			out.module(module)
+			for _, manifest := range module.Manifests {
+				out.about(manifest)
+				out.add("events", strings.Join(manifest.Events, ", "))
+				out.add("matcher", manifest.Matcher)
+				out.add("mode", string(cmp.Or(manifest.Mode, abi.Enforce)))
+				out.add("config", author.DescribeSettings(manifest)...)
+				out.addOrNothing("wants", author.DescribeWanted(manifest.Grants))
+			}
+			if len(module.Manifests) == 0 {
+				out.add("manifest", "none")
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), out.String())
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, with the imports and the whole manifest")
+	cmd.Flags().BoolVar(&network.PlainHTTP, "plain-http", false, plainHTTPHelp)
+	return cmd
+}
+
+// completeSource offers the builtins, and leaves the shell to offer files when none fits.
+func completeSource(_ *cobra.Command, _ []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
+	for _, name := range hooks.Names() {
+		if source := config.BuiltinPrefix + name; len(typed) > 1 && strings.HasPrefix(source, typed) {
+			offers = append(offers, source)
+		}
+	}
+	return offers, cobra.ShellCompDirectiveDefault
+}
+
+// fetchModule counts a bad local source as bad usage, and a failed transfer as a failure.
+func fetchModule(cmd *cobra.Command, network author.Network, source string) (*author.Module, error) {
+	module, err := network.Fetch(cmd.Context(), source)
+	if err = printable(err); err != nil && !strings.Contains(source, "://") {
+		return nil, usageError(err)
+	}
+	return module, err
+}
+
+// printable is for errors that may quote a module or a server.
+func printable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%.2000s", termtext.Line(err.Error()))
+}
+
+func printIndented(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func sizeOf(module *author.Module) string { return humanize.IBytes(uint64(module.Size)) }
+
+// facts is a table of labelled values. A value stays on its own line, so that a module's words
+// cannot pose as ours.
+type facts struct{ strings.Builder }
+
+func (f *facts) add(label string, values ...string) {
+	for _, value := range values {
+		if value != "" {
+			fmt.Fprintf(f, "%-12s %s\n", label, termtext.Line(value))
+			label = ""
+		}
+	}
+}
+
+func (f *facts) addOrNothing(label string, values []string) {
+	if len(values) == 0 {
+		values = []string{"nothing"}
+	}
+	f.add(label, values...)
+}
+
+func (f *facts) module(module *author.Module) {
+	f.add("module", module.Source)
+	f.add("kind", module.Kind)
+	f.add("size", sizeOf(module))
+	f.add("sha256", module.Digest)
+}
+
+// about bounds the manifest's prose, and squeezes the spaces that could wrap it into a false line.
+func (f *facts) about(manifest abi.Manifest) {
+	prose := func(text string) string { return fmt.Sprintf("%.300s", strings.Join(strings.Fields(text), " ")) }
+	f.add("name", prose(manifest.Name))
+	f.add("version", prose(manifest.Version))
+	f.add("description", prose(manifest.Description))
+}
+
+func newSchemaCommand() *cobra.Command {
+	names := author.SchemaNames()
+	for _, spec := range abi.Events() {
+		names = append(names, string(spec.Name))
+	}
+	return &cobra.Command{
+		Use:   "schema NAME",
+		Short: "Print the JSON Schema of events, verdicts or configuration",
+		Long: `NAME is one of:
+  event      any event; an event's name, such as PreToolUse, gives that one
+  verdict    a hook's answer
+  outcome    the combined answer, as agent eval prints it
+  config     agent.toml
+  manifest   hook.toml
+  cases      a file for agent test`,
+		Example: `  agent schema PreToolUse
+  agent schema config > agent.schema.json`,
+		ValidArgs: names,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usageError(fmt.Errorf("name one schema: %s, or an event", strings.Join(author.SchemaNames(), ", ")))
+			}
+			schema, err := author.Schema(args[0])
+			if err != nil {
+				return usageError(err)
+			}
+			return printIndented(cmd.OutOrStdout(), schema)
+		},
+	}
+}
