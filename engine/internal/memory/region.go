@@ -25,7 +25,16 @@ type Quota struct {
 	Limit int64
 	// Refused is set when a memory could not grow.
 	Refused bool
-	used    int64
+	// Admit, if set, may refuse a total that is within Limit.
+	Admit func(total int64) bool
+	used  int64
+}
+
+// Used is the size of the memories together.
+func (q *Quota) Used() int64 { return q.used }
+
+func (q *Quota) allows(more int64) bool {
+	return q.used+more <= q.Limit && (q.Admit == nil || q.Admit(q.used+more))
 }
 
 func (q *Quota) most() int { return int(min(q.Limit, Ceiling)) }
@@ -86,7 +95,7 @@ func (r *Region) Reallocate(size uint64) []byte {
 	if r.resizing || size == uint64(r.size) {
 		return r.Bytes()
 	}
-	if size > uint64(min(r.Max, Ceiling)) || r.quota.used+int64(size)-int64(r.size) > r.quota.Limit || r.setSize(int(size)) != nil {
+	if size > uint64(min(r.Max, Ceiling)) || !r.quota.allows(int64(size)-int64(r.size)) || r.setSize(int(size)) != nil {
 		r.quota.Refused = true
 		return nil
 	}

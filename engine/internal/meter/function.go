@@ -1,5 +1,7 @@
 package meter
 
+import "math"
+
 // How a function pays for its work.
 //
 // The rewriter follows the cost that is still owed along the dearest path to each instruction.
@@ -20,9 +22,10 @@ const (
 	dead = -1
 )
 
-// inFuel converts a cost, in which a simple instruction is 1. Four of those make a unit of fuel,
-// which is then near one cycle of a processor.
-func inFuel(cost int) int { return (cost + 3) / 4 }
+// A simple instruction costs 1. At this rate a unit of fuel is near one cycle of a processor.
+const costPerFuel = 8
+
+func inFuel(cost int) int { return (cost + costPerFuel - 1) / costPerFuel }
 
 // block is an open control structure.
 type block struct {
@@ -33,6 +36,11 @@ type block struct {
 	owed, skipped int
 	// values counts what a branch to it carries.
 	values int
+	// heightInside and heightAfter are those of the operand stack where an else starts, and after
+	// the end.
+	heightInside, heightAfter int
+	// checkedInside and checkedAfter are the same for shape.checked.
+	checkedInside, checkedAfter int64
 	// head is a loop's place in function.heads.
 	head     int
 	dispatch *dispatch
@@ -48,6 +56,8 @@ type function struct {
 	out, whole code
 	blocks     []block
 	heads      []loopHead
+	variables  []variable
+	number     uint32
 	locals     int
 	owed       int
 	// total is the cost of all the instructions.
@@ -69,7 +79,7 @@ func (f *function) rewrite(bodies code, index uint32, body reader) code {
 	within(int64(body.left()), maxBodyBytes, "bytes in one function")
 	signature := f.signature(index)
 	*f = function{
-		rewriter: f.rewriter, reader: body, locals: len(signature.Params),
+		rewriter: f.rewriter, reader: body, number: index, variables: f.variables, locals: len(signature.Params),
 		out: f.out[:0], whole: f.whole[:0], blocks: f.blocks[:0], heads: f.heads[:0],
 	}
 	groups := f.count(maxLocals, "locals in one function")
@@ -80,6 +90,9 @@ func (f *function) rewrite(bodies code, index uint32, body reader) code {
 		f.locals += int(n)
 		f.whole = f.whole.u32(n).op(f.valueType())
 	}
+	if missing := len(f.globals) + f.locals - len(f.variables); missing > 0 {
+		f.variables = append(f.variables, make([]variable, missing)...)
+	}
 	f.open(opBlock, len(signature.Results))
 	for len(f.blocks) > 0 {
 		f.instruction()
@@ -87,7 +100,7 @@ func (f *function) rewrite(bodies code, index uint32, body reader) code {
 	if f.left() > 0 {
 		f.malformed("a function goes on after its end")
 	}
-	f.weigh(index)
+	f.weigh()
 	return bodies.sized(f.enclose(signature))
 }
 
@@ -141,7 +154,10 @@ func (f *function) settle(limit int) {
 
 func (f *function) open(op byte, values int) *block {
 	f.opened++
-	f.blocks = append(f.blocks, block{op: op, id: f.opened, owed: dead, skipped: dead, values: values})
+	f.blocks = append(f.blocks, block{
+		op: op, id: f.opened, owed: dead, skipped: dead, values: values,
+		checkedInside: f.shape.checked, checkedAfter: math.MaxInt64,
+	})
 	within(int64(len(f.blocks)), maxNesting, "nested blocks")
 	return &f.blocks[len(f.blocks)-1]
 }
@@ -157,7 +173,15 @@ func (f *function) fork() {
 func (f *function) branchTo(depth uint32) {
 	target := f.label(depth)
 	target.owed = max(target.owed, f.owed)
-	f.shape.edge(target.values)
+	f.shape.values += int64(target.values)
+	f.arrive(target)
+}
+
+// arrive notes a path to the end of b.
+func (f *function) arrive(b *block) {
+	if f.owed != dead {
+		b.checkedAfter = min(b.checkedAfter, f.shape.checked)
+	}
 }
 
 func (f *function) begin(op byte) {
@@ -166,6 +190,7 @@ func (f *function) begin(op byte) {
 		f.settle(maxOwedIntoLoop)
 	case opIf:
 		f.fork()
+		f.shape.height--
 	}
 	f.out = f.out.op(op)
 	var signature Signature
@@ -182,11 +207,17 @@ func (f *function) begin(op byte) {
 		f.out, signature = f.out.signed(index), f.types[index]
 	}
 	b := f.open(op, len(signature.Results))
-	f.shape.block(op, len(signature.Params)+len(signature.Results), len(f.blocks))
+	b.heightInside, b.heightAfter = f.shape.height, f.shape.height-len(signature.Params)+len(signature.Results)
+	f.shape.values += int64(len(signature.Params) + len(signature.Results))
 	switch op {
 	case opIf:
 		b.skipped = f.owed
+		f.shape.split(1)
 	case opLoop:
+		// Its head, and the check there.
+		f.shape.split(4)
+		f.shape.loops++
+		f.shape.deepest = max(f.shape.deepest, f.shape.loops)
 		b.values, b.head = len(signature.Params), len(f.heads)
 		f.heads = append(f.heads, loopHead{at: len(f.out)})
 		if b.values == 0 {
@@ -201,8 +232,11 @@ func (f *function) otherwise() {
 		f.malformed("an else has no if")
 	}
 	f.settle(maxOwed)
+	f.arrive(b)
 	b.op, b.owed, f.owed, b.skipped = opElse, max(b.owed, f.owed), b.skipped, dead
 	f.out = f.out.op(opElse)
+	f.shape.height, f.shape.checked = b.heightInside, b.checkedInside
+	f.shape.split(1)
 }
 
 func (f *function) end() {
@@ -212,8 +246,14 @@ func (f *function) end() {
 		f.shape.loops--
 	} else {
 		f.settle(maxOwed)
+		f.arrive(b)
+		if f.shape.checked = b.checkedAfter; b.op == opIf || b.checkedAfter == math.MaxInt64 {
+			f.shape.checked = b.checkedInside
+		}
 		f.owed = max(f.owed, b.owed, b.skipped)
 	}
+	f.shape.height = b.heightAfter
+	f.shape.split(1)
 	f.blocks = f.blocks[:len(f.blocks)-1]
 	f.out = f.out.op(opEnd)
 }
@@ -225,6 +265,9 @@ func (f *function) branch(op byte, depth uint32) {
 	f.out = f.out.at(op, depth)
 	if op == opBr {
 		f.owed = dead
+	} else {
+		f.shape.height--
+		f.shape.split(2)
 	}
 }
 
@@ -233,6 +276,7 @@ func (f *function) branchTable() {
 	f.fork()
 	n := f.count(maxBodyBytes, "branch targets")
 	f.out = f.out.op(opBrTable).count(n)
+	f.shape.targets += int64(n)
 	for range n + 1 {
 		depth := f.index(len(f.blocks), "label")
 		f.branchTo(depth)
@@ -243,7 +287,9 @@ func (f *function) branchTable() {
 
 func (f *function) call(signature Signature) {
 	f.calls = true
-	f.shape.call(len(signature.Params) + len(signature.Results))
+	f.shape.calls++
+	f.shape.values += int64(len(signature.Params) + len(signature.Results))
+	f.shape.height += len(signature.Results) - len(signature.Params)
 	f.cost(callCost + len(signature.Params) + len(signature.Results))
 	f.settle(maxOwed)
 }

@@ -32,6 +32,8 @@ func (f *function) instruction() {
 	case opCallIndirect:
 		signature := f.index(len(f.types), "type")
 		f.call(f.types[signature])
+		f.shape.height--
+		f.shape.traps += 3
 		f.out = f.out.at(op, signature).u32(f.index(len(f.tables), "table"))
 	case opMisc:
 		f.miscellaneous()
@@ -40,6 +42,10 @@ func (f *function) instruction() {
 	default:
 		f.cost(1)
 		this.immediate = f.plain(op)
+		height, traps := effect(op)
+		if f.shape.height += height; traps {
+			f.shape.traps++
+		}
 	}
 	f.recent = [2]instruction{this, f.recent[0]}
 }
@@ -51,6 +57,7 @@ func (f *function) plain(op byte) (immediate uint32) {
 		f.out = f.out.op(op)
 	case op == opLocalGet, op == opLocalSet, op == opLocalTee:
 		immediate = f.index(f.locals, "local")
+		f.touch(immediate, op != opLocalGet)
 		f.out = f.out.at(op, immediate)
 	case op == opI32Const:
 		v := f.signed(32)
@@ -75,6 +82,7 @@ func (f *function) stateful(op byte) {
 	switch op {
 	case opGlobalGet, opGlobalSet:
 		index := f.index(len(f.globals), "global")
+		f.touch(uint32(f.locals)+index, op == opGlobalSet)
 		if op == opGlobalSet && !f.globals[index].restorable() {
 			f.taint()
 		}
@@ -101,6 +109,7 @@ func (f *function) stateful(op byte) {
 		if !f.declared[function] {
 			f.malformed("function %d is referred to but not declared", function)
 		}
+		f.shape.carried++
 		f.out = f.out.at(opGlobalGet, f.reference(function))
 	default:
 		f.pos--
@@ -112,7 +121,7 @@ func (f *function) taint() { f.out = f.raise(f.out, Tainted) }
 
 func (f *function) help(helper uint32) {
 	f.cost(callCost)
-	f.shape.call(3)
+	f.shape.calls++
 	f.out = f.out.at(opCall, f.helpers+helper)
 }
 
@@ -131,7 +140,7 @@ func (f *function) access() {
 		f.malformed("a load or store has no memory, or too large an alignment")
 	}
 	f.cost(2)
-	f.shape.accesses++
+	f.shape.checked++
 	f.out = f.out.u32(align).u32(offset)
 }
 
@@ -149,6 +158,15 @@ func (f *function) miscellaneous() {
 	element := func() uint32 { return f.index(len(f.elemTypes), "element segment") }
 	op := f.u32()
 	switch op {
+	case miscMemoryInit, miscMemoryCopy, miscMemoryFill, miscTableInit, miscTableCopy, miscTableFill:
+		f.shape.height -= 3
+	case miscTableGrow:
+		f.shape.height--
+	case miscTableSize:
+		f.shape.height++
+	}
+	f.shape.traps += 2
+	switch op {
 	case miscMemoryCopy:
 		f.bulk(helperCopy, opMisc, miscMemoryCopy, f.memory(), f.memory())
 		return
@@ -158,6 +176,7 @@ func (f *function) miscellaneous() {
 	case miscMemoryInit:
 		f.help(helperChargeBytes)
 	case miscTableInit, miscTableCopy, miscTableGrow, miscTableFill:
+		f.shape.split(3)
 		f.help(helperChargeEntries)
 		f.taint()
 	case miscDataDrop, miscElemDrop:
@@ -193,8 +212,9 @@ func (f *function) bulk(helper uint32, instruction ...byte) {
 		f.help(helper)
 		return
 	}
-	f.cost(callCost + 4*int(length.immediate)/BytesPerFuel)
-	f.shape.bulk()
+	f.cost(callCost + costPerFuel*int(length.immediate)/BytesPerFuel)
+	f.shape.split(3)
+	f.shape.calls++
 	f.out = f.out.op(instruction...)
 }
 
@@ -202,6 +222,8 @@ func (f *function) vector() {
 	f.cost(2)
 	op := f.u32()
 	f.out = f.out.at(opVector, op)
+	f.shape.height += vectorEffect(op)
+	f.shape.traps++
 	switch {
 	case unassignedVector(op):
 		f.unsupported("relaxed or unknown vector instructions")

@@ -7,7 +7,7 @@ import (
 )
 
 // Version changes whenever the same module would be rewritten differently, or refused.
-const Version = 1
+const Version = 2
 
 const reserved = "wasmhooks:"
 
@@ -17,7 +17,7 @@ const (
 	// when [Fuel] or [Stack] is below zero; it tops them up or ends the call.
 	ImportModule = reserved + "meter"
 	Refill       = "refill"
-	// Fuel is an i32 global that counts down by about one for every four instructions.
+	// Fuel is an i32 global that counts down by about one for every eight instructions.
 	Fuel = reserved + "fuel"
 	// Stack is an i32 global that holds the room left for frames, in estimated bytes.
 	Stack = reserved + "stack"
@@ -69,11 +69,11 @@ type rewriter struct {
 	fuel, stack, flags uint32
 	// references are the functions that ref.func names. The runtime allocates each time that
 	// instruction runs and never frees, so each becomes a constant global.
-	references  []uint32
-	referenceOf map[uint32]uint32
-	usesData    bool
-	mutables    int
-	effort      int64
+	references          []uint32
+	referenceOf         map[uint32]uint32
+	usesData            bool
+	mutables, codeBytes int
+	effort              int64
 }
 
 // Rewrite checks the function bodies and returns the metered module.
@@ -96,11 +96,10 @@ func (m *Module) Rewrite(options Options) (_ *Rewritten, err error) {
 	helpers := w.helperFunctions()
 	total := len(m.bodies) + len(helpers)
 
-	size := 0
 	for _, body := range m.bodies {
-		size += body.left()
+		w.codeBytes += body.left()
 	}
-	bodies := make(code, 0, size+size/4+1024).count(total)
+	bodies := make(code, 0, w.codeBytes+w.codeBytes/4+1024).count(total)
 	f := function{rewriter: w}
 	for i, body := range m.bodies {
 		bodies = f.rewrite(bodies, uint32(len(m.Imports)+i), body)

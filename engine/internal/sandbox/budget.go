@@ -10,6 +10,38 @@ import (
 // heapFactor weighs what lives on the Go heap, which the collector lets grow to twice that.
 const heapFactor = 2
 
+// ordinaryInstance is the memory that a call can always have. What running calls take beyond
+// that may fill half of the budget together, and pushes idle things out.
+const ordinaryInstance = 16 << 20
+
+// admit counts a running instance's memory against the budget, or refuses it. A call that is
+// alone is never refused, so its own limit is the one that it meets.
+func (in *instance) admit(total int64) bool {
+	r, more := in.owner.runtime, total-ordinaryInstance-in.admitted
+	if more <= 0 {
+		return true
+	}
+	if running := r.running.Add(more); running > r.budget/2 && running > in.admitted+more {
+		r.running.Add(-more)
+		in.invocation.crowded = true
+		return false
+	}
+	in.admitted += more
+	if r.used.Add(more) > r.budget {
+		r.trim(in.owner)
+	}
+	return true
+}
+
+// dismiss undoes admit.
+func (in *instance) dismiss() {
+	if in.admitted > 0 {
+		in.owner.runtime.running.Add(-in.admitted)
+		in.owner.runtime.used.Add(-in.admitted)
+		in.admitted = 0
+	}
+}
+
 // trim evicts what was used least recently until the budget holds. It spares the module that has
 // just been used, with one instance: a budget too small for that would reload on every call.
 func (r *Runtime) trim(spared *module) {

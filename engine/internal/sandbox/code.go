@@ -73,7 +73,7 @@ type builder struct {
 
 // firstInstance completes c.initial with the globals. If it fails, it closes c.
 func (b builder) firstInstance(ctx context.Context, c *code) (*instance, error) {
-	in, err := c.instantiate(ctx, b.limit, b.runtime.tracker)
+	in, err := b.instantiate(ctx, c, b.limit)
 	if err == nil {
 		c.initial.globals = in.readGlobals()
 		if err = in.run(meter.Genuine); err == nil && in.args[0] == 1 {

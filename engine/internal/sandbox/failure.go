@@ -34,6 +34,10 @@ func tooDeep() *Error {
 	return failure(abi.FailStack, "overflowed its stack: calls are nested too deeply")
 }
 
+func crowdedOut() *Error {
+	return failure(abi.FailMemory, "was refused memory because other running hooks hold the host's budget; try again, or raise the budget")
+}
+
 func canceled(cause error) *Error {
 	return &Error{Kind: abi.FailCanceled, Message: "was cut short: " + cause.Error(), cause: cause}
 }
@@ -98,6 +102,9 @@ func (c *Invocation) explain(err error) *Error {
 func (c *Invocation) blameMemory(e *Error) *Error {
 	if c.instance.flags.Get()&meter.Refused == 0 && !c.instance.quota.Refused {
 		return e
+	}
+	if c.crowded {
+		return crowdedOut()
 	}
 	if c.instance.quota.Refused || c.instance.flags.Get()&meter.Tainted == 0 {
 		return failure(abi.FailMemory, "ran out of memory, with a limit of %s (%s)", size(min(c.limits.Memory, c.instance.memory.Max)), e.Message)

@@ -29,6 +29,7 @@ func (s *state) footprint() int64 { return heapFactor * (s.memory.Footprint() + 
 
 // instance is an instantiated module. Between calls it holds a state exactly.
 type instance struct {
+	owner  *module
 	module api.Module
 	kernel Kernel
 	quota  memory.Quota
@@ -45,14 +46,16 @@ type instance struct {
 	args         [2]uint64
 	invocation   Invocation
 
-	// overhead is the runtime's share of the instance; accounted is what the budget knows of.
-	overhead, accounted int64
-	lastUsed            time.Duration
+	// overhead is the runtime's share of the instance; accounted is what the budget knows of its
+	// footprint, and admitted what the budget has lent to the running call.
+	overhead, accounted, admitted int64
+	lastUsed                      time.Duration
 }
 
 // instantiate makes an instance whose memory is all zeros, and which holds no state yet.
-func (c *code) instantiate(ctx context.Context, limit int64, tracker *memory.Tracker) (_ *instance, err error) {
-	in := &instance{quota: memory.Quota{Limit: limit}, overhead: c.instanceOverhead()}
+func (m *module) instantiate(ctx context.Context, c *code, limit int64) (_ *instance, err error) {
+	in := &instance{owner: m, quota: memory.Quota{Limit: limit}, overhead: c.instanceOverhead()}
+	in.quota.Admit = in.admit
 	defer func() {
 		// The allocator has no other way to report that there is no address space left.
 		if r := recover(); r != nil {
@@ -67,7 +70,7 @@ func (c *code) instantiate(ctx context.Context, limit int64, tracker *memory.Tra
 		}
 	}()
 	allocate := func(size, _ uint64) experimental.LinearMemory {
-		region, err := memory.New(int(size), &in.quota, tracker)
+		region, err := memory.New(int(size), &in.quota, m.runtime.tracker)
 		if err != nil {
 			panic(err)
 		}
@@ -93,6 +96,7 @@ func (c *code) instantiate(ctx context.Context, limit int64, tracker *memory.Tra
 }
 
 func (in *instance) close() {
+	in.dismiss()
 	switch {
 	case in.kernel != nil:
 		_ = in.kernel.Close(context.Background())
@@ -175,7 +179,8 @@ func (in *instance) restore() error {
 
 // tidy drops what an invocation left outside the guest.
 func (in *instance) tidy() error {
-	if in.invocation.stackGranted > 4*stackStep {
+	in.dismiss()
+	if in.invocation.stackGranted > stackStep && in.nativeStack() > keptStack {
 		in.function = nil
 	}
 	in.invocation = Invocation{Context: in.invocation.Context}

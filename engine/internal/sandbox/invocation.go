@@ -13,14 +13,16 @@ const (
 	// Fuel is handed out in slices sized to last about this long. Whether a call runs out of fuel
 	// does not depend on them.
 	yieldEvery             = 100 * time.Microsecond
-	leastSlice, firstSlice = 2_000, 200_000
-	mostSlice              = 400_000
+	leastSlice, firstSlice = 1_000, 100_000
+	mostSlice              = 250_000
 
 	// maxStack bounds the estimated size of all frames, which is the same on every machine.
 	maxStack = 4 << 20
 	// The estimate can be fooled, so after each stackStep of it the real stack is looked at too.
 	stackStep      = 64 << 10
 	maxNativeStack = 8 << 20
+	// keptStack is the largest stack that an idle instance keeps.
+	keptStack = 256 << 10
 
 	// piece is the most that the host moves between two looks at the meter.
 	piece = 256 << 10
@@ -56,6 +58,8 @@ type Invocation struct {
 	output                  output
 
 	failure *Error
+	// crowded says that memory was refused for the sake of the budget.
+	crowded bool
 	exited  bool
 	status  uint32
 }

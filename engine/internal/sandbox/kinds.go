@@ -57,6 +57,9 @@ func noPlugins() error {
 // initialise runs the guest's start-up code, under the limits of a call.
 func (in *instance) initialise(ctx context.Context, how convention, host Host, limits Limits) error {
 	c := in.begin(ctx, host, limits, now())
+	if !in.admit(in.quota.Used()) {
+		return crowdedOut()
+	}
 	var err error
 	if in.kernel != nil {
 		err = c.guarded(func() { in.kernel.Begin(c, nil, nil) })
@@ -75,6 +78,9 @@ func (in *instance) initialise(ctx context.Context, how convention, host Host, l
 
 // handle gives the guest one event.
 func (c *Invocation) handle(how *convention, event []byte) (Result, *Error) {
+	if !c.instance.admit(c.instance.quota.Used()) {
+		return Result{}, crowdedOut()
+	}
 	c.pending = event
 	var failed *Error
 	switch how.kind {

@@ -93,7 +93,7 @@ func (m *module) instance(ctx context.Context, in *instance, source Source, wasm
 	if in != nil {
 		return c, in, nil
 	}
-	in, err := c.instantiate(ctx, limit, m.runtime.tracker)
+	in, err := m.instantiate(ctx, c, limit)
 	return c, in, unprepared(err)
 }
 

@@ -25,8 +25,8 @@ type Options struct {
 	// CacheDir keeps compiled modules between processes. If it is empty or unusable, each process
 	// compiles for itself.
 	CacheDir string
-	// MemoryBudget bounds compiled modules, snapshots and instances. What a call in flight adds
-	// to its instance comes on top, up to its own limit.
+	// MemoryBudget bounds compiled modules, snapshots and instances. A running call may add
+	// 16 MiB at most to that; it is refused more once running calls hold half of the budget.
 	MemoryBudget int64
 	// CacheBudget bounds the bytes in CacheDir.
 	CacheBudget int64
@@ -45,7 +45,7 @@ type Runtime struct {
 	budget    int64
 	compiling gate
 
-	used, garbage                      atomic.Int64
+	used, running, garbage             atomic.Int64
 	compilations, cacheHits, evictions atomic.Int64
 	trimming                           sync.Mutex
 	collecting                         atomic.Bool

@@ -1,0 +1,205 @@
+package sandbox_test
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/engine/internal/testhost"
+)
+
+var quiet = &testhost.Host{}
+
+func fixture(name string) string { return filepath.Join("testdata", name+".wasm") }
+
+// onBothPaths runs a test with written-page tracking, where the kernel has it, and with copying.
+func onBothPaths(t *testing.T, options sandbox.Options, test func(*testing.T, *sandbox.Runtime)) {
+	t.Run("tracking", func(t *testing.T) {
+		r := testhost.Runtime(t, options)
+		if !r.Tracking() {
+			t.Skip("this system cannot track written pages")
+		}
+		test(t, r)
+	})
+	t.Run("copying", func(t *testing.T) {
+		options.CopyMemory = true
+		r := testhost.Runtime(t, options)
+		require.False(t, r.Tracking())
+		test(t, r)
+	})
+}
+
+func TestRunawayGuestsFailWithTheirKind(t *testing.T) {
+	r := testhost.Runtime(t, sandbox.Options{})
+	bystander := testhost.Start(t, r, testhost.Spec(testhost.Runaway("remembers"), quiet))
+	for name, want := range map[string]struct {
+		kind  abi.Failure
+		words string
+	}{
+		"bad-pointer":  {abi.FailTrap, "outside the guest's memory"},
+		"bulk-fill":    {abi.FailTimeout, "timeout of 50ms"},
+		"call-fan-out": {abi.FailTimeout, "timeout of 50ms"},
+		"flood-stderr": {abi.FailOutput, "limit of 64 MiB"},
+		"grow-memory":  {abi.FailMemory, "limit of 64 MiB"},
+		"grow-table":   {abi.FailMemory, "table space"},
+		"recursion":    {abi.FailStack, "stack"},
+		"sleep":        {abi.FailTimeout, "timeout of 50ms"},
+		"spin":         {abi.FailTimeout, "timeout of 50ms"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			spec := testhost.Spec(testhost.Runaway(name), quiet)
+			if spec.Memory = 64 << 20; want.kind == abi.FailTimeout {
+				spec.Timeout = 50 * time.Millisecond
+			}
+			p := testhost.Start(t, r, spec)
+			for range 2 {
+				result, err := p.Call(t.Context(), []byte("{}"), quiet)
+				testhost.Fails(t, err, want.kind, want.words)
+				require.Less(t, len(result.Output), 65<<10)
+				require.Empty(t, testhost.Answer(t, bystander, "{}", quiet))
+			}
+		})
+	}
+}
+
+func TestModulesThatCannotLoadSayWhy(t *testing.T) {
+	r := testhost.Runtime(t, sandbox.Options{CacheDir: t.TempDir()})
+	for path, words := range map[string]string{
+		testhost.Runaway("spin-at-start"): "while it initialised: used up its fuel",
+		testhost.Runaway("many-locals"):   "200000001 locals",
+		testhost.Runaway("extism-heap"):   "extism.New()",
+		testhost.Runaway("bulk-fill"):     "starts with 32 MiB of memory, and its limit is 16 MiB",
+		fixture("wrong-import"):           "wasmhooks.write as (i64) -> (); it must be (i32, i32) -> ()",
+		fixture("unknown-import"):         `"system" from "env"`,
+		fixture("no-entry"):               "export wasmhooks_v1",
+		fixture("wrong-entry"):            "it must be (i32) -> ()",
+		fixture("hidden-memory"):          `export its memory as "memory"`,
+		fixture("ill-typed"):              "not valid WebAssembly",
+		fixture("missing"):                "missing.wasm",
+		"runaway_test.go":                 "not a WebAssembly module",
+	} {
+		spec := testhost.Spec(path, quiet)
+		spec.Fuel, spec.Memory = 100_000, 16<<20
+		_, err := r.Start(t.Context(), spec)
+		testhost.Fails(t, err, abi.FailLoad, words)
+	}
+	require.Zero(t, r.Stats().Programs)
+}
+
+func TestImportsAreBoundedAndCharged(t *testing.T) {
+	spec := testhost.Spec(fixture("abuse"), quiet)
+	spec.Fuel = 3_000_000
+	p := testhost.Start(t, testhost.Runtime(t, sandbox.Options{}), spec)
+	for how, want := range []struct {
+		kind  abi.Failure
+		words string
+	}{
+		{abi.FailOutput, "the verdict is larger than the limit of 24 MiB"},
+		{abi.FailOutput, "a host call is larger"},
+		{abi.FailTrap, "the buffer given to read"},
+		{abi.FailExit, "exited with status 0"},
+		{abi.FailFuel, ""}, {abi.FailFuel, ""}, {abi.FailFuel, ""}, {abi.FailFuel, ""}, {abi.FailFuel, ""}, {abi.FailFuel, ""},
+	} {
+		result, err := p.Call(t.Context(), make([]byte, how), quiet)
+		testhost.Fails(t, err, want.kind, want.words)
+		require.Less(t, result.Fuel, spec.Fuel+200_000, "case %d went on long after its fuel was gone", how)
+	}
+}
+
+// The function has one local, but keeps so many vectors across its call that its native frame is
+// many times the estimate.
+func TestAFrameLargerThanItLooksIsStopped(t *testing.T) {
+	const values = 300
+	load, xor := []byte{0x20, 0, 0xfd, 0, 0, 0}, []byte{0xfd, 0x51}
+	body := slices.Concat([]byte{0, 0x20, 0}, slices.Repeat(load, values), []byte{0x20, 0, 0x10, 0},
+		slices.Repeat(xor, values-1), []byte{0xfd, 0x0b, 0, 0, 0x0b})
+	sized := func(b []byte) []byte { return append(binary.AppendUvarint(nil, uint64(len(b))), b...) }
+	wasm := slices.Concat([]byte("\x00asm\x01\x00\x00\x00\x01\x05\x01\x60\x01\x7f\x00\x03\x02\x01\x00\x05\x03\x01\x00\x01\x07"),
+		sized([]byte("\x02\x06memory\x02\x00\x0cwasmhooks_v1\x00\x00")), []byte{10}, sized(append([]byte{1}, sized(body)...)))
+	path := filepath.Join(t.TempDir(), "frames.wasm")
+	require.NoError(t, os.WriteFile(path, wasm, 0o600))
+	result, err := testhost.Start(t, testhost.Runtime(t, sandbox.Options{}), testhost.Spec(path, quiet)).Call(t.Context(), nil, quiet)
+	testhost.Fails(t, err, abi.FailStack, "stack")
+	const fuelPerFrame, frame = values * 6 / 8, values * 16
+	require.Less(t, result.Fuel/fuelPerFrame*frame, int64(12<<20))
+}
+
+func TestFuelIsExactAndRepeatable(t *testing.T) {
+	r := testhost.Runtime(t, sandbox.Options{})
+	spec := testhost.Spec(fixture("scribble"), quiet)
+	event := make([]byte, 300)
+	first, err := testhost.Start(t, r, spec).Call(t.Context(), event, quiet)
+	require.NoError(t, err)
+	spec.Fuel = first.Fuel
+	again, err := testhost.Start(t, r, spec).Call(t.Context(), event, quiet)
+	require.NoError(t, err)
+	require.Equal(t, first.Fuel, again.Fuel)
+	spec.Fuel--
+	_, err = testhost.Start(t, r, spec).Call(t.Context(), event, quiet)
+	testhost.Fails(t, err, abi.FailFuel, "fuel")
+}
+
+func TestTheCallerAndTheSchedulerCanEndACall(t *testing.T) {
+	r := testhost.Runtime(t, sandbox.Options{})
+	p := testhost.Start(t, r, testhost.Spec(testhost.Runaway("spin"), quiet))
+	ctx, cancel := context.WithCancel(t.Context())
+	var seen []int64
+	_, err := p.Call(ctx, nil, &testhost.Host{OnYield: func(fuel int64) (time.Duration, error) {
+		if seen = append(seen, fuel); len(seen) == 5 {
+			cancel()
+		}
+		return 0, nil
+	}})
+	testhost.Fails(t, err, abi.FailCanceled, "canceled")
+	require.ErrorIs(t, err, context.Canceled)
+	require.Len(t, seen, 5)
+	require.IsIncreasing(t, seen)
+
+	busy := errors.New("the server is busy")
+	_, err = p.Call(t.Context(), nil, &testhost.Host{OnYield: func(int64) (time.Duration, error) { return 0, busy }})
+	require.ErrorIs(t, err, busy)
+
+	ctx, cancel = context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	_, err = testhost.Start(t, r, testhost.Spec(testhost.Runaway("sleep"), quiet)).Call(ctx, nil, quiet)
+	testhost.Fails(t, err, abi.FailCanceled, "deadline")
+}
+
+func TestPausedTimeDoesNotCount(t *testing.T) {
+	spec := testhost.Spec(fixture("hold"), quiet)
+	spec.Timeout = 20 * time.Millisecond
+	p := testhost.Start(t, testhost.Runtime(t, sandbox.Options{}), spec)
+	slow := &testhost.Host{Serve: func(abi.Call) any {
+		time.Sleep(2 * spec.Timeout)
+		return nil
+	}}
+	_, err := p.Call(t.Context(), nil, slow)
+	testhost.Fails(t, err, abi.FailTimeout, "20ms")
+	slow.Paused = time.Hour
+	testhost.Answer(t, p, "", slow)
+}
+
+func TestInspect(t *testing.T) {
+	wasm, err := os.ReadFile(testhost.Runaway("flood-stderr"))
+	require.NoError(t, err)
+	manifest := []byte("\x00\x15\x12" + abi.ManifestSection + "{}")
+	info, err := sandbox.Inspect(slices.Concat(wasm, manifest))
+	require.NoError(t, err)
+	require.Len(t, info.Digest, 64)
+	require.Equal(t, sandbox.Info{
+		Kind: sandbox.Native, Digest: strings.ToLower(info.Digest), Size: len(wasm) + len(manifest),
+		Manifest: []byte("{}"), Imports: []string{"wasi_snapshot_preview1.fd_write"},
+	}, info)
+	_, err = sandbox.Inspect(slices.Concat(wasm, manifest, manifest))
+	testhost.Fails(t, err, abi.FailLoad, "keep one")
+}

@@ -1,0 +1,28 @@
+;; Answers with a checksum of all its state, then changes it: it grows by as many pages as the
+;; event has bytes, and writes all over its memory. Its config is part of that state.
+(module
+  (import "wasmhooks" "write" (func $write (param i32 i32)))
+  (import "wasmhooks" "call" (func $call (param i32 i32) (result i32)))
+  (import "wasmhooks" "read" (func $read (param i32)))
+  (memory (export "memory") 5)
+  (global $count (mut i64) (i64.const 7))
+  (global $float (mut f64) (f64.const 1.5))
+  (data (i32.const 70000) "{\"op\":\"config\"}")
+  (func (export "_initialize")
+    (drop (memory.grow (i32.const 1)))
+    (drop (call $call (i32.const 70000) (i32.const 15)))
+    (call $read (i32.const 330000))
+    (global.set $count (i64.load (i32.const 330006))))
+  (func (export "wasmhooks_v1") (param $pages i32) (local $at i32) (local $sum i64)
+    (local.set $sum (i64.add (global.get $count) (i64.reinterpret_f64 (global.get $float))))
+    (local.set $sum (i64.add (local.get $sum) (i64.extend_i32_u (memory.grow (local.get $pages)))))
+    (local.set $sum (i64.add (local.get $sum) (i64.load (i32.const 330006))))
+    (loop
+      (local.set $sum (i64.add (local.get $sum) (i64.load (local.get $at))))
+      (i64.store (local.get $at) (i64.const -3))
+      (local.set $at (i32.add (local.get $at) (i32.const 6000)))
+      (br_if 0 (i32.lt_u (local.get $at) (i32.sub (i32.shl (memory.size) (i32.const 16)) (i32.const 8)))))
+    (global.set $count (i64.const 0))
+    (global.set $float (f64.const 0))
+    (i64.store (i32.const 0) (local.get $sum))
+    (call $write (i32.const 0) (i32.const 8))))

@@ -1,0 +1,26 @@
+;; Keeps state where no snapshot reaches: a table, a segment, a reference and a vector. It sets
+;; them while it starts, traps unless it finds them so, and changes them if the event is not empty.
+(module
+  (memory (export "memory") 1)
+  (table 1 funcref)
+  (global $reference (mut funcref) (ref.null func))
+  (global $vector (mut v128) (v128.const i32x4 0 0 0 0))
+  (data $segment "x")
+  (elem declare func $one)
+  (func $one (result i32) (i32.const 1))
+  (func $setup
+    (drop (table.grow 0 (ref.func $one) (i32.const 1)))
+    (global.set $reference (ref.func $one))
+    (global.set $vector (v128.const i32x4 0 0 0 9)))
+  (start $setup)
+  (func $expect (param i32 i32) (if (i32.ne (local.get 0) (local.get 1)) (then unreachable)))
+  (func (export "wasmhooks_v1") (param i32)
+    (call $expect (table.size 0) (i32.const 2))
+    (call $expect (call_indirect (result i32) (i32.const 1)) (i32.const 1))
+    (call $expect (ref.is_null (global.get $reference)) (i32.const 0))
+    (call $expect (i32x4.extract_lane 3 (global.get $vector)) (i32.const 9))
+    (memory.init $segment (i32.const 0) (i32.const 0) (i32.const 1))
+    (if (i32.eq (local.get 0) (i32.const 1)) (then (table.set 0 (i32.const 1) (ref.null func))))
+    (if (i32.eq (local.get 0) (i32.const 2)) (then (global.set $reference (ref.null func))))
+    (if (i32.eq (local.get 0) (i32.const 3)) (then (global.set $vector (v128.const i32x4 0 0 0 0))))
+    (if (i32.eq (local.get 0) (i32.const 4)) (then (data.drop $segment)))))
