@@ -9,6 +9,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/hooks/internal/budget"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/check"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/context"
+	"github.com/wasmhooks/wasmhooks/hooks/internal/guard"
+	"github.com/wasmhooks/wasmhooks/hooks/internal/paths"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/rules"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/secrets"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/webhook"
@@ -18,6 +20,8 @@ var setups = map[string]func(abi.Self) (guest.Hook, error){
 	"budget":  budget.Setup,
 	"check":   check.Setup,
 	"context": context.Setup,
+	"guard":   guard.Setup,
+	"paths":   paths.Setup,
 	"rules":   rules.Setup,
 	"secrets": secrets.Setup,
 	"webhook": webhook.Setup,

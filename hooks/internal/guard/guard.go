@@ -1,0 +1,156 @@
+// Package guard is builtin:guard, which stops shell commands that lose work or data, or expose
+// secrets files. It guards against accidents, and is no barrier to a determined agent.
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/abi/guest"
+	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
+	"github.com/wasmhooks/wasmhooks/hooks/internal/places"
+	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+)
+
+type config struct {
+	Decision          abi.Decision `json:"decision"`
+	Disable           []string     `json:"disable"`
+	ProtectedBranches places.Globs `json:"protected_branches"`
+	Disposable        places.Globs `json:"disposable"`
+	places.Secrets
+	Rule []rule `json:"rule"`
+}
+
+type guard struct {
+	config
+	analyzer *shell.Analyzer
+	// byProgram holds the rules that name a program, and general those for any command.
+	byProgram map[string][]*rule
+	general   []*rule
+}
+
+// Setup checks the configuration and returns the hook.
+func Setup(abi.Self) (guest.Hook, error) {
+	g := &guard{config: config{Decision: abi.Block}, analyzer: shell.NewAnalyzer(), byProgram: map[string][]*rule{}}
+	if err := guest.Config(&g.config); err != nil {
+		return nil, err
+	}
+	err := errors.Join(kit.CheckDecision("config.decision", g.Decision), g.Check(),
+		g.ProtectedBranches.Check("protected_branches"), g.Disposable.Check("disposable"))
+	if err != nil {
+		return nil, err
+	}
+	for i := range g.Rule {
+		if err := g.Rule[i].complete(); err != nil {
+			return nil, fmt.Errorf("config.rule[%d]: %w", i+1, err)
+		}
+	}
+	return g.handle, g.index(slices.Concat(standardRules(), g.Rule))
+}
+
+func (g *guard) index(rules []rule) error {
+	var ids []string
+	for i := range rules {
+		r := &rules[i]
+		if !slices.Contains(ids, r.ID) {
+			ids = append(ids, r.ID)
+		}
+		r.words = strings.Fields(r.Command)
+		switch {
+		case slices.Contains(g.Disable, r.ID):
+		case r.Command == "":
+			g.general = append(g.general, r)
+		default:
+			for program := range strings.SplitSeq(strings.ToLower(r.words[0]), "|") {
+				g.byProgram[program] = append(g.byProgram[program], r)
+			}
+		}
+	}
+	for _, id := range g.Disable {
+		if !slices.Contains(ids, id) {
+			return fmt.Errorf("config.disable: there is no rule %q; the rules are %s", id, strings.Join(ids, ", "))
+		}
+	}
+	return nil
+}
+
+func (g *guard) handle(e *guest.Event) (guest.Verdict, error) {
+	script := kit.Script(e)
+	if script == "" {
+		return guest.Pass(), nil
+	}
+	var verdict guest.Verdict
+	c := &call{config: &g.config, places: places.Of(e)}
+	err := g.analyzer.Walk(script, c.places.Start, func(command *shell.Command) {
+		if verdict.Decision == abi.Block {
+			return
+		}
+		c.Command, c.options = command, nil
+		g.apply(g.byProgram[family(command.Name)], c, &verdict)
+		if len(command.Files) > 0 || command.RunsDownload {
+			g.apply(g.general, c, &verdict)
+		}
+	})
+	if err != nil && g.Decision.Stricter(verdict.Decision) {
+		verdict = guest.Verdict{Decision: g.Decision, Reason: kit.Unreadable(err)}
+	}
+	return verdict, nil
+}
+
+// family gives mkfs.ext4 and python3.12 the rules of mkfs and python.
+func family(program string) string {
+	switch {
+	case strings.HasPrefix(program, "mkfs."):
+		return "mkfs"
+	case strings.HasPrefix(program, "python"):
+		return "python"
+	}
+	return program
+}
+
+func (g *guard) apply(rules []*rule, c *call, verdict *guest.Verdict) {
+	for _, r := range rules {
+		decision := r.Decision
+		if decision == "" {
+			decision = g.Decision
+		}
+		c.subject = ""
+		if decision.Stricter(verdict.Decision) && r.matches(c) {
+			*verdict = guest.Verdict{Decision: decision, Reason: c.describe() + " " + r.Reason + " (guard rule " + r.ID + ")"}
+		}
+	}
+}
+
+// call is a command that is being judged.
+type call struct {
+	*shell.Command
+	config  *config
+	places  *places.Map
+	options *shell.Options
+	// operands are those after the words of the rule at hand.
+	operands []string
+	// subject is the file or branch that made the rule match, if any.
+	subject string
+}
+
+// describe names the command by its first words. The rest may hold a password.
+func (c *call) describe() string {
+	words := []string{c.Name}
+	for _, arg := range c.Args[:min(len(c.Args), 2)] {
+		if c.subject != "" && c.Name != "git" || strings.Trim(arg, "abcdefghijklmnopqrstuvwxyzD-") != "" || strings.HasPrefix(arg, "-p") {
+			break
+		}
+		words = append(words, arg)
+	}
+	name := "This command"
+	if c.Name != "" {
+		name = "`" + kit.Brief(shell.Show(strings.Join(words, " "))) + "`"
+	}
+	if c.subject != "" {
+		return name + " on " + places.Show(c.subject) + ":"
+	}
+	return name + ":"
+}

@@ -1,0 +1,152 @@
+package guard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
+	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+)
+
+// A rule describes a dangerous command. Users write the same fields in TOML.
+type rule struct {
+	ID string `json:"id"`
+	// Command is the program and its subcommands. A word may be alternatives joined by |, and
+	// after the first, a glob, or ... for any number of words.
+	Command string `json:"command"`
+	// Flags must all be there, and Unless none. Each may be alternatives joined by |.
+	Flags  []string `json:"flags"`
+	Unless []string `json:"unless"`
+	// Args are globs, one of which a later operand must match.
+	Args     []string     `json:"args"`
+	Reason   string       `json:"reason"`
+	Decision abi.Decision `json:"decision"`
+
+	// test is for what the fields above cannot say.
+	test  func(*call) bool
+	words []string
+}
+
+// complete checks a user's rule.
+func (r *rule) complete() error {
+	words := strings.Fields(r.Command)
+	switch {
+	case len(words) == 0:
+		return errors.New(`command is missing: add one, such as command = "npm publish"`)
+	case r.Reason == "":
+		return errors.New("reason is missing: add one that tells the model what to do instead")
+	case shell.HasGlob(words[0]) || strings.Contains(words[0], "/"):
+		return fmt.Errorf("command: want a program's plain name first, got %q", words[0])
+	}
+	r.ID = cmp.Or(r.ID, strings.Join(words, "-"))
+	// A flag written in the command means the same as one in flags.
+	isFlag := func(word string) bool { return strings.HasPrefix(word, "-") }
+	subcommands := []string{family(words[0])}
+	for _, word := range words[1:] {
+		if isFlag(word) {
+			r.Flags = append(r.Flags, word)
+		} else {
+			subcommands = append(subcommands, word)
+		}
+	}
+	r.Command = strings.Join(subcommands, " ")
+	for _, flag := range slices.Concat(r.Flags, r.Unless) {
+		if !isFlag(flag) {
+			return fmt.Errorf("%q is no flag: flags and unless take words that start with -", flag)
+		}
+	}
+	for _, glob := range slices.Concat(subcommands, r.Args) {
+		if _, err := path.Match(glob, ""); err != nil {
+			return fmt.Errorf("%q is not a valid glob", glob)
+		}
+	}
+	return kit.CheckDecision("decision", cmp.Or(r.Decision, abi.Block))
+}
+
+func (r *rule) matches(c *call) bool {
+	if r.Command == "" {
+		return r.test(c)
+	}
+	// Git's arguments start with the subcommand, which rules out most rules at once.
+	if c.Name == "git" && len(r.words) > 1 && !wordMatches(r.words[1], c.Args[0]) {
+		return false
+	}
+	if c.options == nil {
+		c.options = shell.ParseOptions(c.Args, valuedFlags(c.Command))
+	}
+	o := c.options
+	end, ok := subcommand(r.words[1:], o, 0)
+	if !ok || o.Has("--help -help") || slices.ContainsFunc(r.Unless, o.Has) {
+		return false
+	}
+	c.operands = o.Operands[end:]
+	for _, flag := range r.Flags {
+		if !o.Has(flag) {
+			return false
+		}
+	}
+	named := func(operand string) bool {
+		return slices.ContainsFunc(r.Args, func(glob string) bool { return wordMatches(glob, operand) })
+	}
+	return (len(r.Args) == 0 || slices.ContainsFunc(c.operands, named)) && (r.test == nil || r.test(c))
+}
+
+func valuedFlags(c *shell.Command) string {
+	switch c.Name {
+	case "git":
+		return shell.GitValued(c.Args[0])
+	case "kubectl", "oc", "helm":
+		return "-n --namespace -l --selector --context --kubeconfig -o --output -f --filename -k --kustomize"
+	case "docker", "podman", "docker-compose", "podman-compose":
+		return "--file -p --project-name --profile -H --host --context -t --timeout"
+	}
+	return ""
+}
+
+// maxSubcommand is how far into the operands a subcommand may lie.
+const maxSubcommand = 16
+
+// subcommand matches words against the operands from one on, and returns where they end. It
+// passes over an operand that may be the value of a flag.
+func subcommand(words []string, o *shell.Options, from int) (end int, ok bool) {
+	if len(words) == 0 {
+		return from, true
+	}
+	anyWords := words[0] == "..."
+	if anyWords {
+		words = words[1:]
+	}
+	for i := from; i < min(len(o.Operands), maxSubcommand); i++ {
+		if len(words) == 0 {
+			return i, true
+		}
+		if wordMatches(words[0], o.Operands[i]) {
+			if end, ok = subcommand(words[1:], o, i+1); ok {
+				return end, true
+			}
+		}
+		if !anyWords && !o.MayBeValue(i) {
+			break
+		}
+	}
+	return 0, false
+}
+
+// wordMatches takes globs in which * also matches a slash.
+func wordMatches(alternatives, word string) bool {
+	if !shell.HasGlob(alternatives) {
+		return shell.OneOf(word, alternatives) || word == alternatives
+	}
+	flat := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
+	for glob := range strings.SplitSeq(alternatives, "|") {
+		if matched, _ := path.Match(flat(glob), flat(word)); matched { // checked at load
+			return true
+		}
+	}
+	return false
+}

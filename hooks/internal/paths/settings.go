@@ -1,0 +1,78 @@
+package paths
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/hooks/internal/places"
+	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+)
+
+// agentFolders are agents' folders, and what in each decides which hooks and permissions apply.
+var agentFolders = [...]struct{ folder, entries string }{
+	{".claude", "settings.json settings.local.json hooks plugins"},
+	{".codex", "config.toml hooks.json hooks rules"},
+	{".gemini", "settings.json trustedfolders.json hooks extensions"},
+	{".letta", "settings.json settings.local.json hooks"},
+	{".cursor", "hooks.json hooks"},
+	{".git", "hooks config"},
+}
+
+// ownFolders are under the home folder. They hold the user's hooks, trust and compiled code.
+var ownFolders = [...]string{
+	"/.config/wasmhooks", "/.local/share/wasmhooks", "/.cache/wasmhooks",
+	"/library/application support/wasmhooks", "/library/caches/wasmhooks",
+	"/appdata/roaming/wasmhooks", "/appdata/local/wasmhooks",
+}
+
+// isSettings ignores letter case, as the file systems of macOS and Windows do.
+func isSettings(m *places.Map, file shell.Access) bool {
+	p, home, project := strings.ToLower(file.Path), strings.ToLower(m.Home), strings.ToLower(m.Project)
+	name := path.Base(p)
+	removes := file.Use >= shell.Moves && file.Tree
+	// A glob can be held only against the places where such files usually are.
+	covers := func(target string) bool {
+		return file.Use >= shell.Overwrites && p[0] == '/' && places.Covers(p, target) && (removes || strings.Count(p, "/") >= strings.Count(target, "/"))
+	}
+	switch {
+	case shell.OneOf(name, "agent.toml .claude.json .mcp.json") || covers(project+"/agent.toml"):
+		return true
+	case path.Ext(name) == ".wasm" && strings.Contains(strings.TrimPrefix(p, project), "/hooks/") || removes && places.Whole(p) == project+"/hooks":
+		return true
+	case shell.Within(p, "/etc/claude-code") || shell.Within(p, "/etc/codex") || shell.Within(p, "/etc/gemini-cli"):
+		return true
+	}
+	if rest, ok := strings.CutPrefix(p, home); ok {
+		for _, folder := range ownFolders {
+			if shell.Within(rest, folder) || removes && covers(home+folder) {
+				return true
+			}
+		}
+	}
+	for _, agent := range agentFolders {
+		if !strings.Contains(p, agent.folder) {
+			continue
+		}
+		// A clone in a temporary folder is no agent's project.
+		_, rest, inside := strings.Cut(p+"/", "/"+agent.folder+"/")
+		if !inside || m.Scratch(file) || agent.folder == ".git" && !strings.HasPrefix(p, project+"/.git") {
+			continue
+		}
+		entry, _, _ := strings.Cut(rest, "/")
+		if entry == "" && file.Use >= shell.Overwrites ||
+			slices.ContainsFunc(strings.Fields(agent.entries), func(known string) bool { return entry != "" && places.Matches(entry, known) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// changesSettings knows the commands that edit such files without naming them.
+func changesSettings(c *shell.Command) bool {
+	if c.Name != "agent" {
+		return false
+	}
+	o := shell.ParseOptions(c.Args, "--config")
+	return len(o.Operands) > 0 && shell.OneOf(o.Operands[0], "trust add init install uninstall") && !o.Has("-h --help")
+}

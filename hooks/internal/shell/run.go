@@ -1,0 +1,242 @@
+package shell
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+func (w *walker) call(c *syntax.CallExpr, stdin string) string {
+	argv := w.fields(c.Args)
+	before := len(w.changes)
+	for _, assign := range c.Assigns {
+		w.assign(assign)
+	}
+	if len(argv) == 0 {
+		return ""
+	}
+	var out string
+	if f := w.function(argv[0]); f != nil {
+		out = w.callFunction(f, argv[1:], stdin)
+	} else {
+		out = w.run(argv, stdin)
+	}
+	// Assignments before a command last only for it, but what the command itself set stays.
+	if len(w.changes) == before+len(c.Assigns) {
+		w.undo(before)
+	}
+	return out
+}
+
+func programName(word string) string {
+	return strings.TrimSuffix(strings.ToLower(word[strings.LastIndexByte(word, '/')+1:]), ".exe")
+}
+
+// run follows one command to the programs that it starts.
+func (w *walker) run(argv []string, stdin string) string {
+	if len(argv) == 0 || !w.spend(stepCost+len(argv)) {
+		return ""
+	}
+	w.depth++
+	defer func() { w.depth-- }()
+	name, args := programName(argv[0]), argv[1:]
+	if strings.Contains(argv[0], Download) && strings.Trim(name, Unknown+Download) == "" {
+		w.emit(&Command{RunsDownload: true})
+	}
+	if script, ok := w.ownScript(argv[0]); ok {
+		return w.child(script, args, stdin)
+	}
+	if w.builtin(name, args, stdin) {
+		return ""
+	}
+	if out, ok := w.launch(name, args, stdin); ok {
+		return out
+	}
+	if out, ok := w.unwrap(name, args, stdin); ok {
+		return out
+	}
+	c := &Command{Name: name, Args: args, Stdin: stdin, Files: accesses(name, args)}
+	w.interpret(c)
+	w.emit(c)
+	return w.output(c)
+}
+
+// ownScript returns a shell script that is run by its path, if this script wrote it.
+func (w *walker) ownScript(word string) (string, bool) {
+	if len(w.written) == 0 || !strings.Contains(word, "/") {
+		return "", false
+	}
+	script := w.content(word)
+	line, _, _ := strings.Cut(script, "\n")
+	return script, strings.HasSuffix(word, ".sh") || strings.HasPrefix(line, "#!") && strings.HasSuffix(line, "sh")
+}
+
+// builtin handles the commands that change the shell itself.
+func (w *walker) builtin(name string, args []string, stdin string) bool {
+	switch name {
+	case "cd", "pushd":
+		if name == "pushd" {
+			w.dirStack = append(w.dirStack[:len(w.dirStack):len(w.dirStack)], w.dir)
+			w.spend(len(w.dirStack))
+		}
+		switch target := parseLeading(args, "").Operands; {
+		case len(target) == 0:
+			w.changeDir(w.lookup("HOME"))
+		case target[0] == "-":
+			w.changeDir(w.oldDir)
+		default:
+			w.changeDir(target[0])
+		}
+	case "popd":
+		w.changeDir(cmp.Or(last(w.dirStack), w.dir))
+		w.dirStack = w.dirStack[:max(0, len(w.dirStack)-1)]
+	case "read", "mapfile", "readarray":
+		w.read(name, args, stdin)
+	case "unset":
+		for _, variable := range args {
+			w.set(variable, "")
+		}
+	case "set":
+		if first(args) == "--" {
+			w.set("@", strings.Join(args[1:], between))
+		}
+	case "shift":
+		_, rest, _ := strings.Cut(w.lookup("@"), between)
+		w.set("@", cmp.Or(rest, Unset))
+	case "trap":
+		if operands := parseLeading(args, "").Operands; len(operands) > 1 {
+			w.traps = append(w.traps, operands[0])
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (w *walker) changeDir(dir string) {
+	// A glob here is the variable of a loop, which names one folder at a time.
+	w.dir, w.oldDir = Resolve(w.dir, dir), w.dir
+	w.spend(len(w.dir))
+}
+
+func (w *walker) read(name string, args []string, stdin string) {
+	variables := ParseOptions(args, "-d -n -N -p -u").Operands
+	line, _, _ := strings.Cut(stdin, "\n")
+	for _, variable := range variables {
+		switch {
+		case line == "" || len(variables) > 1:
+			w.set(variable, Unknown)
+		case name == "read":
+			w.set(variable, line)
+		default:
+			w.set(variable, strings.Join(lines(stdin), between))
+		}
+	}
+}
+
+// launch handles the programs that take commands in a form of their own.
+func (w *walker) launch(name string, args []string, stdin string) (string, bool) {
+	switch name {
+	case "sh", "bash", "zsh", "dash", "ksh", "ash", "mksh", "fish":
+		return w.shell(args, stdin), true
+	case "eval":
+		return w.script(strings.Join(args, " "), stdin), true
+	case "source", ".":
+		return w.script(w.input(first(args), stdin), ""), true
+	case "su", "runuser", "script":
+		o := ParseOptions(args, "-c --command -s --shell -u --user -g -G")
+		if o.Has("-u --user") {
+			return w.run(parseLeading(args, "-u --user -g -G").Operands, stdin), true
+		}
+		return w.child(cmp.Or(o.Value("-c --command"), stdin), nil, stdin), true
+	case "watch":
+		return w.child(strings.Join(parseLeading(args, "-n --interval").Operands, " "), nil, ""), true
+	case "ssh":
+		return w.ssh(args, stdin), true
+	case "xargs":
+		return w.xargs(args, stdin), true
+	case "parallel":
+		return w.parallel(args, stdin), true
+	case "find":
+		return w.find(args), true
+	case "fd", "fdfind":
+		return w.fd(args), true
+	case "git":
+		return w.git(args, stdin), true
+	case "docker", "podman", "nerdctl", "docker-compose", "podman-compose", "kubectl", "oc":
+		return w.container(name, args, stdin)
+	}
+	return "", false
+}
+
+// child walks a script in a shell of its own.
+func (w *walker) child(script string, args []string, stdin string) string {
+	defer w.leaveSubshell(w.enterSubshell())
+	w.set("@", cmp.Or(strings.Join(args, between), Unset))
+	return w.script(script, stdin)
+}
+
+// input returns a file's content, where the file may be the standard input.
+func (w *walker) input(file, stdin string) string {
+	if file == "" || file == "-" || file == "/dev/stdin" {
+		return stdin
+	}
+	return w.content(file)
+}
+
+func (w *walker) shell(args []string, stdin string) string {
+	o := parseLeading(args, "-o -O --rcfile --init-file")
+	switch {
+	case o.Has("-n --version --help"):
+		return Unknown
+	case o.Has("-c"):
+		defer w.leaveSubshell(w.enterSubshell())
+		w.set("0", first(drop(o.Operands, 1)))
+		return w.child(first(o.Operands), drop(o.Operands, 2), stdin)
+	case o.Has("-s"):
+		return w.child(stdin, o.Operands, "")
+	}
+	return w.child(w.input(first(o.Operands), stdin), drop(o.Operands, 1), "")
+}
+
+// RemoteHome stands for the home folder on another machine.
+const RemoteHome = "/home/" + Unknown
+
+func (w *walker) ssh(args []string, stdin string) string {
+	const valued = "-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
+	command := parseLeading(drop(parseLeading(args, valued).Operands, 1), valued).Operands
+	defer w.leaveSubshell(w.enterSubshell())
+	w.scope = scope{dir: RemoteHome, oldDir: Unknown, home: RemoteHome, machine: Remote}
+	if len(command) == 0 {
+		return w.child(stdin, nil, "")
+	}
+	return w.child(strings.Join(command, " "), nil, stdin)
+}
+
+// container follows exec and run into the container.
+func (w *walker) container(name string, args []string, stdin string) (string, bool) {
+	const valued = "-e --env --env-file -u --user -w --workdir -v --volume -p --publish --name --network --net " +
+		"--mount --entrypoint --platform -f --file --project-name --profile -H --host -c --context --container " +
+		"-n --namespace --kubeconfig -l --label -m --memory --cpus --add-host --index --link --gpus"
+	rest := parseLeading(args, valued).Operands
+	if first(rest) == "compose" || first(rest) == "container" {
+		rest = parseLeading(rest[1:], valued).Operands
+	}
+	verb := first(rest)
+	if verb != "exec" && verb != "run" {
+		return "", false
+	}
+	o := parseLeading(rest[1:], valued)
+	command := drop(o.Operands, 1)
+	if name == "kubectl" || name == "oc" {
+		command = parseLeading(command, valued).Operands
+	}
+	defer w.leaveSubshell(w.enterSubshell())
+	w.scope = scope{dir: path.Clean(cmp.Or(o.Value("-w --workdir"), Unknown)), oldDir: Unknown, home: RemoteHome, machine: Container}
+	if verb == "run" {
+		w.machine = Throwaway
+	}
+	return cmp.Or(w.run(command, stdin), Unknown), true
+}
