@@ -105,6 +105,12 @@ func (s *Session) Turn(ctx context.Context, prompt Prompt, standing string) Resu
 		if err != nil {
 			event.Error = err.Error()
 		}
+		if result.Stop.ByHook() {
+			// Observers get whatever a hook has blocked with its secrets masked.
+			for _, text := range []*string{&event.UserMessage, &event.AssistantMessage, &event.PrecedingReasoning, &event.Error} {
+				*text = redact.Text(*text)
+			}
+		}
 		s.Observe(ctx, event)
 	}
 	s.usage = turn.SessionUsage()

@@ -37,6 +37,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usageError(fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath()))
 	})
+	addRunner(root)
 	root.AddCommand(newInstallCommand(), newUninstallCommand(), newHookCommand(), newResidentCommand())
 	root.AddCommand(newInitCommand(), newCheckCommand(), newTrustCommand(), newEvalCommand())
 	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand())
@@ -47,6 +48,7 @@ func newRoot() *cobra.Command {
 func run(args []string) int {
 	root := newRoot()
 	root.SetArgs(args)
+	keepPrompt(root, args)
 	err := root.Execute()
 	if err == nil {
 		return 0

@@ -92,7 +92,7 @@ func mayRun(pattern, command string, depth int) bool {
 		case *syntax.CallExpr:
 			found = found || callMayRun(pattern, wordsOf(n.Args), depth)
 		case *syntax.DeclClause:
-			found = found || fits(pattern, []string{n.Variant.Value, unknown})
+			found = found || mayFit(pattern, []string{n.Variant.Value, unknown})
 		}
 		return !found
 	})
@@ -115,7 +115,7 @@ func callMayRun(pattern string, words []string, depth int) bool {
 	}
 	for i, word := range words[:starts] {
 		name, rest := path.Base(word), words[i+1:]
-		if fits(pattern, words[i:]) || fits(pattern, append([]string{name}, rest...)) {
+		if mayFit(pattern, words[i:]) || mayFit(pattern, append([]string{name}, rest...)) {
 			return true
 		}
 		if script, isShell := scriptOf(name, rest); isShell && mayRun(pattern, script, depth+1) {
@@ -123,6 +123,13 @@ func callMayRun(pattern string, words []string, depth int) bool {
 		}
 	}
 	return false
+}
+
+// mayFit is fits for words of which some may be unknown: those before the first must agree with
+// the pattern as far as they go.
+func mayFit(pattern string, words []string) bool {
+	known := slices.IndexFunc(words, func(word string) bool { return strings.Contains(word, unknown) })
+	return fits(pattern, words) || known > 0 && strings.HasPrefix(pattern, joinWords(words[:known])+" ")
 }
 
 func isWrapper(name string) bool {

@@ -117,9 +117,13 @@ func (c *Conn) refuseLong(kind string, start []byte, number int) error {
 }
 
 func (c *Conn) respond(id gjson.Result, payload Object, err error) {
-	response := Object{"subtype": "success", "request_id": id.Value(), "response": payload}
+	echo := json.RawMessage(id.Raw)
+	if !json.Valid(echo) {
+		echo = nil
+	}
+	response := Object{"subtype": "success", "request_id": echo, "response": payload}
 	if err != nil {
-		response = Object{"subtype": "error", "request_id": id.Value(), "error": err.Error()}
+		response = Object{"subtype": "error", "request_id": echo, "error": err.Error()}
 	} else if payload == nil {
 		response["response"] = Object{}
 	}

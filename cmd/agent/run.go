@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/headless/console"
+	"github.com/wasmhooks/wasmhooks/headless/runner"
+	"github.com/wasmhooks/wasmhooks/headless/wire"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/textfile"
+)
+
+// addRunner gives the root command its own behaviour.
+func addRunner(root *cobra.Command) {
+	var flags runnerFlags
+	root.Use = "agent -p PROMPT"
+	root.Example = `  agent -p "Fix the failing test" --model anthropic/claude-sonnet-4-5 --allowedTools 'Edit,Bash(go test:*)'
+  git diff | agent -p --model openai/qwen3 --output-format json
+  agent --input-format stream-json --protocol claude`
+	root.Args, root.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
+	oneShot := root.Flags().BoolP("print", "p", false, "run one turn on the prompt in the arguments, or else on standard input")
+	root.Flags().StringVar(&flags.InputFormat, "input-format", "", "with `FORMAT` stream-json, serve an SDK on standard input and output")
+	flags.register(root)
+	flags.registerSDK(root)
+
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case flags.Bidirectional() && len(args) > 0:
+			return usageError(errors.New("with --input-format stream-json, prompts come on standard input and not as arguments"))
+		case flags.Bidirectional():
+			return flags.run(cmd, nil, func(ctx context.Context, r *runner.Runner) error { return r.Serve(ctx, os.Stdin) })
+		case *oneShot:
+			prompt, err := readPrompt(args)
+			if err != nil {
+				return usageError(err)
+			}
+			return flags.once(cmd, headless.Prompt{Text: prompt}, nil)
+		case len(args) > 0:
+			return usageError(unknownCommand(cmd, args[0]))
+		case cmd.Flags().NFlag() > 0:
+			return usageError(errors.New("nothing to do: pass -p PROMPT, or --input-format stream-json"))
+		}
+		return cmd.Help()
+	}
+}
+
+// keepPrompt stops a prompt such as "check" from being taken for a command.
+func keepPrompt(root *cobra.Command, args []string) {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	if len(args) > 0 && strings.HasPrefix(args[0], "-") && (slices.Contains(args, "-p") || slices.Contains(args, "--print")) {
+		root.ResetCommands()
+		root.CompletionOptions.DisableDefaultCmd = true
+	}
+}
+
+func unknownCommand(cmd *cobra.Command, name string) error {
+	if similar := cmd.SuggestionsFor(name); len(similar) > 0 {
+		return fmt.Errorf("unknown command %q: did you mean %s?", name, strings.Join(similar, " or "))
+	}
+	return fmt.Errorf("unknown command %.60q: see agent --help, or pass a prompt with -p", name)
+}
+
+func readPrompt(args []string) (string, error) {
+	prompt := strings.Join(args, " ")
+	if len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
+		data, err := io.ReadAll(io.LimitReader(os.Stdin, wire.MaxLine+1))
+		if len(data) > wire.MaxLine {
+			return "", fmt.Errorf("the prompt is over the limit of %d MiB: put it in a file for the agent to read", wire.MaxLine>>20)
+		}
+		if err == nil {
+			data, err = textfile.Decode(data)
+		}
+		if err != nil {
+			return "", fmt.Errorf("the prompt on standard input: %w", err)
+		}
+		prompt = strings.TrimRight(string(data), "\n")
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return "", errors.New("the prompt is empty: give it after -p, or on standard input")
+	}
+	return strings.ToValidUTF8(prompt, "\uFFFD"), nil
+}
+
+// prepareSession has the last word on a session before it runs.
+type prepareSession func(*headless.Session, *app.App) error
+
+// once runs one prompt to its end and prints the result. prepare may be nil.
+func (f *runnerFlags) once(cmd *cobra.Command, prompt headless.Prompt, prepare prepareSession) error {
+	return f.run(cmd, prepare, func(ctx context.Context, r *runner.Runner) error { return resultError(r.Once(ctx, prompt)) })
+}
+
+// run opens the hooks and a session, lets drive run it, and gives observers their time.
+func (f *runnerFlags) run(cmd *cobra.Command, prepare prepareSession, drive func(context.Context, *runner.Runner) error) error {
+	ctx, terminal := console.Attach(cmd.Context())
+	cmd.SetErr(terminal.Stderr)
+	r, err := runner.New(f.Options, terminal)
+	if err != nil {
+		return usageError(err)
+	}
+	if err := f.check(cmd); err != nil {
+		r.Fail(err)
+		return usageError(err)
+	}
+	opened, err := f.open(cmd, func(options *app.Options) { options.Model = r })
+	if err != nil {
+		r.Fail(err)
+		return err
+	}
+	defer closeApp(cmd, opened)
+
+	// A signal does not cut the start short, so that observers still get SessionStart and SessionEnd.
+	session, err := r.Open(cmd.Context(), runner.Services{
+		Hooks: opened, AddHooks: opened.AddHooks, Store: opened.Store(), SecretEnv: opened.SecretEnv,
+		Model: opened.Config().Model, MaxStopBlocks: opened.Config().MaxStopBlocks,
+	})
+	if err == nil {
+		if extendSession(session, opened, r); prepare != nil {
+			err = prepare(session, opened)
+		}
+	}
+	if err != nil {
+		r.Fail(err)
+	} else {
+		err = drive(ctx, r)
+	}
+	if _, ok := errors.AsType[runner.UsageError](err); ok {
+		return usageError(err)
+	}
+	if err == nil && !f.Bidirectional() && terminal.OutputErr() != nil {
+		return fmt.Errorf("cannot write the result: %w", terminal.OutputErr())
+	}
+	return err
+}
+
+// resultError gives a result's exit status. Its text may quote a hook or a server.
+func resultError(result headless.Result) error {
+	status := exitFailed
+	switch {
+	case result.Err == nil:
+		return nil
+	case result.Stop.ByHook():
+		status = exitBlocked
+	case result.Stop == headless.GoalPaused:
+		status = exitPaused
+	}
+	if exit, ok := errors.AsType[*exitError](result.Err); ok {
+		status = exit.status
+	}
+	return &exitError{status: status, err: errors.New(termtext.Line(result.Err.Error()))}
+}

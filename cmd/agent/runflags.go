@@ -1,0 +1,151 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wasmhooks/wasmhooks/headless/runner"
+)
+
+// runnerFlags are the flags of every command that runs our own agent.
+type runnerFlags struct {
+	appFlags
+	runner.Options
+}
+
+func (f *runnerFlags) register(cmd *cobra.Command) {
+	f.appFlags.register(cmd)
+	flags := cmd.Flags()
+	flags.SetNormalizeFunc(otherSpellings)
+	flags.StringVarP(&f.Model, "model", "m", "", "the `MODEL`: anthropic/NAME, openai/NAME or script:FILE (or set AGENT_MODEL)")
+	flags.StringVar(&f.FallbackModel, "fallback-model", "", "use this `MODEL` for a step when the first is unavailable")
+	flags.StringVar(&f.OutputFormat, "output-format", "", "print as `FORMAT`: text (the default), json or stream-json")
+	flags.BoolVar(&f.IncludePartialMessages, "include-partial-messages", false, "in stream-json, send replies as they arrive")
+	flags.StringVar(&f.Protocol, "protocol", "", "shape JSON for this `SDK`: letta (the default), or claude (the default with --verbose)")
+	flags.IntVar(&f.MaxTurns, "max-turns", 0, "end a turn after `N` model steps")
+	flags.Int64Var(&f.MaxThinkingTokens, "max-thinking-tokens", 0, "let the model reason for up to `N` tokens")
+	flags.StringVar(&f.SystemPrompt, "system-prompt", "", "replace the system prompt with `TEXT`")
+	flags.StringVar(&f.SystemAppend, "append-system-prompt", "", "add `TEXT` to the system prompt")
+
+	flags.StringArrayVar(&f.AllowedTools, "allowedTools", nil, "run what these `RULES` name without approval, such as Edit,Bash(git status:*)")
+	flags.StringArrayVar(&f.DisallowedTools, "disallowedTools", nil, "never run what these `RULES` name")
+	flags.Func("tools", "offer only the built-in tools with these `NAMES`", func(names string) error {
+		f.Tools = &names
+		return nil
+	})
+	flags.BoolVar(&f.Yolo, "yolo", false, "run every tool without approval; hooks and --disallowedTools still block")
+	flags.StringVar(&f.PermissionMode, "permission-mode", "", "the `MODE`: default, acceptEdits, bypassPermissions, plan or dontAsk")
+	flags.StringArrayVar(&f.AddDirs, "add-dir", nil, "treat this `FOLDER` as part of the project")
+
+	flags.StringVar(&f.Conversation, "conversation", "", "go on with the conversation `ID`, which is made if it is new")
+	flags.BoolVar(&f.Continue, "continue", false, "go on with this directory's last conversation")
+	flags.StringVar(&f.Agent, "agent", "", "be the agent `ID`, which is made if it is new")
+	flags.StringVar(&f.AgentName, "agent-name", "", "the agent's `NAME` in events (or set AGENT_NAME)")
+	flags.BoolVar(&f.NoPersistence, "no-session-persistence", false, "do not store the conversation")
+}
+
+// registerSDK adds the flags that only SDKs send. docs/sdks.md lists them, and --help does not.
+func (f *runnerFlags) registerSDK(cmd *cobra.Command) {
+	flags := pflag.NewFlagSet("sdk", pflag.ContinueOnError)
+	flags.BoolVar(&f.Verbose, "verbose", false, "")
+	flags.BoolVar(&f.New, "new", false, "")
+	flags.BoolVar(&f.NewAgent, "new-agent", false, "")
+	flags.StringVar(&f.MemoryBlocks, "memory-blocks", "", "")
+	flags.StringArrayVar(&f.BlockValues, "block-value", nil, "")
+	flags.StringVar(&f.Resume, "resume", "", "")
+	flags.StringVar(&f.SessionID, "session-id", "", "")
+	flags.BoolVar(&f.Fork, "fork-session", false, "")
+	flags.Int64Var(&f.TaskBudget, "task-budget", 0, "")
+	flags.StringVar(&f.JSONSchema, "json-schema", "", "")
+	flags.StringVar(&f.PermissionPromptTool, "permission-prompt-tool", "", "")
+	flags.StringVar(&f.PermissionPrompts, "permission-prompts", "", "")
+	flags.BoolVar(&f.MayBypass, "allow-dangerously-skip-permissions", false, "")
+	flags.StringArrayVar(&f.Settings, "settings", nil, "")
+	flags.StringSliceVar(&f.SettingSources, "setting-sources", nil, "")
+	for _, name := range strings.Fields(meaninglessSwitches + " " + alwaysSoSwitches) {
+		flags.Bool(name, false, "")
+	}
+	for _, name := range strings.Fields(meaninglessValues + " " + alwaysSoValues) {
+		flags.String(name, "", "")
+	}
+	for name := range refusedFlags() {
+		flags.String(name, "", "")
+	}
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	cmd.Flags().AddFlagSet(flags)
+}
+
+const (
+	// These ask for what the runner does anyway.
+	alwaysSoSwitches = "await-initialize managed-settings-in-initialize no-memfs no-skills no-system-info-reminder strict-mcp-config"
+	alwaysSoValues   = "initialize-fields"
+	// These are about features that the runner lacks, and none of them restricts the agent.
+	meaninglessSwitches = "debug include-hook-events memfs session-mirror"
+	meaninglessValues   = `betas channels debug-file effort embedding init-blocks mcp-config memfs-startup plugin-dir plugin-dir-no-mcp
+		reflection-behavior reflection-step-count reflection-trigger skill-sources system tags thinking thinking-display`
+)
+
+// refusedFlags restrict the agent in a way that the runner cannot keep to.
+func refusedFlags() map[string]string {
+	const wholeConversation = "a conversation resumes only as a whole: start a new one"
+	return map[string]string{
+		"max-budget-usd":      "the runner knows no prices: bound the run with --max-turns, or its tokens with the builtin:budget hook",
+		"resume-session-at":   wholeConversation,
+		"resume-drops-turn":   wholeConversation,
+		"project-config-root": "configuration comes from the working directory: name another file with --config",
+	}
+}
+
+// otherSpellings maps the names that one SDK uses to the flag that does the same.
+func otherSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	switch name {
+	case "allowed-tools":
+		name = "allowedTools"
+	case "disallowed-tools":
+		name = "disallowedTools"
+	case "dangerously-skip-permissions":
+		name = "yolo"
+	case "system-custom":
+		name = "system-prompt"
+	case "system-append":
+		name = "append-system-prompt"
+	case "managed-settings":
+		name = "settings"
+	}
+	return pflag.NormalizedName(name)
+}
+
+// check refuses the flags that cannot be honoured, and names those that have no meaning.
+func (f *runnerFlags) check(cmd *cobra.Command) error {
+	flags := cmd.Flags()
+	for name, why := range refusedFlags() {
+		if flags.Changed(name) {
+			return fmt.Errorf("--%s cannot be honoured, because %s", name, why)
+		}
+	}
+	switch {
+	case flags.Changed("max-turns") && f.MaxTurns < 1:
+		return errors.New("--max-turns must be 1 or more")
+	case flags.Changed("task-budget") && f.TaskBudget < 1:
+		return errors.New("--task-budget must be 1 or more")
+	case f.MaxThinkingTokens < 0:
+		return errors.New("--max-thinking-tokens must be 0 or more")
+	}
+	var meaningless []string
+	for _, name := range strings.Fields(meaninglessSwitches + " " + meaninglessValues) {
+		if flags.Changed(name) {
+			meaningless = append(meaningless, "--"+name)
+		}
+	}
+	if f.PermissionMode == "auto" {
+		warn(cmd, "--permission-mode auto is taken as default: no model approves tools here")
+	}
+	if len(meaningless) > 0 {
+		warn(cmd, "these flags have no meaning here, and are ignored: "+strings.Join(meaningless, ", "))
+	}
+	return refuseEmpty(cmd, "conversation", "resume", "agent", "session-id")
+}
