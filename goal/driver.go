@@ -30,6 +30,11 @@ type Turn struct {
 	Fault *Fault
 }
 
+// Model is the part of a [provider.Model] that judges.
+type Model interface {
+	Generate(ctx context.Context, request provider.Request) (*provider.Response, error)
+}
+
 // Options describes a driver. It needs Store, Hooks and Conversation.
 type Options struct {
 	Store        *store.Store
@@ -40,7 +45,7 @@ type Options struct {
 	Environ func() []string
 	// Judge is the model that decides when no gate fails and no hook has an opinion. Without one,
 	// a goal is met when it has gates and they all pass.
-	Judge provider.Model
+	Judge Model
 	// Stamp adds the session's fields to an event.
 	Stamp func(*abi.Event)
 	// Progress gets a line for each turn and each verdict.

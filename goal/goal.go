@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
 )
 
 // Status is where a goal stands. The zero value is no goal.
@@ -108,15 +109,16 @@ type Spec struct {
 	JudgeTimeout time.Duration `json:"judge_timeout"`
 }
 
-// Origin is where a goal was set, so that another process can find the same hooks.
+// Origin is where a goal runs, so that another process can find the same hooks.
 type Origin struct {
 	// Dir is where gates run.
 	Dir        string `json:"dir,omitempty"`
 	ConfigFile string `json:"config_file,omitempty"`
-	// These are for the events of a change that is made outside any session.
-	SessionID string `json:"session_id,omitempty"`
-	AgentID   string `json:"agent_id,omitempty"`
-	AgentName string `json:"agent_name,omitempty"`
+	// The rest is for the events of a change that is made outside any session.
+	Observers map[abi.EventName][]engine.HookID `json:"observers,omitempty"`
+	SessionID string                            `json:"session_id,omitempty"`
+	AgentID   string                            `json:"agent_id,omitempty"`
+	AgentName string                            `json:"agent_name,omitempty"`
 }
 
 // Barrier is what a goal waits for: the end of a process if it names one, and Until at the latest.

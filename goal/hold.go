@@ -90,7 +90,7 @@ func (d *Driver) takeUp(ctx context.Context, id string, patience time.Duration, 
 		}
 	}
 	last := d.held()
-	g, err := d.Apply(ctx, onGoal{id, input})
+	g, err := d.Apply(ctx, onGoal{id, d.Origin, input})
 	if err != nil {
 		if last == nil || last.id != id {
 			d.giveUpLease(id)
@@ -117,17 +117,24 @@ func (d *Driver) takeUp(ctx context.Context, id string, patience time.Duration, 
 	return g, nil
 }
 
-// onGoal refuses an input that would end up on another goal than the one that was leased.
+// onGoal refuses an input that would end up on another goal than the one that was leased, and
+// notes the driver whose hooks now hear of it.
 type onGoal struct {
-	id string
+	id     string
+	origin Origin
 	Input
 }
 
 func (in onGoal) apply(m *machine) error {
-	if err := in.Input.apply(m); err != nil || m.ID == in.id {
+	if err := in.Input.apply(m); err != nil {
 		return err
 	}
-	return ErrLate
+	if m.ID != in.id {
+		return ErrLate
+	}
+	in.origin.Dir = m.Dir // gates were written for that folder
+	m.Origin = in.origin
+	return nil
 }
 
 // watch keeps the lease, and notices what other processes do to the goal. It lets the database's

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/project"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -32,6 +34,17 @@ func Key(agentID, conversationID string) string {
 	}
 	return conversationID
 }
+
+// conversationOf undoes [Key].
+func conversationOf(agentID, key string) string {
+	if key == Key(agentID, defaultConversation) {
+		return defaultConversation
+	}
+	return key
+}
+
+// Conversation returns the ID by which the goal's agent knows its conversation.
+func (r Report) Conversation() string { return conversationOf(r.AgentID, r.ConversationID) }
 
 // Load returns a conversation's goal, which has no status if there is none.
 func Load(ctx context.Context, s *store.Store, conversation string) (Goal, error) {
@@ -70,6 +83,27 @@ func List(ctx context.Context, s *store.Store) ([]Report, error) {
 	}
 	return reports, err
 }
+
+// Nearest reports on the goal that a person in dir means when they name none: the one that runs
+// in that project, or else the one there that changed last.
+func Nearest(ctx context.Context, s *store.Store, dir string) (Report, error) {
+	reports, err := List(ctx, s)
+	if err != nil {
+		return Report{}, err
+	}
+	reports = slices.DeleteFunc(reports, func(r Report) bool { return !r.BelongsTo(dir) })
+	running := slices.DeleteFunc(slices.Clone(reports), func(r Report) bool { return !r.Running })
+	switch {
+	case len(running) > 1:
+		return Report{}, invalid("%d goals are running in this project: name one with --conversation", len(running))
+	case len(reports) == 0:
+		return Report{}, fmt.Errorf("%w in this project", ErrNoGoal)
+	}
+	return slices.Concat(running, reports)[0], nil
+}
+
+// BelongsTo reports whether dir is in the project where the goal was set.
+func (r Report) BelongsTo(dir string) bool { return project.Dir(r.Dir) == project.Dir(dir) }
 
 func describe(ctx context.Context, s *store.Store, row store.GoalRow) (Report, error) {
 	g, err := decode(row)
@@ -133,10 +167,7 @@ func (d *Driver) save(ctx context.Context, row store.GoalRow, g Goal, events []a
 }
 
 func (d *Driver) encode(event abi.Event) ([]byte, error) {
-	event.ConversationID = d.Conversation
-	if d.Conversation == Key(event.AgentID, defaultConversation) {
-		event.ConversationID = defaultConversation
-	}
+	event.ConversationID = conversationOf(event.AgentID, d.Conversation)
 	if d.Stamp != nil {
 		d.Stamp(&event)
 	}

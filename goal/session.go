@@ -31,6 +31,14 @@ func Attach(s *headless.Session, options Options) *Driver {
 	return d
 }
 
+// Attached returns the driver that [Attach] gave a session, or nil.
+func Attached(s *headless.Session) *Driver {
+	if c, ok := s.Continuer.(*continuer); ok {
+		return c.Driver
+	}
+	return nil
+}
+
 type continuer struct {
 	*Driver
 	session *headless.Session

@@ -8,4 +8,6 @@ import (
 
 // extendSession is where every mode's session gets the slash commands and the continuations that
 // the packages above headless provide.
-func extendSession(*headless.Session, *app.App, engine.Model) {}
+func extendSession(session *headless.Session, opened *app.App, model engine.Model) {
+	opened.AttachGoals(session, model)
+}

@@ -40,7 +40,7 @@ func newRoot() *cobra.Command {
 	addRunner(root)
 	root.AddCommand(newInstallCommand(), newUninstallCommand(), newHookCommand(), newResidentCommand())
 	root.AddCommand(newInitCommand(), newCheckCommand(), newTrustCommand(), newEvalCommand())
-	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand())
+	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand(), newGoalCommand())
 	root.AddCommand(newNewCommand(), newBuildCommand(), newTestCommand(), newInspectCommand(), newSchemaCommand(), newPushCommand(), newAddCommand())
 	return root
 }

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	defaultAgent = "agent-default"
+	// DefaultAgent is the agent of a session that names none.
+	DefaultAgent = "agent-default"
 	// defaultConversation is the one id that every agent has.
 	defaultConversation = "default"
 )
@@ -40,8 +41,8 @@ func (r *Runner) findPlace(ctx context.Context, db *store.Store) (place, error) 
 			id = cmp.Or(o.SessionID, r.newConversationID())
 		}
 	}
-	p := place{agent: store.Agent{ID: cmp.Or(agentID, defaultAgent)}, resumed: old != nil}
-	if p.agent.ID != defaultAgent {
+	p := place{agent: store.Agent{ID: cmp.Or(agentID, DefaultAgent)}, resumed: old != nil}
+	if p.agent.ID != DefaultAgent {
 		// A new agent remembers these. The default one is everybody's, so it does not.
 		p.agent.Name, p.agent.Model, p.agent.System, p.agent.Notes = o.AgentName, o.Model, o.SystemPrompt, r.settings.Notes
 	}
@@ -103,7 +104,7 @@ func (r *Runner) findConversation(ctx context.Context, db *store.Store, agentID 
 	case o.Continue:
 		found, err = db.LastConversation(ctx, r.cwd)
 	case id == defaultConversation:
-		found, err = db.FindConversation(ctx, cmp.Or(agentID, defaultAgent), id)
+		found, err = db.FindConversation(ctx, cmp.Or(agentID, DefaultAgent), id)
 	case id != "":
 		found, err = db.FindConversation(ctx, "", id)
 	}

@@ -78,6 +78,11 @@ func (r *Runner) Complete(ctx context.Context, prompt string) (string, error) {
 	return provider.Completer{Model: r.agent.Settings().Model}.Complete(ctx, prompt)
 }
 
+// Generate asks the session's model, for a goal's judge. It needs an open session.
+func (r *Runner) Generate(ctx context.Context, request provider.Request) (*provider.Response, error) {
+	return r.agent.Settings().Model.Generate(ctx, request)
+}
+
 // Open makes the session, to which the caller may add commands and a continuer before it runs.
 func (r *Runner) Open(ctx context.Context, services Services) (*headless.Session, error) {
 	defer close(r.opened)

@@ -1,0 +1,230 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/wasmhooks/wasmhooks/goal"
+	"github.com/wasmhooks/wasmhooks/headless/runner"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+func newGoalCommand() *cobra.Command {
+	cmd := newGoalStatusCommand()
+	cmd.Use, cmd.Short = "goal", "Keep the agent working until a judge finds a goal met"
+	cmd.Example = "  agent goal set \"The tests pass\" --gate \"go test ./...\" --yolo\n  agent goal status\n  agent goal pause"
+	cmd.AddCommand(
+		newGoalSetCommand(), newGoalResumeCommand(), newGoalStatusCommand(), newGoalListCommand(), newGoalAddCommand(), newGoalWaitCommand(),
+		newGoalChange("pause", "Stop work on a goal, at once, until it is resumed", goal.Pause{}),
+		newGoalChange("clear", "End a goal for good", goal.Clear{}),
+		newGoalChange("wake", "End a goal's wait", goal.Wake{}),
+	)
+	return cmd
+}
+
+// goalFlags are those of the commands that look at a goal, or change it from outside its run.
+type goalFlags struct {
+	appFlags
+	conversation, agent string
+	json                bool
+}
+
+func (f *goalFlags) register(cmd *cobra.Command) {
+	f.appFlags.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.conversation, "conversation", "", "the goal of the conversation `ID`; the default is this project's current goal")
+	flags.StringVar(&f.agent, "agent", "", "the agent `ID` whose conversation \"default\" is meant")
+	flags.BoolVar(&f.json, "json", false, "print the goal as JSON")
+}
+
+// findGoal returns the goal that a command line names, or else the nearest.
+func findGoal(cmd *cobra.Command, agent, conversation string) (report goal.Report, err error) {
+	if err := refuseEmpty(cmd, "conversation"); err != nil {
+		return report, err
+	}
+	err = withStore(cmd, "", func(s *store.Store) error {
+		if conversation == "" {
+			report, err = goal.Nearest(cmd.Context(), s, ".")
+		} else if report, err = goal.Describe(cmd.Context(), s, goal.Key(cmp.Or(agent, runner.DefaultAgent), conversation)); errors.Is(err, goal.ErrNoGoal) {
+			err = fmt.Errorf("%w in the conversation %q", err, conversation)
+		}
+		return err
+	})
+	if errors.Is(err, goal.ErrNoGoal) {
+		err = fmt.Errorf("%w: agent goal list shows the others, and agent goal set starts one", err)
+	}
+	return report, goalError(err)
+}
+
+func goalError(err error) error {
+	if errors.Is(err, goal.ErrInvalid) {
+		return usageError(err)
+	}
+	return err
+}
+
+func printGoal(cmd *cobra.Command, report goal.Report, asJSON bool) error {
+	if asJSON {
+		return printJSONLine(cmd.OutOrStdout(), report)
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), termtext.Text(report.String()))
+	return err
+}
+
+func newGoalStatusCommand() *cobra.Command {
+	var f goalFlags
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show a goal: its state, budgets and last verdict",
+		Example: "  agent goal status\n  agent goal status --conversation release --json",
+		Args:    usageArgs(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := findGoal(cmd, f.agent, f.conversation)
+			switch {
+			case errors.Is(err, goal.ErrNoGoal) && f.json:
+				return printJSONLine(cmd.OutOrStdout(), map[string]string{"status": "none"})
+			case errors.Is(err, goal.ErrNoGoal):
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), err)
+			case err == nil:
+				err = printGoal(cmd, report, f.json)
+			}
+			return err
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func newGoalListCommand() *cobra.Command {
+	var f goalFlags
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List every conversation's goal",
+		Example: "  agent goal list\n  agent goal list --json",
+		Args:    usageArgs(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withStore(cmd, "", func(s *store.Store) error {
+				reports, err := goal.List(cmd.Context(), s)
+				if err == nil && len(reports) == 0 && !f.json {
+					warn(cmd, "there is no goal: agent goal set starts one")
+				} else if err == nil {
+					err = printGoals(cmd, reports, f.json)
+				}
+				return err
+			})
+		},
+	}
+	f.appFlags.register(cmd)
+	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object a line")
+	return cmd
+}
+
+func printGoals(cmd *cobra.Command, reports []goal.Report, asJSON bool) (err error) {
+	if asJSON {
+		for i := 0; err == nil && i < len(reports); i++ {
+			err = printGoal(cmd, reports[i], true)
+		}
+		return err
+	}
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "CONVERSATION\tSTATUS\tTURNS\tCHANGED\tGOAL")
+	for _, r := range reports {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%d/%d\t%s\t%s\n",
+			termtext.Line(r.ConversationID), r.State(), r.TurnsUsed, r.MaxTurns, humanize.Time(r.Updated), excerpt(r.GoalText, 60))
+	}
+	return table.Flush()
+}
+
+// change applies input under the hooks that the goal runs with, so that its observers hear of it.
+func (f *goalFlags) change(cmd *cobra.Command, input goal.Input) error {
+	report, err := findGoal(cmd, f.agent, f.conversation)
+	if err != nil {
+		return err
+	}
+	opened, err := f.open(cmd, func(o *app.Options) {
+		// A fault in the configuration must not stand between a person and a pause.
+		o.KeepBroken, o.ConfigFile, o.Dir = true, cmp.Or(o.ConfigFile, report.ConfigFile), report.Dir
+	})
+	if err != nil {
+		return err
+	}
+	defer closeApp(cmd, opened)
+	if report, err = opened.ChangeGoal(cmd.Context(), report, input); err != nil {
+		return goalError(err)
+	}
+	return printGoal(cmd, report, f.json)
+}
+
+func newGoalChange(name, short string, input goal.Input) *cobra.Command {
+	var f goalFlags
+	cmd := &cobra.Command{
+		Use:     name,
+		Short:   short,
+		Example: fmt.Sprintf("  agent goal %s\n  agent goal %[1]s --conversation release", name),
+		Args:    usageArgs(cobra.NoArgs),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.change(cmd, input) },
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func newGoalAddCommand() *cobra.Command {
+	var f goalFlags
+	var amend goal.Amend
+	cmd := &cobra.Command{
+		Use:     "add [CRITERION]",
+		Short:   "Add a criterion or a gate to a goal, or change its budgets, while it runs",
+		Example: "  agent goal add \"The changelog mentions it\"\n  agent goal add --gate \"go vet ./...\" --turns 40",
+		Args:    usageArgs(cobra.MaximumNArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkAmounts(cmd); err != nil {
+				return err
+			}
+			amend.Criteria = append(args, amend.Criteria...)
+			return f.change(cmd, amend)
+		},
+	}
+	f.register(cmd)
+	registerBudget(cmd, &amend.Raise)
+	registerConditions(cmd, &amend.Criteria, &amend.Gates)
+	return cmd
+}
+
+func newGoalWaitCommand() *cobra.Command {
+	var f goalFlags
+	var pid int
+	var until string
+	cmd := &cobra.Command{
+		Use:     "wait",
+		Short:   "Make a goal wait for a process or a time, without spending turns",
+		Example: "  agent goal wait --pid 4242\n  agent goal wait --for 2h\n  agent goal wait --until \"2027-01-31 09:00\"",
+		Args:    usageArgs(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var length time.Duration
+			if moment, err := parseMoment("--for or --until", until, +1); err != nil {
+				return err
+			} else if !moment.IsZero() {
+				length = time.Until(moment)
+			}
+			barrier, err := goal.NewBarrier(pid, length)
+			if err != nil {
+				return goalError(err)
+			}
+			return f.change(cmd, goal.Park{Barrier: barrier})
+		},
+	}
+	f.register(cmd)
+	cmd.Flags().IntVar(&pid, "pid", 0, "wait until the process with this `ID` ends, for 30m unless --for says otherwise")
+	cmd.Flags().StringVar(&until, "for", "", "wait this `LONG`, such as 90m")
+	cmd.Flags().StringVar(&until, "until", "", "wait until this local `TIME`")
+	return cmd
+}

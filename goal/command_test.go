@@ -1,0 +1,211 @@
+//go:build unix
+
+package goal_test
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
+)
+
+const (
+	twoTurns = `"One." "Two." {"judge": {"verdict": "continue", "reason": "more"}} {"judge": {"verdict": "done", "reason": "all there"}}`
+	// stalls gets through one turn, and never through the second.
+	stalls = `"One." {"judge": {"verdict": "continue", "reason": "more"}} {"text": "Two.", "delay": "1h"}`
+)
+
+type project struct {
+	*testkit.Workspace
+	t        *testing.T
+	receiver *testkit.Receiver
+}
+
+// newProject has a policy that only --config finds, with a webhook on every goal event.
+func newProject(t *testing.T) project {
+	t.Parallel()
+	p := project{testkit.NewWorkspace(t), t, testkit.NewReceiver(t)}
+	p.Write("policy.toml", fmt.Sprintf(`
+[[hook]]
+module = "builtin:webhook"
+events = ["on_goal_set", "on_goal_pause", "on_goal_resume", "on_goal_complete", "GoalProgress", "GoalClear"]
+[hook.grant]
+http = [%q]
+`, p.receiver.URL))
+	p.Write("two.jsonl", twoTurns)
+	p.Write("stalls.jsonl", stalls)
+	return p
+}
+
+func (p project) status() gjson.Result {
+	stdout, _ := p.Run(0, "goal", "status", "--json")
+	return gjson.Parse(stdout)
+}
+
+func (p project) heard() string {
+	p.Run(0, "flush", "--config", "policy.toml")
+	var names []string
+	for _, body := range p.receiver.Bodies() {
+		name := strings.TrimPrefix(gjson.Get(body, "hook_event_name").Str, "Goal")
+		if name == "Pause" {
+			name += ":" + gjson.Get(body, "reason").Str
+		} else if name == "Progress" {
+			name = gjson.Get(body, "verdict").Str
+		}
+		names = append(names, name)
+		for _, key := range []string{"goal_id", "goal_text", "state_snapshot.status", "session_id", "conversation_id", "cwd", "project_dir"} {
+			assert.NotEmpty(p.t, gjson.Get(body, key).Str, "%s in %s", key, body)
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+// stalled starts a goal, and returns once its first turn is stored.
+func (p project) stalled() *testkit.Started {
+	run := p.Start("goal", "set", "ship it", "--config", "policy.toml", "--model", "script:stalls.jsonl")
+	for deadline := time.Now().Add(2 * time.Minute); p.status().Get("turns_used").Int() == 0; time.Sleep(20 * time.Millisecond) {
+		require.True(p.t, time.Now().Before(deadline))
+	}
+	return run
+}
+
+func TestAGoalFailsItsGatePausesResumesAndCompletes(t *testing.T) {
+	p := newProject(t)
+	assert.Equal(t, "none", p.status().Get("status").Str)
+	p.Env = append(p.Env, "ANTHROPIC_API_KEY=dummy")
+	stdout, stderr := p.Run(4, "goal", "set", "ship it", "--conversation", "release", "--turns", "2", "--gate", `echo "key=$ANTHROPIC_API_KEY."; test -f out`,
+		"--config", "policy.toml", "--model", "script:two.jsonl", "--json")
+	assert.Equal(t, `["paused","budget",2,"gate_failed"]`, gjson.Get(stdout, "[status,pause_reason,turns_used,last_verdict]").Raw)
+	assert.Contains(t, gjson.Get(stdout, "last_reason").Str, "key=.")
+	assert.Contains(t, stderr, "the budget of 2 turns is spent")
+
+	p.Run(0, "goal", "add", "it has docs")
+	p.Write("fix.jsonl", `{"tool": "Write", "input": {"file_path": "out", "content": ""}, "when": "it has docs"} "Written."
+		{"judge": {"verdict": "done", "reason": "all there"}}`)
+	stdout, _ = p.Run(0, "goal", "resume", "--conversation", "release", "--model", "script:fix.jsonl", "--yolo")
+	assert.Regexp(t, `(?s)^Written.\n.*Status: +complete\n.*Summary: +all there\n`, stdout)
+	assert.Equal(t, "Set gate_failed gate_failed Pause:budget amended Resume done Complete", p.heard())
+
+	for _, command := range []string{"pause", "wake"} {
+		_, stderr = p.Run(1, "goal", command)
+		assert.Contains(t, stderr, "the goal is complete")
+	}
+	stdout, _ = p.Run(0, "goal", "list")
+	assert.Regexp(t, `\nrelease +complete +1/2 .* ship it\n$`, stdout)
+}
+
+func TestControlFromAnotherProcess(t *testing.T) {
+	for command, status := range map[string]int{"pause": 4, "clear": 1} {
+		t.Run(command, func(t *testing.T) {
+			p := newProject(t)
+			run := p.stalled()
+			_, stderr := p.Run(1, "goal", "resume", "--model", "script:two.jsonl")
+			assert.Contains(t, stderr, "running already")
+			p.Run(0, "goal", "wait", "--for", "1h")
+			p.Run(0, "goal", "wake")
+			p.Run(0, "goal", command)
+			run.Wait(status)
+			assert.Equal(t, "Set continue wait wake "+map[string]string{"pause": "Pause:paused_by_user", "clear": "Clear"}[command], p.heard())
+		})
+	}
+}
+
+func TestABrokenConfigurationStopsNoPause(t *testing.T) {
+	p := newProject(t)
+	run := p.stalled()
+	policy, err := os.ReadFile(filepath.Join(p.Dir, "policy.toml"))
+	require.NoError(t, err)
+	p.Write("policy.toml", "[[hook")
+	p.Run(0, "goal", "pause")
+	run.Wait(4)
+	p.Write("policy.toml", string(policy))
+	assert.Equal(t, "Set continue Pause:paused_by_user", p.heard())
+}
+
+func TestSignals(t *testing.T) {
+	for signal, heard := range map[os.Signal]string{
+		os.Kill: "Set continue continue done Complete", os.Interrupt: "Set continue Pause:interrupted Resume continue done Complete",
+	} {
+		t.Run(signal.String(), func(t *testing.T) {
+			p := newProject(t)
+			run := p.stalled()
+			assert.True(t, p.status().Get("running").Bool())
+			require.NoError(t, run.Process.Signal(signal))
+			run.Wait(map[os.Signal]int{os.Kill: -1, os.Interrupt: 4}[signal])
+			stdout, _ := p.Run(0, "goal")
+			assert.Contains(t, stdout, "(interrupted)")
+
+			stdout, _ = p.Run(0, "goal", "resume", "--model", "script:two.jsonl", "--json")
+			assert.EqualValues(t, 3, gjson.Get(stdout, "total_turns").Int())
+			assert.Equal(t, heard, p.heard())
+		})
+	}
+}
+
+func TestGoalAsAPrompt(t *testing.T) {
+	p := newProject(t)
+	p.Env = append(p.Env, "AGENT_MODEL=script:two.jsonl", "AGENT_CONFIG=policy.toml")
+	p.Run(4, "-p", "/goal --turns 1 ship it", "--conversation", "default")
+	stdout, _ := p.Run(0, "-p", "/goal", "--conversation", "default", "--agent", "another")
+	assert.Contains(t, stdout, "There is no goal")
+	stdout, _ = p.Run(0, "goal", "resume", "--conversation", "default", "--turns", "5", "--output-format", "json")
+	assert.Equal(t, "Two.", gjson.Get(stdout, "result").Str)
+
+	for _, protocol := range []string{"letta", "claude"} {
+		sdk := p.Command("--input-format", "stream-json", "--output-format", "stream-json", "--protocol", protocol)
+		input, err := sdk.StdinPipe()
+		require.NoError(t, err)
+		output, err := sdk.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, sdk.Start())
+		_, err = fmt.Fprintln(input, `{"type": "user", "message": {"role": "user", "content": "/goal ship it"}}`)
+		require.NoError(t, err)
+		var results []string
+		for lines := bufio.NewScanner(output); lines.Scan(); {
+			if line := gjson.Parse(lines.Text()); line.Get("type").Str == "result" {
+				results = append(results, line.Get("subtype").Str+" "+line.Get("result").Str)
+				_ = input.Close()
+			}
+		}
+		require.NoError(t, sdk.Wait())
+		assert.Equal(t, []string{"success Two."}, results, protocol)
+	}
+	assert.Equal(t, "Set continue Pause:budget Resume continue done Complete"+strings.Repeat(" Set continue done Complete", 2), p.heard())
+}
+
+func TestAWasmJudge(t *testing.T) {
+	p := newProject(t)
+	p.Write("policy.toml", fmt.Sprintf(`
+[[hook]]
+module = %q
+events = ["GoalEvaluate"]
+grant = { read = ["TASKS.md"], approve = true }
+`, testkit.GoGuest(t, "guest-examples/go/goal-judge")))
+	p.Write("TASKS.md", "- [ ] docs\n")
+	p.Write("work.jsonl", `"Done!" {"tool": "Write", "input": {"file_path": "TASKS.md", "content": "- [x] docs"}, "when": "open items: docs"} "Now it is."`)
+	stdout, _ := p.Run(0, "goal", "set", "ship it", "--config", "policy.toml", "--model", "script:work.jsonl", "--yolo", "--json")
+	assert.Equal(t, `[2,"Every item in TASKS.md is ticked (1 in all)."]`, gjson.Get(stdout, "[turns_used,summary]").Raw)
+}
+
+func TestMistakesStartNoGoal(t *testing.T) {
+	p := newProject(t)
+	p.Env = append(p.Env, "AGENT_MODEL=script:two.jsonl")
+	for _, args := range []string{
+		"set", "set x --turns 0", "set x --time -1s", "set x --gate=", "set x --judge-model nobody", "set x --model script:absent",
+		"set x --json --output-format json", "wait", "wait --for soon", "frobnicate",
+	} {
+		_, stderr := p.Run(2, append([]string{"goal"}, strings.Fields(args)...)...)
+		assert.Equal(t, 1, strings.Count(stderr, "\n"), stderr)
+	}
+	_, stderr := p.Run(1, "goal", "resume")
+	assert.Contains(t, stderr, "there is no goal in this project")
+}
