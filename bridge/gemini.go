@@ -22,7 +22,7 @@ var gemini = sync.OnceValue(func() *Host {
 			hostEvent{name: "AfterAgent", event: abi.Stop},
 			hostEvent{name: "PreCompress", event: abi.PreCompact}),
 		tools: geminiTools(), read: readGemini, readings: geminiReadings, reply: replyGemini,
-		echoesFeedback: true, patience: time.Minute,
+		echoesFeedback: true, accumulates: true, patience: time.Minute,
 		settings: settingsFormat{
 			folder: ".gemini", file: "settings.json", homeVariable: "GEMINI_CLI_HOME", unit: time.Millisecond,
 			// Gemini CLI ignores a block that comes without text.

@@ -27,6 +27,8 @@ type Host struct {
 	reply    func(*Request, ruling) Reply
 	// echoesFeedback says that a Stop hook's reason comes back as a prompt.
 	echoesFeedback bool
+	// accumulates says that the reply at Stop begins with that of the attempt before.
+	accumulates bool
 	// patience is how long the host waits for a hook that sets no timeout, and promptPatience
 	// the same for a prompt, if that differs.
 	patience, promptPatience time.Duration

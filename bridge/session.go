@@ -93,6 +93,8 @@ type turn struct {
 	Blocks int    `json:"blocks,omitempty"`
 	// Feedback is a Stop hook's reason, until the host has sent it back as a prompt.
 	Feedback string `json:"feedback,omitempty"`
+	// Said is the reply at the last attempt to stop, where the host repeats it in the next.
+	Said string `json:"said,omitempty"`
 	// Open holds from the prompt until observers have seen the turn's Stop, and Observed after.
 	Open     bool `json:"open,omitempty"`
 	Observed bool `json:"observed,omitempty"`
@@ -144,6 +146,12 @@ func (x *exchange) stop(ctx context.Context) (ruling, error) {
 	}
 	if t.Prompt == "" || !t.Open && !x.event.StopHookActive {
 		t.Prompt = cmp.Or(x.event.UserMessage, t.Prompt)
+	}
+	if whole := x.event.AssistantMessage; x.host.accumulates {
+		if t.Said != "" {
+			x.event.AssistantMessage = strings.TrimPrefix(whole, t.Said+"\n")
+		}
+		t.Said = whole
 	}
 	event, err := x.encode(t.describe(x.event, endTurn), x.payload)
 	if err != nil {

@@ -2,6 +2,7 @@ package bridge_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,7 +26,7 @@ func playTurn(t *testing.T, r *rig, stop abi.Verdict) (blocks int, last bridge.R
 		switch host {
 		case "gemini": // which has forgotten stop_hook_active after a tool call
 			assert.Empty(t, refusal(host, r.send(payloadFor(t, host, abi.UserPromptSubmit, "prompt", `"more"`))))
-			changes = []string{"prompt", `"more"`}
+			changes = []string{"prompt", `"more"`, "prompt_response", `"done` + strings.Repeat(`\ndone`, blocks+1) + `"`}
 		case "letta":
 			changes = []string{"user_message", `"more"`}
 		default:

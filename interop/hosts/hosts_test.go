@@ -5,7 +5,6 @@ package hosts_test
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,7 +30,7 @@ func TestInteropAHarmlessCommandRunsAndAStopHookContinuesOnce(t *testing.T) {
 		if w.host == "letta" {
 			return // which fires no Stop when it is headless
 		}
-		assert.Equal(t, 1, strings.Count(shown, stopFeedback))
+		assert.Contains(t, shown, stopFeedback)
 		stops := w.observedStops()
 		if assert.Len(t, stops, 1) {
 			assert.Equal(t, `["`+prompt+`","done",1]`, stops[0].Get("[user_message,assistant_message,stop_blocks]").Raw)
@@ -54,6 +53,28 @@ func TestInteropACrashingPolicyBlocks(t *testing.T) {
 		assert.NoFileExists(t, filepath.Join(w.project, "crash.txt"))
 		assert.Contains(t, shown, "fragile-policy")
 	})
+}
+
+func TestInteropARewrittenCommandRunsInstead(t *testing.T) {
+	eachHost(t, func(t *testing.T, w *workspace) {
+		w.run("touch original.txt")
+		assert.NoFileExists(t, filepath.Join(w.project, "original.txt"))
+		assert.FileExists(t, filepath.Join(w.project, "rewritten.txt"))
+	})
+}
+
+// These are the hosts on which a hook's answer can skip the approval of a headless run.
+func TestInteropPassApprovesNothing(t *testing.T) {
+	for _, host := range []string{"claude-code", "letta"} {
+		t.Run(host, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t, host)
+			w.unapproved = true
+			w.run("touch ran.txt")
+			assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
+			assert.Contains(t, w.agent("check"), "PermissionRequest")
+		})
+	}
 }
 
 func TestInteropAPlantedKeyNeverReachesTheModel(t *testing.T) {
@@ -101,5 +122,5 @@ func TestInteropEveryFileOfACodexPatchIsJudged(t *testing.T) {
 	w := newWorkspace(t, "codex")
 	shown := w.run("--tool", "apply_patch", "--input", `"*** Begin Patch\n*** Add File: ran.txt\n+a\n*** Add File: frozen.txt\n+b\n*** End Patch\n"`)
 	assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
-	assert.Contains(t, shown, "frozen.txt: That file is frozen.")
+	assert.Contains(t, shown, "frozen.txt: That file is frozen")
 }

@@ -36,6 +36,8 @@ type workspace struct {
 	t                   *testing.T
 	host, home, project string
 	env                 []string
+	// unapproved leaves off the last flag of the host, which approves the tools.
+	unapproved bool
 
 	mu    sync.Mutex
 	stops []gjson.Result
@@ -64,6 +66,7 @@ func newWorkspace(t *testing.T, host string) *workspace {
 
 	w.write(".config/wasmhooks/agent.toml", strings.Replace(w.read("testdata/agent.toml"), "RECEIVER", receiver.URL, 1))
 	w.write(".config/wasmhooks/crash.wasm", w.read(filepath.Join(testkit.Root(), "bridge/testdata/crash.wasm")))
+	w.write(".config/wasmhooks/rewrite.wasm", w.read("testdata/rewrite.wasm"))
 	w.write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
 	require.NoError(t, os.WriteFile(filepath.Join(w.project, "notes.txt"), []byte(besideTheKey+" "+plantedKey+"\n"), 0o600))
 	w.output(w.env, "", "git", "init", "-q")
@@ -103,7 +106,7 @@ func (w *workspace) reasonFor(command string) string {
 	reason := gjson.Get(w.output(w.env, event+"\n", testkit.Agent(w.t), "eval"), "reason").Str
 	reason, _, _ = strings.Cut(reason, `"`)
 	require.Greater(w.t, len(reason), 20)
-	return reason
+	return strings.TrimSuffix(reason, ".")
 }
 
 func (w *workspace) observedStops() []gjson.Result {
@@ -128,6 +131,9 @@ func (w *workspace) run(model ...string) string {
 	url = strings.TrimSpace(url)
 
 	env, argv := w.launch(url)
+	if w.unapproved {
+		argv = argv[:len(argv)-1]
+	}
 	// Whatever else the host would fetch ends at the mock as well.
 	env = append(env, "HTTP_PROXY="+url, "HTTPS_PROXY="+url, "NO_PROXY=127.0.0.1", "NODE_USE_ENV_PROXY=1")
 	w.t.Log(w.output(append(env, w.env...), "", argv...))
@@ -161,7 +167,7 @@ func (w *workspace) launch(url string) (env, argv []string) {
 	case "claude-code":
 		platform := runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 		return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
-			[]string{modules + "/@anthropic-ai/claude-code-" + platform + "/claude", "-p", prompt, "--permission-mode", "default", "--allowedTools", "Bash,Grep"}
+			[]string{modules + "/@anthropic-ai/claude-code-" + platform + "/claude", "-p", prompt, "--permission-mode", "default", "--allowedTools=Bash,Grep"}
 	case "codex":
 		// Codex offers apply_patch only to a model that it knows.
 		w.write(".codex/config.toml", fmt.Sprintf(`model = "gpt-5.5"
@@ -181,5 +187,5 @@ model_providers.mock = { name = "mock", base_url = "%s/v1", wire_api = "response
 			"LMSTUDIO_BASE_URL=" + url + "/v1", "OLLAMA_BASE_URL=" + none, "LLAMA_CPP_BASE_URL=" + none, "LETTA_BASE_URL=" + none,
 			"DO_NOT_TRACK=1", "DISABLE_AUTOUPDATER=1",
 		},
-		[]string{node, modules + "/@letta-ai/letta-code/letta.js", "--backend", "local", "-m", "lmstudio/mock", "--yolo", "-p", prompt}
+		[]string{node, modules + "/@letta-ai/letta-code/letta.js", "--backend", "local", "-m", "lmstudio/mock", "-p", prompt, "--permission-mode=standard", "--yolo"}
 }
