@@ -25,6 +25,7 @@ var claudeCode = sync.OnceValue(func() *Host {
 		startVariable: "CLAUDE_PROJECT_DIR",
 		tools: map[string]tool{
 			"NotebookEdit": {name: "Edit", keys: []rename{{"notebook_path", "file_path"}, {"new_source", "new_string"}}},
+			"MultiEdit":    edits(),
 			"Monitor":      monitor(),
 		},
 		read: readClaudeCode, reply: replyClaudeCode,

@@ -27,7 +27,7 @@ var codex = sync.OnceValue(func() *Host {
 			projectStep: "Codex also has to trust the project, which it asks about when you start it there.",
 		},
 		gaps: []string{
-			"a command's workdir is hidden, so it may run elsewhere than the event's cwd",
+			"a command's workdir is not in its input, and the event's cwd may not show it",
 			"text typed into a running command (write_stdin) fires no PreToolUse",
 			"a script given to the exec tool fires no event, though the tool calls in it do",
 			"exit statuses are hidden, so a command that fails is a PostToolUse",

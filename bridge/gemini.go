@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"errors"
 	"net/url"
 	"strings"
 	"sync"
@@ -57,9 +56,6 @@ func readMany(input object) ([]call, error) {
 	var reads []call
 	for _, pattern := range input.get("include").Array() {
 		reads = append(reads, call{name: "Read", input: object{}.with("file_path", pattern)})
-	}
-	if len(reads) == 0 || len(reads) > maxPatchFiles {
-		return nil, errors.New("include names no file, or too many")
 	}
 	return reads, nil
 }

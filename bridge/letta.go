@@ -56,6 +56,7 @@ func lettaTools() map[string]tool {
 	add(tool{name: "Read", keys: []rename{{"path", "file_path"}}}, "ViewImage", "view_image")
 	add(patch("input"), "ApplyPatch", "apply_patch")
 	add(listing("path"), "LS")
+	add(edits(), "MultiEdit")
 	add(monitor(), "Monitor")
 	return tools
 }

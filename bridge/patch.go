@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// maxPatchFiles bounds the files in one patch.
-const maxPatchFiles = 2000
-
 // patch maps a tool whose argument key holds a patch in Codex's format.
 func patch(key string) tool {
 	return tool{split: func(input object) ([]call, error) { return patchWrites(input.get(key).Str) }}
@@ -33,8 +30,8 @@ func patchWrites(text string) ([]call, error) {
 		if operation == "" {
 			continue
 		}
-		if len(writes) == maxPatchFiles {
-			return nil, fmt.Errorf("the patch touches more than %d files: send it in parts", maxPatchFiles)
+		if len(writes) == maxCalls {
+			return nil, fmt.Errorf("the patch touches more than %d files: send it in parts", maxCalls)
 		}
 		file := &strings.Builder{}
 		if line[0] == '*' || len(open) == 0 {

@@ -67,15 +67,20 @@ func (r *Request) StartDir(ctx context.Context, sessions Sessions, caller Caller
 	if dir := caller.Getenv(r.host.startVariable); r.host.startVariable != "" && filepath.IsAbs(dir) {
 		return dir
 	}
-	here := r.event.Cwd
+	// Codex names the session's folder beside a patch that applies in another.
+	here := cmp.Or(r.text("workspace_cwd"), r.event.Cwd)
 	if !filepath.IsAbs(here) {
 		here = filepath.Join(caller.Dir, here)
 	}
 	var known start
-	if r.event.SessionID == "" || r.load(ctx, sessions, "start", &known) != nil {
+	if r.event.SessionID == "" {
 		return here
 	}
+	_ = r.load(ctx, sessions, "start", &known)
 	switch {
+	case r.event.Name == abi.SessionEnd:
+		_ = sessions.Save(ctx, r.key("start"), nil)
+		return cmp.Or(known.Dir, here)
 	case r.event.Name == abi.SessionStart && r.event.Source != "compact":
 		_ = r.save(ctx, sessions, "start", start{Dir: here})
 	case known.Dir == "", known.Guessed && known.Dir != here && caller.Configured(here):
@@ -220,7 +225,7 @@ func (x *exchange) sessionEnd(ctx context.Context) (ruling, error) {
 		unfinished = x.observeStop(ctx, &last, x.bareStop(), endInterrupted)
 	}
 	v, err := x.dispatch(ctx, x.event, x.payload)
-	return v, cmp.Or(err, unfinished, x.Sessions.Save(ctx, x.key("turn"), nil), x.Sessions.Save(ctx, x.key("start"), nil))
+	return v, cmp.Or(err, unfinished, x.Sessions.Save(ctx, x.key("turn"), nil))
 }
 
 // digest is a short name for text of any length.

@@ -26,6 +26,9 @@ type tool struct {
 	split func(input object) ([]call, error)
 }
 
+// maxCalls bounds the calls of ours that one of a host's stands for.
+const maxCalls = 2000
+
 type rename struct{ theirs, ours string }
 
 // call is one tool call in our names.
@@ -70,6 +73,9 @@ func (r *Request) calls(getenv func(string) string) ([]call, error) {
 	calls, err := mapping.translate(input)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(calls) == 0 || len(calls) > maxCalls {
+		return nil, fmt.Errorf("%s must name from 1 to %d files or edits", name, maxCalls)
 	}
 	var all []call
 	for _, c := range calls {
@@ -141,6 +147,20 @@ func (c call) restored(rewritten json.RawMessage) json.RawMessage {
 func listing(key string) tool {
 	return tool{split: func(input object) ([]call, error) {
 		return []call{{name: "Glob", input: object{}.withText("pattern", "*").with("path", input.get(key))}}, nil
+	}}
+}
+
+// edits maps a tool that makes several edits to one file.
+func edits() tool {
+	return tool{split: func(input object) (calls []call, err error) {
+		for _, item := range input.get("edits").Array() {
+			edit, err := toolInput(item)
+			if err != nil {
+				return nil, err
+			}
+			calls = append(calls, call{name: "Edit", input: edit.with("file_path", input.get("file_path"))})
+		}
+		return calls, nil
 	}}
 }
 

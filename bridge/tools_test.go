@@ -33,6 +33,7 @@ func TestToolsHaveOneShapeOnEveryHost(t *testing.T) {
 		{"letta", "WriteFileGemini", `{"file_path":"f","content":"c"}`, "Write", `{"file_path":"f","content":"c"}`, ""},
 		{"letta", "ApplyPatch", `{"input":"*** Add File: f\n+c\n"}`, "Write", `{"file_path":"f","content":"c\n"}`, ""},
 		{"claude-code", "NotebookEdit", `{"notebook_path":"/n","new_source":"s"}`, "Edit", `{"file_path":"/n","new_string":"s"}`, ""},
+		{"claude-code", "MultiEdit", `{"file_path":"/f","edits":[{"old_string":"a","new_string":"b"}]}`, "Edit", `{"file_path":"/f","old_string":"a","new_string":"b"}`, ""},
 		{"claude-code", "Monitor", `{"command":"ls"}`, "Bash", `{"command":"ls"}`, ""},
 		{"codex", "custom", `"free text"`, "custom", `{"input":"free text"}`, ""},
 	} {

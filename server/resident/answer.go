@@ -32,7 +32,7 @@ type Parser func(args []string) (Flags, error)
 func (p *pool) answer(ctx context.Context, flags Flags, caller *client.Request) bridge.Reply {
 	request := flags.Host.Read(caller.Payload)
 	limit := cmp.Or(flags.Timeout, request.Deadline())
-	// The caller's start is on the wall clock, which may have been set since.
+	// The clock may have been set back since the caller started.
 	spent := max(time.Since(caller.Start), 0)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit-spent, deadlineError(limit))
 	defer cancel()
@@ -69,10 +69,10 @@ func (limit deadlineError) Error() string {
 
 func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, caller *client.Request) bridge.Reply {
 	env := anchored(caller.Env, caller.Dir)
-	getenv, sessions := environ.Getenv(env), p.store.Sessions("")
+	getenv := environ.Getenv(env)
 	setup := flags.Setup
 	setup.ConfigFile = absolute(caller.Dir, setup.ConfigFile)
-	setup.Dir = request.StartDir(ctx, sessions, bridge.Caller{Dir: caller.Dir, Getenv: getenv, Configured: configured})
+	setup.Dir = request.StartDir(ctx, p.starts, bridge.Caller{Dir: caller.Dir, Getenv: getenv, Configured: configured})
 	l, current, err := p.acquire(ctx, setup, env)
 	if err != nil {
 		return request.Refuse(err)
@@ -80,7 +80,7 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 	defer p.release(l)
 	p.sight(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
 	options := bridge.Options{
-		Sessions: sessions, MaxStopBlocks: current.MaxStopBlocks,
+		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks,
 		Machine: &bridge.Machine{Getenv: getenv, StartDir: setup.Dir},
 	}
 	if request.Event() == abi.SessionStart {

@@ -127,6 +127,10 @@ func TestADamagedDatabaseBlocksNothing(t *testing.T) {
 	assert.Equal(t, "no", u.hook("codex", "PreToolUse").denial())
 	assert.Equal(t, passed, u.hook("codex", "PreToolUse-mcp"))
 	assert.Empty(t, u.hook("codex", "UserPromptSubmit").get("decision"))
+
+	u.configure("")
+	u.write(filepath.Join(u.dir, "agent.toml"), blocking("PreToolUse", "ours"))
+	assert.Contains(t, u.in(u.newProject()).hook("codex", "PreToolUse").denial(), "ours", "nor does it lose a session's folder")
 }
 
 func TestCheckTellsConfiguredFromSeenFiring(t *testing.T) {

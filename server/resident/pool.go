@@ -37,8 +37,9 @@ func SetupOf(options app.Options) Setup {
 type pool struct {
 	runtime *engine.Runtime
 	// store is the database that every App of this process has too.
-	store *store.Store
-	warn  func(string)
+	store  *store.Store
+	starts *remembered
+	warn   func(string)
 	// passing marks the pool of a process that answers one call, and leaves deliveries for after it.
 	passing bool
 
@@ -65,7 +66,8 @@ func newPool(warn func(string)) (*pool, error) {
 		return nil, err
 	}
 	runtime, err := app.NewRuntime(os.Getenv, engine.RuntimeOptions{})
-	return &pool{runtime: runtime, store: store.Lazy(path), warn: warn}, err
+	database := store.Lazy(path)
+	return &pool{runtime: runtime, store: database, starts: remember(database.Sessions("")), warn: warn}, err
 }
 
 // acquire returns the App for a caller, who must release it, and its configuration. Observers run

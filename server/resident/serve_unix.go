@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/server/resident/client"
 )
 
@@ -40,7 +41,9 @@ type server struct {
 	socket   client.Socket
 	listener *net.UnixListener
 	// file is the socket as it was made, to tell it from a successor's.
-	file     fs.FileInfo
+	file fs.FileInfo
+	// database is the file that this process has had open, once there is one.
+	database fs.FileInfo
 	stop     context.CancelFunc
 	handlers sync.WaitGroup
 	asked    atomic.Bool
@@ -155,6 +158,16 @@ func (s *server) ownsSocket() bool {
 	return err == nil && os.SameFile(now, s.file)
 }
 
+// outdated reports whether the socket or the database is no longer the one that others find by its name.
+func (s *server) outdated() bool {
+	path, _ := app.DatabasePath(os.Getenv)
+	database, _ := os.Stat(path)
+	if s.database == nil {
+		s.database = database
+	}
+	return !s.ownsSocket() || s.database != nil && !os.SameFile(s.database, database)
+}
+
 // withdraw takes no more requests. A client that was about to be accepted answers for itself.
 func (s *server) withdraw() {
 	_ = s.locked(func() error {
@@ -170,20 +183,22 @@ func (s *server) withdraw() {
 func (s *server) watch(ctx context.Context, idle time.Duration) (wasIdle bool) {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
-	for last := time.Now(); s.ownsSocket(); {
+	for last := time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return false
 		case <-ticker.C:
 		}
+		if s.outdated() {
+			return false
+		}
 		if s.asked.Swap(false) {
 			last = time.Now()
 		}
-		if s.ownsSocket() && s.trim(ctx, idle) == 0 && time.Since(last) >= idle {
+		if s.trim(ctx, idle) == 0 && time.Since(last) >= idle {
 			return true
 		}
 	}
-	return false
 }
 
 func (s *server) accept(ctx context.Context) {
