@@ -90,6 +90,9 @@ func (r Report) String() string {
 		line("Last verdict", r.LastVerdict+": "+r.LastReason)
 	}
 	line("Conversation", r.ConversationID)
+	if Status(r.Status).Open() && !r.Running {
+		line("Next", "agent goal resume, or /goal resume in that conversation")
+	}
 	return strings.TrimSuffix(out.String(), "\n")
 }
 

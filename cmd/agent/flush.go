@@ -65,7 +65,7 @@ func describeFlush(f records.Flushed) string {
 		text += "Not delivered:\n" + describeQueues(f.Stuck)
 	}
 	if len(f.Orphaned) > 0 {
-		text += "For hooks that are not configured here (flush where they are, restore them, or use --discard NAME):\n" + describeQueues(f.Orphaned)
+		text += "For hooks that are not configured here (flush in their own project, or with their --config):\n" + describeQueues(f.Orphaned)
 	}
 	return text
 }

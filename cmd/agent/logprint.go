@@ -166,6 +166,9 @@ func describeQueues(queues []store.Queue) string {
 			counts = append(counts, byteSize(q.Bytes)+", the oldest from "+humanize.Time(q.Oldest))
 		}
 		fmt.Fprintf(&out, "  %s (%s): %s\n", termtext.Line(q.Hook.Name), termtext.Line(cmp.Or(q.Hook.Source, "no file")), strings.Join(counts, ", "))
+		if q.Bytes > 0 && records.Gone(q.Hook) {
+			fmt.Fprintf(&out, "        This hook is no longer configured: restore it, or run agent flush --discard %s\n", termtext.Line(q.Hook.Name))
+		}
 		if q.LastError != "" {
 			fmt.Fprintf(&out, "        try %d: %s\n", q.Tries, excerpt(q.LastError, 300))
 		}

@@ -84,9 +84,13 @@ func (f *replayFlags) replayAll(cmd *cobra.Command, s *store.Store, filter store
 		return err
 	}
 	defer closeApp(cmd, opened)
-	policy, total := opened.Engine(), 0
+	policy, loaded, named := opened.Engine(), opened.Config(), cmd.Flags().Changed("config")
+	total, foreign := 0, 0
 	for entry, err := range records.Read(cmd.Context(), s, filter, false) {
-		if err == nil {
+		if err == nil && !named && !records.MadeUnder(entry, loaded) {
+			foreign++
+			continue
+		} else if err == nil {
 			err = f.replay(cmd, policy, entry, false)
 		}
 		if err != nil {
@@ -95,6 +99,9 @@ func (f *replayFlags) replayAll(cmd *cobra.Command, s *store.Store, filter store
 		if total++; total%50_000 == 0 {
 			warn(cmd, fmt.Sprintf("replayed %d decisions so far", total))
 		}
+	}
+	if foreign > 0 {
+		warn(cmd, "left out "+english.Plural(foreign, "decision", "")+" of other configurations: --config FILE replays them all")
 	}
 	out := cmd.OutOrStdout()
 	if f.json {

@@ -2,9 +2,14 @@ package records
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -54,6 +59,18 @@ func Flush(ctx context.Context, s *store.Store, e *engine.Engine) (f Flushed, er
 		}
 	}
 	return f, err
+}
+
+// Gone reports whether a hook is known to have left the file that defined it.
+func Gone(hook engine.HookID) bool {
+	if hook.Tenant != "" || !filepath.IsAbs(hook.Source) {
+		return false
+	}
+	if _, err := os.Stat(hook.Source); err != nil || filepath.Ext(hook.Source) != ".toml" {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	loaded, err := config.Load(config.Options{File: hook.Source, Dir: filepath.Dir(hook.Source), Getenv: os.Getenv})
+	return err == nil && !slices.ContainsFunc(loaded.Entries, func(e *config.Entry) bool { return e.Hook.Name == hook.Name })
 }
 
 // Discard drops the events that wait for the hook with this name, or for the one named by

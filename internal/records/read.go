@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,7 +99,7 @@ func startOfLast(ctx context.Context, s *store.Store, f store.Filter) (int64, er
 func sources(entry *store.Entry) []string {
 	var files []string
 	for _, run := range entry.Runs {
-		if run.Hook.Source != "" && !slices.Contains(files, run.Hook.Source) {
+		if filepath.IsAbs(run.Hook.Source) && !slices.Contains(files, run.Hook.Source) {
 			files = append(files, run.Hook.Source)
 		}
 	}

@@ -108,6 +108,13 @@ func compare(a, b abi.Outcome) Result {
 	return Same
 }
 
+// MadeUnder reports whether every file whose hooks made an entry is part of a configuration.
+func MadeUnder(entry *store.Entry, loaded *config.Config) bool {
+	return !slices.ContainsFunc(sources(entry), func(path string) bool {
+		return !slices.ContainsFunc(loaded.Files, func(f *config.File) bool { return f.Path == path && f.Err == nil })
+	})
+}
+
 // Origin returns the options under which the files that made an entry load again: those of its
 // project if they are all there, and else the one file that it had from --config.
 func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
@@ -121,10 +128,7 @@ func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
 	}
 	for _, candidate := range candidates {
 		loaded, _ := config.Load(candidate)
-		missing := func(path string) bool {
-			return !slices.ContainsFunc(loaded.Files, func(f *config.File) bool { return f.Path == path && f.Err == nil })
-		}
-		if !slices.ContainsFunc(files, missing) {
+		if MadeUnder(entry, loaded) {
 			return candidate, nil
 		}
 	}

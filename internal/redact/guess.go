@@ -66,9 +66,9 @@ func assigned(text, name string, i int, kind string, flag bool) (Match, bool) {
 		case kind == kindPassword || kind == kindKey:
 			// As in .netrc, SQL and "aws configure set".
 			accept = func(v, rest string) bool {
-				return looksLikeData(v, rest) && !all(v, isDigit) && !strings.Contains(v, "64") && !strings.Contains(v, "32")
+				return looksLikeData(v, rest) && !all(v, isDigit) && !isIntegerType(v) && !strings.Contains(strings.TrimRight(v, "="), "=")
 			}
-			if strings.HasPrefix(text[from:], "`") {
+			if strings.HasPrefix(text[from:], "`") || len(name) > len("password") && !strings.Contains(name, "_") {
 				return Match{}, false
 			}
 		default:
@@ -81,6 +81,10 @@ func assigned(text, name string, i int, kind string, flag bool) (Match, bool) {
 		if after := afterScheme(text, from); after > from {
 			from, accept = after, notCall
 		}
+	}
+	// As in "password=password" and "token: token", which pass a variable on.
+	if end := from + len(name); end <= len(text) && text[from:end] == name && span(text[:min(end+1, len(text))], end, isWord) == end {
+		return Match{}, false
 	}
 	return value(text, from, kind, accept)
 }
@@ -129,6 +133,10 @@ func isSentence(kind, value string) bool {
 	return kind != kindPassword && kind != kindCookie && kind != kindHeader && strings.Count(value, " ") > 1 && !hasDigit(value)
 }
 
+func isIntegerType(word string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(word, "u"), "int") && len(word) <= len("uint64")
+}
+
 func notCall(value, _ string) bool { return !strings.ContainsAny(value, "([") }
 
 // notCode refuses what reads as a keyword argument or a field.
@@ -139,7 +147,7 @@ func notCode(value, rest string) bool {
 	if hasDigit(value) || !all(value, isPath) {
 		return true
 	}
-	return !strings.Contains(value, ".") && nameKind(value) == "" && !strings.HasPrefix(rest, ",") && !strings.HasPrefix(rest, ")")
+	return !strings.Contains(value, ".") && !strings.HasPrefix(rest, ",") && !strings.HasPrefix(rest, ")")
 }
 
 // looksLikeData accepts a bare word where source code would have a name or an expression.

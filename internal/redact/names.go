@@ -88,8 +88,11 @@ func isLiteral(kind, value string) bool {
 		value[0] == '%' && value[len(value)-1] == '%',
 		kind == kindCookie && (!strings.Contains(value, "=") || strings.Contains(value, "=$")):
 		return false
-	case !hasDigit(value) && all(value, isPath) && (nameKind(value) != "" && strings.ContainsAny(value, "_-.") || value[0] == '/'):
-		return false // another variable's name, or a file's
+	case hasDigit(value) || !all(value, isPath):
+	case value[0] == '/':
+		return false // a file's name
+	case nameKind(value) != "" && (strings.Contains(value, ".") || strings.Contains(value, "_") && strings.ToUpper(value) == value):
+		return false // a field's or a variable's
 	}
 	return !slices.ContainsFunc(notValues[:], func(word string) bool { return strings.EqualFold(word, value) })
 }

@@ -71,7 +71,11 @@ func TestGuesses(t *testing.T) {
 			assert.False(t, m.Certain, text)
 		}
 	}
-	assert.Equal(t, "password: "+redact.Mask, redact.Text("password: swordfish"))
+	for _, place := range []string{"password: §", "API_KEY=§ make", "?token=§&a", `"secret": "§"`} {
+		for _, words := range []string{"swordfish", "super-secret", "my_secret_token"} {
+			assert.Equal(t, strings.ReplaceAll(place, "§", redact.Mask), redact.Text(strings.ReplaceAll(place, "§", words)))
+		}
+	}
 	assert.Equal(t, "Cookie: "+redact.Mask+"\n", redact.Text("Cookie: a=1; sid=abc\n"))
 }
 
@@ -79,7 +83,7 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 	for _, text := range []string{
 		"0193a1b2-7c3d-7e4f-8a5b-6c7d8e9f0a1b", "sha256:" + strings.Repeat("9f", 32), "toolu_" + filler(24),
 		"max_tokens=4096 input_tokens: 123456", `password = os.Getenv("DB_PASSWORD")`, "token := next()",
-		"connect(user=user, password=password)", "password: string;", "password: str", "self.token = other.token",
+		"connect(user=user, password=password)", "password: string;", "password=password host=1.2.3.4", "apiKey uint64", "token=token\n", "password: str", "self.token = other.token",
 		"if password == expected1 {", "TOKEN=$GITHUB_TOKEN", `PASSWORD="${PASS}"`, "TOKEN=$(cat file)", "TOKEN= make test1",
 		"Authorization: Bearer {{TOKEN}}", `-H "Authorization: Bearer $TOKEN"`, "api_key: <your key>", "--password-stdin",
 		"the password is stored hashed", "unexpected token: identifier", "PWD=/home/me", "https://x.test:8080/a@b",
