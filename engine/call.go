@@ -69,11 +69,6 @@ func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
 	result, err := program.Call(ctx, h.disarmJSON(c.trial.event.raw), c)
 	c.fuel = result.Fuel
 	c.release()
-	if err == nil && h.kind == string(sandbox.Command) {
-		var chatter []byte
-		result.Verdict, chatter = splitChatter(result.Verdict)
-		c.log(string(chatter))
-	}
 	if c.trial.recording {
 		if output := bytes.TrimRight(result.Output, "\n"); len(output) > 0 {
 			c.tape.Logs = append(c.tape.Logs, strings.ToValidUTF8(string(output), "\ufffd"))

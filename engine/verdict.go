@@ -92,26 +92,3 @@ func clip(text string, limit int) string {
 	}
 	return fmt.Sprintf("%s [cut: %d more bytes]", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
 }
-
-// splitChatter parts a command's stdout into the verdict and the debug lines around it. It does
-// so only when just one line opens an object, since otherwise either might be the verdict.
-func splitChatter(stdout []byte) (verdict, chatter []byte) {
-	start, end, at := -1, 0, 0
-	for line := range bytes.Lines(stdout) {
-		if line[0] == '{' {
-			if start >= 0 {
-				return stdout, nil
-			}
-			start = at
-		}
-		at += len(line)
-		closes := bytes.HasSuffix(bytes.TrimSpace(line), []byte("}")) && (line[0] == '{' || line[0] == '}')
-		if closes && start >= 0 && end == 0 {
-			end = at
-		}
-	}
-	if end == 0 {
-		return stdout, nil
-	}
-	return stdout[start:end], bytes.TrimSpace(append(bytes.Clone(stdout[:start]), stdout[end:]...))
-}

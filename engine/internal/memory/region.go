@@ -14,7 +14,7 @@ const (
 	// slack is how much grown memory stays resident for the next call.
 	slack = 8 << 20
 	// Up to this size, comparing every page is as quick as asking the kernel.
-	smallest = 128 << 10
+	smallest = 64 << 10
 	// A written page stays writable, and is restored after every call, until it is protected
 	// again. That spares ordinary calls all page faults, and forgets an unusual one in time.
 	restoresPerProtection = 128

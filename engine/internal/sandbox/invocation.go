@@ -48,7 +48,9 @@ type Invocation struct {
 	deadline, sliceBegan time.Duration
 	// granted is the fuel handed to the guest so far, of which its global holds the rest.
 	granted, slice int64
-	stackGranted   int
+	// owed is spent by host functions, and not yet taken from that global.
+	owed         int
+	stackGranted int
 
 	// pending is what the read import copies.
 	pending, stdin []byte
@@ -79,15 +81,22 @@ func (in *instance) begin(ctx context.Context, host Host, limits Limits, start t
 	return c
 }
 
-func (c *Invocation) fuelLeft() int64 { return int64(int32(c.instance.fuel.Get())) }
+func (c *Invocation) fuelLeft() int64 { return int64(int32(c.instance.fuel.Get())) - int64(c.owed) }
 
 func (c *Invocation) fuelUsed() int64 { return c.granted - c.fuelLeft() }
 
 func (c *Invocation) spend(fuel int) {
-	left := c.fuelLeft() - int64(fuel)
-	c.instance.fuel.Set(uint64(uint32(left)))
-	if left < 0 {
+	if c.owed += fuel; c.owed >= leastSlice {
+		c.settle()
+	}
+}
+
+func (c *Invocation) settle() {
+	if left := c.fuelLeft(); left < 0 {
 		c.refuel()
+	} else {
+		c.owed = 0
+		c.instance.fuel.Set(uint64(left))
 	}
 }
 
@@ -121,7 +130,7 @@ func (c *Invocation) refuel() {
 	}
 	c.deadline, c.sliceBegan = c.deadline+paused, at+paused
 	next := min(c.slice, c.limits.Fuel-used)
-	c.granted = used + next
+	c.granted, c.owed = used+next, 0
 	c.instance.fuel.Set(uint64(next))
 }
 

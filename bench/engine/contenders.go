@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	sdk "github.com/extism/go-sdk"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// worker judges n events, taking the two in turn, and returns how many it blocked.
+type worker func(events [2][]byte, n int) (blocked int)
+
+// contender makes the worker for one goroutine.
+type contender func() worker
+
+func oneByOne(blocks func(event []byte) bool) worker {
+	return func(events [2][]byte, n int) (blocked int) {
+		for i := range n {
+			if blocks(events[i%2]) {
+				blocked++
+			}
+		}
+		return blocked
+	}
+}
+
+var (
+	ctx       = context.Background()
+	blockMark = []byte(`{"decision":"block"`)
+)
+
+// ours goes through the Go API with the default limits, all of which are on.
+func (b *bench) ours(runtime *engine.Runtime, guest, matcher string) contender {
+	hook := engine.Hook{Name: guest, Wasm: b.wasm(guest), Events: []abi.EventName{abi.PreToolUse}, Matcher: matcher}
+	hooks := must(engine.New(ctx, engine.Options{Runtime: runtime, Hooks: []engine.Hook{hook}}))
+	return func() worker {
+		return oneByOne(func(event []byte) bool {
+			outcome := must(hooks.Dispatch(ctx, event))
+			if outcome.Failed {
+				check(fmt.Errorf("%s: %s", guest, outcome.Reason))
+			}
+			return outcome.Decision == abi.Block
+		})
+	}
+}
+
+// eval streams events through one `agent eval` for each worker.
+func (b *bench) eval(guest string) contender {
+	config := filepath.Join(b.dir, guest+".toml")
+	check(os.WriteFile(config, fmt.Appendf(nil, "[[hook]]\nmodule = %q\nevents = [\"PreToolUse\"]\nmatcher = \"Bash\"\n", guest+".wasm"), 0o600))
+	return func() worker {
+		cmd := exec.Command(b.agent, "eval", "--config", config)
+		cmd.Env, cmd.Stderr = append(os.Environ(), "AGENT_HOME="+b.dir), os.Stderr
+		stdin, outcomes := must(cmd.StdinPipe()), bufio.NewReaderSize(must(cmd.StdoutPipe()), 64<<10)
+		check(cmd.Start())
+		b.cleanups = append(b.cleanups, func() { _, _ = stdin.Close(), cmd.Wait() })
+		lines := bufio.NewWriterSize(stdin, 64<<10)
+		return func(events [2][]byte, n int) (blocked int) {
+			sent := make(chan error)
+			go func() {
+				for i := range n {
+					_, _ = lines.Write(events[i%2])
+					_ = lines.WriteByte('\n')
+				}
+				sent <- lines.Flush()
+			}()
+			for range n {
+				if bytes.HasPrefix(must(outcomes.ReadSlice('\n')), blockMark) {
+					blocked++
+				}
+			}
+			check(<-sent)
+			return blocked
+		}
+	}
+}
+
+// stock returns the Extism SDK with its timeout on: an instance for each worker, whose state leaks
+// from call to call, and a new instance for each call.
+func (b *bench) stock(guest string) (reused, fresh contender) {
+	manifest := sdk.Manifest{Wasm: []sdk.Wasm{sdk.WasmData{Data: b.wasm(guest)}}, Timeout: uint64(engine.DefaultTimeout.Milliseconds())}
+	compiled := must(sdk.NewCompiledPlugin(ctx, manifest, sdk.PluginConfig{EnableWasi: true}, nil))
+	instance := func() *sdk.Plugin { return must(compiled.Instance(ctx, sdk.PluginInstanceConfig{})) }
+	blocks := func(plugin *sdk.Plugin, event []byte) bool {
+		_, verdict, err := plugin.CallWithContext(ctx, "hook", event)
+		check(err)
+		return bytes.HasPrefix(verdict, blockMark)
+	}
+	reused = func() worker {
+		plugin := instance()
+		return oneByOne(func(event []byte) bool { return blocks(plugin, event) })
+	}
+	fresh = func() worker {
+		return oneByOne(func(event []byte) bool {
+			plugin := instance()
+			defer func() { check(plugin.Close(ctx)) }()
+			return blocks(plugin, event)
+		})
+	}
+	return reused, fresh
+}
+
+// exchange is the state of a call on bare wazero, and its context.
+type exchange struct {
+	context.Context
+	event   []byte
+	blocked bool
+}
+
+// bare runs a native guest on wazero with no limits, no clean state and no parsing by the host.
+func (b *bench) bare(guest string) contender {
+	runtime, i32 := wazero.NewRuntime(ctx), api.ValueTypeI32
+	wasi_snapshot_preview1.MustInstantiate(ctx, runtime)
+	read := func(ctx context.Context, m api.Module, stack []uint64) {
+		m.Memory().Write(uint32(stack[0]), ctx.(*exchange).event)
+	}
+	write := func(ctx context.Context, m api.Module, stack []uint64) {
+		verdict, _ := m.Memory().Read(uint32(stack[0]), uint32(stack[1]))
+		ctx.(*exchange).blocked = bytes.HasPrefix(verdict, blockMark)
+	}
+	must(runtime.NewHostModuleBuilder(abi.ImportModule).
+		NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(read), []api.ValueType{i32}, nil).Export("read").
+		NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(write), []api.ValueType{i32, i32}, nil).Export("write").
+		Instantiate(ctx))
+	compiled := must(runtime.CompileModule(ctx, b.wasm(guest)))
+	return func() worker {
+		module := must(runtime.InstantiateModule(ctx, compiled, wazero.NewModuleConfig().WithName("").WithStartFunctions("_initialize")))
+		function, call, stack := module.ExportedFunction(abi.NativeExport), &exchange{Context: ctx}, make([]uint64, 1)
+		return oneByOne(func(event []byte) bool {
+			call.event, call.blocked, stack[0] = event, false, uint64(len(event))
+			check(function.CallWithStack(call, stack))
+			return call.blocked
+		})
+	}
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// loading returns the milliseconds from a new runtime to a first verdict: compiling, and from the
+// disk cache.
+func (b *bench) loading() (rows []row) {
+	for _, g := range []struct{ label, guest string }{{"C", cNative}, {"Go", goNative}, {"Go SDK", goSDK}} {
+		wasm := b.wasm(g.guest)
+		hook := engine.Hook{Name: g.guest, Wasm: wasm, SHA256: fmt.Sprintf("%x", sha256.Sum256(wasm)), Events: []abi.EventName{abi.PreToolUse}}
+		once := func() float64 {
+			start := time.Now()
+			runtime := must(engine.NewRuntime(engine.RuntimeOptions{CacheDir: filepath.Join(b.dir, "loading")}))
+			defer func() { check(runtime.Close(ctx)) }()
+			hooks := must(engine.New(ctx, engine.Options{Runtime: runtime, Hooks: []engine.Hook{hook}}))
+			defer func() { check(hooks.Close(ctx)) }()
+			must(hooks.Dispatch(ctx, events(400)[0]))
+			return time.Since(start).Seconds() * 1e3
+		}
+		cold := once()
+		hook.Wasm = nil
+		hook.Load = func(context.Context) ([]byte, error) { return wasm, nil }
+		var warm []float64
+		for range b.rounds {
+			warm = append(warm, once())
+		}
+		rows = append(rows, row{Name: fmt.Sprintf("%s (%d KiB)", g.label, len(wasm)>>10), Values: []float64{cold, median(warm)}})
+	}
+	return rows
+}

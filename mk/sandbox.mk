@@ -1,0 +1,20 @@
+INTEROP += interop-sandbox
+BENCH += bench-engine
+
+.PHONY: interop-sandbox interop-arm bench-engine
+
+# The core spec suite and Extism's own plug-ins come from the module cache. Their tests stand
+# beside the packages that they look into, which are internal to engine.
+interop-sandbox: interop-arm
+	go test -tags interop -count=1 -run Interop ./engine/internal/meter ./engine/extism ./interop/sandbox
+
+# wazero has another compiler for arm64, and on 32-bit ARM only its interpreter.
+interop-arm:
+	$(call apt,qemu-aarch64,qemu-user)
+	GOARCH=arm64 CGO_ENABLED=0 go test -short -count=1 -exec qemu-aarch64 ./engine/internal/sandbox ./engine/extism
+	GOARCH=arm CGO_ENABLED=0 go test -short -count=1 -exec qemu-arm ./engine/internal/sandbox ./engine/extism
+
+bench-engine: build
+	$(call apt,clang,clang)
+	$(call apt,wasm-ld,lld)
+	cd bench && go run ./engine -agent $(CURDIR)/bin/agent -json $(CURDIR)/bin/bench-engine.json
