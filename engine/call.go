@@ -25,9 +25,7 @@ type call struct {
 	// past is the recorded run that this one repeats, if any.
 	past *playback
 
-	// fuel is all that the guest has used, and reported the part that the scheduler knows of.
-	fuel, reported int64
-	scheduled      bool
+	turn
 
 	hostCalls, modelCalls int
 	runTime, modelTime    time.Duration
@@ -40,6 +38,7 @@ type call struct {
 
 func (t *trial) newCall(h *hook) *call {
 	t.call = call{trial: t, hook: h, started: time.Now(), tape: Run{Hook: h.ID(), Digest: h.digest}}
+	t.call.scheduler = t.engine.options.Scheduler
 	if t.replay != nil {
 		t.call.past = t.replay.next(h)
 		t.call.random.seed = t.call.past.Seed
@@ -63,12 +62,13 @@ func (c *call) run() (abi.Verdict, error) {
 
 func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
 	ctx, h := c.trial.ctx, c.hook
-	if _, err := c.acquire(ctx); err != nil {
+	if _, err := c.resume(ctx); err != nil {
 		return abi.Verdict{}, canceled(err)
 	}
 	result, err := program.Call(ctx, h.disarmJSON(c.trial.event.raw), c)
-	c.fuel = result.Fuel
-	c.release()
+	if c.End(result.Fuel); c.refused != nil {
+		err = canceled(c.refused)
+	}
 	if c.trial.recording {
 		if output := bytes.TrimRight(result.Output, "\n"); len(output) > 0 {
 			c.tape.Logs = append(c.tape.Logs, strings.ToValidUTF8(string(output), "\ufffd"))
@@ -155,36 +155,6 @@ func (c *call) Clock(monotonic bool) int64 {
 }
 
 func (c *call) Random(p []byte) { c.random.read(p) }
-
-func (c *call) Yield(ctx context.Context, fuel int64) (time.Duration, error) {
-	c.fuel = fuel
-	c.release()
-	return c.acquire(ctx)
-}
-
-func (c *call) Sleep(ctx context.Context, d time.Duration) {
-	c.release()
-	sleep(ctx, d)
-	_, _ = c.acquire(ctx) // if this fails, so does the next Yield
-}
-
-func (c *call) acquire(ctx context.Context) (waited time.Duration, err error) {
-	scheduler := c.trial.engine.options.Scheduler
-	if scheduler == nil || c.scheduled {
-		return 0, nil
-	}
-	start := time.Now()
-	err = scheduler.Acquire(ctx)
-	c.scheduled = err == nil
-	return time.Since(start), err
-}
-
-func (c *call) release() {
-	if c.scheduled {
-		c.trial.engine.options.Scheduler.Release(c.fuel - c.reported)
-		c.reported, c.scheduled = c.fuel, false
-	}
-}
 
 // sleep reports whether d passed before ctx ended.
 func sleep(ctx context.Context, d time.Duration) bool {

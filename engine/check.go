@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/egress"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
 )
 
@@ -19,4 +20,18 @@ func (h *Hook) Check() error {
 func (r *Runtime) Inspect(wasm []byte) (ModuleInfo, error) {
 	load := func(context.Context) ([]byte, error) { return wasm, nil }
 	return describe(r.sandbox.Describe(context.Background(), sandbox.Source{Load: load}))
+}
+
+// CoversURL reports whether an http grant of prefix includes all that one of url would.
+func CoversURL(prefix, url string) bool {
+	outer, outerErr := egress.ParsePrefix(prefix)
+	inner, innerErr := egress.ParsePrefix(url)
+	return outerErr == nil && innerErr == nil && outer.Covers(inner)
+}
+
+// NamesPrivateAddress reports whether url names localhost, or an address that is not public. It
+// looks no name up: [Hook.PublicOnly] does, when the hook connects.
+func NamesPrivateAddress(url string) bool {
+	prefix, err := egress.ParsePrefix(url)
+	return err == nil && prefix.NamesPrivate()
 }

@@ -147,7 +147,7 @@ func (e *Engine) loadHooks(ctx context.Context) error {
 			return &LoadError{spec.ID(), errors.New("another hook has this name: give each its own")}
 		}
 		seen[spec.ID()] = true
-		e.hooks = append(e.hooks, &hook{Hook: spec})
+		e.hooks = append(e.hooks, &hook{Hook: spec, scheduler: e.options.Scheduler})
 	}
 	var loading errgroup.Group
 	loading.SetLimit(runtime.GOMAXPROCS(0))

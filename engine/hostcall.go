@@ -98,7 +98,9 @@ func (c *call) perform(ctx context.Context, deadline time.Time, op abi.Op, act e
 	}
 	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	c.release()
+	if err := c.pause(); err != nil {
+		return newReply(nil, err), 0
+	}
 	value, err := act(bounded)
 	var paused time.Duration
 	if spent != nil {
@@ -110,7 +112,7 @@ func (c *call) perform(ctx context.Context, deadline time.Time, op abi.Op, act e
 			err = fmt.Errorf("%s timed out: it went past the hook's %s_timeout of %s", op, op, budget)
 		}
 	}
-	waited, _ := c.acquire(ctx) // if this fails, so does the next Yield
+	waited, _ := c.resume(ctx) // if this fails, so does the next Yield
 	return c.reply(ctx, value, err), paused + waited
 }
 

@@ -19,10 +19,11 @@ type initHost struct {
 	// elapsed is the monotonic clock. It moves only as the guest reads it or sleeps, so that a
 	// replay can initialise the module to the same state.
 	elapsed time.Duration
+	turn
 }
 
-func newInitHost(config, self json.RawMessage, seed []byte) *initHost {
-	return &initHost{config: config, self: self, random: generator{seed: seed}}
+func newInitHost(config, self json.RawMessage, seed []byte, scheduler Scheduler) *initHost {
+	return &initHost{config: config, self: self, random: generator{seed: seed}, turn: turn{scheduler: scheduler}}
 }
 
 func (h *initHost) Call(_ context.Context, _ time.Time, request []byte) ([]byte, time.Duration) {
@@ -50,11 +51,9 @@ func (h *initHost) Clock(monotonic bool) int64 {
 
 func (h *initHost) Random(p []byte) { h.random.read(p) }
 
-func (*initHost) Yield(context.Context, int64) (time.Duration, error) { return 0, nil }
-
 func (h *initHost) Sleep(ctx context.Context, d time.Duration) {
 	h.elapsed += d
-	sleep(ctx, d)
+	h.turn.Sleep(ctx, d)
 }
 
 // generator is cryptographically strong randomness that 32 recorded bytes can repeat.

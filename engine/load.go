@@ -27,6 +27,7 @@ type hook struct {
 	filter       filter
 	observes     bool
 
+	scheduler    Scheduler
 	spec         sandbox.Spec
 	program      *sandbox.Program
 	config, self json.RawMessage
@@ -189,8 +190,8 @@ func (h *hook) start(ctx context.Context, runtime *Runtime) (err error) {
 	h.spec.Limits = sandbox.Limits{Timeout: h.Timeout, Memory: h.Memory, Fuel: h.Fuel}
 	// The tenant is in the key because a snapshot holds the seed of the guest's generator.
 	h.spec.Key = fmt.Sprintf("%q %s %s", h.Tenant, h.self, h.config)
-	config, self := h.config, h.self
-	h.spec.Init = func() sandbox.Host { return newInitHost(config, self, nil) }
+	config, self, scheduler := h.config, h.self, h.scheduler
+	h.spec.Init = func() sandbox.Host { return newInitHost(config, self, nil, scheduler) }
 	h.program, err = runtime.sandbox.Start(ctx, h.spec)
 	return err
 }

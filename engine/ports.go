@@ -61,3 +61,10 @@ type Scheduler interface {
 	// Release reports the fuel used since Acquire.
 	Release(fuel int64)
 }
+
+// MemoryScheduler is a [Scheduler] that also bounds the memory which guests keep between turns.
+type MemoryScheduler interface {
+	Scheduler
+	// Hold changes that sum by so many bytes. If it refuses more, the call fails as canceled.
+	Hold(bytes int64) error
+}

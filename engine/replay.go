@@ -124,7 +124,7 @@ func (c *call) runReplica() (abi.Verdict, error) {
 	if h.replica == nil || !bytes.Equal(h.replicaSeed, seed) {
 		spec := h.spec
 		spec.Key += fmt.Sprintf(" %x", seed)
-		spec.Init = func() sandbox.Host { return newInitHost(h.config, h.self, seed) }
+		spec.Init = func() sandbox.Host { return newInitHost(h.config, h.self, seed, nil) }
 		replica, err := c.trial.engine.options.Runtime.sandbox.Start(c.trial.ctx, spec)
 		if err != nil {
 			return abi.Verdict{}, &sandbox.Error{Kind: abi.FailLoad, Message: err.Error()}

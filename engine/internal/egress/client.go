@@ -74,7 +74,7 @@ func (r *Request) Check() error {
 
 func (r *Request) checkURL(u *url.URL) (Prefix, error) {
 	target, err := place(u)
-	covers := func(p Prefix) bool { return p.covers(target) }
+	covers := func(p Prefix) bool { return p.Covers(target) }
 	excepted := func(p Prefix) bool { return p.host == target.host && p.port == target.port }
 	switch {
 	case err != nil:

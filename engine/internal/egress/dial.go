@@ -81,3 +81,9 @@ func (c *Client) dial(ctx context.Context, network, hostPort string) (conn net.C
 	}
 	return conn, err
 }
+
+// NamesPrivate reports whether the prefix's host is localhost, or an address that is not public.
+func (p Prefix) NamesPrivate() bool {
+	address, err := netip.ParseAddr(p.host)
+	return err == nil && !isPublic(address) || strings.HasSuffix("."+strings.TrimSuffix(p.host, "."), ".localhost")
+}

@@ -55,7 +55,7 @@ func (p Prefix) sameOrigin(other Prefix) bool {
 	return p.scheme == other.scheme && p.host == other.host && p.port == other.port
 }
 
-// covers matches whole segments, so that /events does not grant /events-admin.
-func (p Prefix) covers(target Prefix) bool {
+// Covers matches whole segments, so that /events does not grant /events-admin.
+func (p Prefix) Covers(target Prefix) bool {
 	return p.sameOrigin(target) && strings.HasPrefix(target.path+"/", p.path+"/")
 }

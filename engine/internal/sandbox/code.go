@@ -55,6 +55,11 @@ func (m *module) load(ctx context.Context, source Source, wasm []byte, limit int
 		if wasm, _, err = source.fetch(ctx); err != nil {
 			return nil, nil, err
 		}
+		// A server's Load has another process compile the module.
+		if c, in := b.fromCache(ctx); c != nil {
+			m.runtime.cacheHits.Add(1)
+			return c, in, nil
+		}
 	}
 	c, err := b.compile(ctx, wasm)
 	if err != nil {

@@ -108,7 +108,7 @@ func (p *Program) Call(ctx context.Context, event []byte, host Host) (Result, er
 	if err := ctx.Err(); err != nil {
 		return Result{}, canceled(err)
 	}
-	in, err := p.acquire(ctx, now(), nil)
+	in, err := p.acquire(ctx, now(), nil, host)
 	if err != nil {
 		return Result{}, err
 	}
@@ -120,6 +120,10 @@ func (p *Program) Call(ctx context.Context, event []byte, host Host) (Result, er
 		}
 		p.module.release(in)
 	}()
+	if err := beginTurn(ctx, host, in); err != nil {
+		clean = true
+		return Result{}, err
+	}
 	result, failed := in.begin(ctx, host, p.key.limits, in.lastUsed).handle(&p.how, event)
 	clean = !in.tainted() && in.restore() == nil
 	if failed != nil {
@@ -130,7 +134,7 @@ func (p *Program) Call(ctx context.Context, event []byte, host Host) (Result, er
 
 // acquire returns an instance that holds the program's state, for the module to release. Its
 // lastUsed is when it became ready, so that loading does not count toward a call's timeout.
-func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte) (*instance, error) {
+func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, host Host) (*instance, error) {
 	m := p.module
 	m.mu.Lock()
 	if p.opens <= 0 || m.retired {
@@ -141,8 +145,12 @@ func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte) (*
 	p.lastUsed, m.lastUsed = at, at
 	in := m.take(p)
 	ready := in != nil && p.state != nil && in.state == p.state
+	slow := m.code == nil || p.state == nil || p.state.tainted
 	m.mu.Unlock()
 	if !ready {
+		if slow {
+			endTurn(host, 0)
+		}
 		var err error
 		if in, err = p.prepare(ctx, in, wasm); err != nil {
 			m.drop(in)
@@ -187,7 +195,7 @@ func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte) (*inst
 	if err := in.load(c.initial); err != nil {
 		return in, unprepared(err)
 	}
-	if err := in.initialise(ctx, p.how, host, limits); err != nil {
+	if err := in.initialiseInTurn(ctx, p.how, host, limits); err != nil {
 		return in, err
 	}
 	if s != nil {

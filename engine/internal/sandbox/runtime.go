@@ -167,7 +167,7 @@ func (r *Runtime) Start(ctx context.Context, spec Spec) (*Program, error) {
 	if err != nil || ready {
 		return p, err
 	}
-	in, err := p.acquire(ctx, now(), wasm)
+	in, err := p.acquire(ctx, now(), wasm, nil)
 	if err != nil {
 		p.Close()
 		return nil, err
