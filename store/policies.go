@@ -102,6 +102,15 @@ func (s *Store) ModuleCode(ctx context.Context, digest string) (wasm []byte, err
 	return wasm, err
 }
 
+// ModuleManifest returns the manifest of a module that some tenant has uploaded, or nil.
+func (s *Store) ModuleManifest(ctx context.Context, digest string) (manifest []byte, err error) {
+	err = s.get(ctx, `SELECT manifest FROM tenant_modules WHERE digest = $1 LIMIT 1`, digest).Scan(&manifest)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return manifest, err
+}
+
 // Tokens lists the tokens of a tenant, or with an empty id the operator's.
 func (s *Store) Tokens(ctx context.Context, id string) ([]Token, error) {
 	return s.tokens(ctx, `tenant = $1`, id)

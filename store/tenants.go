@@ -70,7 +70,7 @@ func (s *Store) Tenants(ctx context.Context) (tenants []Tenant, err error) {
 
 // AddTenant makes a tenant, together with its first edits.
 func (s *Store) AddTenant(ctx context.Context, name string, edits ...Edit) error {
-	id := name + "~" + rand.Text()[:10]
+	id := rand.Text()[:16]
 	return s.write(ctx, func(tx *txn) error {
 		version, err := tx.count(whole(""), tenantClock, 1)
 		if err != nil {
@@ -95,7 +95,7 @@ func (s *Store) RemoveTenant(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		_, err = tx.exec(`UPDATE tenants SET name = NULL, removed = $2, version = $3 WHERE id = $1`, id, millis(s.now()), version)
+		_, err = tx.exec(`UPDATE tenants SET name = NULL, removed = $2, version = $3, ceiling = $4 WHERE id = $1`, id, millis(s.now()), version, []byte("{}"))
 		if err == nil {
 			err = tx.dropUnsharedCode(id, `true`)
 		}
@@ -112,16 +112,16 @@ func (s *Store) RemoveTenant(ctx context.Context, id string) error {
 	return s.EraseRecords(ctx, id)
 }
 
-// EraseRemoved erases what arrived late for removed tenants, and forgets those that were removed
-// longer ago than grace.
+// EraseRemoved erases what arrived late for removed tenants, for the last time if they were
+// removed longer ago than grace.
 func (s *Store) EraseRemoved(ctx context.Context, grace time.Duration) error {
-	ids, err := s.texts(ctx, `SELECT id FROM tenants WHERE name IS NULL`)
+	ids, err := s.texts(ctx, `SELECT id FROM tenants WHERE removed > 0`)
 	for _, id := range ids {
 		if err == nil {
 			err = s.EraseRecords(ctx, id)
 		}
 		if err == nil {
-			_, err = s.exec(ctx, `DELETE FROM tenants WHERE id = $1 AND removed <= $2`, id, millis(s.now().Add(-grace)))
+			_, err = s.exec(ctx, `UPDATE tenants SET removed = 0, events = 0, blocks = 0, refusals = 0, fuel = 0 WHERE id = $1 AND removed <= $2`, id, millis(s.now().Add(-grace)))
 		}
 	}
 	return err

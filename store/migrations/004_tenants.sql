@@ -1,6 +1,6 @@
 -- Every other table knows a tenant by its id, which is never given out twice, so a new tenant
--- inherits nothing from an old one of the same name. A removed tenant has no name, and keeps its
--- row until its records are erased.
+-- inherits nothing from an old one of the same name. A removed tenant keeps a row without a name,
+-- from which replicas learn of it. removed is set until its records are erased for the last time.
 CREATE TABLE tenants (
     id       TEXT PRIMARY KEY,
     name     TEXT UNIQUE,

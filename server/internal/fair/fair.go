@@ -1,4 +1,4 @@
-// Package fair shares processors between tenants by the fuel that their guests use.
+// Package fair shares processors and memory between tenants.
 package fair
 
 import (
@@ -8,14 +8,14 @@ import (
 	"time"
 )
 
+// A turn that lasts this long, or uses this much fuel, was ended by the meter and not by the guest.
 const (
-	// turnFuel is charged for every turn, so that a guest that does its work in host calls pays too.
-	turnFuel = 20_000
-	// longTurnFuel marks a turn that the meter ended, and not the guest.
-	longTurnFuel = 400_000
+	longTurn     = 80 * time.Microsecond
+	longTurnFuel = 300_000
 )
 
-// CPU hands out turns. The tenant that has had the least fuel goes next.
+// CPU hands out turns. The tenant that has had the least time goes next. Time counts and not
+// fuel, since a guest could pick the instructions that are slowest for their price.
 //
 // Tenants whose guests run long are kept off one processor. Guest code cannot be preempted, and
 // Go looks at the network only from an idle processor, so without that a short call would wait
@@ -25,14 +25,15 @@ type CPU struct {
 	// free counts idle processors, and freeLong those of them that a long turn may take.
 	free, freeLong int
 	waiting        []*Share
-	// floor is the most fuel that a tenant had used when it got a turn. One that was idle starts
+	// floor is the most time that a tenant had used when it got a turn. One that was idle starts
 	// again from here, and so cannot save up.
-	floor int64
+	floor time.Duration
+	epoch time.Time
 }
 
 // NewCPU shares that many processors.
 func NewCPU(processors int) *CPU {
-	return &CPU{free: processors, freeLong: max(processors-1, 1)}
+	return &CPU{free: processors, freeLong: max(processors-1, 1), epoch: time.Now()}
 }
 
 // Share is one tenant's claim on a [CPU]. It is an engine.Scheduler.
@@ -40,9 +41,10 @@ type Share struct {
 	cpu *CPU
 
 	// All of these are guarded by cpu.mu.
-	used      int64
-	long      bool // its last turn was
-	longTurns int  // that it holds now
+	used      time.Duration
+	began     []time.Duration // of each turn that it holds, since cpu.epoch
+	long      bool            // its last turn was
+	longTurns int             // that it holds now
 	queue     []chan struct{}
 	spent     int64
 	// rate is fuel a second, or zero. paidUntil is when the fuel used so far will have been earned.
@@ -121,7 +123,7 @@ func (s *Share) Acquire(ctx context.Context) error {
 	if i := slices.Index(s.queue, turn); i >= 0 {
 		c.dequeue(s, i)
 	} else {
-		c.give(s)
+		c.give(s, 0)
 	}
 	return ctx.Err()
 }
@@ -130,22 +132,21 @@ func (s *Share) Acquire(ctx context.Context) error {
 func (s *Share) Release(fuel int64) {
 	s.cpu.mu.Lock()
 	defer s.cpu.mu.Unlock()
-	s.used += fuel + turnFuel
 	s.spent += fuel
-	s.long = fuel >= longTurnFuel
 	if s.rate > 0 {
 		if full := time.Now().Add(-time.Second); s.paidUntil.Before(full) {
 			s.paidUntil = full
 		}
 		s.paidUntil = s.paidUntil.Add(time.Duration(min(float64(fuel)/float64(s.rate), 3600) * float64(time.Second)))
 	}
-	s.cpu.give(s)
+	s.cpu.give(s, fuel)
 }
 
 func (c *CPU) fits(s *Share) bool { return c.free > 0 && (!s.long || c.freeLong > 0) }
 
 func (c *CPU) take(s *Share) {
 	c.free--
+	s.began = append(s.began, time.Since(c.epoch))
 	if s.long {
 		c.freeLong--
 		s.longTurns++
@@ -154,7 +155,11 @@ func (c *CPU) take(s *Share) {
 }
 
 // give takes a processor back from s, and hands out all that can be.
-func (c *CPU) give(s *Share) {
+func (c *CPU) give(s *Share, fuel int64) {
+	// Which of its turns ends is not known, but the sum comes out right.
+	lasted := time.Since(c.epoch) - s.began[0]
+	s.began = slices.Delete(s.began, 0, 1)
+	s.used, s.long = s.used+lasted, lasted >= longTurn || fuel >= longTurnFuel
 	c.free++
 	if s.longTurns > 0 {
 		s.longTurns--

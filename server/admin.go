@@ -1,0 +1,94 @@
+package server
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/wasmhooks/wasmhooks/config"
+)
+
+func (s *Server) listTenants(r *request) error {
+	tenants, err := s.directory.List(r.ctx)
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, object{"tenants": tenants})
+}
+
+func (s *Server) getTenant(r *request) error { return s.replyNamed(r, http.StatusOK, "") }
+
+func (s *Server) replyNamed(r *request, status int, token string) error {
+	tenant, err := s.directory.find(r.ctx, r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	return s.replyTenant(r, status, tenant.ID, token)
+}
+
+// decode reads a small JSON object, for which an empty body will do.
+func (r *request) decode(into any) error {
+	body, err := r.text()
+	if err != nil || len(bytes.TrimSpace(body)) == 0 {
+		return err
+	}
+	return invalid(config.DecodeJSON(body, into))
+}
+
+// putTenant makes a tenant, or changes those of its ceilings that the body names.
+func (s *Server) putTenant(r *request) error {
+	body := struct {
+		Ceiling map[string]any `json:"ceiling"`
+	}{map[string]any{}}
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	changes, err := json.Marshal(body.Ceiling)
+	if err != nil {
+		return invalid(err)
+	}
+	ceiling, err := DefaultCeiling().With(changes)
+	if err != nil {
+		return err
+	}
+	status := http.StatusCreated
+	token, err := s.directory.Add(r.ctx, r.PathValue("name"), ceiling)
+	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Status == http.StatusConflict {
+		status, err = http.StatusOK, s.directory.SetCeiling(r.ctx, r.PathValue("name"), changes)
+	}
+	if err = s.applied(r, err); err != nil {
+		return err
+	}
+	return s.replyNamed(r, status, token)
+}
+
+// applied makes a change hold on this replica before it is acknowledged.
+func (s *Server) applied(r *request, err error) error {
+	if err != nil {
+		return err
+	}
+	return s.sync(r.ctx, 0)
+}
+
+func (s *Server) deleteTenant(r *request) error {
+	return r.noContent(s.applied(r, s.directory.Remove(r.ctx, r.PathValue("name"))))
+}
+
+func (s *Server) postToken(r *request) error {
+	body := struct {
+		Kind TokenKind `json:"kind"`
+	}{EventsToken}
+	if err := r.decode(&body); err != nil {
+		return err
+	}
+	token, err := s.directory.AddToken(r.ctx, r.PathValue("name"), body.Kind)
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusCreated, token)
+}
+
+func (s *Server) deleteToken(r *request) error {
+	return r.noContent(s.applied(r, s.directory.Revoke(r.ctx, r.PathValue("name"), r.PathValue("id"))))
+}

@@ -1,0 +1,256 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/config"
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+// request is a request whose token has been checked.
+type request struct {
+	*http.Request
+	w   http.ResponseWriter
+	ctx context.Context
+	// tenant is nil for the operator.
+	tenant *tenant
+	// held is what the body has taken from the tenant's memory.
+	held int64
+}
+
+// route is one operation. openapi.json describes each.
+type route struct {
+	pattern string
+	// kinds are the tokens that may call it. With none, anybody may.
+	kinds  []TokenKind
+	handle func(*request) error
+}
+
+func (s *Server) routes() []route {
+	admin, operator := []TokenKind{AdminToken}, []TokenKind{OperatorToken}
+	return []route{
+		{"GET /v1/modules", admin, s.listModules},
+		{"POST /v1/modules", admin, s.postModule},
+		{"DELETE /v1/modules", admin, s.deleteUnusedModules},
+		{"DELETE /v1/modules/{digest}", admin, s.deleteModule},
+		{"GET /v1/hooks", admin, s.listHooks},
+		{"GET /v1/hooks/{name}", admin, s.getHook},
+		{"PUT /v1/hooks/{name}", admin, s.putHook},
+		{"DELETE /v1/hooks/{name}", admin, s.deleteHook},
+		{"GET /v1/secrets", admin, s.listSecrets},
+		{"PUT /v1/secrets/{name}", admin, s.putSecret},
+		{"DELETE /v1/secrets/{name}", admin, s.deleteSecret},
+		{"GET /v1/decisions", admin, s.listDecisions},
+		{"GET /v1/usage", admin, s.getUsage},
+		{"GET /v1/tenants", operator, s.listTenants},
+		{"GET /v1/tenants/{name}", operator, s.getTenant},
+		{"PUT /v1/tenants/{name}", operator, s.putTenant},
+		{"DELETE /v1/tenants/{name}", operator, s.deleteTenant},
+		{"POST /v1/tenants/{name}/tokens", operator, s.postToken},
+		{"DELETE /v1/tenants/{name}/tokens/{id}", operator, s.deleteToken},
+		{"GET /metrics", []TokenKind{MetricsToken, OperatorToken}, s.metrics.serve},
+		{"GET /healthz", nil, func(r *request) error { return r.reply(http.StatusOK, object{"status": "ok"}) }},
+		{"GET /readyz", nil, s.ready},
+		{"GET /openapi.json", nil, func(r *request) error { return r.reply(http.StatusOK, json.RawMessage(openAPI)) }},
+	}
+}
+
+// eventRoutes answer every failure with a block, in the caller's own dialect.
+func (s *Server) eventRoutes() map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{"POST /v1/events": s.postEvent, "POST /v1/hosts/{host}": s.postHostEvent}
+}
+
+func (s *Server) newMux() *http.ServeMux {
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
+	add := func(pattern string, handler http.HandlerFunc) {
+		method, path, _ := strings.Cut(pattern, " ")
+		methods[path] = append(methods[path], method)
+		mux.HandleFunc(pattern, handler)
+	}
+	for pattern, handler := range s.eventRoutes() {
+		add(pattern, handler)
+	}
+	for _, route := range s.routes() {
+		add(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.writeError(w, s.serve(&route, w, r)) })
+	}
+	for path, allowed := range methods {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			s.writeError(w, refuse(http.StatusMethodNotAllowed, "this path takes only %s", strings.Join(allowed, ", ")))
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		s.writeError(w, refuse(http.StatusNotFound, "there is no such path: GET /openapi.json lists them"))
+	})
+	return mux
+}
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// maxRequests bounds a tenant's requests in progress, other than events.
+const maxRequests = 32
+
+func (s *Server) serve(route *route, w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), changeTime)
+	defer cancel()
+	req := &request{Request: r, w: w, ctx: ctx}
+	if route.kinds == nil {
+		return route.handle(req)
+	}
+	who, err := s.authenticate(r, 0)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(route.kinds, who.kind) {
+		return forbidden("this needs a token of the kind %s, and yours is of the kind %s", route.kinds[0], who.kind)
+	}
+	log := s.log.With("by", who.kind, "request", r.Method+" "+r.URL.Path)
+	if req.tenant = who.tenant; who.tenant != nil {
+		defer req.releaseBody()
+		defer who.tenant.requests.Add(-1)
+		if who.tenant.requests.Add(1) > maxRequests {
+			return tooMany(0, "this tenant has %d requests in progress: wait for one", maxRequests)
+		}
+	}
+	if err = route.handle(req); err == nil && r.Method != http.MethodGet && r.Method != http.MethodHead {
+		if who.tenant != nil {
+			log = log.With("tenant", who.tenant.name())
+		}
+		log.Info("changed")
+	}
+	return err
+}
+
+func (s *Server) ready(r *request) error {
+	if s.draining.Load() {
+		return unavailable("the server is shutting down")
+	}
+	if err := s.sync(r.ctx, MaxStale); err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, object{"status": "ready"})
+}
+
+const (
+	// maxJSON bounds an entry, a secret or a ceiling.
+	maxJSON = 64 << 10
+	// bodyCopies is about how often a body is in memory at once, outside any guest.
+	bodyCopies = 4
+)
+
+// body reads the whole body. A large one is charged to the tenant as it arrives, so neither a
+// claimed length nor a slow sender takes memory that is not counted.
+func (r *request) body(limit int64) ([]byte, error) {
+	tooLarge := func() error {
+		return refuse(http.StatusRequestEntityTooLarge, "the body is over this request's limit of %s", config.Size(limit))
+	}
+	if r.ContentLength > limit {
+		return nil, tooLarge()
+	}
+	size := int64(4 << 10)
+	if r.ContentLength >= 0 {
+		size = min(r.ContentLength, maxJSON) + 1
+	}
+	data := make([]byte, 0, size)
+	for {
+		n, err := r.Body.Read(data[len(data):cap(data)])
+		switch data = data[:len(data)+n]; {
+		case int64(len(data)) > limit:
+			return nil, tooLarge()
+		case errors.Is(err, io.EOF):
+			return data, nil
+		case err != nil:
+			return nil, refuse(http.StatusBadRequest, "the body did not arrive whole within %s: send it again", bodyTime)
+		case len(data) < cap(data):
+			continue
+		}
+		if size = min(4*size, limit+1); r.ContentLength >= 0 {
+			size = min(size, r.ContentLength+1)
+		}
+		if r.tenant != nil {
+			if err := r.tenant.share.Hold(bodyCopies*size - r.held); err != nil {
+				return nil, err
+			}
+			r.held = bodyCopies * size
+		}
+		data = append(make([]byte, 0, size), data...)
+	}
+}
+
+func (r *request) releaseBody() {
+	if r.held > 0 {
+		_ = r.tenant.share.Hold(-r.held) // giving back never fails
+	}
+}
+
+// object is a JSON object on its way out.
+type object = map[string]any
+
+func (r *request) reply(status int, value any) error {
+	writeJSON(r.w, status, value)
+	return nil
+}
+
+func (r *request) noContent(err error) error {
+	if err == nil {
+		r.w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+var (
+	buffers  = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	jsonType = []string{"application/json"}
+)
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	buffer := buffers.Get().(*bytes.Buffer)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		status = http.StatusInternalServerError
+		buffer.WriteString(`{"decision":"block","error":"the answer cannot be written as JSON"}` + "\n")
+	}
+	w.Header()["Content-Type"] = jsonType
+	w.WriteHeader(status)
+	_, _ = w.Write(buffer.Bytes()) // the caller has gone
+	if buffer.Reset(); buffer.Cap() <= maxJSON {
+		buffers.Put(buffer)
+	}
+}
+
+func (s *Server) writeError(w http.ResponseWriter, err error) {
+	if err != nil {
+		refusal := s.announce(w, err)
+		writeJSON(w, refusal.Status, object{"error": refusal.Message})
+	}
+}
+
+// announce sets the headers that go with a refusal, and counts it.
+func (s *Server) announce(w http.ResponseWriter, err error) *Refusal {
+	refusal := s.refusalFor(err)
+	if refusal.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(float64(refusal.RetryAfter)/float64(time.Second)))))
+	}
+	if refusal.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	s.metrics.refusals.WithLabelValues(strconv.Itoa(refusal.Status)).Inc()
+	return refusal
+}

@@ -1,0 +1,46 @@
+package fair
+
+import (
+	"errors"
+	"sync/atomic"
+)
+
+// ErrFull refuses memory.
+var ErrFull = errors.New("too much memory is held by calls in progress")
+
+// modest is what a tenant may hold even when others have used up the pool.
+const modest = 16 << 20
+
+// Memory bounds what requests hold while they are in progress. It refuses and never waits, so
+// requests that hold some cannot deadlock over more.
+type Memory struct {
+	size int64
+	held atomic.Int64
+}
+
+// NewMemory returns a pool of that size. Its last quarter is kept for tenants that hold little.
+func NewMemory(size int64) *Memory { return &Memory{size: size} }
+
+// Held returns the bytes that are held now.
+func (m *Memory) Held() int64 { return m.held.Load() }
+
+// Account is one tenant's part of a [Memory].
+type Account struct {
+	pool *Memory
+	held atomic.Int64
+}
+
+// NewAccount adds a tenant.
+func (m *Memory) NewAccount() *Account { return &Account{pool: m} }
+
+// Hold takes bytes, or gives them back if bytes is negative.
+func (a *Account) Hold(bytes int64) error {
+	m := a.pool
+	own, all := a.held.Add(bytes), m.held.Add(bytes)
+	if bytes <= 0 || all <= m.size/4*3 || own <= modest && all <= m.size {
+		return nil
+	}
+	a.held.Add(-bytes)
+	m.held.Add(-bytes)
+	return ErrFull
+}

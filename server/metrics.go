@@ -1,0 +1,68 @@
+package server
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+type metrics struct {
+	handler                    http.Handler
+	events, failures, refusals *prometheus.CounterVec
+	faults, compilations       prometheus.Counter
+	seconds                    prometheus.Histogram
+}
+
+func newMetrics(s *Server) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(prometheus.WrapRegistererWithPrefix("wasmhooks_", registry))
+	counter := func(name, help string) prometheus.CounterOpts { return prometheus.CounterOpts{Name: name, Help: help} }
+	gauge := func(name, help string, read func() int64) {
+		add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+	}
+	total := func(name, help string, read func() int64) {
+		add.NewCounterFunc(counter(name, help), func() float64 { return float64(read()) })
+	}
+	gauge("events_in_progress", "Events that are being judged, or wait for a turn.", s.events.Load)
+	gauge("tenants_loaded", "Tenants that this replica has served.", func() int64 { return int64(len(s.loadedTenants())) })
+	gauge("memory_budget_bytes", "The budget of the whole process.", func() int64 { return s.options.Memory })
+	gauge("memory_warm_bytes", "Compiled modules, snapshots and instances.", func() int64 { return s.runtime.Stats().MemoryBytes })
+	gauge("memory_held_bytes", "Bodies and guests of requests in progress.", s.memory.Held)
+	gauge("modules_warm", "Compiled modules in memory.", func() int64 { return int64(s.runtime.Stats().Modules) })
+	gauge("instances", "Instances, idle and busy.", func() int64 { return int64(s.runtime.Stats().Instances) })
+	total("module_loads_total", "Modules read from the disk cache.", func() int64 { return s.runtime.Stats().CacheHits })
+	total("local_compilations_total", "Modules compiled in the server's own process.", func() int64 { return s.runtime.Stats().Compilations })
+	total("evictions_total", "Modules, snapshots and instances that the budget evicted.", func() int64 { return s.runtime.Stats().Evictions })
+	return &metrics{
+		handler:      promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		events:       add.NewCounterVec(counter("events_total", "Events that got a verdict."), []string{"tenant", "decision"}),
+		failures:     add.NewCounterVec(counter("hook_failures_total", "Failed calls of enforcing hooks."), []string{"kind"}),
+		refusals:     add.NewCounterVec(counter("refusals_total", "Requests that were refused."), []string{"status"}),
+		faults:       add.NewCounter(counter("faults_total", "The server's own errors, which its log describes.")),
+		compilations: add.NewCounter(counter("compilations_total", "Child processes started to compile a module.")),
+		seconds: add.NewHistogram(prometheus.HistogramOpts{
+			Name: "event_seconds", Help: "Time to a verdict, with waits for a turn.", Buckets: prometheus.ExponentialBuckets(25e-6, 4, 11),
+		}),
+	}
+}
+
+func (m *metrics) serve(r *request) error {
+	m.handler.ServeHTTP(r.w, r.Request)
+	return nil
+}
+
+func (m *metrics) judged(tenant string, decision abi.Decision, took time.Duration) {
+	m.events.WithLabelValues(tenant, string(decision)).Inc()
+	m.seconds.Observe(took.Seconds())
+}
+
+func (m *metrics) forget(tenant string) {
+	m.events.DeletePartialMatch(prometheus.Labels{"tenant": tenant})
+}

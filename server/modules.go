@@ -1,0 +1,124 @@
+package server
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+type moduleInfo struct {
+	Digest   string       `json:"digest"`
+	Size     int64        `json:"size"`
+	Created  time.Time    `json:"created"`
+	Manifest abi.Manifest `json:"manifest,omitzero"`
+}
+
+func (s *Server) listModules(r *request) error {
+	stored, _, err := r.tenant.read(r.ctx)
+	if err != nil {
+		return err
+	}
+	infos := make([]moduleInfo, len(stored.Modules))
+	for i, module := range stored.Modules {
+		infos[i] = moduleInfo{Digest: digestPrefix + module.Digest, Size: module.Size, Created: module.Created}
+		if err := json.Unmarshal(module.Manifest, &infos[i].Manifest); err != nil {
+			return err
+		}
+	}
+	return r.reply(http.StatusOK, object{"modules": infos})
+}
+
+func (s *Server) postModule(r *request) error {
+	wasm, err := r.body(engine.MaxModuleBytes)
+	if err != nil {
+		return err
+	}
+	sum := sha256.Sum256(wasm)
+	module := store.TenantModule{Digest: hex.EncodeToString(sum[:]), Size: int64(len(wasm))}
+	stored, ceiling, err := r.tenant.read(r.ctx)
+	if err != nil {
+		return err
+	}
+	if moduleIndex(stored, module.Digest) < 0 {
+		// Compiling is dear, so it comes after a first look at the ceiling.
+		if err := ceiling.checkStored(0, storedBytes(stored)+module.Size); err != nil {
+			return err
+		}
+		if module.Manifest, err = s.vet(r, module.Digest, wasm); err != nil {
+			return err
+		}
+		err = r.tenant.change(r.ctx, func(stored *store.Policy, _ *Ceiling) ([]store.Edit, error) {
+			if moduleIndex(stored, module.Digest) >= 0 {
+				return nil, nil
+			}
+			stored.Modules = append(stored.Modules, module)
+			return []store.Edit{store.AddModule(module.Digest, wasm, module.Manifest)}, nil
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, object{"digest": digestPrefix + module.Digest})
+}
+
+// vet compiles a module, unless the same bytes have passed before, and returns its manifest.
+func (s *Server) vet(r *request, digest string, wasm []byte) ([]byte, error) {
+	if manifest, err := s.store.ModuleManifest(r.ctx, digest); manifest != nil || err != nil {
+		return manifest, err
+	}
+	info, err := r.tenant.compile(r.ctx, wasm)
+	if err != nil {
+		return nil, err
+	}
+	var manifest abi.Manifest
+	if len(info.Manifests) == 1 {
+		manifest = info.Manifests[0]
+	}
+	return json.Marshal(manifest)
+}
+
+func moduleUser(stored *store.Policy, i int) string {
+	return userOf(stored, func(entry *config.Hook) bool { return moduleIndex(stored, entry.Module) == i })
+}
+
+func (s *Server) deleteModule(r *request) error {
+	return r.noContent(r.tenant.change(r.ctx, func(stored *store.Policy, _ *Ceiling) ([]store.Edit, error) {
+		i := moduleIndex(stored, r.PathValue("digest"))
+		if i < 0 {
+			return nil, refuse(http.StatusNotFound, "this tenant has no such module: GET /v1/modules lists those that it has")
+		}
+		if user := moduleUser(stored, i); user != "" {
+			return nil, refuse(http.StatusConflict, "the hook %q runs this module: change or delete the hook first", user)
+		}
+		return []store.Edit{store.DropModule(stored.Modules[i].Digest)}, nil
+	}))
+}
+
+func (s *Server) deleteUnusedModules(r *request) error {
+	if r.URL.RawQuery != "" || r.ContentLength > 0 {
+		return refuse(http.StatusBadRequest, "this deletes every unused module, and takes no arguments: to delete one, DELETE /v1/modules/DIGEST")
+	}
+	var deleted []string
+	err := r.tenant.change(r.ctx, func(stored *store.Policy, _ *Ceiling) (edits []store.Edit, _ error) {
+		used := map[int]bool{}
+		userOf(stored, func(entry *config.Hook) bool { used[moduleIndex(stored, entry.Module)] = true; return false })
+		deleted = []string{}
+		for i, module := range stored.Modules {
+			if !used[i] {
+				deleted, edits = append(deleted, digestPrefix+module.Digest), append(edits, store.DropModule(module.Digest))
+			}
+		}
+		return edits, nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.reply(http.StatusOK, object{"deleted": deleted})
+}
