@@ -13,9 +13,13 @@ import (
 func finish(request Request, response *Response) *Response {
 	response.Message.Role = Assistant
 	used := map[string]bool{"": true}
-	for _, message := range request.Messages {
-		for _, part := range message.Parts {
-			used[part.ID] = true
+	if len(response.Message.ToolCalls()) > 0 {
+		for _, message := range request.Messages {
+			for _, part := range message.Parts {
+				if part.Kind == ToolCall {
+					used[part.ID] = true
+				}
+			}
 		}
 	}
 	parts := make([]Part, 0, len(response.Message.Parts))

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -88,7 +89,7 @@ func (c *Console) decided(decided headless.Decided) {
 
 // brief masks before it cuts, since half of a secret is not recognised as one.
 func brief(text string) string {
-	text = redact.Text(text)
+	text = strings.TrimSpace(redact.Text(text))
 	if short := fmt.Sprintf("%.200s", text); len(short) < len(text) {
 		return short + "..."
 	}

@@ -54,9 +54,9 @@ func (c *Conn) Read(input io.Reader, handle Handler, output headless.Output) {
 	err := ReadLines(input, func(line []byte, whole bool) {
 		number++
 		var err error
-		if kind := gjson.GetBytes(line, "type").Str; !whole {
-			err = c.refuseLong(kind, line, number)
-		} else if err = c.route(kind, line, handle); err != nil {
+		if !whole {
+			err = c.refuseLong(line, number)
+		} else if err = c.route(line, handle); err != nil {
 			err = fmt.Errorf("message %d of the input was skipped: %w", number, err)
 		}
 		if err != nil {
@@ -73,12 +73,12 @@ func (c *Conn) Read(input io.Reader, handle Handler, output headless.Output) {
 	spoke()
 }
 
-func (c *Conn) route(kind string, line []byte, handle Handler) error {
+func (c *Conn) route(line []byte, handle Handler) error {
 	if !json.Valid(line) {
 		// The line is not quoted: it may be a prompt that a hook would have blocked.
 		return errors.New("it is not valid JSON: send one JSON object a line, in UTF-8")
 	}
-	switch kind {
+	switch kind := gjson.GetBytes(line, "type").Str; kind {
 	case "user":
 		if prompt, err := ParsePrompt(line); err != nil {
 			c.Queue.Refuse(err)
@@ -100,18 +100,24 @@ func (c *Conn) route(kind string, line []byte, handle Handler) error {
 	return nil
 }
 
-// refuseLong makes sure that whoever waits on an oversized line hears of it.
-func (c *Conn) refuseLong(kind string, start []byte, number int) error {
+// refuseLong makes sure that whoever waits on an oversized line hears of it. Its type and its id
+// may lie beyond the start, which is all that is left of it.
+func (c *Conn) refuseLong(start []byte, number int) error {
 	err := fmt.Errorf("message %d of the input was skipped: it is over the limit of %d MiB", number, MaxLine>>20)
-	switch kind {
-	case "user":
+	message := gjson.ParseBytes(start)
+	switch kind := message.Get("type").Str; {
+	case kind == "user" || kind == "" && message.Get("message").Exists():
 		c.Queue.Refuse(err)
 		return nil
-	case "control_request":
-		c.respond(gjson.GetBytes(start, "request_id"), nil, err)
-	case "control_response":
+	case message.Get("request_id").Exists():
+		c.respond(message.Get("request_id"), nil, err)
+	case message.Get("response").Exists():
 		failure, _ := json.Marshal(Object{"subtype": "error", "error": err.Error()})
-		c.deliver(gjson.GetBytes(start, "response.request_id").String(), gjson.ParseBytes(failure))
+		for id := range c.pending.Range {
+			if named := message.Get("response.request_id"); !named.Exists() || named.Str == id {
+				c.deliver(id.(string), gjson.ParseBytes(failure))
+			}
+		}
 	}
 	return err
 }

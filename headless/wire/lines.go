@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 )
 
@@ -67,19 +69,37 @@ func (w *Writer) Line(line []byte) {
 	_, _ = w.out.Write(append(line[:len(line):len(line)], '\n'))
 }
 
-// JSON writes value on one line.
-func (w *Writer) JSON(value any) { w.encode(value, "") }
+// JSON writes object on one line.
+func (w *Writer) JSON(object Object) { w.Line(encode(object)) }
 
-// Indented writes value for people to read.
-func (w *Writer) Indented(value any) { w.encode(value, "  ") }
+// Indented writes object for people to read.
+func (w *Writer) Indented(object Object) {
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, encode(object), "", "  ")
+	w.Line(indented.Bytes())
+}
 
-func (w *Writer) encode(value any, indent string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	encoder := json.NewEncoder(w.out)
+// encode puts the keys that say what object is before the rest, where people look for them.
+func encode(object Object) []byte {
+	keys := slices.Sorted(maps.Keys(object))
+	rank := func(key string) int { return -slices.Index([]string{"message_type", "subtype", "type"}, key) }
+	slices.SortStableFunc(keys, func(a, b string) int { return rank(a) - rank(b) })
+	line := bytes.NewBufferString("{")
+	encoder := json.NewEncoder(line)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	_ = encoder.Encode(value)
+	put := func(value any, then string) {
+		if encoder.Encode(value) == nil {
+			line.Truncate(line.Len() - len("\n"))
+		} else {
+			line.WriteString("null")
+		}
+		line.WriteString(then)
+	}
+	for _, key := range keys {
+		put(key, ":")
+		put(object[key], ",")
+	}
+	return append(bytes.TrimSuffix(line.Bytes(), []byte(",")), '}')
 }
 
 // OrNull returns nil, which JSON writes as null, in place of a zero value.

@@ -67,11 +67,11 @@ func TestAskEndsWithItsAnswerItsContextOrTheInput(t *testing.T) {
 		start := `{"type":"control_response","response":{"request_id":` + line.Get("request_id").Raw
 		switch line.Get("request.subtype").Str {
 		case "ok":
-			assert.NoError(t, conn.route("control_response", []byte(start+`,"subtype":"success","response":7}}`), nil))
+			assert.NoError(t, conn.route([]byte(start+`,"subtype":"success","response":7}}`), nil))
 		case "bad":
-			assert.NoError(t, conn.route("control_response", []byte(start+`,"subtype":"error","error":"threw"}}`), nil))
+			assert.NoError(t, conn.route([]byte(start+`,"subtype":"error","error":"threw"}}`), nil))
 		case "long":
-			assert.Error(t, conn.refuseLong("control_response", []byte(start+`,"content":"xxx`), 1))
+			assert.Error(t, conn.refuseLong([]byte(start+`,"content":"xxx`), 1))
 		case "cancel":
 			cancel()
 		case "close":

@@ -1,0 +1,159 @@
+// Package agenttest runs the agent binary as a user would, in a scratch project with a scratch
+// home, and watches it through a webhook.
+package agenttest
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/internal/project"
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
+)
+
+// Patience is how long a test waits for what must happen. Only a failure takes that long.
+const Patience = 2 * time.Minute
+
+// Workspace is a project folder, a home and the whole environment of the processes run in them.
+type Workspace struct {
+	Dir, Home string
+	Env       []string
+	t         *testing.T
+}
+
+// New returns a workspace whose model plays script.
+func New(t *testing.T, script string) *Workspace {
+	root := project.Resolve("", t.TempDir())
+	w := &Workspace{t: t, Dir: filepath.Join(root, "project"), Home: filepath.Join(root, "home")}
+	for _, dir := range []string{w.Dir, w.Home, testkit.CacheDir()} {
+		require.NoError(t, os.MkdirAll(dir, 0o700))
+	}
+	require.NoError(t, os.Symlink(testkit.CacheDir(), filepath.Join(w.Home, "cache")))
+	w.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + w.Home, "AGENT_HOME=" + w.Home, "AGENT_RESIDENT=off",
+		"AGENT_MODEL=script:" + w.Write("../script.jsonl", script),
+	}
+	return w
+}
+
+// Write makes a file, relative to the project, and returns its path.
+func (w *Workspace) Write(name, content string) string {
+	path := filepath.Join(w.Dir, name)
+	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// Configure adds to the user's agent.toml.
+func (w *Workspace) Configure(toml string) {
+	const name = "../home/agent.toml"
+	before, _ := os.ReadFile(filepath.Join(w.Dir, name))
+	w.Write(name, string(before)+toml+"\n")
+}
+
+// Rule configures a hook that decides on the events whose field matches pattern.
+func (w *Workspace) Rule(event, field, pattern, decision, reason string) {
+	w.Configure(fmt.Sprintf(`[[hook]]
+name = "%s-%s"
+module = "builtin:rules"
+events = [%[1]q]
+[[hook.config.rule]]
+match = { %[3]q = %[4]q }
+decision = %[2]q
+reason = %[5]q`, event, decision, field, pattern, reason))
+}
+
+// Command returns a command that runs in the workspace, and is killed when the test ends.
+func (w *Workspace) Command(program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(w.t.Context(), program, args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Dir, w.Env, time.Second
+	return cmd
+}
+
+// Outcome is how a process ended.
+type Outcome struct {
+	Stdout, Stderr string
+	Status         int
+}
+
+// Run runs the agent to its end.
+func (w *Workspace) Run(stdin string, args ...string) Outcome {
+	cmd := w.Command(testkit.Agent(w.t), args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return w.Finish(cmd)
+}
+
+// Finish runs cmd to its end.
+func (w *Workspace) Finish(cmd *exec.Cmd) Outcome {
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	require.NoError(w.t, cmd.Start())
+	defer time.AfterFunc(Patience, func() { _ = cmd.Process.Kill() }).Stop()
+	_ = cmd.Wait()
+	return Outcome{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
+}
+
+// Lines is a list of JSON values.
+type Lines []gjson.Result
+
+// Lines reads stdout, every line of which must be JSON.
+func (o Outcome) Lines(t *testing.T) (lines Lines) {
+	for line := range strings.Lines(o.Stdout) {
+		require.True(t, gjson.Valid(line), line)
+		lines = append(lines, gjson.Parse(line))
+	}
+	return lines
+}
+
+// Where returns the lines that have value at path.
+func (l Lines) Where(path, value string) Lines {
+	return slices.DeleteFunc(slices.Clone(l), func(line gjson.Result) bool { return line.Get(path).String() != value })
+}
+
+// Column returns what is at path in the lines that have it.
+func (l Lines) Column(path string) (values []string) {
+	for _, line := range l {
+		if value := line.Get(path); value.Exists() {
+			values = append(values, value.String())
+		}
+	}
+	return values
+}
+
+// Observe configures a webhook on events, and returns a function that lists what it has posted,
+// each event once.
+func (w *Workspace) Observe(events ...string) func() Lines {
+	var mu sync.Mutex
+	var posted Lines
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		mu.Lock()
+		defer mu.Unlock()
+		if event := gjson.ParseBytes(body); len(posted.Where("event_id", event.Get("event_id").Str)) == 0 {
+			posted = append(posted, event)
+		}
+	}))
+	w.t.Cleanup(server.Close)
+	w.Configure(fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"%s\"]\ngrant = { http = [%q] }", strings.Join(events, `", "`), server.URL))
+	return func() Lines {
+		// On a busy machine, the agent may have left before it had delivered everything.
+		flush := w.Run("", "flush")
+		require.Zero(w.t, flush.Status, flush.Stderr)
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(posted)
+	}
+}
