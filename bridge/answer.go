@@ -12,7 +12,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/dirs"
-	"github.com/wasmhooks/wasmhooks/internal/project"
 )
 
 // Options are what an answer needs beside the hooks.
@@ -32,8 +31,8 @@ type Options struct {
 type Machine struct {
 	// Getenv reads the host's environment.
 	Getenv func(string) string
-	// StartDir is the folder where the session started. See [Request.StartDir].
-	StartDir string
+	// ProjectDir is the project around [Request.StartDir]. The default is the one around the event's cwd.
+	ProjectDir string
 }
 
 func (o Options) getenv(name string) string {
@@ -100,8 +99,8 @@ func (x *exchange) dispatch(ctx context.Context, event abi.Event, payload []byte
 
 func (x *exchange) encode(event abi.Event, payload []byte) ([]byte, error) {
 	if x.Machine != nil {
-		event.Cwd = cmp.Or(event.Cwd, x.Machine.StartDir)
-		event.ProjectDir = project.Dir(cmp.Or(x.Machine.StartDir, event.Cwd))
+		event.Cwd = cmp.Or(event.Cwd, x.Machine.ProjectDir)
+		event.ProjectDir = x.Machine.ProjectDir
 		Derive(&event, dirs.Home(x.Machine.Getenv))
 	}
 	if len(payload) <= maxHostEventBytes {

@@ -140,7 +140,7 @@ func TestPathsAreJudgedAsTheHostMayReadThem(t *testing.T) {
 		{"letta", "Read", "${PLACE}/f", []string{"${PLACE}/f", "there/f"}},
 	} {
 		r := newRig(t, c.host, abi.Verdict{})
-		r.options.Machine = &bridge.Machine{StartDir: dir, Getenv: func(name string) string { return env[name] }}
+		r.options.Machine = &bridge.Machine{ProjectDir: dir, Getenv: func(name string) string { return env[name] }}
 		payload := payloadFor(t, c.host, abi.PreToolUse, "tool_name", `"`+c.tool+`"`, "tool_input", fmt.Sprintf(`{"file_path":%q}`, c.path))
 		r.send([]byte(strings.ReplaceAll(string(payload), "/home/user/project", dir)))
 		var seen []string

@@ -28,37 +28,21 @@ type Flags struct {
 // Parser reads the arguments after "agent hook". Beside an error it returns what it did understand.
 type Parser func(args []string) (Flags, error)
 
-// answer judges a caller's payload, and keeps the deadline whatever holds the hooks up.
-func (p *pool) answer(ctx context.Context, flags Flags, caller *client.Request) bridge.Reply {
+// answer judges a caller's payload and calls send once: by the deadline, whatever holds the hooks up.
+func (p *pool) answer(ctx context.Context, flags Flags, caller *client.Request, send func(client.Reply)) {
 	request := flags.Host.Read(caller.Payload)
 	limit := cmp.Or(flags.Timeout, request.Deadline())
 	// The clock may have been set back since the caller started.
-	spent := max(time.Since(caller.Start), 0)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit-spent, deadlineError(limit))
+	left := limit - max(time.Since(caller.Start), 0)
+	ctx, cancel := context.WithTimeoutCause(ctx, left, deadlineError(limit))
 	defer cancel()
-	replies := make(chan bridge.Reply, 1)
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				replies <- request.Refuse(fmt.Errorf("internal error: %v", cause))
-			}
-		}()
-		replies <- p.judge(ctx, request, flags, caller)
-	}()
-	select {
-	case reply := <-replies:
-		return reply
-	case <-ctx.Done():
-	}
-	// Hooks heed the deadline, and their record should be written before this process ends.
-	select {
-	case reply := <-replies:
-		return reply
-	case <-time.After(windDown):
-		return request.Refuse(context.Cause(ctx))
+	overdue := time.AfterFunc(left+windDown, func() { send(client.Reply(request.Refuse(deadlineError(limit)))) })
+	if reply := p.judge(ctx, request, flags, caller); overdue.Stop() {
+		send(client.Reply(reply))
 	}
 }
 
+// windDown is for hooks that heed the deadline to leave their record.
 const windDown = 250 * time.Millisecond
 
 type deadlineError time.Duration
@@ -67,7 +51,12 @@ func (limit deadlineError) Error() string {
 	return fmt.Sprintf("the hooks gave no answer within %s: if they need longer, run agent install again", time.Duration(limit))
 }
 
-func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, caller *client.Request) bridge.Reply {
+func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, caller *client.Request) (reply bridge.Reply) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			reply = request.Refuse(fmt.Errorf("internal error: %v", cause))
+		}
+	}()
 	env := anchored(caller.Env, caller.Dir)
 	getenv := environ.Getenv(env)
 	setup := flags.Setup
@@ -81,7 +70,7 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 	p.sight(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
 	options := bridge.Options{
 		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks,
-		Machine: &bridge.Machine{Getenv: getenv, StartDir: setup.Dir},
+		Machine: &bridge.Machine{Getenv: getenv, ProjectDir: current.ProjectDir},
 	}
 	if request.Event() == abi.SessionStart {
 		// A broken observer refuses nothing, so this is the only place where it shows.

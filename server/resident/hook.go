@@ -59,7 +59,9 @@ func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 		return refuse(err)
 	}
 	p.passing = true
-	status, printed = client.Reply(p.answer(ctx, flags, request)).Print(), true
+	replies := make(chan client.Reply)
+	go p.answer(ctx, flags, request, func(reply client.Reply) { replies <- reply })
+	status, printed = (<-replies).Print(), true
 	p.close(ctx, func(l *loaded) time.Duration {
 		if p.waits(ctx, l) && HandOver(l.setup) != nil {
 			return engine.ExitWait

@@ -3,9 +3,7 @@
 package resident
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,8 +29,6 @@ const (
 	watchEvery  = 500 * time.Millisecond
 	logName     = "resident.log"
 	maxLogBytes = 1 << 20
-	// maxTransfer is how long a request or a reply may take on the socket.
-	maxTransfer = 10 * time.Second
 )
 
 type server struct {
@@ -47,6 +43,8 @@ type server struct {
 	stop     context.CancelFunc
 	handlers sync.WaitGroup
 	asked    atomic.Bool
+	// lastFlags spares nearly every call the parsing of its flags.
+	lastFlags atomic.Pointer[parsedFlags]
 }
 
 // Serve is the resident process. It writes one line to ready once some such process listens, and
@@ -198,103 +196,5 @@ func (s *server) watch(ctx context.Context, idle time.Duration) (wasIdle bool) {
 		if s.trim(ctx, idle) == 0 && time.Since(last) >= idle {
 			return true
 		}
-	}
-}
-
-func (s *server) accept(ctx context.Context) {
-	// A call in flight finishes when the process is told to stop.
-	ctx = context.WithoutCancel(ctx)
-	for {
-		conn, err := s.listener.Accept()
-		if err != nil {
-			s.stop()
-			return
-		}
-		s.handlers.Go(func() { s.handle(ctx, conn) })
-	}
-}
-
-func (s *server) handle(ctx context.Context, conn net.Conn) {
-	_ = conn.SetReadDeadline(time.Now().Add(maxTransfer))
-	request, err := client.ReadRequest(bufio.NewReaderSize(conn, 16<<10))
-	if err != nil {
-		_ = conn.Close()
-		return
-	}
-	if request.Kind == client.Stop {
-		// The connection ends with the process, which is what the client waits for.
-		s.stop()
-		beat(conn, func() {})
-		return
-	}
-	defer func() { _ = conn.Close() }()
-	ctx, gone := context.WithCancel(ctx)
-	defer gone()
-	finish := beat(conn, gone)
-	answer := []byte{client.Declined}
-	if reply, ok := s.reply(ctx, request); ok {
-		answer = reply.Encode()
-	}
-	finish(answer)
-}
-
-func (s *server) reply(ctx context.Context, request *client.Request) (reply client.Reply, ok bool) {
-	switch request.Kind {
-	case client.Hook:
-		s.asked.Store(true)
-		flags, err := s.parse(request.Args)
-		if err != nil {
-			return reply, false
-		}
-		return client.Reply(s.answer(ctx, flags, request)), true
-	case client.Adopt:
-		s.asked.Store(true)
-		var setup Setup
-		if json.Unmarshal(request.Payload, &setup) != nil {
-			return reply, false
-		}
-		s.handlers.Go(func() { s.adopt(context.WithoutCancel(ctx), setup, anchored(request.Env, request.Dir)) })
-		return reply, true
-	default:
-		return client.Reply{Stdout: fmt.Sprintf("process %d listens on %s", os.Getpid(), s.socket.Path())}, true
-	}
-}
-
-func (s *server) adopt(ctx context.Context, setup Setup, env []string) {
-	l, _, err := s.acquire(ctx, setup, env)
-	if err != nil {
-		s.warn(err.Error())
-		return
-	}
-	defer s.release(l)
-	l.app.Engine().Wake()
-}
-
-// beat shows the client that we are at work, until finish sends the answer. It calls gone when
-// the client no longer listens.
-func beat(conn net.Conn, gone func()) (finish func(answer []byte)) {
-	var mu sync.Mutex
-	var timer *time.Timer
-	send := func(message []byte) error {
-		_ = conn.SetWriteDeadline(time.Now().Add(maxTransfer))
-		_, err := conn.Write(message)
-		return err
-	}
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(client.BeatEvery, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if send([]byte{client.Beat}) != nil {
-			gone()
-			return
-		}
-		timer.Reset(client.BeatEvery)
-	})
-	return func(answer []byte) {
-		mu.Lock()
-		defer mu.Unlock()
-		timer.Stop()
-		_ = send(answer)
 	}
 }
