@@ -12,10 +12,14 @@ apt = command -v $(1) >/dev/null || { $(SUDO) apt-get update -qq && $(SUDO) env 
 NODE := $(TOOLS)/node/bin/node
 LINTER := $(TOOLS)/lint/bin/golangci-lint
 
-.PHONY: build test lint interop bench
+.PHONY: build demo test lint interop bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/agent ./cmd/agent
+
+# MODEL, such as anthropic/claude-sonnet-4-5, replaces the scripted model.
+demo: build
+	@sh examples/demo/run.sh "$(CURDIR)/bin/agent" "$(MODEL)"
 
 # The race detector needs a C compiler, so a machine with only Go tests without it.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
