@@ -2,6 +2,7 @@ package guest
 
 import (
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -87,6 +88,8 @@ func warm() {
 		runtime.GC()
 	}
 	growStack(0)
+	// All regular expressions share one pool of matchers, and a new matcher takes 40 KiB.
+	regexp.MustCompile(`a.*b`).MatchString("ab")
 	// Give the allocator a span for each small size, with and without pointers.
 	for size := 8; size <= 256; size += 8 {
 		keepBytes, keepPointers = make([]byte, size), make([]*byte, size/8)

@@ -16,8 +16,10 @@ const (
 	// Up to this size, comparing every page is as quick as asking the kernel.
 	smallest = 64 << 10
 	// A written page stays writable, and is restored after every call, until it is protected
-	// again. That spares ordinary calls all page faults, and forgets an unusual one in time.
-	restoresPerProtection = 128
+	// again. That spares ordinary calls all page faults, and forgets an unusual one in time:
+	// after this many restores, which have written this many bytes.
+	restoresPerProtection = 64
+	bytesPerProtection    = 128 << 20
 )
 
 // Quota is the room that the memories of one instance share.
@@ -56,8 +58,10 @@ type Region struct {
 	tracker *Tracker
 	// protected is how much of the memory the tracker watches.
 	protected int
-	restores  int
-	spans     []span
+	// restores and restored count since the memory was last protected.
+	restores int
+	restored int64
+	spans    []span
 }
 
 // span is a run of written pages, laid out as the kernel's struct page_region.
@@ -187,6 +191,7 @@ func (r *Region) Restore(view api.Memory) error {
 }
 
 func (r *Region) overwrite(from, to int) {
+	r.restored += int64(to - from)
 	for i := from / pageSize; i < to/pageSize; i++ {
 		if clean := r.holds.at(i); clean == &zeroPage {
 			clear(r.page(i)[:])
@@ -201,9 +206,10 @@ func (r *Region) watch(end int) {
 	if r.tracker == nil || end <= smallest {
 		return
 	}
-	if r.restores++; r.protected >= end && r.restores%restoresPerProtection != 0 {
+	if r.restores++; r.protected >= end && (r.restores < restoresPerProtection || r.restored < bytesPerProtection) {
 		return
 	}
+	r.restores, r.restored = 0, 0
 	var err error
 	if r.spans == nil {
 		r.spans, err = make([]span, 64), r.tracker.register(r.mapped)
