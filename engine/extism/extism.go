@@ -27,20 +27,18 @@ func New() sandbox.Plugins { return plugins{} }
 
 type plugins struct{}
 
-func (plugins) Compile(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, imports []sandbox.Binding) (sandbox.Linked, error) {
-	functions := make([]sdk.HostFunction, len(imports))
-	for i, b := range imports {
-		run := func(ctx context.Context, _ *sdk.CurrentPlugin, stack []uint64) { b.Run(ctx, stack) }
-		functions[i] = sdk.NewHostFunctionWithStack(b.Name, run, b.Params, b.Results)
-		functions[i].SetNamespace(b.Module)
-	}
+func (plugins) Compile(ctx context.Context, config wazero.RuntimeConfig, wasm []byte) (sandbox.Linked, wazero.Runtime, error) {
 	// The SDK's WASI, timeout and limits stay off: the sandbox brings its own.
 	manifest := sdk.Manifest{Wasm: []sdk.Wasm{sdk.WasmData{Data: wasm}}}
-	compiled, err := sdk.NewCompiledPlugin(ctx, manifest, sdk.PluginConfig{RuntimeConfig: config}, functions)
+	compiled, err := sdk.NewCompiledPlugin(ctx, manifest, sdk.PluginConfig{RuntimeConfig: config}, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return linked{compiled}, nil
+	runtime, err := field[wazero.Runtime](compiled, "runtime")
+	if err != nil {
+		return nil, nil, errors.Join(err, compiled.Close(ctx))
+	}
+	return linked{compiled}, runtime, nil
 }
 
 type linked struct{ *sdk.CompiledPlugin }
@@ -50,20 +48,21 @@ func (l linked) Instantiate(ctx context.Context) (api.Module, sandbox.Kernel, er
 	if err != nil {
 		return nil, nil, err
 	}
-	guest, guestErr := moduleOf(plugin, "mainModule")
-	module, kernelErr := moduleOf(plugin, "extism")
+	guest, guestErr := field[api.Module](plugin, "mainModule")
+	module, kernelErr := field[api.Module](plugin, "extism")
 	if err := errors.Join(guestErr, kernelErr); err != nil {
 		return nil, nil, errors.Join(err, plugin.Close(ctx))
 	}
 	return guest, newKernel(plugin, module), nil
 }
 
-// moduleOf reads one of the SDK's private fields. It offers no way to reach a plug-in's memory or
-// globals, and there is no metering or snapshot without them.
-func moduleOf(plugin *sdk.Plugin, name string) (api.Module, error) {
-	field := reflect.ValueOf(plugin).Elem().FieldByName(name)
-	if !field.IsValid() || field.Type() != reflect.TypeFor[api.Module]() {
-		return nil, fmt.Errorf("this version of the Extism SDK has no %s; use the one in go.mod", name)
+// field reads a private field of one of the SDK's structs. The SDK offers no way to reach a
+// plug-in's memory or globals, and there is no metering or snapshot without them. Its wrapper
+// around host functions would also double the cost of each word that a plug-in reads.
+func field[T any](owner any, name string) (value T, err error) {
+	found := reflect.ValueOf(owner).Elem().FieldByName(name)
+	if !found.IsValid() || found.Type() != reflect.TypeFor[T]() {
+		return value, fmt.Errorf("this version of the Extism SDK has no field %s; use the one that wasmhooks requires", name)
 	}
-	return *(*api.Module)(field.Addr().UnsafePointer()), nil
+	return *(*T)(found.Addr().UnsafePointer()), nil
 }

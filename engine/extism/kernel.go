@@ -30,7 +30,6 @@ type block struct {
 // kernel is one instance of the SDK's kernel, and the state of the call that is using it.
 type kernel struct {
 	plugin *sdk.Plugin
-	ctx    context.Context
 	view   api.Memory
 	alloc  api.Function
 	stack  [1]uint64
@@ -55,14 +54,9 @@ type callState struct {
 }
 
 func newKernel(plugin *sdk.Plugin, module api.Module) *kernel {
-	return &kernel{
-		plugin: plugin, view: plugin.Memory(), alloc: module.ExportedFunction("alloc"),
-		// The SDK finds the plug-in here before it calls a host function.
-		ctx: context.WithValue(context.Background(), sdk.PluginCtxKey("plugin"), plugin),
-	}
+	return &kernel{plugin: plugin, view: plugin.Memory(), alloc: module.ExportedFunction("alloc")}
 }
 
-func (k *kernel) Context() context.Context        { return k.ctx }
 func (k *kernel) Memory() api.Memory              { return k.view }
 func (k *kernel) Close(ctx context.Context) error { return k.plugin.Close(ctx) }
 
@@ -116,7 +110,7 @@ func (k *kernel) allocate(length uint64) uint64 {
 	if room > k.spare.room {
 		piece := max(room, leastPiece, min(k.taken/8, 1<<20))
 		k.stack[0] = piece
-		if err := k.alloc.CallWithStack(k.ctx, k.stack[:]); err != nil || k.stack[0] == 0 {
+		if err := k.alloc.CallWithStack(k.Invocation, k.stack[:]); err != nil || k.stack[0] == 0 {
 			return 0
 		}
 		k.spare, k.taken = block{offset: k.stack[0], room: piece}, k.taken+piece

@@ -72,7 +72,7 @@ func (m *module) load(ctx context.Context, source Source, wasm []byte, limit int
 // builder makes the code of one module.
 type builder struct {
 	*module
-	imports []Binding
+	imports []binding
 	limit   int64
 }
 
@@ -144,17 +144,18 @@ func (b builder) link(ctx context.Context, wasm []byte, dir string) (_ Linked, e
 		}
 		config = config.WithCompilationCache(cache)
 	}
+	compile := compilePlain
 	if b.key.plugin {
-		return b.runtime.plugins.Compile(ctx, config, wasm, b.imports)
+		compile = b.runtime.plugins.Compile
 	}
-	p := plain{Runtime: wazero.NewRuntimeWithConfig(ctx, config)}
-	if p.compiled, err = p.CompileModule(ctx, wasm); err == nil {
-		err = p.provide(ctx, b.imports)
-	}
+	linked, store, err := compile(ctx, config, wasm)
 	if err != nil {
-		return nil, errors.Join(err, p.Close(ctx))
+		return nil, err
 	}
-	return p, nil
+	if err := provide(ctx, store, b.imports); err != nil {
+		return nil, errors.Join(err, linked.Close(ctx))
+	}
+	return linked, nil
 }
 
 // plain links a module that is not a plug-in.
@@ -163,20 +164,13 @@ type plain struct {
 	compiled wazero.CompiledModule
 }
 
-func (p plain) provide(ctx context.Context, imports []Binding) error {
-	modules := map[string]wazero.HostModuleBuilder{}
-	for _, f := range imports {
-		if modules[f.Module] == nil {
-			modules[f.Module] = p.NewHostModuleBuilder(f.Module)
-		}
-		modules[f.Module].NewFunctionBuilder().WithGoFunction(f.Run, f.Params, f.Results).Export(f.Name)
+func compilePlain(ctx context.Context, config wazero.RuntimeConfig, wasm []byte) (Linked, wazero.Runtime, error) {
+	store := wazero.NewRuntimeWithConfig(ctx, config)
+	compiled, err := store.CompileModule(ctx, wasm)
+	if err != nil {
+		return nil, nil, errors.Join(err, store.Close(ctx))
 	}
-	for _, module := range modules {
-		if _, err := module.Instantiate(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	return plain{store, compiled}, store, nil
 }
 
 func (p plain) Instantiate(ctx context.Context) (api.Module, Kernel, error) {

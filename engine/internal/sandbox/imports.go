@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -31,8 +32,8 @@ func valueTypes(letters string) []api.ValueType {
 	return types
 }
 
-// Binding is a host function as the runtime takes it.
-type Binding struct {
+// binding is a host function as the runtime takes it.
+type binding struct {
 	Module, Name    string
 	Params, Results []api.ValueType
 	Run             api.GoFunc
@@ -41,8 +42,8 @@ type Binding struct {
 // hostCallCost is the fuel for leaving compiled code and coming back.
 const hostCallCost = 60
 
-func bind(module, name string, f HostFunction) Binding {
-	return Binding{module, name, valueTypes(f.Params), valueTypes(f.Results), func(ctx context.Context, stack []uint64) {
+func bind(module, name string, f HostFunction) binding {
+	return binding{module, name, valueTypes(f.Params), valueTypes(f.Results), func(ctx context.Context, stack []uint64) {
 		c := ctx.(*Invocation)
 		c.spend(hostCallCost)
 		f.Run(c, stack)
@@ -50,8 +51,8 @@ func bind(module, name string, f HostFunction) Binding {
 }
 
 // bindings returns the functions that a metered module imports, each once.
-func bindings(needs []meter.Import, plugins Plugins) ([]Binding, error) {
-	all := []Binding{{
+func bindings(needs []meter.Import, plugins Plugins) ([]binding, error) {
+	all := []binding{{
 		Module: meter.ImportModule, Name: meter.Refill,
 		Run: func(ctx context.Context, _ []uint64) { ctx.(*Invocation).refill() },
 	}}
@@ -70,7 +71,23 @@ func bindings(needs []meter.Import, plugins Plugins) ([]Binding, error) {
 	return all, nil
 }
 
-func resolve(imported meter.Import, plugins Plugins) (Binding, error) {
+func provide(ctx context.Context, store wazero.Runtime, imports []binding) error {
+	modules := map[string]wazero.HostModuleBuilder{}
+	for _, f := range imports {
+		if modules[f.Module] == nil {
+			modules[f.Module] = store.NewHostModuleBuilder(f.Module)
+		}
+		modules[f.Module].NewFunctionBuilder().WithGoFunction(f.Run, f.Params, f.Results).Export(f.Name)
+	}
+	for _, module := range modules {
+		if _, err := module.Instantiate(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func resolve(imported meter.Import, plugins Plugins) (binding, error) {
 	var f HostFunction
 	var found bool
 	module := imported.Module
@@ -81,15 +98,15 @@ func resolve(imported meter.Import, plugins Plugins) (Binding, error) {
 		f, found = wasiFunction(imported.Name)
 	case module == extismModule && plugins != nil:
 		f, found = plugins.Function(imported.Name)
-		module = GuardedExtismModule
+		module = guardedExtismModule
 	}
 	if !found {
-		return Binding{}, cannotLoad("the module imports %q from %q, which the sandbox does not provide; a hook may import from %s and %s, and a plug-in from %s",
+		return binding{}, cannotLoad("the module imports %q from %q, which the sandbox does not provide; a hook may import from %s and %s, and a plug-in from %s",
 			imported.Name, imported.Module, abi.ImportModule, wasi.Module, extismModule)
 	}
 	b := bind(module, imported.Name, f)
 	if want := (meter.Signature{Params: string(b.Params), Results: string(b.Results)}); imported.Signature != want {
-		return Binding{}, cannotLoad("the module imports %s.%s as %s; it must be %s", imported.Module, imported.Name, spell(imported.Signature), spell(want))
+		return binding{}, cannotLoad("the module imports %s.%s as %s; it must be %s", imported.Module, imported.Name, spell(imported.Signature), spell(want))
 	}
 	return b, nil
 }

@@ -77,7 +77,7 @@ func examine(wasm []byte, digest string) (*facts, *meter.Module, *meter.Rewritte
 	}
 	native := slices.ContainsFunc(m.Exports, func(e meter.Export) bool { return e.Name == abi.NativeExport })
 	rewritten, err := m.Rewrite(meter.Options{
-		Redirect: map[string]string{extismModule: GuardedExtismModule},
+		Redirect: map[string]string{extismModule: guardedExtismModule},
 		Keep: func(e meter.Export) bool {
 			keep := e.Name == abi.NativeExport || e.Name == exportInitialize ||
 				!native && (e.Name == exportStart || e.Name == exportHaskell || pluginEntry(e.Signature))

@@ -89,7 +89,6 @@ func (m *module) instantiate(ctx context.Context, c *code, limit int64) (_ *inst
 	}
 	in.invocation.Context = context.Background()
 	if in.kernel != nil {
-		in.invocation.Context = in.kernel.Context()
 		in.kernelMemory.Snapshot(nil)
 	}
 	return in, nil

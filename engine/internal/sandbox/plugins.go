@@ -9,8 +9,8 @@ import (
 
 const (
 	extismModule = "extism:host/env"
-	// GuardedExtismModule is where a plug-in's imports from Extism are sent instead.
-	GuardedExtismModule = "wasmhooks:extism"
+	// guardedExtismModule is where a plug-in's imports from Extism are sent instead.
+	guardedExtismModule = "wasmhooks:extism"
 )
 
 // Plugins runs Extism plug-ins. It is an interface so that only a program that imports package
@@ -18,8 +18,8 @@ const (
 type Plugins interface {
 	// Function returns what stands for one import from Extism.
 	Function(name string) (HostFunction, bool)
-	// Compile links a metered plug-in with the given functions, and no others.
-	Compile(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, imports []Binding) (Linked, error)
+	// Compile compiles a metered plug-in, and returns the runtime to add its imports to.
+	Compile(ctx context.Context, config wazero.RuntimeConfig, wasm []byte) (Linked, wazero.Runtime, error)
 }
 
 // Linked is a compiled module with its imports.
@@ -32,8 +32,6 @@ type Linked interface {
 
 // Kernel is the Extism side of one instance. Its methods fail by [Invocation.Fail].
 type Kernel interface {
-	// Context is what the guest's functions must be called with.
-	Context() context.Context
 	Memory() api.Memory
 	// Begin readies a call from what Save returned, or an initialisation if saved is nil.
 	Begin(c *Invocation, input []byte, saved any)
