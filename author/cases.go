@@ -33,6 +33,8 @@ type testCase struct {
 	Name    string         `json:"name" toml:"name" jsonschema:"Unique in its file."`
 	Event   any            `json:"event" toml:"event" jsonschema:"A table of event fields, or JSON text that is sent as it stands."`
 	Before  []any          `json:"before,omitempty" toml:"before,omitempty" jsonschema:"Events to send first, for the state that they leave."`
+	Events  []string       `json:"events,omitempty" toml:"events,omitempty" jsonschema:"The events that the hook handles, in place of its manifest's."`
+	Matcher string         `json:"matcher,omitempty" toml:"matcher,omitempty" jsonschema:"The tools that the hook judges, in place of its manifest's."`
 	Config  map[string]any `json:"config,omitempty" toml:"config,omitempty" jsonschema:"The hook's config table."`
 	Grant   *engine.Grant  `json:"grant,omitempty" toml:"grant,omitempty" jsonschema:"The hook's grant. The default is all that its manifest asks for."`
 	Replies []cannedReply  `json:"replies,omitempty" toml:"replies,omitempty" jsonschema:"Answers to host calls. A call takes the first unused one that matches."`
@@ -41,8 +43,8 @@ type testCase struct {
 	file string
 	// place puts an error at a key of this case.
 	place func(err error, keys ...string) *config.Problem
-	// events holds Before and then Event, as JSON.
-	events [][]byte
+	// sent holds Before and then Event, as JSON.
+	sent [][]byte
 }
 
 // findCaseFiles expands folders to the .toml files within them.
@@ -102,6 +104,9 @@ func readCases(file string, world world) ([]*testCase, error) {
 }
 
 func (c *testCase) prepare(world world) error {
+	if err := (&config.Hook{Module: "hook", Events: c.Events, Matcher: c.Matcher}).Check(); err != nil {
+		return c.place(err)
+	}
 	for i, written := range append(slices.Clip(c.Before), c.Event) {
 		event, key, err := world.encodeEvent(written)
 		if err != nil && i < len(c.Before) {
@@ -109,7 +114,7 @@ func (c *testCase) prepare(world world) error {
 		} else if err != nil {
 			return c.place(err, "event", key)
 		}
-		c.events = append(c.events, event)
+		c.sent = append(c.sent, event)
 	}
 	for i := range c.Replies {
 		if err := c.Replies[i].prepare(); err != nil {

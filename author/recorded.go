@@ -116,16 +116,25 @@ func expectationOf(verdict abi.Verdict, results []abi.HookResult) expectation {
 	return expect
 }
 
-// takeSettings copies the hook's config and grant from the file that defines it, since a record
-// has neither.
+// takeSettings copies what the hook's entry says from the file that defines it, since a record
+// does not have that.
 func (c *testCase) takeSettings(id engine.HookID) (notes []string) {
 	if id.Source == "" {
 		return nil
 	}
 	loaded, _ := config.Load(config.Options{File: id.Source}) // another entry's fault does not matter
-	for _, hook := range loaded.Hooks() {
+	for _, entry := range loaded.Entries {
+		hook := entry.Hook
 		if hook.Name != id.Name || hook.Broken != nil {
 			continue
+		}
+		if fmt.Sprint(hook.Events) != fmt.Sprint(entry.Manifest.Events) {
+			for _, event := range hook.Events {
+				c.Events = append(c.Events, string(event))
+			}
+		}
+		if hook.Matcher != entry.Manifest.Matcher {
+			c.Matcher = hook.Matcher
 		}
 		text, _ := marshal([]any{hook.Config, hook.Grant})
 		if _, secret := redact.JSON(text); secret {

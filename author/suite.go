@@ -172,8 +172,8 @@ func (s *Suite) readCases(place world) ([]*testCase, error) {
 func (t *subject) admit(c *testCase) error {
 	names := []string{t.name}
 	if t.policy != nil {
-		if c.Config != nil || c.Grant != nil {
-			return c.place(errors.New("a policy's hooks have their config and grant in the policy: remove them from the case"))
+		if c.Config != nil || c.Grant != nil || c.Events != nil || c.Matcher != "" {
+			return c.place(errors.New("a policy's hooks have their config, grant, events and matcher in the policy: remove them from the case"))
 		}
 		names = nil
 		for _, hook := range t.policy.Hooks() {
@@ -203,7 +203,7 @@ func (t *subject) run(ctx context.Context, runtime *engine.Runtime, c *testCase)
 	host := &script{replies: c.Replies, used: map[int]bool{}, state: engine.NewMemoryState()}
 	var record *engine.Record
 	var earlier differenceList
-	for i, event := range c.events {
+	for i, event := range c.sent {
 		if record, err = running.Evaluate(ctx, event, host.answer); err != nil {
 			return Result{}, c.place(err, "event")
 		}
@@ -262,7 +262,7 @@ func (t *subject) hooksFor(c *testCase) []engine.Hook {
 
 func (t *subject) hookFor(c *testCase) engine.Hook {
 	manifest := t.module.Manifest()
-	entry := config.Hook{Name: t.name, Module: t.module.Source, Config: c.Config, Grant: plainGrant(manifest.Grants)}
+	entry := config.Hook{Name: t.name, Module: t.module.Source, Events: c.Events, Matcher: c.Matcher, Config: c.Config, Grant: plainGrant(manifest.Grants)}
 	entry.Grant.Run, entry.Grant.Secrets = map[string][]string{}, map[string]engine.Secret{}
 	for _, name := range manifest.Grants.Run {
 		entry.Grant.Run[name] = []string{name}
@@ -273,13 +273,13 @@ func (t *subject) hookFor(c *testCase) engine.Hook {
 	if c.Grant != nil {
 		entry.Grant = *c.Grant
 	}
-	if len(manifest.Events) == 0 {
+	if len(manifest.Events) == 0 && c.Events == nil {
 		entry.Events = eventNames()
 	}
 	hook, err := t.module.resolve(entry)
 	if err != nil {
 		// As a failure to load, a config that must be refused can be a case.
-		spec, _ := eventNameOf(c.events[len(c.Before)])
+		spec, _ := eventNameOf(c.sent[len(c.Before)])
 		return engine.Hook{Name: t.name, Events: []abi.EventName{spec.Name}, Broken: err}
 	}
 	return hook

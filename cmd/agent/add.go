@@ -137,7 +137,10 @@ func (f *addFlags) review(cmd *cobra.Command, plan *author.Installation) error {
 	}
 	hook, err := plan.Hook()
 	if err != nil {
-		return usageError(printable(fmt.Errorf("nothing was added: %w (--set KEY=VALUE gives a setting)", err)))
+		if strings.HasPrefix(err.Error(), "config.") {
+			err = fmt.Errorf("%w, with --set KEY=VALUE", err)
+		}
+		return usageError(printable(fmt.Errorf("nothing was added: %w", err)))
 	}
 	var out facts
 	out.module(plan.Module)

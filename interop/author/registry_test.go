@@ -1,0 +1,135 @@
+//go:build interop
+
+package author
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmhooks/wasmhooks/internal/proc"
+)
+
+const (
+	registryUser, registryPassword = "publisher", "test-password"
+	// registryHash is the bcrypt of registryPassword, at the least cost.
+	registryHash = "$2b$04$kOfIe/8L7qHPHlX1nJaQ9eiRC8HtZvpkwJ4CzmURbxwqFouc7pOf."
+)
+
+// startRegistry runs the CNCF's distribution server on loopback, behind a password.
+func startRegistry(t *testing.T) (address string, stop func()) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	address = listener.Addr().String()
+	require.NoError(t, listener.Close())
+
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "htpasswd"), []byte(registryUser+":"+registryHash+"\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "config.yml"), fmt.Appendf(nil, `version: 0.1
+storage: {filesystem: {rootdirectory: %[1]s/data}}
+http: {addr: "%[2]s"}
+auth: {htpasswd: {realm: test, path: %[1]s/htpasswd}}
+`, dir, address), 0o600))
+
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	cmd := proc.Command(ctx, "docker-registry", "serve", filepath.Join(dir, "config.yml"))
+	log, err := cmd.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	stop = sync.OnceFunc(func() { cancel(); _ = cmd.Wait() })
+	t.Cleanup(stop)
+	for lines := bufio.NewScanner(log); !strings.Contains(lines.Text(), "listening on"); {
+		require.True(t, lines.Scan(), "the registry ended after: %s", lines.Text())
+	}
+	go func() { _, _ = io.Copy(io.Discard, log) }()
+	return address, stop
+}
+
+func (u *user) logIn(registry, password string) {
+	login := base64.StdEncoding.EncodeToString([]byte(registryUser + ":" + password))
+	u.write("docker/config.json", fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, registry, login))
+	u.env = append(u.env, "DOCKER_CONFIG="+filepath.Join(u.dir, "docker"))
+}
+
+func get(t *testing.T, url string) []byte {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	require.NoError(t, err)
+	request.SetBasicAuth(registryUser, registryPassword)
+	request.Header.Set("Accept", "application/vnd.oci.image.manifest.v1+json")
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, response.StatusCode, "%s", body)
+	return body
+}
+
+func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
+
+func TestInteropPublishAndInstallThroughARegistry(t *testing.T) {
+	t.Parallel()
+	registry, stop := startRegistry(t)
+	reference, api := "oci://"+registry+"/team/gate", "http://"+registry+"/v2/team/gate"
+
+	publisher := newUser(t)
+	publisher.agent("new", "gate", "--lang", "c")
+	publisher.agent("build", "gate")
+	wasm := publisher.read("gate/gate.wasm")
+	assert.Contains(t, publisher.run(1, "", "push", "gate/gate.wasm", reference), "run docker login "+registry)
+	publisher.logIn(registry, "wrong")
+	assert.Contains(t, publisher.run(1, "", "push", "gate/gate.wasm", reference), "run docker login "+registry)
+	publisher.logIn(registry, registryPassword)
+	assert.Contains(t, publisher.run(2, "", "push", "gate/gate.wasm", "team/gate:1"), "names no registry")
+	pinned := strings.TrimSpace(publisher.agent("push", "gate", reference))
+
+	manifest := get(t, api+"/manifests/0.1.0")
+	assert.Equal(t, reference+":0.1.0@"+digestOf(manifest), pinned)
+	assert.Equal(t, reference+":stable@"+digestOf(manifest)+"\n", publisher.agent("push", "gate/gate.wasm", reference+":stable"))
+	var described struct{ Config struct{ Digest string } }
+	require.NoError(t, json.Unmarshal(manifest, &described))
+	settings := get(t, api+"/blobs/"+described.Config.Digest)
+	assert.JSONEq(t, fmt.Sprintf(`{"created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip1", "layerDigests": [%q]}`, digestOf(wasm)), string(settings))
+	assert.JSONEq(t, fmt.Sprintf(`{
+		"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json",
+		"config": {"mediaType": "application/vnd.wasm.config.v0+json", "digest": %q, "size": %d},
+		"layers": [{"mediaType": "application/wasm", "digest": %q, "size": %d, "annotations": {"org.opencontainers.image.title": "gate.wasm"}}],
+		"annotations": {
+			"org.opencontainers.image.title": "gate", "org.opencontainers.image.version": "0.1.0",
+			"org.opencontainers.image.description": "Blocks shell commands that hold a forbidden phrase."
+		}}`, digestOf(settings), len(settings), digestOf(wasm), len(wasm)), string(manifest))
+	assert.Equal(t, wasm, get(t, api+"/blobs/"+digestOf(wasm)))
+
+	installer := newUser(t)
+	assert.Contains(t, installer.run(1, "", "add", "--yes", pinned), "run docker login")
+	installer.logIn(registry, registryPassword)
+	assert.Contains(t, installer.run(1, "", "add", "--yes", reference+":9"), "the registry does not have it")
+	assert.Contains(t, installer.agent("inspect", reference+":stable"), strings.TrimPrefix(digestOf(wasm), "sha256:"))
+	installer.run(0, "y\n", "add", pinned)
+
+	stop()
+	const push = `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"git push --force"}}`
+	assert.Contains(t, installer.run(0, push, "eval"), "git push --force is not allowed here")
+
+	stored := ".agent/hooks/gate-" + strings.TrimPrefix(digestOf(wasm), "sha256:")[:12] + ".wasm"
+	require.Equal(t, wasm, installer.read(stored))
+	installer.write(stored, append(wasm, 0, 2, 1, 'x'))
+	assert.Contains(t, installer.run(2, push, "eval"), "does not match its sha256 pin")
+}
