@@ -56,9 +56,10 @@ func (p project) heard() string {
 	var names []string
 	for _, body := range p.receiver.Bodies() {
 		name := strings.TrimPrefix(gjson.Get(body, "hook_event_name").Str, "Goal")
-		if name == "Pause" {
+		switch name {
+		case "Pause":
 			name += ":" + gjson.Get(body, "reason").Str
-		} else if name == "Progress" {
+		case "Progress":
 			name = gjson.Get(body, "verdict").Str
 		}
 		names = append(names, name)

@@ -96,9 +96,10 @@ func TestASecondProcessTakesEffectAtOnce(t *testing.T) {
 				t.Parallel()
 				r := newRig(t, `{"judge": {"verdict": "done"}, "delay": "1h"}`)
 				var spec Spec
-				if busy == "turn" {
+				switch busy {
+				case "turn":
 					r.work = hangOn(1)
-				} else if busy == "gate" {
+				case "gate":
 					spec.Gates = []string{"sleep 600"}
 				}
 				ended := make(chan headless.Result)

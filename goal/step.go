@@ -253,7 +253,7 @@ func (in Park) apply(m *machine) error {
 		return invalid("that time has passed")
 	}
 	m.Status, m.Barrier = Waiting, &in.Barrier
-	m.progress(string(Wait), "Waiting "+in.Barrier.String()+".")
+	m.progress(string(Wait), "Waiting "+in.String()+".")
 	return nil
 }
 

@@ -65,7 +65,7 @@ func (w *Workspace) Start(args ...string) *Started {
 	w.t.Helper()
 	s := &Started{Cmd: w.Command(args...), t: w.t}
 	s.Stdout, s.Stderr = &s.stdout, &s.stderr
-	require.NoError(w.t, s.Cmd.Start())
+	require.NoError(w.t, s.Start())
 	w.t.Cleanup(func() { _ = s.Cmd.Wait() })
 	return s
 }
