@@ -232,6 +232,11 @@ func TestUnreadableInputIsRefused(t *testing.T) {
 func TestInputOverTheLimitIsRefused(t *testing.T) {
 	payload := append(fixture(t, "codex", "PreToolUse"), make([]byte, bridge.MaxPayloadBytes)...)
 	assert.Contains(t, refusal("codex", newRig(t, "codex", abi.Verdict{}).send(payload)), "over the limit")
+
+	nested := strings.Repeat("[", 100) + strings.Repeat("]", 100)
+	r := newRig(t, "codex", abi.Verdict{})
+	assert.Contains(t, refusal("codex", r.send(fixture(t, "codex", "PostToolUse", "tool_response", nested))), "100 levels")
+	assert.Empty(t, refusal("codex", r.send(fixture(t, "codex", "PostToolUse", "tool_response", `"\"`+nested+`"`))))
 }
 
 func TestOtherEventsGetNoOpinion(t *testing.T) {

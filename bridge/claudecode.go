@@ -97,7 +97,7 @@ func replyClaudeCode(r *Request, v ruling) Reply {
 // back to the old one unless the new one has the tool's own shape.
 func claudeResult(payload []byte, text string) json.RawMessage {
 	tool, old := gjson.GetBytes(payload, "tool_name").Str, gjson.GetBytes(payload, "tool_response")
-	if !json.Valid([]byte(old.Raw)) {
+	if raw := []byte(old.Raw); !json.Valid(raw) || tooDeep(raw) {
 		old = gjson.Result{}
 	}
 	blocks := []map[string]string{{"type": "text", "text": text}}

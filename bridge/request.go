@@ -70,8 +70,35 @@ func (r *Request) parse() (err error) {
 	if !json.Valid(r.payload) || r.payload[0] != '{' {
 		return errors.New("the input is not one JSON object")
 	}
+	if tooDeep(r.payload) {
+		return fmt.Errorf("the input nests deeper than the limit of %d levels", maxDepth)
+	}
 	r.fields, err = parseObject(gjson.ParseBytes(r.payload))
 	return err
+}
+
+// maxDepth bounds nesting, since a walk through a result reads it once for each level.
+const maxDepth = 100
+
+func tooDeep(valid []byte) bool {
+	if bytes.Count(valid, []byte("["))+bytes.Count(valid, []byte("{")) <= maxDepth {
+		return false
+	}
+	depth, quoted := 0, false
+	for i := 0; i < len(valid) && depth <= maxDepth; i++ {
+		switch c := valid[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			depth--
+		}
+	}
+	return depth > maxDepth
 }
 
 func (r *Request) readCommon() {

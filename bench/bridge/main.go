@@ -1,5 +1,5 @@
-// Command bridge times agent hook from spawn to exit, with the default hooks on, beside a
-// bash-and-jq hook. The contenders take turns, so that a busy machine slows them alike.
+// Command bridge times agent hook from spawn to exit, with the default hooks on, beside two
+// bash-and-jq hooks. The contenders take turns, so that a busy machine slows them alike.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,8 +18,12 @@ import (
 	"time"
 )
 
-//go:embed hook.sh
-var script []byte
+var (
+	//go:embed usual.sh
+	usual []byte
+	//go:embed lean.sh
+	lean []byte
+)
 
 type contender struct {
 	name, event string
@@ -50,7 +55,7 @@ func compare(agent, jq string, rounds int) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	b := bench{dir, []string{"HOME=" + dir, "AGENT_HOME=" + dir + "/home", "CLAUDE_PROJECT_DIR=" + dir, "PATH=" + filepath.Dir(jq) + ":/usr/bin:/bin"}}
-	if err := os.WriteFile(dir+"/hook.sh", script, 0o700); err != nil {
+	if err := errors.Join(os.WriteFile(dir+"/usual.sh", usual, 0o700), os.WriteFile(dir+"/lean.sh", lean, 0o700)); err != nil {
 		return err
 	}
 	if out, _, err := b.spawn([]string{agent, "init"}, nil, ""); err != nil {
@@ -67,20 +72,22 @@ func compare(agent, jq string, rounds int) error {
 	)
 	hook := func(host string) []string { return []string{agent, "hook", "--host", host, "--timeout", "55s"} }
 	contenders := []*contender{
-		{name: "bash and " + strings.TrimSpace(version), event: tool, argv: []string{dir + "/hook.sh"}, every: 1},
+		{name: "usual.sh: bash, cat, " + strings.TrimSpace(version), event: tool, argv: []string{dir + "/usual.sh"}, every: 1},
+		{name: "lean.sh: bash, " + strings.TrimSpace(version), event: tool, argv: []string{dir + "/lean.sh"}, every: 1},
 		{name: "agent hook --host claude-code", event: tool, argv: hook("claude-code"), every: 1},
 		{name: "agent hook --host codex", event: tool, argv: hook("codex"), every: 1},
 		{name: "agent hook --host gemini", event: gemini, argv: hook("gemini"), every: 1},
-		{name: "the first, with AGENT_RESIDENT=off", event: tool, argv: hook("claude-code"), env: []string{"AGENT_RESIDENT=off"}, every: 50},
+		{name: "claude-code, with AGENT_RESIDENT=off", event: tool, argv: hook("claude-code"), env: []string{"AGENT_RESIDENT=off"}, every: 50},
 	}
 	for _, c := range contenders {
 		if _, refused := b.judge(c, "git reset --hard"); !refused {
 			return errors.New(c.name + " let a destructive command through")
 		}
 	}
+	order := rand.New(rand.NewPCG(1, 2))
 	for round := range rounds {
-		for i := range contenders {
-			c := contenders[(i+round)%len(contenders)]
+		for _, i := range order.Perm(len(contenders)) {
+			c := contenders[i]
 			if round%c.every != 0 {
 				continue
 			}
@@ -113,10 +120,11 @@ func report(contenders []*contender) error {
 		return c.times[int(q*float64(len(c.times)-1))].Seconds() * 1000
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	_, _ = fmt.Fprintln(table, "spawn to exit\tcalls\tmedian ms\tp95 ms\tspeed against the script")
+	_, _ = fmt.Fprintln(table, "spawn to exit\tcalls\tmedian ms\tp95 ms\tagainst usual.sh\tagainst lean.sh")
 	for _, c := range contenders {
 		median := quantile(c, 0.5)
-		_, _ = fmt.Fprintf(table, "%s\t%d\t%.2f\t%.2f\t%.2fx\n", c.name, len(c.times), median, quantile(c, 0.95), quantile(contenders[0], 0.5)/median)
+		_, _ = fmt.Fprintf(table, "%s\t%d\t%.2f\t%.2f\t%.2fx\t%.2fx\n", c.name, len(c.times), median, quantile(c, 0.95),
+			quantile(contenders[0], 0.5)/median, quantile(contenders[1], 0.5)/median)
 	}
 	return table.Flush()
 }
