@@ -23,7 +23,7 @@ var gemini = sync.OnceValue(func() *Host {
 		tools: geminiTools(), read: readGemini, readings: geminiReadings, reply: replyGemini,
 		echoesFeedback: true, accumulates: true, patience: time.Minute,
 		settings: settingsFormat{
-			folder: ".gemini", file: "settings.json", homeVariable: "GEMINI_CLI_HOME", unit: time.Millisecond,
+			folder: ".gemini", file: "settings.json", homeVariable: "GEMINI_CLI_HOME", unit: time.Millisecond, comments: true,
 			// Gemini CLI ignores a block that comes without text.
 			onCrash: " || { echo 'wasmhooks: the hook command failed: run agent check' >&2; exit 2; }",
 			step:    "Gemini CLI runs hooks only in a folder that you trust: answer its question, or set GEMINI_CLI_TRUST_WORKSPACE=true for a headless run (--skip-trust leaves a project's hooks off).",

@@ -32,6 +32,8 @@ type settingsFormat struct {
 	failClosedKey bool
 	onCrash       string
 	quietKey      bool
+	// comments says that the host reads a file that has them.
+	comments bool
 	// step and projectStep are what the person must do before the host runs a hook.
 	step, projectStep string
 }
@@ -92,6 +94,9 @@ type Installation struct {
 // keeps everything else, and reports whether the file changed.
 func (h *Host) Install(path string, in Installation) (changed bool, err error) {
 	return editSettings(path, func(s *settings) error {
+		if !h.settings.comments && !s.root.IsStandard() {
+			return fmt.Errorf("the file has comments, which are not JSON, so %s may not read it: remove them first", h.title)
+		}
 		for _, event := range h.events {
 			entry, err := h.handler(event, in)
 			if err == nil {

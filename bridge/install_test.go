@@ -107,6 +107,13 @@ func TestInstallReplacesAnOlderEntryInPlace(t *testing.T) {
 	assert.Equal(t, "mine", commands[1].Str)
 }
 
+func TestUninstallLeavesNoTrailingComma(t *testing.T) {
+	path := settingsFile(t, `{"hooks":{"Stop":[{"hooks":[{"command":"mine"} , {"command":"agent hook --host codex"}]}]}}`)
+	_, err := bridge.Uninstall(path)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"hooks":{"Stop":[{"hooks":[{"command":"mine"}]}]}}`, read(t, path))
+}
+
 func TestInstallKeepsALinkAndTheFilesMode(t *testing.T) {
 	target := settingsFile(t, "{}")
 	link := filepath.Join(t.TempDir(), "link.json")
@@ -121,6 +128,7 @@ func TestInstallKeepsALinkAndTheFilesMode(t *testing.T) {
 func TestInstallLeavesABrokenFileAlone(t *testing.T) {
 	for content, cause := range map[string]string{
 		"{\n\"a\": }": "line 2", "[]": "not a JSON object", `{"hooks":[]}`: `"hooks"`, `{"hooks":{"Stop":1}}`: `"Stop"`, "\xff\xfe{\x00}\x00": "UTF-8",
+		"{\n\"a\": [1,]}": "line 2: a comma", "{} // mine\n": "comments",
 	} {
 		path := settingsFile(t, content)
 		_, err := newRig(t, "codex", abi.Verdict{}).host.Install(path, installation)

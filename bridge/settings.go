@@ -44,6 +44,12 @@ func parseSettings(data []byte) (*settings, error) {
 	if !isObject {
 		return nil, errors.New("the file is not a JSON object: correct it first")
 	}
+	for value := range s.root.All() {
+		if last, _ := lastItem(value); last != nil && last.AfterExtra != nil {
+			line := 1 + bytes.Count(data[:last.EndOffset], []byte("\n"))
+			return nil, fmt.Errorf("line %d: a comma has nothing after it: correct the JSON first", line)
+		}
+	}
 	if len(top.Members) > 0 {
 		before := string(top.Members[0].Name.BeforeExtra)
 		if indent := before[len(strings.TrimRight(before, " \t")):]; indent != "" && strings.Contains(before, "\n") {
@@ -53,7 +59,30 @@ func parseSettings(data []byte) (*settings, error) {
 	return s, nil
 }
 
-func (s *settings) bytes() []byte { return append([]byte(s.mark), s.root.Pack()...) }
+// lastItem returns the last value of an object or array, and the space before the closing bracket.
+// If that value has space of its own after it, it is packed with a trailing comma.
+func lastItem(parent *hujson.Value) (*hujson.Value, *hujson.Extra) {
+	switch parent := parent.Value.(type) {
+	case *hujson.Object:
+		if n := len(parent.Members); n > 0 {
+			return &parent.Members[n-1].Value, &parent.AfterExtra
+		}
+	case *hujson.Array:
+		if n := len(parent.Elements); n > 0 {
+			return &parent.Elements[n-1], &parent.AfterExtra
+		}
+	}
+	return nil, nil
+}
+
+func (s *settings) bytes() []byte {
+	for value := range s.root.All() {
+		if last, end := lastItem(value); last != nil && last.AfterExtra != nil {
+			*end, last.AfterExtra = slices.Concat(last.AfterExtra, *end), nil
+		}
+	}
+	return append([]byte(s.mark), s.root.Pack()...)
+}
 
 // find returns the member that a JSON parser would read: the last of its name.
 func find(value hujson.ValueTrimmed, name string) *hujson.Value {
