@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -49,6 +50,9 @@ func (t *trial) newCall(h *hook) *call {
 func (c *call) run() (abi.Verdict, error) {
 	switch h := c.hook; {
 	case h.Broken != nil:
+		if failed, ok := errors.AsType[*sandbox.Error](h.Broken); ok {
+			c.log(strings.ToValidUTF8(failed.Output, "\ufffd"))
+		}
 		return abi.Verdict{}, &sandbox.Error{Kind: abi.FailLoad, Message: h.Broken.Error()}
 	case h.Func != nil && c.past != nil:
 		return c.past.funcVerdict()

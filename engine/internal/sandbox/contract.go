@@ -56,7 +56,9 @@ type Result struct {
 type Error struct {
 	Kind    abi.Failure
 	Message string
-	cause   error
+	// Output is what a guest printed before it failed to initialise, such as a panic's stack.
+	Output string
+	cause  error
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -71,7 +71,9 @@ func (in *instance) initialise(ctx context.Context, how convention, host Host, l
 		}
 	}
 	if err != nil {
-		return whileLoading(c.explain(err))
+		failed := whileLoading(c.explain(err))
+		failed.Output = string(c.output.bytes())
+		return failed
 	}
 	return nil
 }
