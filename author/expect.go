@@ -69,7 +69,9 @@ func (e *expectation) prepare() (key string, err error) {
 // differences lists how a record, and the verdict drawn from it, fall short.
 func (e *expectation) differences(record *engine.Record, verdict abi.Verdict) []string {
 	var found differenceList
-	found.failures(record, e.Failure)
+	if found.failures(record, e.Failure); len(found) > 0 && e.Failure == "" {
+		return found // the rest would only follow from the failure
+	}
 	if decision := cmp.Or(verdict.Decision, abi.Pass); e.Decision != "" && e.Decision != decision {
 		found.add("decision: want %s, got %s%s", e.Decision, decision, explain(record, verdict))
 	}
@@ -126,7 +128,7 @@ func (d *differenceList) failures(record *engine.Record, want abi.Failure) {
 	for _, hook := range record.Outcome.Hooks {
 		failed = failed || hook.Failure != ""
 		if hook.Failure != "" && hook.Failure != want {
-			d.add("%s failed (%s): %s", hook.Name, hook.Failure, hook.Reason)
+			d.add("%s", hook.Reason)
 		}
 	}
 	if want != "" && !failed {

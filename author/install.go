@@ -110,8 +110,8 @@ func (i *Installation) Missing() abi.Grants {
 
 // Write stores a fetched module, writes the entry and records trust in it. It first loads the
 // hook in the sandbox, because one that does not load would stop every session.
-func (i *Installation) Write(ctx context.Context, runtime *engine.Runtime) (err error) {
-	if err := i.Module.tryLoading(ctx, runtime, i.Entry); err != nil {
+func (i *Installation) Write(ctx context.Context) (err error) {
+	if err := i.Module.tryLoading(ctx, i.Entry); err != nil {
 		return fmt.Errorf("nothing was added, because the hook does not load: %w", err)
 	}
 	if i.Module.downloaded {

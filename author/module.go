@@ -13,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
 )
 
 // Module is a hook's code, and what can be learnt of it without running it. Its manifests are
@@ -58,11 +59,16 @@ func (m *Module) resolve(entry config.Hook) (engine.Hook, error) {
 }
 
 // tryLoading initialises the module in the sandbox, as an entry would.
-func (m *Module) tryLoading(ctx context.Context, runtime *engine.Runtime, entry config.Hook) error {
+func (m *Module) tryLoading(ctx context.Context, entry config.Hook) error {
 	hook, err := m.resolve(entry)
 	if err != nil {
 		return err
 	}
+	runtime, err := app.NewRuntime(os.Getenv, engine.RuntimeOptions{})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = runtime.Close(ctx) }()
 	loaded, err := engine.New(ctx, engine.Options{Hooks: []engine.Hook{hook}, Runtime: runtime})
 	if err != nil {
 		return err

@@ -62,6 +62,10 @@ func Open(dir string) (*Project, error) {
 	if err := entry.Check(); err != nil {
 		return nil, place(err)
 	}
+	entry.Grant = trialGrant(document.Grants)
+	if err := entry.Check(); err != nil {
+		return nil, place(errors.New(strings.Replace(err.Error(), "grant.", "grants.", 1)), "grants")
+	}
 	manifest := abi.Manifest{
 		Name: document.Name, Version: document.Version, Description: document.Description,
 		Matcher: document.Matcher, Mode: document.Mode, Grants: document.Grants,

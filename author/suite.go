@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/dirs"
 )
 
@@ -32,8 +32,7 @@ type Suite struct {
 	// Cases lists files and folders. The default is "tests" in Dir, or beside Policy.
 	Cases []string
 	// Only picks cases by name.
-	Only    *regexp.Regexp
-	Runtime *engine.Runtime
+	Only *regexp.Regexp
 	// Diagnostics gets the compiler's messages.
 	Diagnostics io.Writer
 
@@ -62,13 +61,6 @@ func (r *Result) Passed() bool { return len(r.Differences) == 0 }
 // ErrBuild marks a failure of the toolchain, as against a fault in the cases or the policy.
 var ErrBuild = errors.New("cannot build the hook")
 
-// subject is what the cases are run against: a module or a policy.
-type subject struct {
-	module *Module
-	name   string
-	policy *config.Config
-}
-
 // Choose sets Dir, Module and Cases from a command's arguments: a hook's folder, a .wasm file or
 // builtin:NAME is the thing to test, and the rest are cases.
 func (s *Suite) Choose(args []string) error {
@@ -91,6 +83,19 @@ func (s *Suite) Choose(args []string) error {
 	}
 	s.Dir = cmp.Or(s.Dir, ".")
 	return nil
+}
+
+// draftCacheBytes holds the last few builds of a Go hook.
+const draftCacheBytes = 128 << 20
+
+// newRuntime keeps the code of drafts apart, so that a day of edits neither fills the disk nor
+// pushes the hooks that are in use out of their cache.
+func (s *Suite) newRuntime() (*engine.Runtime, error) {
+	var options engine.RuntimeOptions
+	if home, err := dirs.Find(os.Getenv); err == nil && s.Module == "" && s.Policy == "" {
+		options.CacheDir, options.CacheBudget = filepath.Join(home.Cache, "drafts"), draftCacheBytes
+	}
+	return app.NewRuntime(os.Getenv, options)
 }
 
 // Run reports each case as it ends. It runs none if any is malformed, and finding none is an error.
@@ -128,8 +133,13 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 			return err
 		}
 	}
+	runtime, err := s.newRuntime()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = runtime.Close(context.WithoutCancel(ctx)) }()
 	for _, c := range cases {
-		result, err := tested.run(ctx, s.Runtime, c)
+		result, err := tested.run(ctx, runtime, c)
 		if err = cmp.Or(context.Cause(ctx), err); err != nil {
 			return err
 		}
@@ -166,121 +176,4 @@ func (s *Suite) readCases(place world) ([]*testCase, error) {
 		return nil, fmt.Errorf("no case has a name that matches %q", s.Only)
 	}
 	return cases, nil
-}
-
-// admit refuses a case that does not suit the subject.
-func (t *subject) admit(c *testCase) error {
-	names := []string{t.name}
-	if t.policy != nil {
-		if c.Config != nil || c.Grant != nil || c.Events != nil || c.Matcher != "" {
-			return c.place(errors.New("a policy's hooks have their config, grant, events and matcher in the policy: remove them from the case"))
-		}
-		names = nil
-		for _, hook := range t.policy.Hooks() {
-			names = append(names, hook.Name)
-		}
-	}
-	for _, name := range sortedKeys(c.Expect.Hooks) {
-		if err := oneOf("hook", name, names...); err != nil {
-			return c.place(err, "expect", "hooks")
-		}
-	}
-	return nil
-}
-
-func (t *subject) run(ctx context.Context, runtime *engine.Runtime, c *testCase) (Result, error) {
-	started := time.Now()
-	options := engine.Options{Hooks: t.hooksFor(c), Runtime: runtime, RealPath: bridge.RealPath, KeepBroken: true, HoldDeliveries: true}
-	if t.policy != nil {
-		options.Dir = t.policy.ProjectDir
-	}
-	running, err := engine.New(ctx, options)
-	if err != nil {
-		return Result{}, c.place(err)
-	}
-	defer func() { _ = running.Close(ctx) }()
-
-	host := &script{replies: c.Replies, used: map[int]bool{}, state: engine.NewMemoryState()}
-	var record *engine.Record
-	var earlier differenceList
-	for i, event := range c.sent {
-		if record, err = running.Evaluate(ctx, event, host.answer); err != nil {
-			return Result{}, c.place(err, "event")
-		}
-		if i < len(c.Before) {
-			earlier.failures(record, "")
-		}
-	}
-	verdict := record.Outcome.Verdict
-	if last := len(record.Runs) - 1; t.policy == nil && last >= 0 {
-		verdict = ownVerdict(record, last)
-	}
-	result := Result{
-		Name: c.Name, File: c.file, Decision: cmp.Or(verdict.Decision, abi.Pass), Ran: len(record.Runs),
-		Differences: slices.Concat(host.unanswered, earlier, c.Expect.differences(record, verdict)),
-		Logs:        logsOf(record, t.policy != nil), Fuel: fuelOf(record), Elapsed: time.Since(started),
-	}
-	if !result.Passed() {
-		result.Line = c.place(nil).Line
-	}
-	return result, nil
-}
-
-// ownVerdict is the verdict of a record with one hook. The outcome does not show an observer's,
-// nor what went wrong where a failure does not block.
-func ownVerdict(record *engine.Record, run int) abi.Verdict {
-	verdict, result := record.Outcome.Verdict, record.Outcome.Hooks[run]
-	if result.Observed {
-		verdict = record.Runs[run].Verdict
-		verdict.Decision = result.Decision
-	}
-	verdict.Reason = cmp.Or(result.Reason, verdict.Reason)
-	return verdict
-}
-
-// hooksFor gives every secret a value, since no request leaves and a test needs no real one.
-func (t *subject) hooksFor(c *testCase) []engine.Hook {
-	var hooks []engine.Hook
-	if t.policy != nil {
-		hooks = t.policy.Hooks()
-	} else {
-		hooks = []engine.Hook{t.hookFor(c)}
-	}
-	for i := range hooks {
-		secrets := map[string]engine.Secret{}
-		for name := range hooks[i].Grant.Secrets {
-			value := "secret-for-the-test"
-			if slices.ContainsFunc(hooks[i].Grant.HTTP, func(url string) bool { return strings.HasPrefix(url, "{{"+name+"}}") }) {
-				value = "https://" + value + ".invalid"
-			}
-			secrets[name] = engine.Secret{Value: value}
-		}
-		hooks[i].Grant.Secrets = secrets
-	}
-	return hooks
-}
-
-func (t *subject) hookFor(c *testCase) engine.Hook {
-	manifest := t.module.Manifest()
-	entry := config.Hook{Name: t.name, Module: t.module.Source, Events: c.Events, Matcher: c.Matcher, Config: c.Config, Grant: plainGrant(manifest.Grants)}
-	entry.Grant.Run, entry.Grant.Secrets = map[string][]string{}, map[string]engine.Secret{}
-	for _, name := range manifest.Grants.Run {
-		entry.Grant.Run[name] = []string{name}
-	}
-	for _, name := range manifest.Grants.Secrets {
-		entry.Grant.Secrets[name] = engine.Secret{}
-	}
-	if c.Grant != nil {
-		entry.Grant = *c.Grant
-	}
-	if len(manifest.Events) == 0 && c.Events == nil {
-		entry.Events = eventNames()
-	}
-	hook, err := t.module.resolve(entry)
-	if err != nil {
-		// As a failure to load, a config that must be refused can be a case.
-		spec, _ := eventNameOf(c.sent[len(c.Before)])
-		return engine.Hook{Name: t.name, Events: []abi.EventName{spec.Name}, Broken: err}
-	}
-	return hook
 }

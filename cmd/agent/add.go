@@ -9,13 +9,12 @@ import (
 	"os"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/wasmhooks/wasmhooks/author"
 	"github.com/wasmhooks/wasmhooks/config"
-	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/termtext"
 )
 
@@ -83,12 +82,7 @@ func (f *addFlags) add(cmd *cobra.Command, source string) error {
 	if err := f.review(cmd, plan); err != nil {
 		return err
 	}
-	runtime, err := app.NewRuntime(os.Getenv, engine.RuntimeOptions{})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = runtime.Close(cmd.Context()) }()
-	if err := plan.Write(cmd.Context(), runtime); err != nil {
+	if err := plan.Write(cmd.Context()); err != nil {
 		return usageError(printable(err))
 	}
 	done := "Added %s to %s.\n"
@@ -149,15 +143,17 @@ func (f *addFlags) review(cmd *cobra.Command, plan *author.Installation) error {
 	out.add("matcher", hook.Matcher)
 	out.add("mode", string(hook.Mode))
 	out.add("not granted", author.DescribeWanted(plan.Missing())...)
-	out.addOrNothing("grants", author.DescribeGranted(hook.Grant))
+	grants := author.DescribeGranted(hook.Grant)
+	out.addOrNothing("grants", grants)
 	if _, err := io.WriteString(cmd.OutOrStdout(), out.String()); err != nil || f.yes {
 		return err
 	}
-	question := "Add it to %s with these grants? [y/N] "
+	question := "Add it to %s with %s? [y/N] "
 	if plan.Replaces {
-		question = "Move the entry in %s to this module, with these grants? [y/N] "
+		question = "Move the entry in %s to this module, with %s? [y/N] "
 	}
-	answer := strings.ToLower(ask(question, f.File))
+	// The count shows when a long list has pushed a grant off the screen.
+	answer := strings.ToLower(ask(question, f.File, english.Plural(len(grants), "grant", "")))
 	if !onTerminal {
 		cmd.PrintErrln()
 	}

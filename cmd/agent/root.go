@@ -43,6 +43,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand(), newGoalCommand())
 	root.AddCommand(newNewCommand(), newBuildCommand(), newTestCommand(), newInspectCommand(), newSchemaCommand(), newPushCommand(), newAddCommand())
 	root.AddCommand(newServeCommand(), newTenantCommand(), newCompileCommand())
+	addCompletion(root)
 	return root
 }
 

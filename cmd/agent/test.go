@@ -18,7 +18,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/author"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/records"
 	"github.com/wasmhooks/wasmhooks/internal/termtext"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -102,12 +101,7 @@ func (f *testFlags) test(cmd *cobra.Command, args []string) (err error) {
 
 var errCasesFailed = &exitError{status: exitFailed}
 
-func (f *testFlags) runOnce(ctx context.Context, cmd *cobra.Command) (err error) {
-	// A runtime for each run, so that a long watch does not keep every build in memory.
-	if f.suite.Runtime, err = app.NewRuntime(os.Getenv, engine.RuntimeOptions{}); err != nil {
-		return err
-	}
-	defer func() { _ = f.suite.Runtime.Close(cmd.Context()) }()
+func (f *testFlags) runOnce(ctx context.Context, cmd *cobra.Command) error {
 	out := cmd.OutOrStdout()
 	if f.junit == "-" {
 		out = cmd.ErrOrStderr()
