@@ -98,7 +98,7 @@ func (m *openAIModel) params(request Request) openai.ChatCompletionRequest {
 	// OpenAI's own models want the newer name for the cap, and not every other server knows it.
 	rules := openai.NewReasoningValidator()
 	if m.official || errors.Is(rules.Validate(params), openai.ErrReasoningModelMaxTokensDeprecated) {
-		params.MaxTokens, params.MaxCompletionTokens = 0, params.MaxTokens
+		params.MaxTokens, params.MaxCompletionTokens = 0, params.MaxTokens //nolint:staticcheck // other servers still want the old name
 	}
 	// Some of them call tools through this API only with reasoning off.
 	quiet := params
