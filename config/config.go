@@ -20,6 +20,8 @@ type Config struct {
 	// Files and Entries are in the order in which hooks run.
 	Files   []*File
 	Entries []*Entry
+	// Warnings are about what was left out, and do not stop a start.
+	Warnings []string
 
 	watch watch
 	trust *trustRecord
@@ -52,6 +54,8 @@ type Entry struct {
 	File *File
 	// Module is the entry's module key.
 	Module string
+	// Command describes a hook from Letta Code's settings, which is not sandboxed.
+	Command string
 	// Hook is ready for the engine. If the entry cannot run, Hook.Broken says why, and Hook
 	// fails the events that the entry would have judged.
 	Hook     engine.Hook

@@ -27,6 +27,8 @@ type Options struct {
 	TrustProject bool
 	// Inspect describes a module. The default is [engine.Inspect]; a runtime's is quicker.
 	Inspect func(wasm []byte) (engine.ModuleInfo, error)
+	// Letta adds the hooks in Letta Code's settings, whatever File is.
+	Letta Letta
 }
 
 // Load finds and checks the configuration. Its error joins [Config.Problems]. The Config is never
@@ -85,6 +87,7 @@ func inRealDir(path string) string {
 }
 
 func (l *loader) load() *Config {
+	defer l.loadLetta()
 	if l.File != "" {
 		l.loadTOML(inRealDir(resolve(l.Dir, l.File, l.Getenv)), NamedScope)
 		return l.config

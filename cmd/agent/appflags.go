@@ -10,6 +10,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/lettahooks"
 	"github.com/wasmhooks/wasmhooks/internal/termtext"
 	"github.com/wasmhooks/wasmhooks/server/resident"
 )
@@ -30,7 +31,7 @@ func (f *appFlags) register(cmd *cobra.Command) {
 func (f *appFlags) options(cmd *cobra.Command) app.Options {
 	return app.Options{
 		ConfigFile: f.config, TrustProject: f.trustProject, Server: f.server, Environ: os.Environ(),
-		Warn: func(message string) { warn(cmd, message) },
+		LettaEvents: lettahooks.Events(), Warn: func(message string) { warn(cmd, message) },
 	}
 }
 

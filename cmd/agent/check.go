@@ -107,7 +107,11 @@ func hookRows(hook *app.HookReport, row func(label string, parts ...string)) {
 		return nil
 	}
 	row("from", strings.TrimSuffix(fmt.Sprint(hook.File, ":", hook.Line), ":0"))
-	row("module", slices.Concat(known("", hook.Module), known("", hook.Kind), known("version", hook.Version))...)
+	if hook.Command != "" {
+		row("runs", hook.Command+" (not sandboxed: it has all your rights)")
+	} else {
+		row("module", slices.Concat(known("", hook.Module), known("", hook.Kind), known("version", hook.Version))...)
+	}
 	row("sha256", hook.SHA256)
 	row("events", strings.Trim(fmt.Sprint(hook.Events), "[]"))
 	row("matcher", hook.Matcher)
@@ -121,6 +125,9 @@ func hookRows(hook *app.HookReport, row func(label string, parts ...string)) {
 	row("mode", append([]string{string(hook.Mode)}, known("on_failure", hook.OnFailure)...)...)
 	row("limits", slices.Concat(known("timeout", hook.Timeout), known("memory", hook.Memory), known("fuel", hook.Fuel),
 		known("run_timeout", hook.RunTimeout), known("model_timeout", hook.ModelTimeout))...)
+	if hook.Command != "" {
+		return
+	}
 	row("grants", cmp.Or(strings.Join(config.DescribeGrant(hook.Grant), ", "), "none"))
 	if len(hook.Wants) > 0 {
 		row("wants", strings.Join(hook.Wants, ", ")+" (asked for by its manifest, and not granted)")

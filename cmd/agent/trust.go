@@ -11,6 +11,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/lettahooks"
 	"github.com/wasmhooks/wasmhooks/internal/termtext"
 )
 
@@ -47,7 +49,7 @@ with their modules' digests. A later change asks again. On a terminal it asks fi
 }
 
 func trustProject(cmd *cobra.Command, yes bool) error {
-	review, err := config.ReviewProject(config.Options{})
+	review, err := config.ReviewProject(config.Options{Letta: app.Options{LettaEvents: lettahooks.Events()}.Letta()})
 	if err != nil {
 		return usageError(err)
 	}

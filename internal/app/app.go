@@ -42,6 +42,8 @@ type Options struct {
 	Server string
 	// Model answers the model host call. The default is AGENT_MODEL's, or else the file's.
 	Model engine.Model
+	// LettaEvents are the events whose hooks in Letta Code's settings run too.
+	LettaEvents []abi.EventName
 	// Runtime is shared with other apps, and outlives this one. See [NewRuntime].
 	Runtime *engine.Runtime
 	// Warn hears of trouble that does not stop the work, from any goroutine.
@@ -118,6 +120,9 @@ func Open(ctx context.Context, options Options) (_ *App, err error) {
 		return nil, errors.Join(err, a.release(ctx))
 	}
 	a.warnOfUnseen(a.current)
+	for _, warning := range loaded.Warnings {
+		options.Warn(warning)
+	}
 	return a, nil
 }
 

@@ -40,6 +40,7 @@ func (a *App) loadConfig() *config.Config {
 	o := &a.options
 	loaded, _ := config.Load(config.Options{
 		File: o.ConfigFile, Dir: o.Dir, Getenv: a.getenv, TrustProject: o.TrustProject, Inspect: a.base.Runtime.Inspect,
+		Letta: o.Letta(),
 	})
 	return loaded
 }

@@ -29,10 +29,12 @@ type FileReport struct {
 
 // HookReport is a hook as it runs, with every default filled in.
 type HookReport struct {
-	Name      string            `json:"name"`
-	File      string            `json:"file"`
-	Line      int               `json:"line,omitempty"`
-	Module    string            `json:"module,omitempty"`
+	Name   string `json:"name"`
+	File   string `json:"file"`
+	Line   int    `json:"line,omitempty"`
+	Module string `json:"module,omitempty"`
+	// Command describes a hook from Letta Code's settings, which is not sandboxed.
+	Command   string            `json:"unsandboxed,omitempty"`
 	Kind      string            `json:"kind,omitempty"`
 	Version   string            `json:"version,omitempty"`
 	SHA256    string            `json:"sha256,omitempty"`
@@ -71,6 +73,9 @@ func (a *App) Report() Report {
 		if i < len(loaded.Entries) {
 			entry := loaded.Entries[i]
 			hook.Line, hook.Module, hook.Trusted = entry.Line(), entry.Module, entry.Trusted
+			if hook.Command = entry.Command; entry.Command != "" {
+				hook.Kind = "letta"
+			}
 		}
 		report.Hooks = append(report.Hooks, hook)
 	}
