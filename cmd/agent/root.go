@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newInitCommand(), newCheckCommand(), newTrustCommand(), newEvalCommand())
 	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand(), newGoalCommand())
 	root.AddCommand(newNewCommand(), newBuildCommand(), newTestCommand(), newInspectCommand(), newSchemaCommand(), newPushCommand(), newAddCommand())
+	root.AddCommand(newWrapCommand())
 	root.AddCommand(newServeCommand(), newTenantCommand(), newCompileCommand())
 	addCompletion(root)
 	return root
