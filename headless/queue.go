@@ -22,6 +22,8 @@ type Queue struct {
 	closed  bool
 	// cancel ends the work in progress, and is nil when there is none.
 	cancel context.CancelCauseFunc
+	// owed says that a prompt waits for the result of that work.
+	owed bool
 }
 
 // request is a prompt that is owed a result.
@@ -59,15 +61,15 @@ func (q *Queue) Refuse(err error) {
 	q.change(func() { q.waiting = append(q.waiting, &request{settled: true, err: err}) })
 }
 
-// Interrupt ends the work in progress or, if there is none yet, the prompt about to start. With
-// all, it ends every waiting prompt too. It does nothing to an idle session.
+// Interrupt ends the work in progress, and the oldest prompt without a result even if it has not
+// started. With all, it ends every waiting prompt too. It does nothing to an idle session.
 func (q *Queue) Interrupt(all bool) {
 	q.change(func() {
 		if q.cancel != nil {
 			q.cancel(ErrInterrupted)
 		}
 		for i, waiting := range q.waiting {
-			if all || i == 0 && q.cancel == nil {
+			if all || i == 0 && !q.owed {
 				waiting.interrupted = true
 			}
 		}
@@ -105,7 +107,7 @@ func (q *Queue) take(ctx context.Context) context.Context {
 	q.waiting[0] = nil
 	q.waiting, q.bytes = q.waiting[1:], q.bytes-next.size
 	ctx, q.cancel = context.WithCancelCause(ctx)
-	if next.interrupted {
+	if q.owed = true; next.interrupted {
 		q.cancel(ErrInterrupted)
 	}
 	return ctx
@@ -117,7 +119,7 @@ func (q *Queue) release() {
 	defer q.mu.Unlock()
 	if q.cancel != nil {
 		q.cancel(nil)
-		q.cancel = nil
+		q.cancel, q.owed = nil, false
 	}
 }
 

@@ -198,3 +198,28 @@ func TestEveryPromptGetsExactlyOneResult(t *testing.T) {
 		}
 	})
 }
+
+// slowToLook is a Continuer with nothing to do, which takes its time to find that out.
+type slowToLook struct {
+	chores
+	looking, found chan struct{}
+}
+
+func (s *slowToLook) Next(context.Context) (*headless.Prompt, error) {
+	s.looking <- struct{}{}
+	<-s.found
+	return nil, nil
+}
+
+func TestInterruptIsNotSpentOnTheContinuer(t *testing.T) {
+	r := rig.New(t, t.TempDir(), newEcho())
+	idle := &slowToLook{looking: make(chan struct{}, 2), found: make(chan struct{})}
+	r.Continuer = idle
+	queue := queueOf("one")
+	finish := serve(t.Context(), r, queue)
+	<-idle.looking
+	queue.Push(headless.Prompt{Text: "two"})
+	queue.Interrupt(false)
+	close(idle.found)
+	assert.Equal(t, []string{"end_turn re: one", "interrupted "}, finish())
+}

@@ -40,7 +40,8 @@ type Request struct {
 	Tools    []Tool
 	// MaxTokens caps the reply. Zero is the model's default.
 	MaxTokens int64
-	// ThinkingBudget asks for up to this many tokens of reasoning. Zero is the model's default.
+	// ThinkingBudget asks for up to this many tokens of reasoning. Zero is the model's default. In
+	// a turn, a negative number asks for none, whatever the environment says.
 	ThinkingBudget int64
 
 	// OnDelta gets text and reasoning as they arrive. An attempt that fails voids its deltas,

@@ -59,5 +59,5 @@ func (s settings) thinkingFor(request Request) int64 {
 	if request.Purpose != ForTurn {
 		return request.ThinkingBudget
 	}
-	return cmp.Or(request.ThinkingBudget, s.thinking)
+	return max(cmp.Or(request.ThinkingBudget, s.thinking), 0)
 }

@@ -3,11 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/wasmhooks/wasmhooks/headless/permit"
 	"github.com/wasmhooks/wasmhooks/headless/runner"
 )
 
@@ -27,7 +30,11 @@ func (f *runnerFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.IncludePartialMessages, "include-partial-messages", false, "in stream-json, send replies as they arrive")
 	flags.StringVar(&f.Protocol, "protocol", "", "shape JSON for this `SDK`: letta (the default), or claude (the default with --verbose)")
 	flags.IntVar(&f.MaxTurns, "max-turns", 0, "end a turn after `N` model steps")
-	flags.Int64Var(&f.MaxThinkingTokens, "max-thinking-tokens", 0, "let the model reason for up to `N` tokens")
+	flags.Func("max-thinking-tokens", "let the model reason for up to `N` tokens", func(text string) error {
+		tokens, err := strconv.ParseUint(text, 10, 31)
+		f.MaxThinkingTokens = new(int64(tokens))
+		return errors.Unwrap(err)
+	})
 	flags.StringVar(&f.SystemPrompt, "system-prompt", "", "replace the system prompt with `TEXT`")
 	flags.StringVar(&f.SystemAppend, "append-system-prompt", "", "add `TEXT` to the system prompt")
 
@@ -59,6 +66,8 @@ func (f *runnerFlags) registerSDK(cmd *cobra.Command) {
 	flags.StringVar(&f.Resume, "resume", "", "")
 	flags.StringVar(&f.SessionID, "session-id", "", "")
 	flags.BoolVar(&f.Fork, "fork-session", false, "")
+	flags.StringVar(&f.Thinking, "thinking", "", "")
+	flags.StringVar(&f.Effort, "effort", "", "")
 	flags.Int64Var(&f.TaskBudget, "task-budget", 0, "")
 	flags.StringVar(&f.JSONSchema, "json-schema", "", "")
 	flags.StringVar(&f.PermissionPromptTool, "permission-prompt-tool", "", "")
@@ -85,8 +94,8 @@ const (
 	alwaysSoValues   = "initialize-fields"
 	// These are about features that the runner lacks, and none of them restricts the agent.
 	meaninglessSwitches = "debug include-hook-events memfs session-mirror"
-	meaninglessValues   = `betas channels debug-file effort embedding init-blocks mcp-config memfs-startup plugin-dir plugin-dir-no-mcp
-		reflection-behavior reflection-step-count reflection-trigger skill-sources system tags thinking thinking-display`
+	meaninglessValues   = `betas channels debug-file embedding init-blocks mcp-config memfs-startup plugin-dir plugin-dir-no-mcp
+		reflection-behavior reflection-step-count reflection-trigger skill-sources system tags thinking-display`
 )
 
 // refusedFlags restrict the agent in a way that the runner cannot keep to.
@@ -132,8 +141,12 @@ func (f *runnerFlags) check(cmd *cobra.Command) error {
 		return errors.New("--max-turns must be 1 or more")
 	case flags.Changed("task-budget") && f.TaskBudget < 1:
 		return errors.New("--task-budget must be 1 or more")
-	case f.MaxThinkingTokens < 0:
-		return errors.New("--max-thinking-tokens must be 0 or more")
+	}
+	if flags.Changed("disallowedTools") {
+		// Claude Code takes such a word for one more rule, where we would take it for the prompt.
+		if i := slices.IndexFunc(flags.Args(), permit.LooksLikeRule); i >= 0 {
+			return fmt.Errorf("%q stands alone: join it to the value of --disallowedTools with a comma, or put the prompt in quotes", flags.Arg(i))
+		}
 	}
 	var meaningless []string
 	for _, name := range strings.Fields(meaninglessSwitches + " " + meaninglessValues) {

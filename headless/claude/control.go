@@ -91,7 +91,10 @@ func (p *Peer) Handle(subtype string, request gjson.Result) (wire.Object, error)
 		})
 	case "set_max_thinking_tokens":
 		return nil, p.Agent.Configure(func(settings *loop.Settings) error {
-			settings.ThinkingBudget = max(request.Get("max_thinking_tokens").Int(), 0)
+			tokens := request.Get("max_thinking_tokens")
+			if settings.ThinkingBudget = tokens.Int(); tokens.Raw == "0" {
+				settings.ThinkingBudget = -1
+			}
 			return nil
 		})
 	case "mcp_status":

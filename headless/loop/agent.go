@@ -29,8 +29,9 @@ type Settings struct {
 	Approver Approver
 	External []External
 	// MaxSteps and MaxTokens bound a turn. Zero is no bound.
-	MaxSteps       int
-	MaxTokens      int64
+	MaxSteps  int
+	MaxTokens int64
+	// ThinkingBudget is as in [provider.Request].
 	ThinkingBudget int64
 }
 

@@ -108,3 +108,14 @@ func TestStoreThatFailsEndsTheTurnBeforeTheModelIsCalled(t *testing.T) {
 	assert.ErrorContains(t, f.Say("two").Err, "cannot store the conversation")
 	assert.Len(t, f.model.requests, 1)
 }
+
+func TestRejectedImageFailsOnlyItsOwnTurn(t *testing.T) {
+	f := newFixture(t, `{"error":"rejected","repeat":2}`+chat)
+	picture := headless.Prompt{Text: "look", Images: []headless.Image{{MediaType: "image/png", Data: "BROKEN"}}}
+	assert.ErrorIs(t, f.Once(t.Context(), picture).Err, provider.ErrRejected)
+	for _, prompt := range []string{"never mind", "and later"} {
+		require.NoError(t, f.Say(prompt).Err)
+		assert.NotContains(t, fmt.Sprint(f.model.last().Messages), "BROKEN")
+	}
+	assert.Len(t, f.model.requests, 4)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -98,6 +99,9 @@ func (a *Agent) generate(ctx context.Context, turn *headless.Turn, settings *Set
 	for overflows := 0; err == nil; overflows++ {
 		request.Messages = a.conversation.messages
 		response, failure := call(ctx, turn, model, request, stream)
+		if errors.Is(failure, provider.ErrRejected) {
+			return a.withoutImages(ctx, turn, model, request, stream, failure)
+		}
 		if !errors.Is(failure, provider.ErrOverflow) || overflows == maxOverflows {
 			return response, failure
 		}
@@ -108,6 +112,44 @@ func (a *Agent) generate(ctx context.Context, turn *headless.Turn, settings *Set
 		}
 	}
 	return nil, err
+}
+
+// withoutImages makes a rejected request again without its earlier images, if it has any, since one
+// that the model cannot take would otherwise fail every later turn of the conversation.
+func (a *Agent) withoutImages(
+	ctx context.Context, turn *headless.Turn, model provider.Model, request provider.Request, stream *replyStream, rejection error,
+) (*provider.Response, error) {
+	var found bool
+	if request.Messages, found = dropImages(request.Messages); !found {
+		return nil, rejection
+	}
+	response, err := call(ctx, turn, model, request, stream)
+	if err == nil {
+		a.conversation.messages = request.Messages
+		turn.Session.Output.Emit(headless.Warning{Text: "the conversation goes on without its earlier images: " + rejection.Error()})
+	}
+	return response, err
+}
+
+// dropImages puts a note in place of each image, but leaves a last message that is a prompt.
+func dropImages(messages []provider.Message) (_ []provider.Message, found bool) {
+	const note = "[An image was left out, because the model rejected it.]"
+	messages = slices.Clone(messages)
+	for i, message := range messages {
+		if i == len(messages)-1 && !isResult(message) {
+			break
+		}
+		messages[i].Parts = slices.Clone(message.Parts)
+		for j, part := range message.Parts {
+			if part.Kind == provider.Image {
+				part, found = provider.Part{Kind: provider.Text, Text: note}, true
+			} else if len(part.Images) > 0 {
+				part.Text, part.Images, found = headless.JoinText(part.Text, note), nil, true
+			}
+			messages[i].Parts[j] = part
+		}
+	}
+	return messages, found
 }
 
 // call makes a request, with an event before and after each attempt. stream may be nil.

@@ -3,6 +3,7 @@ package permit
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -59,6 +60,16 @@ func parseRule(text string) (Rule, error) {
 		return rule, fmt.Errorf("the path in %q is not a valid glob", text)
 	}
 	return rule, nil
+}
+
+// LooksLikeRule reports whether text is one rule about a built-in or an MCP tool.
+func LooksLikeRule(text string) bool {
+	rules, err := ParseRules(text)
+	if err != nil || len(rules) != 1 {
+		return false
+	}
+	tool := rules[0].tool
+	return slices.Contains([]string{"Bash", "Read", "Write", "Edit", "Glob", "Grep"}, tool) || strings.HasPrefix(tool, "mcp__")
 }
 
 // names reports whether the rule is about tool.

@@ -94,21 +94,23 @@ func TestFailedRunHasAStatusAResultAndOneSessionEnd(t *testing.T) {
 func TestBadUsageGetsOneLine(t *testing.T) {
 	w := agenttest.New(t, echo)
 	for args, want := range map[string]string{
-		"-p":                             "the prompt is empty",
-		"chek":                           "did you mean check",
-		"--yolo":                         "pass -p PROMPT",
-		"-p x --nope":                    "unknown flag",
-		"-p x --output-format xml":       "use text or json or stream-json",
-		"-p x --model anthropic/m":       "ANTHROPIC_API_KEY",
-		"-p x --model nobody/m":          "unknown model",
-		"-p x --max-turns 0":             "1 or more",
-		"-p x --permission-mode lax":     "not a permission mode",
-		"-p x --disallowedTools Bash(rm": "is not a rule",
-		"-p x --max-budget-usd=1":        "cannot be honoured",
-		"-p x --resume=absent":           "no conversation absent",
-		"-p x --continue --new":          "only one of",
-		"-p x --add-dir absent":          "not a folder",
-		"-p x --config absent.toml":      "absent.toml",
+		"-p":                               "the prompt is empty",
+		"chek":                             "did you mean check",
+		"--yolo":                           "pass -p PROMPT",
+		"-p x --nope":                      "unknown flag",
+		"-p x --output-format xml":         "use text or json or stream-json",
+		"-p x --model anthropic/m":         "ANTHROPIC_API_KEY",
+		"-p x --model nobody/m":            "unknown model",
+		"-p x --max-turns 0":               "1 or more",
+		"-p x --permission-mode lax":       "not a permission mode",
+		"-p x --disallowedTools Bash(rm":   "is not a rule",
+		"-p x --max-budget-usd=1":          "cannot be honoured",
+		"-p x --resume=absent":             "no conversation absent",
+		"-p x --disallowedTools Bash Edit": "stands alone",
+		"-p x --max-thinking-tokens -1":    "invalid syntax",
+		"-p x --continue --new":            "only one of",
+		"-p x --add-dir absent":            "not a folder",
+		"-p x --config absent.toml":        "absent.toml",
 
 		`-p x --settings {"sandbox":{"enabled":true}}`:    "not sandboxed",
 		`-p x --settings {"allowManagedHooksOnly":true}`:  "may be a restriction",
@@ -138,7 +140,7 @@ func TestNoFlagOverridesAHookOrARestriction(t *testing.T) {
 		`--yolo --managed-settings {"permissions":{"deny":["Bash(touch:*)"]}}`: false,
 	} {
 		w := agenttest.New(t, bash("touch ran")+echo)
-		w.Write("../home/.claude/settings.json", `{"permissions":{"deny":["Bash"]}}`)
+		w.Write(filepath.Join(w.Home, ".claude", "settings.json"), `{"permissions":{"deny":["Bash"]}}`)
 		require.Zero(t, w.Run("go", append([]string{"-p"}, strings.Fields(args)...)...).Status, args)
 		made, _ := filepath.Glob(filepath.Join(w.Dir, "ran"))
 		assert.Equal(t, runs, len(made) == 1, args)
@@ -207,4 +209,18 @@ func TestUnreachableObserverHoldsUpTheExitOnlySoLong(t *testing.T) {
 	assert.Zero(t, run.Status)
 	assert.Equal(t, "re: go\n", run.Stdout)
 	assert.Contains(t, run.Stderr, "1 observed event still waits")
+}
+
+func TestModelAndReasoningFlags(t *testing.T) {
+	w := agenttest.New(t, echo)
+	last := served(t, w, providertest.Reply{Text: "ok"})
+	w.Env = append(w.Env, "AGENT_THINKING_TOKENS=5000", "ANTHROPIC_DEFAULT_SONNET_MODEL=claude-sonnet-4-5")
+	for flag, want := range map[string]int64{
+		"--yolo": 5000, "--max-thinking-tokens=3000": 3000, "--effort=low": 2048, "--thinking=adaptive": 8192,
+		"--thinking=disabled": 0, "--max-thinking-tokens=0": 0,
+	} {
+		require.Zero(t, w.Run("", "-p", "go", "--verbose", "--model=sonnet", flag).Status)
+		assert.Equal(t, "claude-sonnet-4-5", gjson.Get(last(), "model").Str)
+		assert.Equal(t, want, gjson.Get(last(), "thinking.budget_tokens").Int(), flag)
+	}
 }

@@ -30,13 +30,15 @@ type Options struct {
 	InputFormat, OutputFormat, Protocol string
 	Verbose, IncludePartialMessages     bool
 
-	Model, FallbackModel          string
-	MaxTurns                      int
-	MaxThinkingTokens, TaskBudget int64
-	SystemPrompt, SystemAppend    string
-	MemoryBlocks                  string
-	BlockValues                   []string
-	JSONSchema                    string
+	Model, FallbackModel       string
+	MaxTurns                   int
+	TaskBudget                 int64
+	MaxThinkingTokens          *int64
+	Thinking, Effort           string
+	SystemPrompt, SystemAppend string
+	MemoryBlocks               string
+	BlockValues                []string
+	JSONSchema                 string
 
 	PermissionMode                string
 	Yolo, MayBypass               bool
@@ -74,6 +76,8 @@ func (o *Options) complete() error {
 		oneOf("--input-format", o.InputFormat, Text, StreamJSON),
 		oneOf("--output-format", o.OutputFormat, Text, JSON, StreamJSON),
 		oneOf("--protocol", o.Protocol, Letta, Claude),
+		oneOf("--thinking", cmp.Or(o.Thinking, "adaptive"), "adaptive", "enabled", "disabled"),
+		oneOf("--effort", cmp.Or(o.Effort, "low"), "low", "medium", "high", "xhigh", "max"),
 		oneOf("--permission-prompts", cmp.Or(o.PermissionPrompts, "host"), "host", "none"),
 	)
 	choices := slices.DeleteFunc([]bool{o.Conversation != "", o.Resume != "", o.Continue, o.New}, func(given bool) bool { return !given })
@@ -97,6 +101,24 @@ func oneOf(flag, value string, choices ...string) error {
 		return nil
 	}
 	return fmt.Errorf("%s is %q: use %s", flag, value, strings.Join(choices, " or "))
+}
+
+// thinkingBudget turns the three ways of asking for reasoning into the provider's one.
+func (o *Options) thinkingBudget() int64 {
+	const none, low, medium, high = -1, 2048, 8192, 16384
+	switch {
+	case o.Thinking == "disabled":
+		return none
+	case o.MaxThinkingTokens != nil:
+		return cmp.Or(*o.MaxThinkingTokens, none)
+	case o.Effort == "low":
+		return low
+	case o.Effort == "medium" || o.Effort == "" && o.Thinking != "":
+		return medium
+	case o.Effort != "":
+		return high
+	}
+	return 0
 }
 
 func (o *Options) policy(cwd, home string) (policy permit.Policy, err error) {

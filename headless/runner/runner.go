@@ -129,7 +129,7 @@ func (r *Runner) Open(ctx context.Context, services Services) (*headless.Session
 // readOptions does all that needs no stored agent, so that a mistake leaves none behind.
 func (r *Runner) readOptions() (err error) {
 	o, s := &r.options, &r.settings
-	s.MaxSteps, s.MaxTokens, s.ThinkingBudget = o.MaxTurns, o.TaskBudget, o.MaxThinkingTokens
+	s.MaxSteps, s.MaxTokens, s.ThinkingBudget = o.MaxTurns, o.TaskBudget, o.thinkingBudget()
 	if r.cwd, err = os.Getwd(); err != nil {
 		return fmt.Errorf("cannot find the working directory: %w", err)
 	}
@@ -156,7 +156,7 @@ func (r *Runner) openModel(spec string) (provider.Model, error) {
 		return r.settings.Model, nil
 	}
 	if r.options.Protocol == Claude && spec != "" && !strings.ContainsAny(spec, "/:") {
-		spec = "anthropic/" + spec
+		spec = "anthropic/" + claude.ModelName(spec, os.Getenv)
 	}
 	return provider.Open(spec, os.Getenv)
 }

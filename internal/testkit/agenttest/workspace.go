@@ -1,19 +1,15 @@
-// Package agenttest runs the agent binary as a user would, in a scratch project with a scratch
-// home, and watches it through a webhook.
+// Package agenttest adds to testkit's workspace what tests of the runner need: a scripted model,
+// hooks, and a driver for stream-json.
 package agenttest
 
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -36,22 +32,15 @@ type Workspace struct {
 
 // New returns a workspace whose model plays script.
 func New(t *testing.T, script string) *Workspace {
-	root := project.Resolve("", t.TempDir())
-	w := &Workspace{t: t, Dir: filepath.Join(root, "project"), Home: filepath.Join(root, "home")}
-	for _, dir := range []string{w.Dir, w.Home, testkit.CacheDir()} {
-		require.NoError(t, os.MkdirAll(dir, 0o700))
-	}
-	require.NoError(t, os.Symlink(testkit.CacheDir(), filepath.Join(w.Home, "cache")))
-	w.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + w.Home, "AGENT_HOME=" + w.Home, "AGENT_RESIDENT=off",
-		"AGENT_MODEL=script:" + w.Write("../script.jsonl", script),
-	}
+	base := testkit.NewWorkspace(t)
+	w := &Workspace{t: t, Dir: project.Resolve("", base.Dir), Home: base.Home}
+	w.Env = slices.Concat(base.Env, []string{"AGENT_RESIDENT=off", "AGENT_MODEL=script:" + w.Write(filepath.Join(w.Home, "script.jsonl"), script)})
 	return w
 }
 
-// Write makes a file, relative to the project, and returns its path.
+// Write makes a file, whose name starts from the project unless it is absolute, and returns its path.
 func (w *Workspace) Write(name, content string) string {
-	path := filepath.Join(w.Dir, name)
+	path := project.Resolve(w.Dir, name)
 	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o600))
 	return path
@@ -59,8 +48,8 @@ func (w *Workspace) Write(name, content string) string {
 
 // Configure adds to the user's agent.toml.
 func (w *Workspace) Configure(toml string) {
-	const name = "../home/agent.toml"
-	before, _ := os.ReadFile(filepath.Join(w.Dir, name))
+	name := filepath.Join(w.Home, "agent.toml")
+	before, _ := os.ReadFile(name)
 	w.Write(name, string(before)+toml+"\n")
 }
 
@@ -136,24 +125,15 @@ func (l Lines) Column(path string) (values []string) {
 // Observe configures a webhook on events, and returns a function that lists what it has posted,
 // each event once.
 func (w *Workspace) Observe(events ...string) func() Lines {
-	var mu sync.Mutex
-	var posted Lines
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		mu.Lock()
-		defer mu.Unlock()
-		if event := gjson.ParseBytes(body); len(posted.Where("event_id", event.Get("event_id").Str)) == 0 {
-			posted = append(posted, event)
-		}
-	}))
-	w.t.Cleanup(server.Close)
-	w.Configure(fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"%s\"]\ngrant = { http = [%q] }", strings.Join(events, `", "`), server.URL))
-	return func() Lines {
+	receiver := testkit.NewReceiver(w.t)
+	w.Configure(fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"%s\"]\ngrant = { http = [%q] }", strings.Join(events, `", "`), receiver.URL))
+	return func() (posted Lines) {
 		// On a busy machine, the agent may have left before it had delivered everything.
 		flush := w.Run("", "flush")
 		require.Zero(w.t, flush.Status, flush.Stderr)
-		mu.Lock()
-		defer mu.Unlock()
-		return slices.Clone(posted)
+		for _, body := range receiver.Bodies() {
+			posted = append(posted, gjson.Parse(body))
+		}
+		return posted
 	}
 }
