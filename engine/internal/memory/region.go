@@ -41,6 +41,9 @@ func (q *Quota) allows(more int64) bool {
 
 func (q *Quota) most() int { return int(min(q.Limit, Ceiling)) }
 
+// whole rounds up to the largest page that a system has. The tracker takes only whole pages.
+func whole(size int) int { return (size + 64<<10 - 1) &^ (64<<10 - 1) }
+
 // Region is one linear memory. It implements wazero's experimental.LinearMemory, and is not safe
 // for concurrent use.
 type Region struct {
@@ -77,7 +80,7 @@ func New(size int, quota *Quota, tracker *Tracker) (*Region, error) {
 		reserve, r.tracker = size, nil
 	}
 	var err error
-	if r.mapped, err = mapPages(max(reserve, size, pageSize)); err == nil {
+	if r.mapped, err = mapPages(whole(max(reserve, size, 1))); err == nil {
 		if err = r.setSize(size); err != nil {
 			r.Free()
 		}
@@ -112,7 +115,7 @@ func (r *Region) Reallocate(size uint64) []byte {
 
 func (r *Region) setSize(size int) error {
 	if size > len(r.mapped) {
-		larger, err := mapPages(max(size, min(len(r.mapped)+len(r.mapped)/2, r.quota.most())))
+		larger, err := mapPages(whole(max(size, min(len(r.mapped)+len(r.mapped)/2, r.quota.most()))))
 		if err != nil {
 			return err
 		}

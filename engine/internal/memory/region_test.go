@@ -34,7 +34,7 @@ func TestARegionAlwaysComesBack(t *testing.T) {
 }
 
 func comesBack(t *rapid.T, tracker *Tracker) {
-	quota := &Quota{Limit: 1 << 20}
+	quota := &Quota{Limit: 1_000_000}
 	r, err := New(rapid.IntRange(1, 4).Draw(t, "pages")*wasmPage, quota, tracker)
 	require.NoError(t, err)
 	defer r.Free()
@@ -63,6 +63,7 @@ func comesBack(t *rapid.T, tracker *Tracker) {
 		scribble()
 		require.NoError(t, r.Restore(view{region: r}))
 		require.True(t, bytes.Equal(models[current], r.Bytes()), "after a restore")
+		require.Same(t, tracker, r.tracker, "the region gave up tracking")
 		current = rapid.IntRange(0, 1).Draw(t, "next")
 		require.NoError(t, r.Load(view{region: r}, snapshots[current]))
 		require.True(t, bytes.Equal(models[current], r.Bytes()), "after a load")

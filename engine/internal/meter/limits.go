@@ -14,11 +14,13 @@ const (
 	maxTables       = 32
 	maxTableEntries = 1 << 19
 	maxSegments     = 200_000
-	maxName         = 4 << 10
-	maxLocals       = 20_000
-	maxBodyBytes    = 4 << 20
-	maxNesting      = 20_000
-	maxPages        = 1 << 16
+	// Each scattered byte of data costs the host a page.
+	maxDataPages = 32 << 10
+	maxName      = 4 << 10
+	maxLocals    = 20_000
+	maxBodyBytes = 4 << 20
+	maxNesting   = 20_000
+	maxPages     = 1 << 16
 	// The runtime compares every function with every export when it first reports a trap.
 	maxFunctionsTimesExports = 20_000_000
 )

@@ -59,6 +59,7 @@ type Module struct {
 	elemTypes []byte // the type of each element segment
 	dataCount *uint32
 	passive   [][]byte // by data index; an active segment is empty once it has been applied
+	dataPages int64
 	bodies    []reader
 	declared  map[uint32]bool // the functions that ref.func may name
 	customs   []custom

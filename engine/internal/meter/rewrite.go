@@ -7,7 +7,7 @@ import (
 )
 
 // Version changes whenever the same module would be rewritten differently, or refused.
-const Version = 2
+const Version = 3
 
 const reserved = "wasmhooks:"
 

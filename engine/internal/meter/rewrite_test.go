@@ -139,5 +139,5 @@ func TestVersionChangesWithTheOutput(t *testing.T) {
 		require.NoError(t, err)
 		sum.Write(rewritten.Wasm)
 	}
-	require.Equal(t, "2 e14a9e03847156a3", fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)), "raise Version, then update this test")
+	require.Equal(t, "3 e14a9e03847156a3", fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)), "raise Version, then update this test")
 }

@@ -205,5 +205,10 @@ func (m *Module) parseData(r *reader) {
 	if !m.hasMemory || int64(offset)+int64(len(content)) > int64(m.MinPages)*PageSize {
 		r.malformed("a data segment does not fit the memory")
 	}
+	const hostPage = 4 << 10
+	if len(m.Data) == 0 || m.Data[len(m.Data)-1].Offset/hostPage != offset/hostPage {
+		m.dataPages++
+		within(m.dataPages, maxDataPages, "separate places with data")
+	}
 	m.Data, m.passive = append(m.Data, Segment{offset, content}), append(m.passive, nil)
 }

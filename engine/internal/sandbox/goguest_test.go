@@ -65,10 +65,15 @@ func TestAGoGuestRewritesA16MiBEventWithinTheDefaults(t *testing.T) {
 
 func TestGoCommand(t *testing.T) {
 	t.Parallel()
+	if testing.Short() {
+		t.Skip("too slow under an emulator")
+	}
 	r := testhost.Runtime(t, sandbox.Options{CacheDir: testkit.CacheDir()})
 	p := testhost.Start(t, r, testhost.Spec(testkit.GoCommand(t, "engine/internal/sandbox/testdata/command"), quiet))
 	behavesAsAGoProgram(t, p)
 	require.JSONEq(t, `{"decision":"block","reason":"not on main"}`, testhost.Answer(t, p, order("exit", "not on main", 2), quiet))
+	const quoted = "the tests fail:\npanic: oh\n\ngoroutine 1 [running]:"
+	require.Contains(t, testhost.Answer(t, p, order("exit", quoted, 2), quiet), `"decision":"block"`)
 	require.Empty(t, testhost.Answer(t, p, order("exit", "all is well", 0), quiet))
 
 	const block, allow = `{"decision":"block"}`, `{"decision":"allow"}`

@@ -120,7 +120,7 @@ func (c *Invocation) runCommand(event []byte) *Error {
 		return nil
 	}
 	failed := c.explain(err)
-	if failed.Kind == abi.FailExit && c.status == blockStatus {
+	if c.exited && c.status == blockStatus && !c.output.crashed {
 		c.verdict, _ = json.Marshal(abi.Verdict{Decision: abi.Block, Reason: strings.TrimSpace(string(c.output.bytes()))})
 		failed = nil
 	}

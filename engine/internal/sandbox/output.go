@@ -13,6 +13,9 @@ import (
 type output struct {
 	kept  *proc.Bounded
 	total int
+	// crashed says that Go's runtime reported a crash, after which it exits with the status of a
+	// block. It writes each word by itself, which tells it from a reason that quotes a panic.
+	panicking, crashed bool
 }
 
 func (o *output) write(p []byte) {
@@ -21,6 +24,12 @@ func (o *output) write(p []byte) {
 	}
 	_, _ = o.kept.Write(p)
 	o.total += len(p)
+	switch string(p) {
+	case "panic: ", "fatal error: ":
+		o.panicking = true
+	case "goroutine ":
+		o.crashed = o.panicking
+	}
 }
 
 func (o *output) bytes() []byte {
@@ -51,8 +60,7 @@ func lastLine(printed string) string {
 	return quote(printed[strings.LastIndexByte(printed, '\n')+1:])
 }
 
-// panicMessage finds the message of a Go or Rust panic in what a guest printed. Go's runtime
-// exits with status 2, so this is also what tells a crashed command from one that blocks.
+// panicMessage finds the message of a Go or Rust panic in what a guest printed.
 func panicMessage(printed string) string {
 	if before, _, ok := strings.Cut(printed, "\ngoroutine "); ok {
 		for _, mark := range []string{"fatal error: ", "panic: "} {

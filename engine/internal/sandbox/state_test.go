@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"fmt"
+	"math/bits"
 	"strings"
 	"sync"
 	"testing"
@@ -98,6 +99,9 @@ func TestProgramsOfOneModuleSeeNothingOfEachOther(t *testing.T) {
 }
 
 func TestACallAllocatesNothing(t *testing.T) {
+	if bits.UintSize == 32 {
+		t.Skip("the interpreter allocates its frames")
+	}
 	onBothPaths(t, sandbox.Options{}, func(t *testing.T, r *sandbox.Runtime) {
 		p, event := testhost.Start(t, r, testhost.Spec(fixture("peek"), quiet)), []byte("grow")
 		ctx := t.Context()
