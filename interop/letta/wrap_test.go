@@ -1,0 +1,85 @@
+//go:build interop
+
+package letta_test
+
+import (
+	_ "embed"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
+)
+
+//go:embed testdata/session.mjs
+var sessionScript string
+
+// Each hook notes its input. Letta Code reads this file too, and runs the tool hook itself.
+const notingHooks = `{"hooks": {
+	"SessionStart": [{"hooks": [{"type": "command", "command": "echo \"$(cat)\" >> notes"}]}],
+	"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "in=$(cat); printf '%s\\n' \"$in\" >> notes; case $in in *forbidden*) echo 'not that' >&2; exit 2;; esac"}]}],
+	"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "printf '%s\\n' \"$(cat)\" >> notes"}]}],
+	"Stop": [{"hooks": [{"type": "command", "command": "in=$(cat); printf '%s\\n' \"$in\" >> notes; case $in in *'active\":false'*twice*) echo 'once more' >&2; exit 2;; esac"}]}],
+	"SessionEnd": [{"hooks": [{"type": "command", "command": "echo \"$(cat)\" >> notes"}]}]
+}}`
+
+func TestInteropWrapFiresWhatLettaLacks(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("session.mjs", sessionScript)
+	s.write(".letta/settings.json", notingHooks)
+	s.write("judge.jsonl", `{"judge": {"verdict": "continue", "reason": "check again"}} {"judge": {"verdict": "done", "reason": "it ran"}}`)
+	s.agent("trust")
+	s.install(append([]string{"--model", "script:judge.jsonl", "--wrap", "--", s.letta}, testkit.LettaOffline()...)...)
+
+	sdk := s.start("session.mjs")
+	agentID := gjson.Get(sdk.receive(), "agentId").Str
+	require.True(t, strings.HasPrefix(agentID, "agent-local-"), "the agent is Letta's own: %s", agentID)
+	turn := func(prompt string) (result gjson.Result, messages string) {
+		sdk.send(prompt)
+		messages = sdk.receive()
+		results := gjson.Get(messages, `#(type=="result")#`).Array()
+		require.Len(t, results, 1, messages)
+		return results[0], messages
+	}
+
+	result, _ := turn("hello")
+	assert.True(t, result.Get("success").Bool())
+	reply := result.Get("result").Str
+	assert.Contains(t, reply, "deterministic-tool-ok")
+
+	result, messages := turn("something forbidden")
+	assert.False(t, result.Get("success").Bool())
+	assert.Contains(t, gjson.Get(messages, `#(type=="error").message`).Str, "not that")
+
+	result, messages = turn("do it twice")
+	assert.True(t, result.Get("success").Bool())
+	assert.Len(t, gjson.Get(messages, `#(type=="tool_result")#`).Array(), 2)
+
+	result, messages = turn("/goal run the command")
+	assert.True(t, result.Get("success").Bool(), messages)
+	assert.Len(t, gjson.Get(messages, `#(type=="tool_result")#`).Array(), 2)
+
+	require.NoError(t, sdk.stdin.Close())
+	history := sdk.receive()
+	assert.Contains(t, history, "once more")
+	assert.Contains(t, history, "check again")
+	assert.NotContains(t, history, "forbidden")
+	require.NoError(t, sdk.cmd.Wait())
+
+	notes := func() string { return "[" + strings.Join(s.lines("notes"), ",") + "]" }
+	require.Eventually(t, func() bool { return strings.Contains(notes(), "SessionEnd") }, time.Minute, 20*time.Millisecond)
+	var events []string
+	for _, name := range gjson.Get(notes(), "#.event_type").Array() {
+		events = append(events, name.Str)
+	}
+	const work = " PreToolUse Stop"
+	assert.Equal(t, "SessionStart UserPromptSubmit"+work+" UserPromptSubmit UserPromptSubmit"+work+work+
+		" UserPromptSubmit"+work+" UserPromptSubmit"+work+" SessionEnd", strings.Join(events, " "))
+	stop := gjson.Get(notes(), `#(event_type=="Stop")`)
+	assert.Equal(t, []string{"hello", reply, agentID}, []string{stop.Get("user_message").Str, stop.Get("assistant_message").Str, stop.Get("agent_id").Str})
+}
