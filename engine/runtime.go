@@ -64,6 +64,9 @@ func (r *Runtime) Stats() RuntimeStats { return r.sandbox.Stats() }
 // TracksPages reports whether a call restores only the pages that it wrote.
 func (r *Runtime) TracksPages() bool { return r.sandbox.Tracking() }
 
+// Caches reports whether compiled code is kept on disk, which needs a private CacheDir.
+func (r *Runtime) Caches() bool { return r.sandbox.Caches() }
+
 // Close frees all modules and instances.
 func (r *Runtime) Close(ctx context.Context) error { return r.sandbox.Close(ctx) }
 

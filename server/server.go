@@ -57,7 +57,7 @@ type Options struct {
 	Memory, Cache int64
 	// CacheDir carries compiled code from the compiler's process to this one.
 	CacheDir string
-	// Compiler is the command of a program that calls [Compile].
+	// Compiler is the command that makes this same program call [Compile].
 	Compiler []string
 	// CompileTime and CompileMemory bound that program, whose memory is outside the budget.
 	CompileTime   time.Duration
@@ -112,8 +112,12 @@ func New(ctx context.Context, options Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if !s.runtime.Caches() {
+		return nil, invalid(fmt.Errorf("the cache folder %s cannot be used: it holds machine code, so it must be one that only this user can write to", options.CacheDir))
+	}
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
-	s.metrics, s.mux = newMetrics(s), s.newMux()
+	s.metrics = newMetrics(s)
+	s.mux = s.newMux()
 	if err = invalid(s.loadOperator(ctx)); err == nil {
 		err = s.sync(ctx, 0)
 	}

@@ -86,7 +86,7 @@ func TestRunningCallsShareTheBudget(t *testing.T) {
 	large, ordinary := strings.Repeat("x", 100), strings.Repeat("x", 10)
 	testhost.Answer(t, p, large, &testhost.Host{Serve: func(abi.Call) any {
 		_, err := p.Call(t.Context(), []byte(large), quiet)
-		testhost.Fails(t, err, abi.FailMemory, "other running hooks")
+		testhost.Fails(t, err, abi.FailCanceled, "other running hooks")
 		return testhost.Answer(t, p, ordinary, quiet)
 	}})
 	testhost.Answer(t, p, large, quiet)

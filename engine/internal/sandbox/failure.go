@@ -34,8 +34,9 @@ func tooDeep() *Error {
 	return failure(abi.FailStack, "overflowed its stack: calls are nested too deeply")
 }
 
+// crowdedOut is no fault of the guest, so on_failure = "pass" must not apply to it.
 func crowdedOut() *Error {
-	return failure(abi.FailMemory, "was refused memory because other running hooks hold the host's budget; try again, or raise the budget")
+	return failure(abi.FailCanceled, "was refused memory because other running hooks hold the host's budget; try again, or raise the budget")
 }
 
 func canceled(cause error) *Error {

@@ -82,6 +82,9 @@ func NewRuntime(o Options) (*Runtime, error) {
 // Tracking reports whether the kernel tells which pages a call wrote. Otherwise all are compared.
 func (r *Runtime) Tracking() bool { return r.tracker != nil }
 
+// Caches reports whether the cache's folder is usable.
+func (r *Runtime) Caches() bool { return r.cache != nil }
+
 // Close frees every module. Calls in flight finish, and later ones fail.
 func (r *Runtime) Close(context.Context) error {
 	r.mu.Lock()

@@ -41,15 +41,19 @@ type Share struct {
 	cpu *CPU
 
 	// All of these are guarded by cpu.mu.
-	used      time.Duration
-	began     []time.Duration // of each turn that it holds, since cpu.epoch
-	long      bool            // its last turn was
-	longTurns int             // that it holds now
-	queue     []chan struct{}
-	spent     int64
+	used  time.Duration
+	turns []turn // that it holds
+	long  bool   // its last turn was
+	queue []chan struct{}
+	spent int64
 	// rate is fuel a second, or zero. paidUntil is when the fuel used so far will have been earned.
 	rate      int64
 	paidUntil time.Time
+}
+
+type turn struct {
+	began time.Duration // since the epoch
+	long  bool
 }
 
 // NewShare adds a tenant. A share that is idle holds nothing, and needs no closing.
@@ -109,18 +113,18 @@ func (s *Share) Acquire(ctx context.Context) error {
 		}
 		c.waiting = append(c.waiting, s)
 	}
-	turn := make(chan struct{})
-	s.queue = append(s.queue, turn)
+	granted := make(chan struct{})
+	s.queue = append(s.queue, granted)
 	c.mu.Unlock()
 
 	select {
-	case <-turn:
+	case <-granted:
 		return nil
 	case <-ctx.Done():
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := slices.Index(s.queue, turn); i >= 0 {
+	if i := slices.Index(s.queue, granted); i >= 0 {
 		c.dequeue(s, i)
 	} else {
 		c.give(s, 0)
@@ -146,23 +150,21 @@ func (c *CPU) fits(s *Share) bool { return c.free > 0 && (!s.long || c.freeLong 
 
 func (c *CPU) take(s *Share) {
 	c.free--
-	s.began = append(s.began, time.Since(c.epoch))
+	s.turns = append(s.turns, turn{time.Since(c.epoch), s.long})
 	if s.long {
 		c.freeLong--
-		s.longTurns++
 	}
 	c.floor = max(c.floor, s.used)
 }
 
 // give takes a processor back from s, and hands out all that can be.
 func (c *CPU) give(s *Share, fuel int64) {
-	// Which of its turns ends is not known, but the sum comes out right.
-	lasted := time.Since(c.epoch) - s.began[0]
-	s.began = slices.Delete(s.began, 0, 1)
+	// Which of its turns ends is not known, but the sums come out right.
+	oldest := s.turns[0]
+	s.turns = slices.Delete(s.turns, 0, 1)
+	lasted := time.Since(c.epoch) - oldest.began
 	s.used, s.long = s.used+lasted, lasted >= longTurn || fuel >= longTurnFuel
-	c.free++
-	if s.longTurns > 0 {
-		s.longTurns--
+	if c.free++; oldest.long {
 		c.freeLong++
 	}
 	for c.free > 0 {

@@ -1,0 +1,108 @@
+package fair
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// These tests run on a fake clock, on which a turn is a sleep.
+
+const slice = 100 * time.Microsecond
+
+// spin takes turns from that many goroutines until ctx ends, and counts them.
+func spin(ctx context.Context, group *sync.WaitGroup, share *Share, goroutines int, turn time.Duration) *atomic.Int64 {
+	var turns atomic.Int64
+	for range goroutines {
+		group.Go(func() {
+			for ctx.Err() == nil && share.Acquire(ctx) == nil {
+				time.Sleep(turn)
+				share.Release(1000)
+				turns.Add(1)
+			}
+		})
+	}
+	return &turns
+}
+
+func simulate(t *testing.T, d time.Duration, run func(context.Context, *sync.WaitGroup)) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), d)
+		defer cancel()
+		var group sync.WaitGroup
+		run(ctx, &group)
+		group.Wait()
+	})
+}
+
+func TestTimeIsSharedByTenantAndNotByConnection(t *testing.T) {
+	var many, few *atomic.Int64
+	simulate(t, 100*time.Millisecond, func(ctx context.Context, group *sync.WaitGroup) {
+		cpu := NewCPU(1)
+		many, few = spin(ctx, group, cpu.NewShare(), 16, 2*slice), spin(ctx, group, cpu.NewShare(), 2, slice)
+	})
+	assert.InDelta(t, 250, many.Load(), 10)
+	assert.InDelta(t, 500, few.Load(), 10)
+}
+
+func TestAShortCallWaitsForAtMostOneTurn(t *testing.T) {
+	for processors, longest := range map[int]time.Duration{1: slice, 2: 0, 8: 0} {
+		simulate(t, 30*time.Millisecond, func(ctx context.Context, group *sync.WaitGroup) {
+			cpu := NewCPU(processors)
+			spin(ctx, group, cpu.NewShare(), 16, slice)
+			light := cpu.NewShare()
+			for range 20 {
+				time.Sleep(1013 * time.Microsecond)
+				asked := time.Now()
+				require.NoError(t, light.Acquire(ctx))
+				assert.LessOrEqual(t, time.Since(asked), longest, "%d processors", processors)
+				time.Sleep(10 * time.Microsecond)
+				light.Release(1000)
+			}
+		})
+	}
+}
+
+func TestIdlenessIsNotSavedUp(t *testing.T) {
+	var late *atomic.Int64
+	simulate(t, 100*time.Millisecond, func(ctx context.Context, group *sync.WaitGroup) {
+		cpu := NewCPU(1)
+		idle := cpu.NewShare()
+		spin(ctx, group, cpu.NewShare(), 2, slice)
+		time.Sleep(50 * time.Millisecond)
+		late = spin(ctx, group, idle, 2, slice)
+	})
+	assert.InDelta(t, 250, late.Load(), 10)
+}
+
+func TestRateBoundsFuelAndGivingUpLosesNoProcessor(t *testing.T) {
+	var turns *atomic.Int64
+	var cpu *CPU
+	simulate(t, 3*time.Second, func(ctx context.Context, group *sync.WaitGroup) {
+		cpu = NewCPU(2)
+		share := cpu.NewShare()
+		share.SetRate(100_000)
+		turns = spin(ctx, group, share, 4, slice)
+		spin(ctx, group, cpu.NewShare(), 4, 10*time.Millisecond)
+	})
+	assert.InDelta(t, 400, turns.Load(), 10, "three seconds' worth, and a burst of one")
+	assert.Equal(t, [2]int{2, 1}, [2]int{cpu.free, cpu.freeLong})
+	assert.Empty(t, cpu.waiting)
+}
+
+func TestMemoryIsKeptForTenantsThatHoldLittle(t *testing.T) {
+	pool := NewMemory(400 << 20)
+	greedy, second, modestOne := pool.NewAccount(), pool.NewAccount(), pool.NewAccount()
+	require.NoError(t, greedy.Hold(300<<20))
+	require.ErrorIs(t, greedy.Hold(1), ErrFull)
+	require.ErrorIs(t, second.Hold(modest+1), ErrFull)
+	require.NoError(t, modestOne.Hold(modest))
+	require.NoError(t, greedy.Hold(-300<<20))
+	assert.EqualValues(t, modest, pool.Held())
+}
