@@ -1,0 +1,146 @@
+package app
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/wasmhooks/wasmhooks/headless/wire"
+)
+
+// eval returns the decision for each line, and the whole output.
+func (s *scene) eval(input string, args ...string) (decisions []string, output string) {
+	s.t.Helper()
+	cmd := s.Command(append([]string{"eval"}, args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	out, err := cmd.Output()
+	require.NoError(s.t, err)
+	for line := range strings.Lines(string(out)) {
+		decisions = append(decisions, gjson.Get(line, "decision").Str)
+	}
+	return decisions, string(out)
+}
+
+func TestFromInitToAVerdict(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	stdout, _ := s.Run(0, "check")
+	assert.Contains(t, stdout, "agent init writes one")
+	s.Run(0, "init")
+	_, stderr := s.Run(2, "init")
+	assert.Contains(t, stderr, "left as it is")
+
+	stdout, _ = s.Run(0, "check")
+	assert.Regexp(t, `(?s)Hook secrets.*agent.toml:\d+.*sha256 +[0-9a-f]{64}.*timeout 5s, memory 128MiB.*grants +rewrite`, stdout)
+	stdout, _ = s.Run(0, "check", "--json")
+	assert.Equal(t, `[true,["guard","paths","secrets"],"5s"]`, gjson.Get(stdout, "[ok,hooks.#.name,hooks.0.timeout]").Raw)
+	decisions, _ := s.eval(bashEvent + "\n" + strings.Replace(bashEvent, "ls", "git reset --hard", 1))
+	assert.Equal(t, []string{"pass", "block"}, decisions)
+}
+
+func TestTrustFromTheCommandLine(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Write("agent.toml", onBash(`grant = { run = { t = ["echo", "\u001b[2K"] } }`))
+	for _, command := range []string{"check", "eval"} {
+		_, stderr := s.Run(2, command)
+		assert.Contains(t, stderr, "agent.toml:1")
+		assert.NotContains(t, stderr, "\x1b")
+		s.Run(0, command, "--trust-project")
+		s.Run(0, command, "--config", "agent.toml")
+		s.Run(2, command, "--config", "")
+		s.Run(2, command, "extra")
+	}
+	stdout, _ := s.Run(0, "trust")
+	assert.Contains(t, stdout, `run t ["echo" "\x1b[2K"]`)
+	s.Run(0, "check")
+	s.Run(0, "trust", "--forget")
+	stdout, _ = s.Run(2, "check", "--json")
+	assert.Contains(t, gjson.Get(stdout, "problems.0").Str, "not trusted")
+	s.Run(0, "trust", "--never")
+	stdout, _ = s.Run(0, "check")
+	assert.Contains(t, stdout, "set aside")
+}
+
+func TestEvalAnswersEveryLineAndRecordsNothing(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Write("agent.toml", onBash(blocks("no"))+onBash("name = 'watch'", "mode = 'observe'"))
+	input := "\ufeff" + bashEvent + "\r\n\n  \r\nnot JSON\n" + readEvent
+	decisions, output := s.eval(input)
+	assert.Equal(t, []string{"block", "block", "pass"}, decisions)
+	assert.Equal(t, `["p","watch"]`, gjson.Get(output, "..0.hooks.#.name").Raw)
+	assert.NotEmpty(t, gjson.Get(output, "..1.error").Str)
+
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(input)
+	require.NoError(t, err)
+	decisions, _ = s.eval(utf16)
+	assert.Equal(t, []string{"block", "block", "pass"}, decisions)
+
+	decisions, output = s.eval(readEvent + strings.Repeat(" ", wire.MaxLine) + "x\n" + readEvent)
+	assert.Equal(t, []string{"block", "pass"}, decisions)
+	assert.Contains(t, output, "over the limit")
+	assert.NoFileExists(t, filepath.Join(s.Home, "agent.db"))
+}
+
+func TestEvalAnswersAsLinesCome(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	spin := filepath.Join(s.Dir, "spin.wasm")
+	s.place("runaway/spin")
+	require.NoError(t, os.Rename(filepath.Join(s.Dir, "p.wasm"), spin))
+	s.place("parrot")
+	policy := func(reason string) {
+		s.Write("policy.toml", onBash(blocks(reason))+`[[hook]]
+module = "builtin:budget"
+matcher = "Read"
+events = ["PreToolUse"]
+config = { max_tool_calls = 1 }
+grant = { state = true }
+[[hook]]
+module = "spin.wasm"
+events = ["Stop"]
+timeout = "1h"
+fuel = 1_000_000_000_000_000`)
+	}
+	policy("first")
+	cmd := s.Command("eval", "--config", "policy.toml")
+	stdin, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	answers := bufio.NewScanner(stdout)
+	exchange := func(lines string) gjson.Result {
+		_, err := fmt.Fprintln(stdin, lines)
+		require.NoError(t, err)
+		require.True(t, answers.Scan())
+		return gjson.Parse(answers.Text())
+	}
+	assert.Equal(t, "pass", exchange(readEvent).Get("decision").Str)
+	assert.Equal(t, "first", exchange(bashEvent).Get("reason").Str)
+	policy("second")
+	assert.Equal(t, "block", exchange(readEvent).Get("decision").Str, "state outlives a reload")
+	assert.Equal(t, "second", exchange(bashEvent+"\n"+stopEvent).Get("reason").Str, "an answer does not wait for the next")
+}
+
+type endlessEvents struct{}
+
+func (endlessEvents) Read(p []byte) (int, error) { return copy(p, readEvent+"\n"), nil }
+
+func TestEvalEndsWhenNobodyReads(t *testing.T) {
+	reader, writer := io.Pipe()
+	require.NoError(t, reader.Close())
+	err := newScene(t).open(Options{Ephemeral: true}).Eval(t.Context(), endlessEvents{}, writer)
+	require.ErrorIs(t, err, io.ErrClosedPipe)
+}
