@@ -110,7 +110,7 @@ const (
 	endTurn        = "end_turn"
 	endError       = "error"
 	endInterrupted = "interrupted"
-	endCapped      = "max_stop_blocks"
+	endCapped      = "stop_cap_reached"
 	endHookFailed  = "stop_hook_failed"
 )
 

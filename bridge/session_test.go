@@ -52,7 +52,7 @@ func TestTheStopCapHoldsInEveryTurn(t *testing.T) {
 				assert.Equal(t, i > 0, stop.Get("stop_hook_active").Bool())
 			}
 			require.Len(t, r.stopsObserved(), turn, host)
-			assert.Equal(t, "max_stop_blocks", r.stopsObserved()[turn-1].Get("stop_reason").Str)
+			assert.Equal(t, "stop_cap_reached", r.stopsObserved()[turn-1].Get("stop_reason").Str)
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/bridge"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -27,10 +29,14 @@ type HostReport struct {
 func (a *App) Hosts(ctx context.Context) (reports []HostReport) {
 	current := a.latest()
 	sightings, err := a.sightings(ctx)
+	// Letta Code runs its own command hooks, and the bridge leaves them out.
+	bridged := slices.DeleteFunc(current.engine.Hooks(), func(hook engine.HookInfo) bool {
+		return slices.ContainsFunc(current.config.Entries, func(e *config.Entry) bool { return e.Command != "" && e.Hook.ID() == hook.ID() })
+	})
 	for _, host := range bridge.Hosts() {
 		report := HostReport{
 			Name: host.Name(), Seen: map[string]time.Time{}, Gaps: host.Gaps(),
-			Status: host.Status(a.options.Dir, a.getenv, bridge.Needs(current.engine.Hooks())),
+			Status: host.Status(a.options.Dir, a.getenv, bridge.Needs(bridged)),
 		}
 		for _, seen := range sightings {
 			switch {

@@ -28,7 +28,7 @@ type Workspace struct {
 func NewWorkspace(t testing.TB) *Workspace {
 	t.Helper()
 	w := &Workspace{Dir: t.TempDir(), Home: t.TempDir(), t: t}
-	w.Env = []string{"AGENT_HOME=" + w.Home, "HOME=" + w.Home, "PATH=" + os.Getenv("PATH")}
+	w.Env = []string{"AGENT_HOME=" + w.Home, "HOME=" + w.Home, "PATH=" + os.Getenv("PATH"), "AGENT_RESIDENT=off"}
 	require.NoError(t, os.MkdirAll(CacheDir(), 0o700))
 	require.NoError(t, os.Symlink(CacheDir(), filepath.Join(w.Home, "cache")))
 	return w

@@ -17,15 +17,19 @@ import (
 	"github.com/wasmhooks/wasmhooks/server/resident/early"
 )
 
-// maxInputWait is below every host's default timeout, since the event is not known yet.
-const maxInputWait = 10 * time.Second
+const (
+	// minInputWait holds under any --timeout: without the input, a refusal cannot tell a Stop from a gate.
+	minInputWait = time.Second
+	// maxInputWait is below every host's default timeout, since the event is not known yet.
+	maxInputWait = 10 * time.Second
+)
 
 // Hook is agent hook from where package early left off: it reads stdin, prints the host's answer
 // and returns the exit status. Every fault closes the gate.
 func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 	attempt := early.Attempted()
 	flags, fault := parse(args)
-	payload, err := readInput(attempt, min(cmp.Or(flags.Timeout, maxInputWait), maxInputWait))
+	payload, err := readInput(attempt, min(max(cmp.Or(flags.Timeout, maxInputWait), minInputWait), maxInputWait))
 	refuse := func(fault error) int {
 		if flags.Host == nil {
 			return client.Reply(bridge.Refuse(payload, fault)).Print()

@@ -133,6 +133,16 @@ func TestADamagedDatabaseBlocksNothing(t *testing.T) {
 	assert.Contains(t, u.in(u.newProject()).hook("codex", "PreToolUse").denial(), "ours", "nor does it lose a session's folder")
 }
 
+func TestLettaCodesOwnHooksAreLeftToIt(t *testing.T) {
+	u := newUser(t)
+	u.write(filepath.Join(u.home, ".letta", "settings.json"), `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"exit 2"}]}]}}`)
+	require.Zero(t, u.run("", "install", "letta", "--project").exit)
+	assert.Equal(t, result{}, u.hook("letta", "PreToolUse"))
+	report := u.run("", "check", "--json")
+	assert.Zero(t, report.exit, report.stderr)
+	assert.Equal(t, "[true]", report.get(`hosts.#(name=="letta").[configured,warnings]`))
+}
+
 func TestCheckTellsConfiguredFromSeenFiring(t *testing.T) {
 	u := newUser(t)
 	codex := func(caller *user, path string) string {
