@@ -11,7 +11,7 @@ interop-sandbox: interop-arm
 # wazero has another compiler for arm64, and on 32-bit ARM only its interpreter.
 interop-arm:
 	$(call apt,qemu-aarch64,qemu-user)
-	GOARCH=arm64 CGO_ENABLED=0 go test -short -count=1 -exec qemu-aarch64 ./engine/internal/sandbox ./engine/extism
+	GOARCH=arm64 CGO_ENABLED=0 go test -short -count=1 -exec qemu-aarch64 ./engine ./engine/internal/sandbox ./engine/extism
 	GOARCH=arm CGO_ENABLED=0 go test -short -count=1 -exec qemu-arm ./engine/internal/sandbox ./engine/extism
 
 bench-engine: build

@@ -47,15 +47,15 @@ func TestGoGuest(t *testing.T) {
 		require.Equal(t, `{"ok":2}`, testhost.Answer(t, other, order("config", "", 0), quiet))
 		require.Equal(t, `{"ok":1}`, testhost.Answer(t, p, order("config", "", 0), quiet))
 	})
+	t.Run("rewrites a 16 MiB event within the default limits", func(t *testing.T) { rewritesALargeEvent(t, path) })
 }
 
-func TestAGoGuestRewritesA16MiBEventWithinTheDefaults(t *testing.T) {
-	t.Parallel()
+func rewritesALargeEvent(t *testing.T, path string) {
 	if testing.Short() {
 		t.Skip("too slow under an emulator")
 	}
 	r := testhost.Runtime(t, sandbox.Options{CacheDir: testkit.CacheDir()})
-	p := testhost.Start(t, r, testhost.Spec(testkit.GoGuest(t, "engine/internal/sandbox/testdata/native"), quiet))
+	p := testhost.Start(t, r, testhost.Spec(path, quiet))
 	const size = 16 << 20
 	result, err := p.Call(t.Context(), []byte(`{"do":"echo","text":"`+strings.Repeat(`a line of text.\n`, size/17)+`"}`), quiet)
 	require.NoError(t, err)
