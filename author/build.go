@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/proc"
 )
 
@@ -43,7 +44,7 @@ func (p *Project) Build(ctx context.Context, diagnostics io.Writer) (*Module, er
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := marshal(p.Manifest)
+	manifest, err := plainjson.Marshal(p.Manifest)
 	if err != nil {
 		return nil, err
 	}

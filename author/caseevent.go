@@ -12,6 +12,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 // world is where a case's events happen, unless they say otherwise.
@@ -60,7 +61,7 @@ func (w world) encodeEvent(written any) (event []byte, key string, err error) {
 	typed.Cwd = cmp.Or(typed.Cwd, typed.ProjectDir)
 	typed.HomeDir = cmp.Or(typed.HomeDir, w.home)
 	typed.RealPath = cmp.Or(typed.RealPath, bridge.RealPath(typed.Cwd, typed.ToolName, typed.ToolInput))
-	event, err = marshal(typed)
+	event, err = plainjson.Marshal(typed)
 	return event, "", err
 }
 

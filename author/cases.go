@@ -15,6 +15,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 const (
@@ -146,7 +147,7 @@ func oneOf[T ~string](kind string, value T, choices ...T) error {
 func asJSON(value any) ([]byte, error) {
 	text, ok := value.(string)
 	if !ok {
-		return marshal(value)
+		return plainjson.Marshal(value)
 	}
 	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("the text is not JSON: %w", err)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 // notRun stands in an expectation for the decision of a hook that the event did not reach.
@@ -162,7 +163,7 @@ func (d *differenceList) calls(record *engine.Record, want []callPattern) {
 			if made++; made > len(want) {
 				d.add("call %d: want none, got %s", made, describeCall(exchange.Call))
 			} else if pattern := want[made-1]; !pattern.matches(run.Hook.Name, exchange.Call) {
-				text, _ := marshal(pattern)
+				text, _ := plainjson.Marshal(pattern)
 				d.add("call %d:\n  want %s\n  got  %s", made, text, describeCall(exchange.Call))
 			}
 		}
@@ -180,7 +181,7 @@ func canonical(text []byte) string {
 	if decoder.Decode(&value) != nil {
 		return string(text)
 	}
-	sorted, _ := marshal(value)
+	sorted, _ := plainjson.Marshal(value)
 	var out bytes.Buffer
 	_ = json.Indent(&out, sorted, "", "  ")
 	return out.String()

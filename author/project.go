@@ -17,6 +17,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 const (
@@ -84,7 +85,7 @@ func encodeSchema(table map[string]any) (json.RawMessage, error) {
 	if len(table) == 0 {
 		return nil, nil
 	}
-	schema, err := marshal(table)
+	schema, err := plainjson.Marshal(table)
 	if err != nil {
 		return nil, err
 	}
@@ -122,12 +123,3 @@ func glob(dir, pattern string) []string {
 }
 
 func sortedKeys[M ~map[string]V, V any](m M) []string { return slices.Sorted(maps.Keys(m)) }
-
-// marshal is json.Marshal without the escapes that are meant for HTML.
-func marshal(value any) ([]byte, error) {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return []byte(strings.TrimSuffix(out.String(), "\n")), err
-}

@@ -18,6 +18,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/redact"
 	"github.com/wasmhooks/wasmhooks/internal/textfile"
 )
@@ -136,7 +137,7 @@ func (c *testCase) takeSettings(id engine.HookID) (notes []string) {
 		if hook.Matcher != entry.Manifest.Matcher {
 			c.Matcher = hook.Matcher
 		}
-		text, _ := marshal([]any{hook.Config, hook.Grant})
+		text, _ := plainjson.Marshal([]any{hook.Config, hook.Grant})
 		if _, secret := redact.JSON(text); secret {
 			return []string{"The hook's config and grant were left out, because they seem to hold a secret."}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 // callPattern picks host calls. What it leaves out may be anything.
@@ -49,7 +50,7 @@ func (p *callPattern) matches(hook string, call abi.Call) bool {
 			return false
 		}
 	}
-	if value, _ := marshal(p.Value); p.Value != nil && canonical(value) != canonical(call.Value) || p.TTL != nil && float64(*p.TTL) != call.TTL {
+	if value, _ := plainjson.Marshal(p.Value); p.Value != nil && canonical(value) != canonical(call.Value) || p.TTL != nil && float64(*p.TTL) != call.TTL {
 		return false
 	}
 	return p.Op == call.Op && is(p.Hook, hook) && is(strings.ToUpper(p.Method), methodOf(call)) && is(p.URL, call.URL) &&
@@ -81,7 +82,7 @@ func (r *cannedReply) prepare() (err error) {
 		r.reply.Error = r.Error
 		return nil
 	case hasOK && !hasJSON && !hasError:
-		r.reply.OK, err = marshal(r.OK)
+		r.reply.OK, err = plainjson.Marshal(r.OK)
 	case hasJSON && !hasOK && !hasError:
 		r.reply.OK, err = asJSON(string(r.OKJSON))
 	default:
@@ -117,7 +118,7 @@ func reshape[T any](reply *abi.Reply, result T, example string) (err error) {
 		}
 		response.Headers = lower
 	}
-	reply.OK, err = marshal(result)
+	reply.OK, err = plainjson.Marshal(result)
 	return err
 }
 
@@ -168,6 +169,6 @@ func (s *script) useState(hook engine.HookID, call abi.Call) abi.Reply {
 }
 
 func describeCall(call abi.Call) string {
-	text, _ := marshal(call)
+	text, _ := plainjson.Marshal(call)
 	return fmt.Sprintf("%.400s", text)
 }

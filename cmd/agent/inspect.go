@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -35,7 +34,7 @@ func newInspectCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return printIndented(cmd.OutOrStdout(), module.ModuleInfo)
+				return printJSON(cmd.OutOrStdout(), module.ModuleInfo)
 			}
 			var out facts
 			out.module(module)
@@ -86,13 +85,6 @@ func printable(err error) error {
 	return fmt.Errorf("%.2000s", termtext.Line(err.Error()))
 }
 
-func printIndented(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
 func sizeOf(module *author.Module) string { return humanize.IBytes(uint64(module.Size)) }
 
 // facts is a table of labelled values. A value stays on its own line, so that a module's words
@@ -102,7 +94,7 @@ type facts struct{ strings.Builder }
 func (f *facts) add(label string, values ...string) {
 	for _, value := range values {
 		if value != "" {
-			fmt.Fprintf(f, "%-12s %s\n", label, termtext.Line(value))
+			fmt.Fprintf(&f.Builder, "%-12s %s\n", label, termtext.Line(value))
 			label = ""
 		}
 	}
@@ -156,7 +148,7 @@ func newSchemaCommand() *cobra.Command {
 			if err != nil {
 				return usageError(err)
 			}
-			return printIndented(cmd.OutOrStdout(), schema)
+			return printJSON(cmd.OutOrStdout(), schema)
 		},
 	}
 }

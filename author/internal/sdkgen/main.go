@@ -121,7 +121,7 @@ func shapeOf(t reflect.Type) (shape, string) {
 // source collects lines of code.
 type source struct{ strings.Builder }
 
-func (s *source) line(format string, args ...any) { fmt.Fprintf(s, format+"\n", args...) }
+func (s *source) line(format string, args ...any) { fmt.Fprintf(&s.Builder, format+"\n", args...) }
 
 // comment writes doc in a one-line comment's format, unless it is empty.
 func (s *source) comment(format, doc string) {
