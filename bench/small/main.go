@@ -192,6 +192,6 @@ func report(subjects []*subject) error {
 		}
 		_, _ = fmt.Fprintln(table, row)
 	}
-	fmt.Println("The aim for the agent: 0.10 of the time, and 0.33 of the resident memory.")
+	_, _ = fmt.Fprintln(table, "the aim for the agent\t(0.10)\t(0.33)\t\t")
 	return table.Flush()
 }
