@@ -21,6 +21,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
@@ -116,6 +117,9 @@ func (b bench) setUp(url string) ([]*subject, error) {
 func (b bench) command(argv []string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = b.dir, b.env
+	if !slices.Contains(argv, *letta) { // it makes Node load a client that the launcher never uses
+		cmd.Env = environ.Without(b.env, "NODE_USE_ENV_PROXY")
+	}
 	return cmd
 }
 

@@ -57,7 +57,7 @@ func (f *wrapFlags) run(cmd *cobra.Command, command []string) error {
 	defer closeApp(cmd, opened)
 
 	relay, err := wrap.Start(ctx, wrap.Options{
-		Command: command, Dir: dir, Environ: os.Environ(), SecretEnv: opened.SecretEnv(),
+		Command: command, Dir: dir, Environ: os.Environ(), SecretEnv: opened.PrepareWrap(),
 		Stdin: os.Stdin, Stdout: terminal.Stdout, Stderr: os.Stderr, Warn: terminal.Warn,
 	})
 	if err == nil {

@@ -318,3 +318,23 @@ func TestACommandThatCannotBeWrapped(t *testing.T) {
 		assert.Contains(t, string(output), c.says)
 	}
 }
+
+func TestToolHooksAndTheirSecretsNeedTheBridge(t *testing.T) {
+	t.Parallel()
+	const config = `[[hook]]
+name = "audit"
+module = "builtin:webhook"
+events = ["PreToolUse"]
+grant = { http = ["http://hook.invalid/"], secrets = { T = { env = "HOOK_TOKEN" } } }`
+	w := testkit.NewWorkspace(t)
+	w.Write("hooks.toml", config)
+	wrapped := func() string {
+		cmd := w.Command("wrap", "--config", "hooks.toml", "--", "sh", "-c", `echo "token: $HOOK_TOKEN."`)
+		cmd.Env = append(cmd.Env, "HOOK_TOKEN=t")
+		output, _ := cmd.CombinedOutput()
+		return string(output)
+	}
+	assert.Regexp(t, `(?s)hook "audit" does not see Letta Code's tool calls.*token: \.`, wrapped())
+	w.Run(0, "install", "letta", "--config", "hooks.toml")
+	assert.Regexp(t, `^token: t\.`, wrapped())
+}

@@ -151,6 +151,10 @@ func TestTheRunnerGivesLettasInput(t *testing.T) {
 	} {
 		assert.Equal(t, want, gjson.Get(notes, query).Raw)
 	}
+
+	_, stderr, status = p.agent("", "replay", "2")
+	assert.Zero(t, status, stderr)
+	assert.Equal(t, notes, p.read("notes"), "a replay runs no command")
 }
 
 func TestAProjectsCommandsNeedTrust(t *testing.T) {

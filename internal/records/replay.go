@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -122,8 +123,9 @@ func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
 	there := here
 	there.File, there.Dir = "", gjson.GetBytes(entry.Event, "cwd").Str
 	candidates := []config.Options{here, there}
-	if len(files) == 1 {
-		there.File = files[0]
+	// Letta Code's settings load beside a named file.
+	if named := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return filepath.Base(filepath.Dir(file)) == ".letta" }); len(named) == 1 {
+		there.File = named[0]
 		candidates = append(candidates, there)
 	}
 	for _, candidate := range candidates {

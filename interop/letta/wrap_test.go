@@ -27,6 +27,30 @@ const notingHooks = `{"hooks": {
 	"SessionEnd": [{"hooks": [{"type": "command", "command": "echo \"$(cat)\" >> notes"}]}]
 }}`
 
+func TestInteropWrapWithTheBridgeJudgesToolsOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	receiver := testkit.NewReceiver(t)
+	s.write("session.mjs", sessionScript)
+	s.write("../agent/agent.toml", `[[hook]]
+module = "builtin:webhook"
+events = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"]
+grant = { http = ["`+receiver.URL+`"] }`)
+	s.agent("install", "letta")
+	s.install(append([]string{"--wrap", "--", s.letta}, testkit.LettaOffline()...)...)
+
+	sdk := s.start("session.mjs")
+	sdk.receive()
+	sdk.send("hello")
+	assert.Contains(t, sdk.receive(), "deterministic-tool-ok")
+	require.NoError(t, sdk.stdin.Close())
+	sdk.receive()
+	require.NoError(t, sdk.cmd.Wait())
+	s.agent("flush")
+	assert.Equal(t, `["SessionStart","UserPromptSubmit","PreToolUse","PostToolUse","Stop","SessionEnd"]`,
+		gjson.Get(strings.Join(receiver.Bodies(), "\n"), "..#.hook_event_name").Raw)
+}
+
 func TestInteropWrapFiresWhatLettaLacks(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
