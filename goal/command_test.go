@@ -3,7 +3,6 @@
 package goal_test
 
 import (
-	"bufio"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
 
 const (
@@ -160,27 +160,42 @@ func TestGoalAsAPrompt(t *testing.T) {
 	assert.Contains(t, stdout, "There is no goal")
 	stdout, _ = p.Run(0, "goal", "resume", "--conversation", "default", "--turns", "5", "--output-format", "json")
 	assert.Equal(t, "Two.", gjson.Get(stdout, "result").Str)
+	assert.Equal(t, "Set continue Pause:budget Resume continue done Complete", p.heard())
+}
 
-	for _, protocol := range []string{"letta", "claude"} {
-		sdk := p.Command("--input-format", "stream-json", "--output-format", "stream-json", "--protocol", protocol)
-		input, err := sdk.StdinPipe()
-		require.NoError(t, err)
-		output, err := sdk.StdoutPipe()
-		require.NoError(t, err)
-		require.NoError(t, sdk.Start())
-		_, err = fmt.Fprintln(input, `{"type": "user", "message": {"role": "user", "content": "/goal ship it"}}`)
-		require.NoError(t, err)
-		var results []string
-		for lines := bufio.NewScanner(output); lines.Scan(); {
-			if line := gjson.Parse(lines.Text()); line.Get("type").Str == "result" {
-				results = append(results, line.Get("subtype").Str+" "+line.Get("result").Str)
-				_ = input.Close()
+// wrappedAgent speaks enough of Letta Code's stream-json to answer each prompt with a new reply.
+const wrappedAgent = `echo '{"type":"system","subtype":"init","agent_id":"agent-1","conversation_id":"default"}'
+for reply in One Two; do
+	read -r line && printf '%s\n' "$line" >> prompts
+	echo '{"type":"result","subtype":"success","result":"'$reply'."}'
+done
+cat`
+
+func TestTheSameLoopRunsUnderAnSDK(t *testing.T) {
+	for name, args := range map[string][]string{
+		"letta":  {"--input-format", "stream-json", "--output-format", "stream-json"},
+		"claude": {"--input-format", "stream-json", "--output-format", "stream-json", "--verbose"},
+		"wrap":   {"wrap", "--", "sh", "-c", wrappedAgent},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := agenttest.New(t, twoTurns)
+			heard := w.Observe("on_goal_set", "GoalProgress", "on_goal_complete")
+			sdk := w.Start(args...)
+			result, _ := sdk.Say("/goal ship it")
+			assert.Equal(t, `["success","Two."]`, result.Get("[subtype,result]").Raw)
+			result, _ = sdk.Say("/goal")
+			assert.Contains(t, result.Get("result").Str, "all there")
+			assert.Zero(t, sdk.Close().Status)
+			assert.Equal(t, []string{"GoalSet", "GoalProgress", "GoalProgress", "GoalComplete"}, heard().Column("hook_event_name"))
+			if name == "wrap" {
+				prompts, err := os.ReadFile(filepath.Join(w.Dir, "prompts"))
+				require.NoError(t, err)
+				assert.Equal(t, 2, strings.Count(string(prompts), "Goal: ship it"))
+				assert.Contains(t, string(prompts), "The goal is not met yet. more")
 			}
-		}
-		require.NoError(t, sdk.Wait())
-		assert.Equal(t, []string{"success Two."}, results, protocol)
+		})
 	}
-	assert.Equal(t, "Set continue Pause:budget Resume continue done Complete"+strings.Repeat(" Set continue done Complete", 2), p.heard())
 }
 
 func TestAWasmJudge(t *testing.T) {

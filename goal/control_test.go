@@ -31,6 +31,22 @@ func TestAnInterruptPausesUnjudged(t *testing.T) {
 	assert.Equal(t, "Set Pause:interrupted Resume done Complete", r.heard())
 }
 
+func TestACommandInTheMiddleOfATurn(t *testing.T) {
+	r := newRig(t, done)
+	r.work = hangOn(1)
+	queue := r.serve()
+	push(queue, "/goal ship it")
+	r.turnsBegun(1)
+	push(queue, "/goal pause")
+	r.paused(r.result(), PausedByUser, 1)
+	assert.Contains(t, r.result().Text, "paused (paused_by_user)")
+
+	push(queue, "/goal do something else")
+	r.completed(r.result(), 2)
+	assert.Equal(t, "Set Pause:paused_by_user Clear:replaced Set done Complete", r.heard())
+	assert.NotContains(t, r.prompts[1]+r.standing[1], "ship it")
+}
+
 func TestAnInterruptPausesAWaitOrAJudge(t *testing.T) {
 	for _, judge := range []string{`{"judge": {"verdict": "wait", "seconds": 600}}`, `{"judge": {"verdict": "done"}, "delay": "1h"}`} {
 		r := newRig(t, judge)

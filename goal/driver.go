@@ -244,7 +244,7 @@ func (t *watchedTurn) finish(ctx context.Context, turn Turn) {
 		var tokens int64
 		judged.Judgment, tokens = d.evaluate(ctx, &g, turn, t.said)
 		judged.Tokens += tokens
-		judged.Reply, judged.Work = fingerprints(turn)
+		judged.Reply, judged.Work = fingerprints(turn, judged.Judgment)
 	}
 	judged.Time = time.Since(t.began)
 	var input Input = judged

@@ -160,7 +160,7 @@ func firstLine(text string) string {
 }
 
 // fingerprints are those of [Judged]. Letter case and spacing do not make a reply new.
-func fingerprints(turn Turn) (reply, work uint64) {
+func fingerprints(turn Turn, j Judgment) (reply, work uint64) {
 	h := fnv.New64a()
 	for word := range strings.FieldsSeq(strings.ToLower(turn.Reply)) {
 		_, _ = h.Write([]byte(word))
@@ -169,6 +169,11 @@ func fingerprints(turn Turn) (reply, work uint64) {
 	work = reply
 	for _, result := range turn.ToolResults {
 		_, _ = fmt.Fprint(h, result.ToolName, string(result.ToolInput), result.Output)
+		work = h.Sum64()
+	}
+	// The same steps can bring a gate nearer to passing each time, which its output then shows.
+	if work != 0 && j.Verdict == GateFailed {
+		_, _ = fmt.Fprint(h, j.Reason)
 		work = h.Sum64()
 	}
 	return reply, work

@@ -278,5 +278,6 @@ type TakeOver struct{}
 func (TakeOver) apply(m *machine) error {
 	err := m.needEpoch(m.Epoch)
 	m.Epoch++
+	m.Streaks = Streaks{} // as in any resume
 	return err
 }

@@ -25,8 +25,8 @@ type Judged struct {
 	Conditions int
 	Tokens     int64
 	Time       time.Duration
-	// Reply is a fingerprint of the turn's reply, and Work of that with its tool calls and their
-	// results. Each is zero if there was nothing.
+	// Reply is a fingerprint of the turn's reply, and Work of that with its tool calls, their
+	// results and a failing gate's output. Each is zero if there was nothing.
 	Reply, Work uint64
 	Judgment
 }

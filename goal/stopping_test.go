@@ -37,6 +37,14 @@ func TestRepeatedOrEmptyTurnsPause(t *testing.T) {
 	}
 }
 
+func TestAGateThatGetsNearerIsProgress(t *testing.T) {
+	r := newRig(t, done)
+	r.work = func(_ context.Context, _ int, turn *headless.Turn) error { turn.Text = "One more."; return nil }
+	r.completed(r.run(Spec{Gates: []string{"echo x >> n; wc -l n; test $(wc -l < n) -eq 5"}}), 5)
+	r.prompts = nil
+	r.paused(r.run(Spec{Gates: []string{"false"}}), NoProgress, 3)
+}
+
 func TestATurnWithoutToolsOrAtItsCapIsJudged(t *testing.T) {
 	r := newRig(t, goOn+goOn+done)
 	r.work = func(_ context.Context, n int, _ *headless.Turn) error {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -99,6 +100,9 @@ func userLine(input headless.Prompt, standing string) []byte {
 	line := []byte(input.Raw)
 	if line == nil {
 		line, _ = json.Marshal(wire.Object{"type": "user", "message": wire.Object{"role": "user", "content": input.Text}})
+	}
+	if strings.Contains(input.Text, standing) {
+		standing = "" // a continuation says it already
 	}
 	added := headless.JoinText(input.Context, standing)
 	switch content := gjson.GetBytes(line, "message.content"); {
