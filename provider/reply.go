@@ -82,7 +82,8 @@ func EstimateTokens(request Request) int64 {
 		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
 	}
 	for _, message := range request.Messages {
-		for _, part := range message.Parts {
+		for i := range message.Parts {
+			part := &message.Parts[i] // a part is large, and a long conversation has thousands
 			size += len(part.Text) + len(part.Name) + len(part.Input)
 			tokens += partTokens + imageTokens*len(part.Images)
 			if part.Kind == Image {

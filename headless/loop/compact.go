@@ -17,8 +17,9 @@ const (
 	fullPercent = 80
 	// keptShare is the part of the room that recent messages keep, word for word.
 	keptShare = 4
-	// maxLiveBytes also starts one, since images are large in memory and small in tokens.
-	maxLiveBytes = 24 << 20
+	// These also start one, since images and short messages are large in memory and small in tokens.
+	maxLiveBytes    = 24 << 20
+	maxLiveMessages = 4096
 	// maxOverflows bounds the tries to get under a window that the server alone knows.
 	maxOverflows = 4
 	// minExcerpt is the least that a long text is cut down to.
@@ -34,7 +35,7 @@ const (
 // outgrows reports whether the conversation is near the end of window, of which room is left
 // beside the system prompt and the tools.
 func (c *Conversation) outgrows(window, room int64) bool {
-	return max(c.reported, c.tokens+window-room) > window*fullPercent/100 || c.bytes > maxLiveBytes
+	return max(c.reported, c.tokens+window-room) > window*fullPercent/100 || c.bytes > maxLiveBytes || len(c.messages) > maxLiveMessages
 }
 
 // cut returns how many messages to summarise so that the rest fit in tokens. A prompt that the
@@ -46,7 +47,7 @@ func (c *Conversation) cut(tokens int64) int {
 		t, b := measure(message)
 		tokens, bytes = tokens-t, bytes-b
 		unseen := i == len(c.messages)-1 && message.Role == provider.User
-		if (tokens < 0 || bytes < 0) && !unseen {
+		if (tokens < 0 || bytes < 0 || len(c.messages)-i > maxLiveMessages/keptShare) && !unseen {
 			break
 		}
 		if !isResult(message) {

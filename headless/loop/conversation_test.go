@@ -119,3 +119,16 @@ func TestRejectedImageFailsOnlyItsOwnTurn(t *testing.T) {
 	}
 	assert.Len(t, f.model.requests, 4)
 }
+
+func TestMemoryIsBoundedWhateverTheWindow(t *testing.T) {
+	image := provider.Message{Role: provider.User, Parts: []provider.Part{{Kind: provider.Image, Data: strings.Repeat("A", maxLiveBytes/8)}}}
+	for count, message := range map[int]provider.Message{maxLiveMessages: provider.UserText("hi"), 9: image} {
+		f := newFixture(t, chat)
+		f.model.window = 1 << 30
+		for range count {
+			f.agent.conversation.hold(message, 0)
+		}
+		require.NoError(t, f.Say("one more").Err)
+		assert.Less(t, len(f.agent.conversation.messages), count/2+1)
+	}
+}

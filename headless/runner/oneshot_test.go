@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 	"github.com/wasmhooks/wasmhooks/provider/providertest"
 )
@@ -223,4 +224,17 @@ func TestModelAndReasoningFlags(t *testing.T) {
 		assert.Equal(t, "claude-sonnet-4-5", gjson.Get(last(), "model").Str)
 		assert.Equal(t, want, gjson.Get(last(), "thinking.budget_tokens").Int(), flag)
 	}
+}
+
+func TestHooksAskTheSessionsModel(t *testing.T) {
+	w := agenttest.New(t, echo)
+	last := served(t, w, providertest.Reply{Text: "the hook's answer"}, providertest.Reply{Text: "done"})
+	w.Configure(fmt.Sprintf(`[[hook]]
+module = %q
+events = ["UserPromptSubmit"]
+grant = { model = true }
+config = { calls = [{ op = "model", prompt = "is it safe" }] }`, testkit.GoGuest(t, "engine/testdata/puppet")))
+	w.Env = append(w.Env, "AGENT_MODEL=nobody/not-this-one")
+	assert.Equal(t, agenttest.Outcome{Stdout: "done\n"}, w.Run("", "-p", "go", "--model", "anthropic/mock"))
+	assert.Contains(t, last(), "the hook's answer")
 }
