@@ -56,7 +56,9 @@ type Reply struct {
 type Self struct {
 	// Entry picks one hook of a module that holds several: NAME in "builtin:NAME".
 	Entry string `json:"entry,omitempty"`
-	Grant Grants `json:"grant"`
+	// Source is the file that defines the hook.
+	Source string `json:"source,omitempty"`
+	Grant  Grants `json:"grant"`
 	// Events and Matcher are the hook's own, or else its manifest's.
 	Events  []EventName `json:"events,omitempty"`
 	Matcher string      `json:"matcher,omitempty"`

@@ -26,6 +26,7 @@ type Event struct {
 	HomeDir        string          `json:"home_dir,omitempty" jsonschema:"The user's home folder."`
 	GitBranch      string          `json:"git_branch,omitempty" jsonschema:"The branch that is checked out."`
 	RealPath       string          `json:"real_path,omitempty" jsonschema:"A file tool's target: absolute, with links resolved."`
+	RealCwd        string          `json:"real_cwd,omitempty" jsonschema:"The working directory with links resolved, if that differs from cwd."`
 	Host           string          `json:"host,omitempty" jsonschema:"The agent that the bridge took the event from."`
 	HostEvent      json.RawMessage `json:"host_event,omitempty" jsonschema:"That agent's own payload."`
 

@@ -81,7 +81,7 @@ func CommonFields() []string {
 	return []string{
 		"hook_event_name", "event_id", "timestamp", "session_id", "cwd",
 		"agent_id", "agent_name", "conversation_id", "turn_id",
-		"project_dir", "home_dir", "git_branch", "real_path", "host", "host_event",
+		"project_dir", "home_dir", "git_branch", "real_path", "real_cwd", "host", "host_event",
 	}
 }
 

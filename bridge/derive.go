@@ -34,10 +34,13 @@ func lastString(object []byte, key string) (text string) {
 }
 
 // Derive fills in the fields that come from this machine: project_dir, unless it is set,
-// home_dir, git_branch and real_path. It does not start git.
+// home_dir, git_branch, real_cwd and real_path. It does not start git.
 func Derive(event *abi.Event, home string) {
 	if event.ProjectDir == "" {
 		event.ProjectDir = project.Dir(event.Cwd)
+	}
+	if resolved := project.Resolve(event.Cwd, "."); event.Cwd != "" && resolved != event.Cwd {
+		event.RealCwd = resolved
 	}
 	event.HomeDir = home
 	event.GitBranch = project.Branch(event.Cwd)

@@ -177,7 +177,7 @@ func (h *hook) start(ctx context.Context, runtime *Runtime) (err error) {
 			return fmt.Errorf("config: %w", err)
 		}
 	}
-	about := abi.Self{Entry: h.Entry, Grant: h.Grant.Names(), Events: h.Events, Matcher: h.Matcher}
+	about := abi.Self{Entry: h.Entry, Source: h.Source, Grant: h.Grant.Names(), Events: h.Events, Matcher: h.Matcher}
 	for _, name := range about.Grant.Run {
 		if slices.ContainsFunc(h.Grant.Run[name], usesFile) {
 			about.FileRuns = append(about.FileRuns, name)

@@ -35,6 +35,7 @@ func Self() (abi.Self, error) {
 	grant := self.Get("grant")
 	return abi.Self{
 		Entry:    self.Get("entry").String(),
+		Source:   self.Get("source").String(),
 		Events:   list(self.Get("events"), func(v Value) abi.EventName { return abi.EventName(v.String()) }),
 		Matcher:  self.Get("matcher").String(),
 		FileRuns: list(self.Get("file_runs"), Value.String),

@@ -47,6 +47,9 @@ func (e *Event) GitBranch() string { return e.Get("git_branch").String() }
 // RealPath is a file tool's target: absolute, with links resolved.
 func (e *Event) RealPath() string { return e.Get("real_path").String() }
 
+// RealCwd is the working directory with links resolved, if that differs from [Event.Cwd].
+func (e *Event) RealCwd() string { return e.Get("real_cwd").String() }
+
 // Host is the agent that the bridge took the event from.
 func (e *Event) Host() string { return e.Get("host").String() }
 

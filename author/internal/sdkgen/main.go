@@ -110,6 +110,7 @@ func shapeOf(t reflect.Type) (shape, string) {
 		reflect.TypeFor[json.RawMessage]():   anyJSON,
 		reflect.TypeFor[abi.EventName]():     eventName,
 		reflect.TypeFor[[]string]():          texts,
+		reflect.TypeFor[[]abi.EventName]():   texts,
 		reflect.TypeFor[map[string]string](): textMap,
 	}[t]
 	if !known {

@@ -151,6 +151,8 @@ export class Event {
   get gitBranch(): string { return this.json.get("git_branch").text; }
   /** A file tool's target: absolute, with links resolved. */
   get realPath(): string { return this.json.get("real_path").text; }
+  /** The working directory with links resolved, if that differs from cwd. */
+  get realCwd(): string { return this.json.get("real_cwd").text; }
   /** The agent that the bridge took the event from. */
   get host(): string { return this.json.get("host").text; }
   /** That agent's own payload. */
@@ -260,7 +262,11 @@ export class Identity {
   }
 
   get entry(): string { return this.json.get("entry").text; }
+  get source(): string { return this.json.get("source").text; }
   get grant(): Grants { return new Grants(this.json.get("grant")); }
+  get events(): string[] { return this.json.get("events").strings; }
+  get matcher(): string { return this.json.get("matcher").text; }
+  get fileRuns(): string[] { return this.json.get("file_runs").strings; }
 }
 
 /** The answer to a request. Header names are in lower case. */

@@ -94,6 +94,7 @@ wh_event wh_event_from_json(wh_json *json) {
   out.home_dir = wh_json_text(wh_json_get(json, "home_dir"));
   out.git_branch = wh_json_text(wh_json_get(json, "git_branch"));
   out.real_path = wh_json_text(wh_json_get(json, "real_path"));
+  out.real_cwd = wh_json_text(wh_json_get(json, "real_cwd"));
   out.host = wh_json_text(wh_json_get(json, "host"));
   out.host_event = wh_json_get(json, "host_event");
   out.source = wh_json_text(wh_json_get(json, "source"));
@@ -150,7 +151,11 @@ wh_grants wh_grants_from_json(wh_json *json) {
 wh_identity wh_identity_from_json(wh_json *json) {
   wh_identity out = {.json = json};
   out.entry = wh_json_text(wh_json_get(json, "entry"));
+  out.source = wh_json_text(wh_json_get(json, "source"));
   out.grant = wh_grants_from_json(wh_json_get(json, "grant"));
+  LIST(out.events, wh_json_get(json, "events"), wh_json_text);
+  out.matcher = wh_json_text(wh_json_get(json, "matcher"));
+  LIST(out.file_runs, wh_json_get(json, "file_runs"), wh_json_text);
   return out;
 }
 

@@ -137,6 +137,8 @@ typedef struct {
   const char *git_branch;
   // A file tool's target: absolute, with links resolved.
   const char *real_path;
+  // The working directory with links resolved, if that differs from cwd.
+  const char *real_cwd;
   // The agent that the bridge took the event from.
   const char *host;
   // That agent's own payload.
@@ -243,7 +245,13 @@ wh_grants wh_grants_from_json(wh_json *json);
 // Which hook this is, and what it was granted.
 typedef struct {
   const char *entry;
+  const char *source;
   wh_grants grant;
+  const char **events;
+  size_t events_count;
+  const char *matcher;
+  const char **file_runs;
+  size_t file_runs_count;
   // Every field as it was sent, also those that are not above.
   wh_json *json;
 } wh_identity;

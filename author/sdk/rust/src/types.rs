@@ -208,6 +208,8 @@ pub struct Event {
     pub git_branch: String,
     /// A file tool's target: absolute, with links resolved.
     pub real_path: String,
+    /// The working directory with links resolved, if that differs from cwd.
+    pub real_cwd: String,
     /// The agent that the bridge took the event from.
     pub host: String,
     /// That agent's own payload.
@@ -302,6 +304,7 @@ impl FromJson for Event {
             home_dir: FromJson::from_json(json.take("home_dir")),
             git_branch: FromJson::from_json(json.take("git_branch")),
             real_path: FromJson::from_json(json.take("real_path")),
+            real_cwd: FromJson::from_json(json.take("real_cwd")),
             host: FromJson::from_json(json.take("host")),
             host_event: FromJson::from_json(json.take("host_event")),
             source: FromJson::from_json(json.take("source")),
@@ -376,14 +379,22 @@ impl FromJson for Grants {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
     pub entry: String,
+    pub source: String,
     pub grant: Grants,
+    pub events: Vec<String>,
+    pub matcher: String,
+    pub file_runs: Vec<String>,
 }
 
 impl FromJson for Identity {
     fn from_json(mut json: Json) -> Self {
         Self {
             entry: FromJson::from_json(json.take("entry")),
+            source: FromJson::from_json(json.take("source")),
             grant: FromJson::from_json(json.take("grant")),
+            events: FromJson::from_json(json.take("events")),
+            matcher: FromJson::from_json(json.take("matcher")),
+            file_runs: FromJson::from_json(json.take("file_runs")),
         }
     }
 }
