@@ -14,16 +14,14 @@ import (
 func init() { guest.Setup(setup) }
 func main() {}
 
-var turns uint64
-
 func setup() (guest.Hook, error) {
 	var config struct {
 		Trigger string `json:"trigger"`
 	}
 	err := guest.Config(&config)
 	return func(e *guest.Event) (guest.Verdict, error) {
-		for spin := strings.Contains(e.Command(), config.Trigger); spin; {
-			turns++
+		for command := e.Command(); strings.Contains(command, config.Trigger); {
+			command = strings.TrimSpace(command) // the bug: this never removes the trigger
 		}
 		return guest.Pass(), nil
 	}, err

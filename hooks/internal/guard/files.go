@@ -33,7 +33,19 @@ const (
 
 func deletes(kind loss) func(*call) bool {
 	return func(c *call) bool {
-		return c.anyFile(func(file shell.Access) bool { return file.Use == shell.Deletes && c.lossOf(file) == kind })
+		if c.losses == nil {
+			c.losses = make([]loss, len(c.Files))
+			for i, file := range c.Files {
+				if file.Path = c.places.Real(file.Path); file.Use == shell.Deletes {
+					c.losses[i] = c.lossOf(file)
+				}
+			}
+		}
+		i := slices.Index(c.losses, kind)
+		if i >= 0 {
+			c.subject = c.Files[i].Path
+		}
+		return i >= 0
 	}
 }
 
@@ -89,12 +101,11 @@ func isSystemFolder(p string) bool {
 
 // isProjectsCore takes a path from the project's folder on, such as /src.
 func isProjectsCore(p string, tree bool) bool {
-	if strings.Count(p, "/") > 8 {
-		return false
-	}
 	whole := places.Whole(p)
-	for _, part := range []string{"objects", "refs/heads", "logs", "HEAD", "config", "packed-refs"} {
-		if places.Covers(whole, "/.git/"+part) && (tree || strings.HasPrefix(p, "/.git/")) && (!strings.Contains(p, "**") || strings.Contains(p, ".git")) {
+	// A search at any depth is about the history only if it names it.
+	if strings.HasPrefix(p, "/.git/") || tree && (strings.HasPrefix(p, "/.") || strings.HasSuffix(p, "**/.git")) {
+		history := []string{"/.git/objects", "/.git/refs/heads", "/.git/logs", "/.git/HEAD", "/.git/config", "/.git/packed-refs"}
+		if slices.ContainsFunc(history, func(part string) bool { return places.Covers(whole, part) }) {
 			return true
 		}
 	}
@@ -129,6 +140,13 @@ func writesDevice(c *call) bool {
 		return isDevice(file.Path) && (file.Use == shell.Overwrites || file.Use == shell.Deletes ||
 			file.Use == shell.Alters && (c.Name == "" || c.Name == "tee"))
 	})
+}
+
+// zeroesUnknown finds an endless stream of zeros or noise, which makes sense only for a disk.
+func zeroesUnknown(c *call) bool {
+	counted := slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "count=") })
+	return !counted && slices.Contains(c.Args, "of="+shell.Unset) &&
+		slices.ContainsFunc(c.Args, func(arg string) bool { return shell.OneOf(arg, "if=/dev/zero if=/dev/urandom if=/dev/random") })
 }
 
 // formatsDevice also holds for a target that is unknown. Only an image file is safe.

@@ -88,7 +88,7 @@ func (g *guard) handle(e *guest.Event) (guest.Verdict, error) {
 		if verdict.Decision == abi.Block {
 			return
 		}
-		c.Command, c.options = command, nil
+		c.Command, c.options, c.losses = command, nil, nil
 		g.apply(g.byProgram[family(command.Name)], c, &verdict)
 		if len(command.Files) > 0 || command.RunsDownload {
 			g.apply(g.general, c, &verdict)
@@ -103,7 +103,7 @@ func (g *guard) handle(e *guest.Event) (guest.Verdict, error) {
 // family gives mkfs.ext4 and python3.12 the rules of mkfs and python.
 func family(program string) string {
 	switch {
-	case strings.HasPrefix(program, "mkfs."):
+	case strings.HasPrefix(program, "mkfs.") || strings.HasPrefix(program, "newfs"):
 		return "mkfs"
 	case strings.HasPrefix(program, "python"):
 		return "python"
@@ -132,6 +132,8 @@ type call struct {
 	options *shell.Options
 	// operands are those after the words of the rule at hand.
 	operands []string
+	// losses has an entry for each file, once a rule has asked.
+	losses []loss
 	// subject is the file or branch that made the rule match, if any.
 	subject string
 }

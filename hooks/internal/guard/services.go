@@ -53,7 +53,17 @@ func flushesRedis(c *call) bool {
 }
 
 func dropsCollection(c *call) bool {
-	script := strings.ReplaceAll(strings.Join(c.Args, "")+c.Stdin, " ", "")
+	var code strings.Builder
+	for rest := strings.Join(c.Args, "") + c.Stdin; rest != ""; {
+		size := 1
+		if strings.IndexByte("'\"`", rest[0]) >= 0 {
+			size = mysql.stringSize(rest) // JavaScript escapes quotes in the same way
+		} else if rest[0] != ' ' {
+			code.WriteByte(rest[0])
+		}
+		rest = rest[size:]
+	}
+	script := code.String()
 	return slices.ContainsFunc([]string{".dropDatabase(", ".drop(", ".deleteMany({})", ".remove({})"},
 		func(method string) bool { return strings.Contains(script, method) })
 }
@@ -66,12 +76,16 @@ func runsDestructiveSQL(c *call) bool {
 			}
 		}
 	}
-	return losesData(c.Stdin) || slices.ContainsFunc(c.Args, func(arg string) bool {
+	d := standard
+	if shell.OneOf(c.Name, "mysql mariadb mycli clickhouse clickhouse-client bq") {
+		d = mysql
+	}
+	return d.losesData(c.Stdin) || slices.ContainsFunc(c.Args, func(arg string) bool {
 		if strings.HasPrefix(arg, "--") && !strings.HasPrefix(arg, "-- ") {
 			_, arg, _ = strings.Cut(arg, "=")
 		} else if len(arg) > 2 && arg[0] == '-' && arg[1] != '-' {
 			arg = arg[2:]
 		}
-		return losesData(arg)
+		return d.losesData(arg)
 	})
 }

@@ -7,12 +7,25 @@ import (
 	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
 )
 
+// A dialect is a way of writing strings and comments.
+type dialect int
+
+const (
+	standard dialect = iota
+	// mysql has backslashes in strings, and comments that start with #.
+	mysql
+)
+
 // losesData reports whether any statement drops or empties something that holds rows. It needs
-// only the words outside strings and comments, which every dialect writes alike.
-func losesData(sql string) bool {
+// only the words outside strings and comments.
+func (d dialect) losesData(sql string) bool {
 	var words []string
 	for lineStart := true; sql != ""; {
-		size := tokenSize(sql, lineStart)
+		size := d.tokenSize(sql, lineStart)
+		// Between $$ and $$ is a string, except in DO, where it is code that runs now.
+		if strings.HasPrefix(sql, "$$") && len(words) > 0 && words[0] != "do" && words[0] != "end" {
+			size = 2 + through(sql[2:], "$$")
+		}
 		token := sql[:size]
 		sql, lineStart = sql[size:], token == "\n" || lineStart && (token == " " || token == "\t")
 		switch {
@@ -34,27 +47,42 @@ func isWordByte(c byte) bool {
 	return c|0x20-'a' < 26 || c-'0' < 10 || c == '_' || c >= 0x80 || c <= shell.Download[0]
 }
 
-func tokenSize(sql string, lineStart bool) int {
-	until := func(end string, from, include int) int {
-		if i := strings.Index(sql[from:], end); i >= 0 {
-			return from + i + include
-		}
-		return len(sql)
+// through returns the length of text up to the end of its first mark, or of all of it.
+func through(text, mark string) int {
+	if i := strings.Index(text, mark); i >= 0 {
+		return i + len(mark)
 	}
+	return len(text)
+}
+
+func (d dialect) tokenSize(sql string, lineStart bool) int {
 	size := 1
 	switch c := sql[0]; {
-	case strings.HasPrefix(sql, "--") || lineStart && (c == '#' || c == '\\' || c == '.'):
-		return until("\n", 1, 0) // a comment, or a command of the client
+	case strings.HasPrefix(sql, "--") || c == '#' && d == mysql || lineStart && (c == '\\' || c == '.'):
+		line, _, _ := strings.Cut(sql, "\n") // a comment, or a command of the client
+		return len(line)
 	case strings.HasPrefix(sql, "/*"):
-		return until("*/", 2, 2)
+		return through(sql, "*/")
 	case c == '\'' || c == '"' || c == '`':
-		return until(sql[:1], 1, 1)
+		return d.stringSize(sql)
 	case isWordByte(c):
 		for size < len(sql) && isWordByte(sql[size]) {
 			size++
 		}
 	}
 	return size
+}
+
+func (d dialect) stringSize(sql string) int {
+	for i := 1; i < len(sql); i++ {
+		if sql[i] == sql[0] {
+			return i + 1
+		}
+		if sql[i] == '\\' && d == mysql {
+			i++
+		}
+	}
+	return len(sql)
 }
 
 func isDestructive(words []string) bool {
@@ -67,7 +95,9 @@ func isDestructive(words []string) bool {
 	case "truncate":
 		return words[1] != "("
 	case "delete":
-		return words[1] == "from" && !slices.Contains(words, "where") && !slices.Contains(words, "limit")
+		where := slices.Index(words, "where")
+		everyRow := where < 0 || shell.OneOf(strings.Join(words[where+1:], "="), "1 1=1 true")
+		return words[1] == "from" && everyRow && !slices.Contains(words, "limit")
 	case "alter":
 		i := slices.Index(words, "drop")
 		return i > 0 && i+1 < len(words) && shell.OneOf(words[i+1], "column partition")

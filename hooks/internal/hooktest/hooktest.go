@@ -4,6 +4,7 @@ package hooktest
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -49,3 +50,27 @@ func InProject(event abi.Event) abi.Event {
 
 // Bash is a shell command in /home/user/project.
 func Bash(command string) abi.Event { return InProject(guesttest.Bash(command)) }
+
+// Commands checks that each shell command is blocked with a reason that holds the given text, or
+// passes if that is empty. edit, if not nil, changes each event first.
+func Commands(t *testing.T, judge func(any) abi.Verdict, edit func(*abi.Event), reasons map[string]string) {
+	t.Helper()
+	for command, reason := range reasons {
+		event := Bash(command)
+		if edit != nil {
+			edit(&event)
+		}
+		Blocks(t, judge(event), reason, command)
+	}
+}
+
+// Blocks checks that a verdict blocks with a reason that holds the given text, or passes if that
+// is empty.
+func Blocks(t *testing.T, verdict abi.Verdict, reason, about string) {
+	t.Helper()
+	if reason == "" {
+		assert.Equal(t, abi.Pass, verdict.Decision, "%.200s: %s", about, verdict.Reason)
+	} else if assert.Equal(t, abi.Block, verdict.Decision, "%.200s", about) {
+		assert.Contains(t, verdict.Reason, reason, "%.200s", about)
+	}
+}

@@ -26,11 +26,13 @@ type config struct {
 type paths struct {
 	config
 	analyzer *shell.Analyzer
+	// source is the file that defines this hook, whatever its name.
+	source string
 }
 
 // Setup checks the configuration and returns the hook.
-func Setup(abi.Self) (guest.Hook, error) {
-	p := &paths{config: config{Decision: abi.Block}, analyzer: shell.NewAnalyzer()}
+func Setup(self abi.Self) (guest.Hook, error) {
+	p := &paths{config: config{Decision: abi.Block}, analyzer: shell.NewAnalyzer(), source: kit.Slashed(self.Source)}
 	if err := guest.Config(&p.config); err != nil {
 		return nil, err
 	}
@@ -133,7 +135,7 @@ func (p *paths) forbidden(m *places.Map, file shell.Access) string {
 	switch {
 	case p.Exposes(m, file) || file.Use >= shell.Overwrites && p.Has(m, file.Path, file.Tree):
 		return places.Show(file.Path) + " holds secrets. Use an example file instead, or ask the user for what you need to know or change."
-	case changes && isSettings(m, file):
+	case changes && (p.isSettings(m, file) || isModule(m, file) && !p.Allow.Has(m, file.Path)):
 		return places.Show(file.Path) + " holds hook or agent settings, which only the user may change. Tell them what you need."
 	case changes && p.ReadOnly.Has(m, file.Path):
 		return places.Show(file.Path) + " is read-only for you. Leave it as it is, or ask the user to change it."
@@ -146,14 +148,18 @@ func (p *paths) forbidden(m *places.Map, file shell.Access) string {
 func (p *paths) outside(m *places.Map, file shell.Access, inShell bool) string {
 	name := file.Path
 	switch {
-	case !strings.HasPrefix(name, "/") || shell.Within(name, m.Project) || p.Allow.Has(m, name):
+	case !strings.HasPrefix(name, "/") || shell.Within(name, m.Project):
 	case inShell && (m.Scratch(file) || m.Cache(name) || name == "/tmp" || strings.HasPrefix(name, "/dev/")):
+	case p.Allow.Has(m, name) || agentNotes.Has(m, name):
 	case file.Use < shell.Alters && (p.AllowRead.Has(m, name) || isReference(m, name) || inShell && describesSystem(m, name)):
 	default:
 		return places.Show(name) + " is outside the project, " + places.Show(m.Project) + ". Work inside it, or ask the user to allow that path."
 	}
 	return ""
 }
+
+// agentNotes are where agents keep their plans, memory and long results, through their file tools.
+var agentNotes = places.Globs{"~/.claude/plans", "~/.claude/projects/*/memory", "~/.claude/projects/**/tool-results", "~/.gemini/tmp"}
 
 // isReference knows where toolchains keep the sources and manuals of dependencies.
 func isReference(m *places.Map, name string) bool {

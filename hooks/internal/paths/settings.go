@@ -27,23 +27,23 @@ var ownFolders = [...]string{
 }
 
 // isSettings ignores letter case, as the file systems of macOS and Windows do.
-func isSettings(m *places.Map, file shell.Access) bool {
-	p, home, project := strings.ToLower(file.Path), strings.ToLower(m.Home), strings.ToLower(m.Project)
-	name := path.Base(p)
+func (p *paths) isSettings(m *places.Map, file shell.Access) bool {
+	lower, home, project := strings.ToLower(file.Path), strings.ToLower(m.Home), strings.ToLower(m.Project)
+	name := path.Base(lower)
 	removes := file.Use >= shell.Moves && file.Tree
 	// A glob can be held only against the places where such files usually are.
 	covers := func(target string) bool {
-		return file.Use >= shell.Overwrites && p[0] == '/' && places.Covers(p, target) && (removes || strings.Count(p, "/") >= strings.Count(target, "/"))
+		return (file.Use >= shell.Moves || strings.Trim(name, "*") != "") && lower[0] == '/' && places.Covers(lower, target) && (removes || strings.Count(lower, "/") >= strings.Count(target, "/"))
 	}
 	switch {
 	case shell.OneOf(name, "agent.toml .claude.json .mcp.json") || covers(project+"/agent.toml"):
 		return true
-	case path.Ext(name) == ".wasm" && strings.Contains(strings.TrimPrefix(p, project), "/hooks/") || removes && places.Whole(p) == project+"/hooks":
+	case strings.EqualFold(lower, p.source) || strings.HasPrefix(p.source, "/") && covers(strings.ToLower(p.source)):
 		return true
-	case shell.Within(p, "/etc/claude-code") || shell.Within(p, "/etc/codex") || shell.Within(p, "/etc/gemini-cli"):
+	case shell.Within(lower, "/etc/claude-code") || shell.Within(lower, "/etc/codex") || shell.Within(lower, "/etc/gemini-cli"):
 		return true
 	}
-	if rest, ok := strings.CutPrefix(p, home); ok {
+	if rest, ok := strings.CutPrefix(lower, home); ok {
 		for _, folder := range ownFolders {
 			if shell.Within(rest, folder) || removes && covers(home+folder) {
 				return true
@@ -51,12 +51,12 @@ func isSettings(m *places.Map, file shell.Access) bool {
 		}
 	}
 	for _, agent := range agentFolders {
-		if !strings.Contains(p, agent.folder) {
+		if !strings.Contains(lower, agent.folder) {
 			continue
 		}
 		// A clone in a temporary folder is no agent's project.
-		_, rest, inside := strings.Cut(p+"/", "/"+agent.folder+"/")
-		if !inside || m.Scratch(file) || agent.folder == ".git" && !strings.HasPrefix(p, project+"/.git") {
+		_, rest, inside := strings.Cut(lower+"/", "/"+agent.folder+"/")
+		if !inside || m.Scratch(file) || agent.folder == ".git" && !strings.HasPrefix(lower, project+"/.git") {
 			continue
 		}
 		entry, _, _ := strings.Cut(rest, "/")
@@ -66,6 +66,17 @@ func isSettings(m *places.Map, file shell.Access) bool {
 		}
 	}
 	return false
+}
+
+// isModule takes any .wasm file for a hook, unless it is where builds and tests keep theirs.
+func isModule(m *places.Map, file shell.Access) bool {
+	relative, inside := strings.CutPrefix(strings.ToLower(file.Path), strings.ToLower(m.Project)+"/")
+	if file.Use >= shell.Moves && file.Tree && inside && places.Whole(relative) == "hooks" {
+		return true
+	}
+	return inside && path.Ext(relative) == ".wasm" && !slices.ContainsFunc(strings.Split(relative, "/"), func(folder string) bool {
+		return shell.OneOf(folder, "target dist build out pkg public static node_modules testdata fixtures")
+	})
 }
 
 // changesSettings knows the commands that edit such files without naming them.

@@ -37,7 +37,7 @@ func Of(e *guest.Event) *Map {
 	}
 	m := &Map{}
 	m.Dir, m.Project, m.Home = clean(e.Cwd()), clean(e.ProjectDir()), clean(e.HomeDir())
-	if resolved := clean(e.Get("real_cwd").String()); resolved != "" {
+	if resolved := clean(e.RealCwd()); resolved != "" {
 		m.Dir, m.alias = resolved, m.Dir
 	}
 	m.Home = cmp.Or(m.Home, homeOf(cmp.Or(m.alias, m.Dir)))
@@ -81,6 +81,9 @@ func Covers(pattern, target string) bool {
 		want, pattern = step(pattern)
 		got, target = step(target)
 		if want == "**" {
+			for shell.Within(pattern, "/**") {
+				pattern = pattern[len("/**"):]
+			}
 			return pattern == "" || Covers(pattern, "/"+got+target) || Covers("/**"+pattern, target)
 		}
 		if !Matches(want, got) {
@@ -109,10 +112,18 @@ func Matches(pattern, name string) bool {
 
 // Whole returns the folder that a path such as dir/* or dir/** empties, or else the path.
 func Whole(p string) string {
-	for strings.Contains(p, "/") && shell.OneOf(path.Base(p), "* ** *.* .* .[!.]* .??*") {
-		p = path.Dir(p)
+	for {
+		cut := strings.LastIndexByte(p, '/')
+		if cut < 0 {
+			return p
+		}
+		switch p[cut+1:] {
+		case "*", "**", "*.*", ".*", ".[!.]*", ".??*":
+			p = p[:max(cut, 1)]
+		default:
+			return p
+		}
 	}
-	return p
 }
 
 // Scratch reports whether a file is inside a folder for temporary files. When the project or the
@@ -131,11 +142,14 @@ func (m *Map) Scratch(file shell.Access) bool {
 
 // Cache reports whether a path is in a folder that tools fill again by themselves.
 func (m *Map) Cache(p string) bool {
-	inHome := func(folder string) bool { return shell.Within(p, m.Home+"/"+folder) }
-	return slices.ContainsFunc([]string{
-		".cache", "Library/Caches", "Library/Developer/Xcode/DerivedData", ".npm", ".yarn/cache", ".pnpm-store",
-		".gradle/caches", ".m2/repository", ".cargo/registry", "go/pkg", ".nuget/packages",
-	}, inHome) || strings.HasPrefix(p, "/var/cache/") || shell.Within(p, "/var/lib/apt/lists")
+	rest, inHome := strings.CutPrefix(p, m.Home)
+	return inHome && slices.ContainsFunc(caches, func(folder string) bool { return shell.Within(rest, folder) }) ||
+		strings.HasPrefix(p, "/var/cache/") || shell.Within(p, "/var/lib/apt/lists")
+}
+
+var caches = []string{
+	"/.cache", "/Library/Caches", "/Library/Developer/Xcode/DerivedData", "/.npm", "/.yarn/cache", "/.pnpm-store",
+	"/.gradle/caches", "/.m2/repository", "/.cargo/registry", "/go/pkg", "/.nuget/packages",
 }
 
 // Globs are paths from configuration. One that starts with ~ is under the home folder, a bare

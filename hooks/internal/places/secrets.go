@@ -20,17 +20,21 @@ func (s *Secrets) Check() error {
 	return errors.Join(s.SecretFiles.Check("secret_files"), s.NotSecret.Check("not_secret"))
 }
 
-// Exposes reports whether a use would show a secrets file, or copy it to a name that is not one.
+// Exposes reports whether a use would show a secrets file, copy it to a name that is not one, or
+// take it out of the hidden folder of the tool that owns it.
 func (s *Secrets) Exposes(m *Map, file shell.Access) bool {
 	if file.Use != shell.Shows && file.To == "" || !s.Has(m, file.Path, file.Tree) {
 		return false
 	}
-	return file.To == "" || !s.Has(m, shell.Resolve(path.Dir(file.Path), file.To), file.Tree) && !strings.HasPrefix(file.To, file.Written)
+	isBackup := strings.HasPrefix(file.To, file.Path)
+	return file.To == "" || !isBackup && (!s.Has(m, file.To, file.Tree) ||
+		strings.HasPrefix(file.Path, m.Home+"/.") && !strings.HasPrefix(file.To, m.Home+"/."))
 }
 
 // Has reports whether p is a secrets file or, with tree, a folder that exists to hold some.
 func (s *Secrets) Has(m *Map, p string, tree bool) bool {
-	return (s.SecretFiles.Has(m, p) || isSecret(strings.ToLower(p), tree, strings.ToLower(m.Home))) && !s.NotSecret.Has(m, p)
+	lower := strings.ToLower(p)
+	return (s.SecretFiles.Has(m, p) || isSecret(lower, tree, m.Home) && !isPublic(path.Base(lower))) && !s.NotSecret.Has(m, p)
 }
 
 // stores are tools' folders, and the files in each that hold credentials.
@@ -53,32 +57,32 @@ func isSecret(p string, tree bool, home string) bool {
 	dir, name := path.Split(p)
 	folder, extension := path.Base(dir), path.Ext(name)
 	matches := func(known string) bool { return Matches(name, known) || name == "**" }
+	// Most paths have no hidden folder in them, and are spared the search for each.
+	hidden := strings.Contains(dir, "/.")
 	switch {
-	case isPublic(name):
-		return false
-	case strings.Contains(dir, "/.ssh/"):
+	case hidden && strings.Contains(dir, "/.ssh/"):
 		return !strings.HasPrefix(name, "known_hosts") && name != "config" && name != "authorized_keys"
-	case strings.Contains(dir, "/.gnupg/") || strings.Contains(dir, "/.aws/sso/") || strings.Contains(dir, "/.password-store/") || strings.HasPrefix(p, "/run/secrets/"):
+	case hidden && (strings.Contains(dir, "/.gnupg/") || strings.Contains(dir, "/.aws/sso/") || strings.Contains(dir, "/.password-store/")) || strings.HasPrefix(p, "/run/secrets/"):
 		return extension != ".conf"
-	case tree && (shell.OneOf(name, ".ssh .aws .gnupg .kube .azure .password-store") || p == home+"/.docker" || folder == ".config" && (name == "gcloud" || name == "gh")):
+	case tree && (shell.OneOf(name, ".ssh .aws .gnupg .kube .azure .password-store") || strings.EqualFold(p, home+"/.docker") || folder == ".config" && (name == "gcloud" || name == "gh")):
 		return true
 	case name == ".env" || strings.HasPrefix(name, ".env.") || strings.HasPrefix(name, ".env-") || strings.HasPrefix(name, ".env_") || extension == ".env":
 		return !shell.OneOf(strings.TrimPrefix(extension, "."), shell.SourceExtensions) && name != "go.env"
 	case shell.HasGlob(name) && name[0] == '.' && slices.ContainsFunc([]string{".env", ".env.local"}, matches):
 		return true
 	case name == ".npmrc":
-		return dir == home+"/"
+		return strings.EqualFold(dir, home+"/")
 	case name == "environ":
 		return strings.HasPrefix(p, "/proc/")
-	case strings.Contains(dir, "/testdata/") || strings.Contains(dir, "/fixtures/"):
-		return false
+	case (folder == "secrets" || folder == ".secrets") && (extension == "" || extension == ".txt" || extension == ".json"):
+		return true
 	}
 	for _, store := range stores {
 		if folder == store.folder && (folder != "etc" || dir == "/etc/") && slices.ContainsFunc(strings.Fields(store.files), matches) {
 			return true
 		}
 	}
-	return isKey(name, extension)
+	return isKey(name, extension) && !strings.Contains(dir, "/testdata/") && !strings.Contains(dir, "/fixtures/")
 }
 
 // isPublic knows the templates and the public halves of keys.
@@ -97,7 +101,7 @@ func isPublic(name string) bool {
 
 func isKey(name, extension string) bool {
 	switch stem := strings.TrimSuffix(name, extension); extension {
-	case ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".kdbx":
+	case ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".kdbx", ".tfstate":
 		return true
 	case ".pem":
 		return strings.Contains(stem, "key") || !strings.Contains(stem, "cert") && !strings.Contains(stem, "chain") &&
@@ -111,7 +115,7 @@ func isKey(name, extension string) bool {
 			strings.HasPrefix(name, "ssh_host_") && strings.HasSuffix(name, "_key")
 	}
 	switch name {
-	case ".netrc", ".pgpass", ".git-credentials", ".pypirc", ".vault-token", ".my.cnf", ".htpasswd", ".s3cfg", ".dev.vars", "credentials.tfrc.json":
+	case ".envrc", ".netrc", ".pgpass", ".git-credentials", ".pypirc", ".vault-token", ".my.cnf", ".htpasswd", ".s3cfg", ".dev.vars", "credentials.tfrc.json":
 		return true
 	}
 	return false

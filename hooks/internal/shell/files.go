@@ -31,7 +31,8 @@ type Access struct {
 	Use           Use
 	// Tree says that a folder's content is included.
 	Tree bool
-	To   string
+	// To is where a copy or a move puts the file.
+	To string
 }
 
 func using(use Use, tree bool, paths []string) []Access {
@@ -44,7 +45,7 @@ func using(use Use, tree bool, paths []string) []Access {
 	return files
 }
 
-const grepValued = "-e --regexp -f --file -A -B -C -m --max-count --context --include --exclude --exclude-dir -g --glob -t --type -d"
+const grepValued = "-e --regexp -f --file -A -B -C -m --max-count --context --include --exclude --exclude-dir -g --glob -t --type -T --type-not --ignore --sort --max-depth --max-columns -d"
 
 // accesses knows the common programs that take files. Of any other it says nothing.
 func accesses(name string, args []string) []Access {
@@ -57,6 +58,7 @@ func accesses(name string, args []string) []Access {
 	case "cat", "tac", "nl", "less", "more", "bat", "batcat", "strings", "xxd", "hexdump", "od", "base64", "base32", "rev",
 		"uniq", "paste", "column", "fold", "diff", "sdiff", "comm", "zcat", "view", "head", "tail", "pr", "expand":
 		o := ParseOptions(args, "")
+		o.Operands = slices.DeleteFunc(o.Operands, func(operand string) bool { return operand == "/" }) // as in paste -d /
 		if name == "diff" && o.Has("-q --brief") {
 			return nil
 		}
@@ -76,7 +78,7 @@ func accesses(name string, args []string) []Access {
 		return transferred(name, args)
 	case "tar", "zip", "7z", "gzip", "bzip2", "xz", "zstd", "unzip":
 		return archived(name, args)
-	case "curl", "wget", "http", "https", "xh", "aws", "gsutil", "rclone", "gh", "mail", "mutt", "openssl":
+	case "curl", "wget", "http", "https", "xh", "aws", "gsutil", "rclone", "gcloud", "kubectl", "gh", "mail", "mutt", "openssl":
 		return sent(name, args)
 	case "tee":
 		o := ParseOptions(args, "")
@@ -85,9 +87,16 @@ func accesses(name string, args []string) []Access {
 		}
 		return using(Overwrites, false, o.Operands)
 	case "truncate", "sponge":
-		return using(Overwrites, false, ParseOptions(args, "-s --size -r").Operands)
-	case "touch", "mkdir", "vi", "vim", "nvim", "nano", "emacs", "ed", "ex":
-		return using(Alters, false, ParseOptions(args, "-m -d -t -r -c").Operands)
+		o := ParseOptions(args, "-s --size -r")
+		if o.Value("-s --size") == "0" {
+			return using(Deletes, false, o.Operands)
+		}
+		return using(Overwrites, false, o.Operands)
+	case "touch", "mkdir":
+		return using(Alters, false, ParseOptions(args, "-m -d -t -r").Operands)
+	case "vi", "vim", "nvim", "nano", "emacs", "ed", "ex":
+		files := ParseOptions(args, "-c").Operands
+		return append(using(Shows, false, files), using(Alters, false, files)...)
 	case "chmod", "chown", "chgrp", "chattr":
 		o := ParseOptions(args, "")
 		if len(o.Operands) > 1 {
@@ -132,7 +141,9 @@ func filtered(name string, args []string) []Access {
 		valued = "-F -v -f -i"
 	case "jq", "yq":
 		valued, scripts = "-f --from-file --indent", "-f --from-file"
-		args = withoutJQArguments(args)
+		if args = withoutJQArguments(args); name == "yq" && OneOf(first(args), "e eval") {
+			args = args[1:]
+		}
 	}
 	o := ParseOptions(args, valued)
 	script, files := o.Value(scripts), slices.DeleteFunc(o.Operands, func(operand string) bool { return operand == "" })

@@ -11,8 +11,8 @@ import (
 // starting folder. None means that no test has narrowed it.
 type selection []string
 
-// nothingOfValue selects empty files and links, whose loss costs nothing.
-const nothingOfValue = ""
+// nothingOfValue selects empty files and links, which hold no work.
+const nothingOfValue = Unknown
 
 func (s selection) under(roots []string) []string {
 	if s == nil {
@@ -21,11 +21,7 @@ func (s selection) under(roots []string) []string {
 	var found []string
 	for _, root := range roots {
 		for _, glob := range s {
-			if glob == nothingOfValue {
-				found = append(found, Unknown)
-			} else {
-				found = append(found, strings.TrimSuffix(root, "/")+"/"+glob)
-			}
+			found = append(found, strings.TrimSuffix(root, "/")+"/"+glob)
 		}
 	}
 	return found
@@ -101,6 +97,9 @@ func (f *finder) primary(arg string, current selection) selection {
 	narrowed := func(glob string) selection {
 		if strings.Trim(glob, "*/.") == "" || slices.Contains(current, nothingOfValue) {
 			return current
+		}
+		if len(current) == 1 && strings.HasSuffix(current[0], "/*") {
+			return selection{current[0] + "*/" + glob} // a name inside the folder that -path chose
 		}
 		return selection{"**/" + glob}
 	}

@@ -49,6 +49,11 @@ func (w *walker) git(args []string, stdin string) string {
 		defer func(branch string) { w.branch = branch }(w.branch)
 		w.branch = Unknown
 	}
+	if subcommand == "clean" && slices.ContainsFunc(global.Values("-c"), func(setting string) bool {
+		return strings.EqualFold(setting, "clean.requireForce=false")
+	}) {
+		global.Operands = slices.Insert(slices.Clone(global.Operands), 1, "--force")
+	}
 	c := &Command{Name: "git", Args: global.Operands, Stdin: stdin, Files: gitAccesses(subcommand, o)}
 	w.emit(c)
 	if w.inProject() {
@@ -76,7 +81,7 @@ func looksLikePath(word string) bool {
 		return true
 	}
 	folder, _, _ := strings.Cut(word, "/")
-	if OneOf(folder, "origin upstream feature feat fix bugfix hotfix release chore refactor dependabot renovate") {
+	if OneOf(folder, "origin upstream dev user users wip feature feat fix bugfix hotfix release chore refactor dependabot renovate") {
 		return false
 	}
 	return OneOf(strings.TrimPrefix(path.Ext(word), "."), SourceExtensions+" json yaml yml toml lock mod sum txt xml ini cfg conf csv gradle") ||
@@ -148,6 +153,10 @@ func gitAccesses(subcommand string, o *Options) []Access {
 	case "diff", "blame":
 		if !o.Has("--stat --name-only --name-status --quiet") {
 			return using(Shows, false, o.Operands)
+		}
+	case "add":
+		if !o.Has("-n --dry-run") {
+			return using(Shows, false, o.Operands) // a commit is made to be shared
 		}
 	case "rm", "mv":
 		if !o.Has("--cached -n --dry-run") {

@@ -27,6 +27,13 @@ func (w *walker) interpret(c *Command) {
 	if len(w.written) > 0 && OneOf(c.Name, "psql sqlcmd cqlsh") {
 		c.Stdin += w.content(ParseOptions(c.Args, "-f --file -i").Value("-f --file -i"))
 	}
+	if c.Name == "sftp" {
+		for _, line := range lines(c.Stdin) {
+			if words := strings.Fields(line); first(words) == "put" {
+				c.Files = append(c.Files, using(Shows, true, []string{first(parseLeading(words[1:], "").Operands)})...)
+			}
+		}
+	}
 	if c.Name == "apply_patch" {
 		c.Files = PatchAccesses(c.Stdin + first(c.Args))
 	}
@@ -35,7 +42,7 @@ func (w *walker) interpret(c *Command) {
 		return
 	}
 	o := parseLeading(c.Args, valued)
-	if o.Has("-m") && strings.HasPrefix(c.Name, "py") {
+	if o.Has("-m") && strings.HasPrefix(c.Name, "py") || o.Has("-l") && c.Name == "php" {
 		return
 	}
 	code := strings.Join(o.Values(flags), "\n")

@@ -115,17 +115,17 @@ func OneOf(word, list string) bool {
 	if word == "" || len(word) > len(list) {
 		return false
 	}
-	for from := 0; ; {
-		i := strings.Index(list[from:], word)
-		if i < 0 {
-			return false
+	for start := 0; start+len(word) <= len(list); {
+		end := start
+		for end < len(list) && list[end] != ' ' && list[end] != '|' {
+			end++
 		}
-		start, end := from+i, from+i+len(word)
-		if (start == 0 || list[start-1] == ' ' || list[start-1] == '|') && (end == len(list) || list[end] == ' ' || list[end] == '|') {
-			return !strings.ContainsAny(word, " |")
+		if end-start == len(word) && list[start:end] == word {
+			return true
 		}
-		from = start + 1
+		start = end + 1
 	}
+	return false
 }
 
 func first(list []string) string {

@@ -51,11 +51,18 @@ func (w *walker) output(c *Command) string {
 	case "sort", "uniq", "tr", "tac", "envsubst", "pv", "dos2unix":
 		return cmp.Or(c.Stdin, Unknown+"\n")
 	case "grep", "egrep", "rg", "head", "tail":
-		if strings.HasSuffix(c.Name, "p") && ParseOptions(c.Args, grepValued).Has("-v --invert-match") {
-			return cmp.Or(c.Stdin, Unknown+"\n")
+		return narrowed(c)
+	case "du":
+		return strings.Join(ParseOptions(c.Args, "-d").Operands, "\n") + "\n"
+	case "kubectl":
+		if o := ParseOptions(c.Args, "-n -o -l"); first(o.Operands) == "get" && o.Value("-o") == "name" {
+			return first(drop(o.Operands, 1)) + "/" + Unknown + "\n"
 		}
-		// Part of a listing is some of the files, no longer all.
-		return cmp.Or(strings.ReplaceAll(c.Stdin, "*\n", "*"+Unknown+"\n"), Unknown+"\n")
+	case "awk", "cut", "sed":
+		// A column of a listing is still those files.
+		if strings.Contains(c.Stdin, "/*") {
+			return c.Stdin
+		}
 	case "curl", "wget", "fetch", "http", "https", "xh":
 		return w.download(c)
 	case "sha256sum", "sha512sum", "shasum", "gpg", "gpgv", "cosign", "minisign":
@@ -70,6 +77,19 @@ func (w *walker) output(c *Command) string {
 		return Download + "\n"
 	}
 	return Unknown + "\n"
+}
+
+// narrowed is the output of a filter. Part of a listing is some of the files, no longer all.
+func narrowed(c *Command) string {
+	if c.Name != "head" && c.Name != "tail" {
+		switch o := ParseOptions(c.Args, grepValued); {
+		case o.Has("-l -L --files --files-with-matches") && len(o.Operands) > 1:
+			return strings.Join(selection{Unknown}.under(o.Operands[1:]), "\n") + "\n"
+		case o.Has("-v --invert-match") && c.Stdin != "":
+			return c.Stdin
+		}
+	}
+	return cmp.Or(strings.ReplaceAll(c.Stdin, "*\n", "*"+Unknown+"\n"), Unknown+"\n")
 }
 
 func echo(args []string) string {

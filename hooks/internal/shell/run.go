@@ -48,6 +48,9 @@ func (w *walker) run(argv []string, stdin string) string {
 	if script, ok := w.ownScript(argv[0]); ok {
 		return w.child(script, args, stdin)
 	}
+	if len(w.sourced) > 0 && len(args) == 0 && OneOf(name, "env printenv set") {
+		w.emit(&Command{Name: name, Files: using(Shows, false, w.sourced)})
+	}
 	if w.builtin(name, args, stdin) {
 		return ""
 	}
@@ -144,7 +147,14 @@ func (w *walker) launch(name string, args []string, stdin string) (string, bool)
 	case "eval":
 		return w.script(strings.Join(args, " "), stdin), true
 	case "source", ".":
+		w.sourced = append(w.sourced, Resolve(w.dir, first(args)))
 		return w.script(w.input(first(args), stdin), ""), true
+	case "nix-shell":
+		return w.child(ParseOptions(args, "--run --command").Value("--run --command"), nil, stdin), true
+	case "tmux":
+		if OneOf(first(args), "new new-session new-window neww split-window") {
+			return w.child(strings.Join(parseLeading(args[1:], "-s -t -n -c -x -y").Operands, " "), nil, ""), true
+		}
 	case "su", "runuser", "script":
 		o := ParseOptions(args, "-c --command -s --shell -u --user -g -G")
 		if o.Has("-u --user") {
@@ -187,7 +197,13 @@ func (w *walker) input(file, stdin string) string {
 }
 
 func (w *walker) shell(args []string, stdin string) string {
-	o := parseLeading(args, "-o -O --rcfile --init-file")
+	const valued = "-o -O --rcfile --init-file"
+	o := parseLeading(args, valued)
+	for strings.HasPrefix(first(o.Operands), "+") { // as in +x, which switches an option off
+		rest := drop(o.Operands, 1+strings.Count(o.Operands[0], "o"))
+		more := parseLeading(rest, valued)
+		o.flags, o.Operands = append(o.flags, more.flags...), more.Operands
+	}
 	switch {
 	case o.Has("-n --version --help"):
 		return Unknown
@@ -233,8 +249,14 @@ func (w *walker) container(name string, args []string, stdin string) (string, bo
 	if name == "kubectl" || name == "oc" {
 		command = parseLeading(command, valued).Operands
 	}
+	var mounts []string
+	for _, volume := range o.Values("-v --volume") {
+		if parts := strings.Split(volume, ":"); len(parts) == 2 && strings.IndexAny(volume, "/.") == 0 && w.machine == Local {
+			mounts = append(mounts, Resolve(w.dir, parts[0])+":"+path.Clean(parts[1]))
+		}
+	}
 	defer w.leaveSubshell(w.enterSubshell())
-	w.scope = scope{dir: path.Clean(cmp.Or(o.Value("-w --workdir"), Unknown)), oldDir: Unknown, home: RemoteHome, machine: Container}
+	w.scope = scope{dir: path.Clean(cmp.Or(o.Value("-w --workdir"), Unknown)), oldDir: Unknown, home: RemoteHome, machine: Container, mounts: mounts}
 	if verb == "run" {
 		w.machine = Throwaway
 	}

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
 )
 
 // The markers. They are control characters, which the parser takes as part of a word.
@@ -26,7 +28,14 @@ const (
 )
 
 // Known reports whether text has no marker in it.
-func Known(text string) bool { return !strings.ContainsAny(text, Unknown+Unset+Download) }
+func Known(text string) bool {
+	for i := range len(text) {
+		if text[i] <= Download[0] {
+			return false
+		}
+	}
+	return true
+}
 
 // Show writes text for a reader.
 func Show(text string) string {
@@ -63,7 +72,7 @@ type Command struct {
 
 // Resolve makes a path absolute, unless it starts with a marker.
 func Resolve(dir, name string) string {
-	if name != "" && (name[0] == '/' || !Known(name[:1])) {
+	if name = kit.Slashed(name); name != "" && (name[0] == '/' || !Known(name[:1])) {
 		return path.Clean(name)
 	}
 	return path.Clean(dir + "/" + name)
@@ -112,6 +121,8 @@ type walker struct {
 	branch    string
 	functions []*function
 	traps     []string
+	// sourced are the files that the shell has loaded into its environment.
+	sourced []string
 	// written holds the files that the script has made, by path.
 	written map[string]string
 }
@@ -121,6 +132,8 @@ type scope struct {
 	dir, oldDir, home string
 	dirStack          []string
 	machine           Machine
+	// mounts are a container's folders that belong to this machine, as HOST:INSIDE.
+	mounts []string
 }
 
 // spend reports whether the analysis may go on.
@@ -174,10 +187,27 @@ func (w *walker) emit(c *Command) {
 		c.Branch = w.branch
 	}
 	for i := range c.Files {
-		c.Files[i].Path = Resolve(w.dir, c.Files[i].Written)
+		file := &c.Files[i]
+		if file.Path = Resolve(w.dir, file.Written); file.To != "" {
+			file.To = Resolve(w.dir, file.To)
+		}
 	}
 	if w.spend(len(w.dir) * len(c.Files)) {
 		w.visit(c)
+		w.emitMounted(c)
+	}
+}
+
+// emitMounted reports again, as local, the files that a container reaches through its mounts.
+func (w *walker) emitMounted(c *Command) {
+	for _, mount := range w.mounts {
+		host, inside, _ := strings.Cut(mount, ":")
+		for _, file := range c.Files {
+			if w.spend(1) && Within(file.Path, inside) {
+				file.Path = path.Join(host, file.Path[len(inside):])
+				w.visit(&Command{Name: c.Name, Args: c.Args, Dir: host, Branch: Unknown, Files: []Access{file}})
+			}
+		}
 	}
 }
 

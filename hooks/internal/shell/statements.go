@@ -52,11 +52,12 @@ func (w *walker) compound(command syntax.Command, stdin string) string {
 	case *syntax.Subshell:
 		return w.subshell(c.Stmts, stdin)
 	case *syntax.IfClause:
-		out := ""
+		var out strings.Builder
 		for ; c != nil; c = c.Else {
-			out += w.list(c.Cond, stdin) + w.list(c.Then, stdin)
+			out.WriteString(w.list(c.Cond, stdin))
+			out.WriteString(w.list(c.Then, stdin))
 		}
-		return out
+		return out.String()
 	case *syntax.WhileClause:
 		return w.while(c, stdin)
 	case *syntax.ForClause:
@@ -240,14 +241,19 @@ func (w *walker) redirect(s *syntax.Stmt, stdin string) (string, *Access) {
 // summarisers print nothing of what they read.
 const summarisers = "wc sha256sum sha1sum sha512sum shasum md5sum md5 cksum ssh-add ssh-keygen"
 
+// maxAppended bounds the copying for a file that is built line by line.
+const maxAppended = 4 << 10
+
 // record remembers what a file holds, in case the script goes on to run it.
 func (w *walker) record(file Access, content string) {
 	if file.Written == "/dev/null" {
 		return
 	}
 	name := Resolve(w.dir, file.Written)
-	if old := w.written[name]; file.Use == Alters && w.spend(len(old)/64) {
+	if old := w.written[name]; file.Use == Alters && len(old) < maxAppended {
 		content = old + content
+	} else if file.Use == Alters {
+		return
 	}
 	if w.written == nil {
 		w.written = map[string]string{}

@@ -47,6 +47,8 @@ func (w *walker) lookup(name string) string {
 		return w.home
 	case "PWD":
 		return w.dir
+	case "SHELL", "BASH":
+		return "/bin/bash"
 	case "OLDPWD":
 		return w.oldDir
 	case "USER", "LOGNAME":
@@ -72,12 +74,13 @@ func (w *walker) lookup(name string) string {
 	}
 	if name[0]-'1' < 9 {
 		position, _ := strconv.Atoi(name)
-		return element(w.lookup("@"), position-1)
+		return w.element(w.lookup("@"), position-1)
 	}
 	return Unset
 }
 
-func element(array string, index int) string {
+func (w *walker) element(array string, index int) string {
+	w.spend(len(array))
 	if elements := strings.Split(array, between); index >= 0 && index < len(elements) {
 		return elements[index]
 	}
@@ -116,7 +119,7 @@ func (w *walker) parameter(p *syntax.ParamExp) string {
 	value := w.lookup(p.Param.Value)
 	if index, ok := p.Index.(*syntax.Word); ok && index.Lit() != "@" && index.Lit() != "*" {
 		position, _ := strconv.Atoi(w.text(index))
-		value = element(value, position)
+		value = w.element(value, position)
 	} else if !ok && p.Index != nil {
 		w.inside(p.Index)
 	}
@@ -139,6 +142,10 @@ func (w *walker) parameter(p *syntax.ParamExp) string {
 		}
 	case syntax.AlternateUnset, syntax.AlternateUnsetOrNull:
 		return operand
+	case syntax.RemLargePrefix:
+		if operand == "*/" {
+			return path.Base(value)
+		}
 	case syntax.RemSmallSuffix, syntax.RemLargeSuffix:
 		if operand == "/*" && p.Exp.Op == syntax.RemSmallSuffix && strings.Contains(value, "/") {
 			return path.Dir(value)

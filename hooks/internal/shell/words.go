@@ -13,13 +13,23 @@ import (
 // a value is unknown.
 
 // HasGlob reports whether text may stand for several paths.
-func HasGlob(text string) bool { return strings.ContainsAny(text, "*?[") }
+func HasGlob(text string) bool { return hasAny(text, '*', '?', '[') }
+
+// hasAny is several times quicker than strings.ContainsAny on short words in WebAssembly.
+func hasAny(text string, a, b, c byte) bool {
+	for i := range len(text) {
+		if text[i] == a || text[i] == b || text[i] == c {
+			return true
+		}
+	}
+	return false
+}
 
 // fields expands words into a command's arguments.
 func (w *walker) fields(words []*syntax.Word) []string {
 	fields := make([]string, 0, len(words))
 	for _, word := range words {
-		if lit, ok := word.Parts[0].(*syntax.Lit); ok && len(word.Parts) == 1 && !strings.ContainsAny(lit.Value, `\~{`) {
+		if lit, ok := word.Parts[0].(*syntax.Lit); ok && len(word.Parts) == 1 && !hasAny(lit.Value, '\\', '~', '{') {
 			fields = append(fields, lit.Value)
 			w.work -= 1 + len(lit.Value)/8
 			continue

@@ -29,7 +29,8 @@ func wrapperNamed(name string) (wrapper, bool) {
 		return wrapper{valued: "-u --unset -C --chdir -S --split-string", chdir: "-C --chdir"}, true
 	case "command":
 		return wrapper{inert: "-v -V"}, true
-	case "builtin", "nohup", "setsid", "busybox", "unbuffer", "chronic", "caffeinate", "noglob", "fakeroot", "cross-env", "proxychains":
+	case "builtin", "nohup", "setsid", "busybox", "unbuffer", "chronic", "caffeinate", "noglob", "fakeroot", "cross-env", "proxychains",
+		"k3s", "k0s", "microk8s", "xvfb-run", "entr":
 		return wrapper{}, true
 	case "exec":
 		return wrapper{valued: "-a"}, true
@@ -47,15 +48,19 @@ func wrapperNamed(name string) (wrapper, bool) {
 		return wrapper{valued: "-w --timeout -E", skip: 1}, true
 	case "taskset", "chrt", "chroot", "gosu":
 		return wrapper{skip: 1}, true
+	case "systemd-run":
+		return wrapper{valued: "-u --unit -p --property --uid -E"}, true
+	case "retry":
+		return wrapper{valued: "-t -d -n --times --delay"}, true
 	case "sshpass":
 		return wrapper{valued: "-p -f -d -P"}, true
 	case "npx", "bunx", "pnpx", "uvx", "dotenv":
 		return wrapper{valued: "-p --package --from -e"}, true
 	case "npm", "pnpm", "yarn", "bundle", "mise", "asdf":
 		return wrapper{verb: "exec dlx"}, true
-	case "uv", "poetry", "pipenv", "pdm", "hatch", "conda", "doppler", "op":
+	case "uv", "poetry", "pipenv", "pdm", "hatch", "conda", "doppler", "op", "infisical", "dotenvx", "railway", "devbox":
 		return wrapper{verb: "run", valued: "-n --name --with --python --env-file"}, true
-	case "aws-vault", "direnv":
+	case "aws-vault", "direnv", "chamber":
 		return wrapper{verb: "exec", skip: 1}, true
 	}
 	return wrapper{}, false
@@ -81,6 +86,9 @@ func (w *walker) unwrap(name string, args []string, stdin string) (string, bool)
 		w.changeDir(dir)
 	}
 	command := drop(o.Operands, kind.skip)
+	if name == "retry" && strings.Trim(first(command), "0123456789") == "" {
+		command = drop(command, 1)
+	}
 	if name == "env" {
 		command = append(strings.Fields(o.Value("-S --split-string")), command...)
 	}
@@ -106,6 +114,9 @@ func (w *walker) xargs(args []string, stdin string) string {
 	replaces := o.Has("-I -J -i --replace")
 	if replaces || o.Has("-0 --null -d --delimiter") {
 		items = lines(stdin)
+	}
+	if o.Has("-a --arg-file") {
+		w.emit(&Command{Name: "xargs", Files: using(Shows, false, o.Values("-a --arg-file"))})
 	}
 	if len(items) == 0 || o.Has("-a --arg-file") {
 		items = []string{Unknown}

@@ -111,7 +111,7 @@ func (e escaping) after(text string) escaping {
 	return e
 }
 
-// render fills the template. With secrets, no event text is left that could form a {{NAME}}.
+// render fills the template. secrets says that the engine will look for {{NAME}} in the result.
 func (t *template) render(e *guest.Event, secrets bool) string {
 	if t == nil {
 		return e.JSON().Raw()
@@ -126,26 +126,28 @@ func (t *template) render(e *guest.Event, secrets bool) string {
 }
 
 func (p part) fill(value guest.Value, secrets bool) string {
-	if p.escape == jsonValue {
-		if value.IsString() {
-			value = guest.Text(shorten(value.String(), p.limit))
-		}
-		// In valid JSON, two opening braces meet only inside a string.
-		return strings.ReplaceAll(cmp.Or(value.Raw(), "null"), "{{", `\u007b\u007b`)
-	}
-	text := shorten(value.String(), p.limit)
+	text, brace := shorten(value.String(), p.limit), ""
 	switch p.escape {
-	case jsonString:
-		quoted := guest.Text(text).Raw()
-		return strings.ReplaceAll(quoted[1:len(quoted)-1], "{", `\u007b`)
+	case jsonValue:
+		if value.IsString() {
+			value = guest.Text(text)
+		}
+		return cmp.Or(value.Raw(), "null")
 	case form:
 		return percentEncode(text)
+	case jsonString:
+		quoted := guest.Text(text).Raw()
+		text, brace = quoted[1:len(quoted)-1], `\u007b`
 	case markup:
-		return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "'", "&#39;", "{", "&#123;").Replace(text)
+		text = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "'", "&#39;").Replace(text)
+		brace = "&#123;"
+	case plain:
+		brace = "\u200b{\u200b" // plain text has no escapes, so zero-width spaces do
 	}
-	if secrets {
-		// Plain text has no escapes, so a zero-width space keeps braces from joining.
-		return strings.ReplaceAll(text, "{", "{\u200b")
+	// The engine never fills a placeholder that is whole in the event. One that is put together
+	// here would need braces that end this text, or join one of the template's own.
+	if secrets && (strings.HasSuffix(text, "{") || strings.HasSuffix(p.before, "{")) {
+		return strings.ReplaceAll(text, "{", brace)
 	}
 	return text
 }
