@@ -183,8 +183,9 @@ func (b *bench) measure(s setting) []float64 {
 	}
 	for range b.rounds {
 		for i, e := range b.entries {
-			// Nobody pays for another's garbage.
+			// Nobody pays for another's garbage, or for the caches that another emptied.
 			runtime.GC()
+			run(e, max(counts[i]/4, 2))
 			samples[i] = append(samples[i], run(e, counts[i]).Seconds()*1e6/float64(counts[i]*s.Goroutines))
 		}
 	}

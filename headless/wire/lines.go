@@ -23,6 +23,12 @@ const keptOfLongLine = 4 << 10
 // [MaxLine] is read to its end and handed over as its start, with whole set to false. The end of
 // the input is not an error.
 func ReadLines(input io.Reader, handle func(line []byte, whole bool)) error {
+	return LendLines(input, func(line []byte, whole bool) { handle(bytes.Clone(line), whole) })
+}
+
+// LendLines is [ReadLines] for a handler that does not keep the line, and makes no garbage.
+func LendLines(input io.Reader, handle func(line []byte, whole bool)) error {
+	const keptBuffer = 1 << 20
 	reader := bufio.NewReaderSize(input, 64<<10)
 	var line []byte
 	whole := true
@@ -37,10 +43,12 @@ func ReadLines(input io.Reader, handle func(line []byte, whole bool)) error {
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 || !whole {
-			handle(line, whole)
+		if trimmed := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(trimmed) > 0 || !whole {
+			handle(trimmed, whole)
 		}
-		line, whole = nil, true
+		if line, whole = line[:0], true; cap(line) > keptBuffer {
+			line = nil
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

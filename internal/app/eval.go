@@ -31,7 +31,7 @@ func (a *App) Eval(ctx context.Context, input io.Reader, output io.Writer) error
 	encoder := json.NewEncoder(run)
 	encoder.SetEscapeHTML(false)
 	var failed error
-	err := wire.ReadLines(run, func(line []byte, whole bool) {
+	err := wire.LendLines(run, func(line []byte, whole bool) {
 		if failed == nil {
 			failed = encoder.Encode(run.judge(line, whole))
 		}
