@@ -3,4 +3,4 @@ BENCH += bench-hooks
 
 bench-hooks:
 	$(call conda,jq,jq=1.8)
-	cd bench && go run ./hooks -jq $(TOOLS)/jq/bin/jq -script bridge/hook.sh
+	cd bench && go run ./hooks -jq $(TOOLS)/jq/bin/jq -script bridge/lean.sh
