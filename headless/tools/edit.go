@@ -68,6 +68,10 @@ func (c *editCall) run(context.Context) (Result, error) {
 }
 
 func (c *editCall) edit(file *os.File) (times int, err error) {
+	if info, err := file.Stat(); err == nil && info.Size() > maxEdited {
+		return 0, errTooLargeToEdit
+	}
+	// Some of the kernel's files are longer than they say.
 	saved, err := io.ReadAll(io.LimitReader(file, maxEdited+1))
 	if err != nil {
 		return 0, err

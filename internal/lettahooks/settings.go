@@ -120,6 +120,11 @@ func (p *parser) object(value gjson.Result, what string) (map[string]gjson.Resul
 	}
 	members := map[string]gjson.Result{}
 	for key, member := range value.ForEach {
+		for _, known := range []string{"hooks", "matcher", "timeout"} {
+			if key.Str != known && strings.EqualFold(strings.TrimSpace(key.Str), known) {
+				return nil, p.fault(member, "the key %q would be ignored: write %q", key.Str, known)
+			}
+		}
 		members[key.Str] = member
 	}
 	return members, nil

@@ -31,6 +31,7 @@ func TestParse(t *testing.T) {
 
 func TestAFaultNamesItsLine(t *testing.T) {
 	for text, want := range map[string]string{
+		`[{"Hooks":[]}]`:                     `write "hooks"`,
 		`[,]`:                                "correct the JSON",
 		`{}`:                                 `"Stop" must be a list`,
 		`["./a.sh"]`:                         "must be a JSON object",
