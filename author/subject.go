@@ -19,6 +19,15 @@ type subject struct {
 	module *Module
 	name   string
 	policy *config.Config
+	// loaded is the last case's engine. It stays open until the next is made, which can then
+	// reuse its initialised modules.
+	loaded *engine.Engine
+}
+
+func (t *subject) unload(ctx context.Context) {
+	if t.loaded != nil {
+		_ = t.loaded.Close(ctx) // nothing was queued, so nothing can be lost
+	}
 }
 
 // admit refuses a case that does not suit the subject.
@@ -51,7 +60,8 @@ func (t *subject) run(ctx context.Context, runtime *engine.Runtime, c *testCase)
 	if err != nil {
 		return Result{}, c.place(err)
 	}
-	defer func() { _ = running.Close(ctx) }()
+	t.unload(ctx)
+	t.loaded = running
 
 	host := &script{replies: c.Replies, used: map[int]bool{}, state: engine.NewMemoryState()}
 	var record *engine.Record

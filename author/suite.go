@@ -138,6 +138,7 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 		return err
 	}
 	defer func() { _ = runtime.Close(context.WithoutCancel(ctx)) }()
+	defer tested.unload(ctx)
 	for _, c := range cases {
 		result, err := tested.run(ctx, runtime, c)
 		if err = cmp.Or(context.Cause(ctx), err); err != nil {
