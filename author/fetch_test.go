@@ -33,10 +33,12 @@ func (u *user) trust(server *httptest.Server) {
 func TestAddFromAURL(t *testing.T) {
 	u := startUser(t)
 	wasm := module(`{"decision":"block","reason":"fetched"}`, `{"name":"gate","events":["UserPromptSubmit"]}`)
+	newer := module(`{"decision":"block","reason":"newer"}`, `{"name":"gate","events":["UserPromptSubmit"]}`)
 	mux := http.NewServeMux()
 	plain, server := httptest.NewServer(mux), serveTLS(t, mux)
 	defer plain.Close()
 	mux.HandleFunc("/gate.wasm", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(wasm) })
+	mux.HandleFunc("/newer.wasm", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(newer) })
 	mux.Handle("/moved", http.RedirectHandler("/gate.wasm", http.StatusFound))
 	mux.Handle("/downgrade", http.RedirectHandler(plain.URL+"/gate.wasm", http.StatusFound))
 	mux.Handle("/loop", http.RedirectHandler("/loop", http.StatusFound))
@@ -70,10 +72,9 @@ func TestAddFromAURL(t *testing.T) {
 	const original = "\ufeff# Saved on Windows.\r\n# No newline at the end"
 	u.write("agent.toml", original)
 	u.agent(0, "add", "--yes", "--sha256", digestOf(wasm), server.URL+"/moved")
-	wasm = module(`{"decision":"block","reason":"newer"}`, `{"name":"gate","events":["UserPromptSubmit"]}`)
-	u.agent(0, "add", "--yes", "--update", server.URL+"/gate.wasm")
-	stored := ".agent/hooks/gate-" + digestOf(wasm)[:12] + ".wasm"
-	assert.Equal(t, original+"\r\n\r\n[[hook]]\r\nname = \"gate\"\r\nmodule = \""+stored+"\"\r\nsha256 = \""+digestOf(wasm)+"\"\r\n", u.read("agent.toml"))
+	u.agent(0, "add", "--yes", "--update", server.URL+"/newer.wasm")
+	stored := ".agent/hooks/gate-" + digestOf(newer)[:12] + ".wasm"
+	assert.Equal(t, original+"\r\n\r\n[[hook]]\r\nname = \"gate\"\r\nmodule = \""+stored+"\"\r\nsha256 = \""+digestOf(newer)+"\"\r\n", u.read("agent.toml"))
 
 	server.Close()
 	eval := u.command("eval")
