@@ -56,6 +56,19 @@ func agentCalls(t *testing.T, script string) (calls [][]string) {
 	return calls
 }
 
+// parsedCommand checks args as the binary would, and returns the command that they call.
+func parsedCommand(t *testing.T, args []string) *cobra.Command {
+	t.Helper()
+	found, rest, err := newRoot().Find(args)
+	require.NoError(t, err, args)
+	if !found.DisableFlagParsing && !slices.Contains(rest, "--help") {
+		found.InitDefaultVersionFlag()
+		require.NoError(t, found.ParseFlags(rest), args)
+		assert.NoError(t, found.ValidateArgs(found.Flags().Args()), args)
+	}
+	return found
+}
+
 func TestEveryCommandHasHelpWithAnExampleThatParses(t *testing.T) {
 	for _, command := range visibleCommands(newRoot()) {
 		path := command.CommandPath()
@@ -66,14 +79,8 @@ func TestEveryCommandHasHelpWithAnExampleThatParses(t *testing.T) {
 
 			shown := false
 			for _, args := range agentCalls(t, command.Example) {
-				found, rest, err := newRoot().Find(args)
-				require.NoError(t, err, args)
+				found := parsedCommand(t, args)
 				shown = shown || strings.HasPrefix(found.CommandPath(), path)
-				if !found.DisableFlagParsing && !slices.Contains(rest, "--help") {
-					found.InitDefaultVersionFlag()
-					require.NoError(t, found.ParseFlags(rest), args)
-					assert.NoError(t, found.ValidateArgs(found.Flags().Args()), args)
-				}
 			}
 			assert.True(t, shown, "no example calls the command")
 		})
