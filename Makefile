@@ -12,7 +12,7 @@ apt = command -v $(1) >/dev/null || { $(SUDO) apt-get update -qq && $(SUDO) env 
 NODE := $(TOOLS)/node/bin/node
 LINTER := $(TOOLS)/lint/bin/golangci-lint
 
-.PHONY: build demo test lint interop bench
+.PHONY: build demo test lint interop bench chart
 
 build:
 	CGO_ENABLED=0 go build -o bin/agent ./cmd/agent
@@ -31,6 +31,8 @@ lint: $(LINTER)
 	@unformatted=$$(git ls-files '*.go' | xargs gofmt -l); test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet -tags interop ./...
 	$(LINTER) run --build-tags interop ./...
+	cd bench && $(LINTER) run ./...
+	GOOS=wasip1 GOARCH=wasm $(LINTER) run --tests=false ./abi/... ./hooks/internal/module ./guest-examples/...
 
 $(NODE):
 	$(call conda,node,nodejs=24)
@@ -43,3 +45,7 @@ include $(wildcard mk/*.mk)
 interop: $(INTEROP)
 
 bench: $(BENCH)
+
+# Redraws the manual's chart from the last run of bench-engine.
+chart:
+	cd bench && go run ./chart < ../bin/bench-engine.json > ../docs/performance.svg
