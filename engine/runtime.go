@@ -64,6 +64,10 @@ func (r *Runtime) Stats() RuntimeStats { return r.sandbox.Stats() }
 // TracksPages reports whether a call restores only the pages that it wrote.
 func (r *Runtime) TracksPages() bool { return r.sandbox.Tracking() }
 
+// Reserve counts memory that the caller holds against MemoryBudget, which evicts idle things to
+// make room. Negative bytes give it back.
+func (r *Runtime) Reserve(bytes int64) { r.sandbox.Reserve(bytes) }
+
 // Caches reports whether compiled code is kept on disk, which needs a private CacheDir.
 func (r *Runtime) Caches() bool { return r.sandbox.Caches() }
 

@@ -102,12 +102,12 @@ func New(ctx context.Context, options Options) (_ *Server, err error) {
 	s := &Server{
 		options: options, store: options.Store, directory: Directory{options.Store}, log: options.Log,
 		cpu: fair.NewCPU(runtime.GOMAXPROCS(0)), compiling: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)/4))),
-		// A fifth of the budget is for requests in progress, and an eighth for the program itself.
-		memory: fair.NewMemory(options.Memory / 5),
 	}
 	s.follower.init()
 	s.runtime, err = app.NewRuntime(environ.Getenv(options.Environ), engine.RuntimeOptions{
-		CacheDir: options.CacheDir, CacheBudget: options.Cache, MemoryBudget: options.Memory - options.Memory/5 - options.Memory/8,
+		CacheDir: options.CacheDir, CacheBudget: options.Cache,
+		// The rest is for the program itself, and for the log on its way to the database.
+		MemoryBudget: options.Memory - max(options.Memory/10, 80<<20),
 	})
 	if err != nil {
 		return nil, err
@@ -115,6 +115,7 @@ func New(ctx context.Context, options Options) (_ *Server, err error) {
 	if !s.runtime.Caches() {
 		return nil, invalid(fmt.Errorf("the cache folder %s cannot be used: it holds machine code, so it must be one that only this user can write to", options.CacheDir))
 	}
+	s.memory = fair.NewMemory(options.Memory/5, s.runtime.Reserve)
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	s.metrics = newMetrics(s)
 	s.mux = s.newMux()

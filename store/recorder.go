@@ -30,7 +30,8 @@ const (
 	// maxBatch and maxBatchBytes keep a transaction short, since other writers wait for it.
 	maxBatch      = 1024
 	maxBatchBytes = 4 << 20
-	rowsPerInsert = 32
+	// rowsPerInsert is small because SQLite finds a named argument by a linear search.
+	rowsPerInsert = 8
 )
 
 // recorder holds the records that are on their way to the database.

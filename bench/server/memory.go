@@ -49,7 +49,7 @@ func (b *bench) tenants() {
 }
 
 func (b *bench) modules() {
-	count, busiest, budget := 200/b.scale, 50/b.scale, max(2048/b.scale, 256)
+	count, busiest, budget := 200/b.scale, 50/b.scale, max(2048/b.scale, 320)
 	fmt.Printf("Memory: %d different Go modules, of which %d are busy, in a budget of %d MiB\n", count, busiest, budget)
 	s := b.start("--memory", fmt.Sprint(budget, "MiB"))
 	defer s.Kill()

@@ -42,7 +42,15 @@ func (in *instance) dismiss() {
 	}
 }
 
-// trim evicts what was used least recently until the budget holds. It spares the module that has
+// Reserve counts memory that the caller holds against the budget, or with negative bytes gives
+// it back.
+func (r *Runtime) Reserve(bytes int64) {
+	if r.used.Add(bytes) > r.budget && bytes > 0 {
+		r.trim(nil)
+	}
+}
+
+// trim evicts what has been used least of late until the budget holds. It spares the module that has
 // just been used, with one instance: a budget too small for that would reload on every call.
 func (r *Runtime) trim(spared *module) {
 	if !r.trimming.TryLock() {
@@ -50,29 +58,34 @@ func (r *Runtime) trim(spared *module) {
 	}
 	defer r.trimming.Unlock()
 	type candidate struct {
-		module   *module
-		lastUsed time.Duration
+		module *module
+		heat   float64
 		// evict runs under the module's lock, and looks again whether the thing is still idle.
 		evict func() bool
 	}
-	// Of things last used together, the cheapest to make again comes first.
+	// Of things used together, the cheapest to make again comes first.
 	var candidates []candidate
+	present := now()
 	r.eachModule(func(m *module) {
+		whole := m.heat.at(m.lastUsed, present)
 		for i, in := range m.idle {
-			if m != spared || i < len(m.idle)-1 {
-				candidates = append(candidates, candidate{m, in.lastUsed, func() bool { return m.evictInstance(in) }})
+			evict := func() bool { return m.evictInstance(in) }
+			if i < len(m.idle)-1 { // a spare one
+				candidates = append(candidates, candidate{m, min(cooling(present-in.lastUsed), whole), evict})
+			} else if m != spared {
+				candidates = append(candidates, candidate{m, whole, evict})
 			}
 		}
 		for _, p := range m.programs {
 			if at := p.lastUsed; p.state != nil && (m != spared || at != m.lastUsed) {
-				candidates = append(candidates, candidate{m, at, func() bool { return p.evictState(at) }})
+				candidates = append(candidates, candidate{m, min(p.heat.at(at, present), whole), func() bool { return p.evictState(at) }})
 			}
 		}
 		if at := m.lastUsed; m != spared && m.code != nil {
-			candidates = append(candidates, candidate{m, at, func() bool { return m.evictCode(at) }})
+			candidates = append(candidates, candidate{m, whole, func() bool { return m.evictCode(at) }})
 		}
 	})
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.lastUsed, b.lastUsed) })
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.heat, b.heat) })
 	// Going a little further spares the next few loads this walk.
 	target := r.budget - r.budget/32
 	for _, c := range candidates {

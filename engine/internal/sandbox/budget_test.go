@@ -117,3 +117,21 @@ func TestMemoryIsFlatAcrossReloads(t *testing.T) {
 	require.NoError(t, r.Close(t.Context()))
 	require.Zero(t, r.Stats().MemoryBytes)
 }
+
+func TestAPassOverQuietModulesLeavesTheBusyOneWarm(t *testing.T) {
+	const budget = 4 << 20
+	r := testhost.Runtime(t, sandbox.Options{MemoryBudget: budget, CacheDir: t.TempDir()})
+	busy := testhost.Start(t, r, variant(t, fixture("scribble"), 0))
+	for range 10 {
+		testhost.Answer(t, busy, "", quiet)
+	}
+	for n := 1; n <= 20; n++ {
+		testhost.Answer(t, testhost.Start(t, r, variant(t, fixture("scribble"), n)), "", quiet)
+	}
+	testhost.Answer(t, busy, "", quiet)
+	require.Positive(t, r.Stats().Evictions)
+	require.Zero(t, r.Stats().CacheHits)
+
+	r.Reserve(budget)
+	require.Zero(t, r.Stats().Modules)
+}

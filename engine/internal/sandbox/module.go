@@ -32,6 +32,7 @@ type module struct {
 	idle     []*instance // the longest idle first
 	busy     int
 	lastUsed time.Duration
+	heat     heat
 	retired  bool
 }
 

@@ -21,6 +21,7 @@ type Program struct {
 	state    *state
 	initHost Host
 	lastUsed time.Duration
+	heat     heat
 	// borrowed counts the calls that took over another program's instance.
 	borrowed int
 }
@@ -143,6 +144,8 @@ func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, ho
 	}
 	m.busy++
 	p.lastUsed, m.lastUsed = at, at
+	p.heat.uses++
+	m.heat.uses++
 	in := m.take(p)
 	ready := in != nil && p.state != nil && in.state == p.state
 	slow := m.code == nil || p.state == nil || p.state.tainted

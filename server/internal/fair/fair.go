@@ -8,32 +8,41 @@ import (
 	"time"
 )
 
-// A turn that lasts this long, or uses this much fuel, was ended by the meter and not by the guest.
+// A tenant is busy once it has wanted a processor for busyFor longer than it has rested. It is no
+// longer so after a rest of at most busyMemory.
 const (
-	longTurn     = 80 * time.Microsecond
-	longTurnFuel = 300_000
+	busyFor    = 2 * time.Millisecond
+	busyMemory = 20 * time.Millisecond
 )
+
+// company is how long a processor stays reserved after a second tenant has asked for a turn.
+const company = 3 * time.Second
 
 // CPU hands out turns. The tenant that has had the least time goes next. Time counts and not
 // fuel, since a guest could pick the instructions that are slowest for their price.
 //
-// Tenants whose guests run long are kept off one processor. Guest code cannot be preempted, and
+// Unless they are alone, busy tenants are kept off one processor. Guest code cannot be preempted, and
 // Go looks at the network only from an idle processor, so without that a short call would wait
 // for milliseconds before it could even ask for a turn.
 type CPU struct {
 	mu sync.Mutex
-	// free counts idle processors, and freeLong those of them that a long turn may take.
-	free, freeLong int
+	// free counts idle processors, and freeBusy those of them that a busy tenant may take.
+	free, freeBusy int
 	waiting        []*Share
 	// floor is the most time that a tenant had used when it got a turn. One that was idle starts
 	// again from here, and so cannot save up.
 	floor time.Duration
 	epoch time.Time
+	// last is the tenant that asked last, and reserved is when the company of another wears off.
+	last     *Share
+	reserved time.Duration
+	// now is read once for each change.
+	now time.Duration
 }
 
 // NewCPU shares that many processors.
 func NewCPU(processors int) *CPU {
-	return &CPU{free: processors, freeLong: max(processors-1, 1), epoch: time.Now()}
+	return &CPU{free: processors, freeBusy: max(processors-1, 1), epoch: time.Now()}
 }
 
 // Share is one tenant's claim on a [CPU]. It is an engine.Scheduler.
@@ -43,9 +52,10 @@ type Share struct {
 	// All of these are guarded by cpu.mu.
 	used  time.Duration
 	turns []turn // that it holds
-	long  bool   // its last turn was
-	queue []chan struct{}
-	spent int64
+	// load is the time in its turns less that of its rests, the last of which began at rested.
+	load, rested time.Duration
+	queue        []chan struct{}
+	spent        int64
 	// rate is fuel a second, or zero. paidUntil is when the fuel used so far will have been earned.
 	rate      int64
 	paidUntil time.Time
@@ -53,7 +63,7 @@ type Share struct {
 
 type turn struct {
 	began time.Duration // since the epoch
-	long  bool
+	busy  bool
 }
 
 // NewShare adds a tenant. A share that is idle holds nothing, and needs no closing.
@@ -104,8 +114,14 @@ func (s *Share) Acquire(ctx context.Context) error {
 		}
 		c.mu.Lock()
 	}
+	if c.now = time.Since(c.epoch); c.last != s && c.last != nil {
+		c.reserved = c.now + company
+	}
+	c.last = s
 	if len(s.queue) == 0 {
-		s.used = max(s.used, c.floor)
+		if s.used = max(s.used, c.floor); len(s.turns) == 0 {
+			s.load = max(s.load-(c.now-s.rested), 0)
+		}
 		if c.fits(s) {
 			c.take(s)
 			c.mu.Unlock()
@@ -127,7 +143,7 @@ func (s *Share) Acquire(ctx context.Context) error {
 	if i := slices.Index(s.queue, granted); i >= 0 {
 		c.dequeue(s, i)
 	} else {
-		c.give(s, 0)
+		c.give(s)
 	}
 	return ctx.Err()
 }
@@ -143,29 +159,33 @@ func (s *Share) Release(fuel int64) {
 		}
 		s.paidUntil = s.paidUntil.Add(time.Duration(min(float64(fuel)/float64(s.rate), 3600) * float64(time.Second)))
 	}
-	s.cpu.give(s, fuel)
+	s.cpu.give(s)
 }
 
-func (c *CPU) fits(s *Share) bool { return c.free > 0 && (!s.long || c.freeLong > 0) }
+func (s *Share) busy() bool { return s.load >= busyFor && s.cpu.now < s.cpu.reserved }
+
+func (c *CPU) fits(s *Share) bool { return c.free > 0 && (!s.busy() || c.freeBusy > 0) }
 
 func (c *CPU) take(s *Share) {
 	c.free--
-	s.turns = append(s.turns, turn{time.Since(c.epoch), s.long})
-	if s.long {
-		c.freeLong--
+	s.turns = append(s.turns, turn{c.now, s.busy()})
+	if s.busy() {
+		c.freeBusy--
 	}
 	c.floor = max(c.floor, s.used)
 }
 
 // give takes a processor back from s, and hands out all that can be.
-func (c *CPU) give(s *Share, fuel int64) {
+func (c *CPU) give(s *Share) {
 	// Which of its turns ends is not known, but the sums come out right.
 	oldest := s.turns[0]
 	s.turns = slices.Delete(s.turns, 0, 1)
-	lasted := time.Since(c.epoch) - oldest.began
-	s.used, s.long = s.used+lasted, lasted >= longTurn || fuel >= longTurnFuel
-	if c.free++; oldest.long {
-		c.freeLong++
+	c.now = time.Since(c.epoch)
+	s.rested = c.now
+	lasted := s.rested - oldest.began
+	s.used, s.load = s.used+lasted, min(s.load+lasted, busyMemory)
+	if c.free++; oldest.busy {
+		c.freeBusy++
 	}
 	for c.free > 0 {
 		var next *Share

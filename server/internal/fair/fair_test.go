@@ -53,20 +53,37 @@ func TestTimeIsSharedByTenantAndNotByConnection(t *testing.T) {
 
 func TestAShortCallWaitsForAtMostOneTurn(t *testing.T) {
 	for processors, longest := range map[int]time.Duration{1: slice, 2: 0, 8: 0} {
-		simulate(t, 30*time.Millisecond, func(ctx context.Context, group *sync.WaitGroup) {
+		simulate(t, 50*time.Millisecond, func(ctx context.Context, group *sync.WaitGroup) {
 			cpu := NewCPU(processors)
 			spin(ctx, group, cpu.NewShare(), 16, slice)
 			light := cpu.NewShare()
+			require.NoError(t, light.Acquire(ctx))
+			light.Release(0)
+			time.Sleep(2 * busyFor)
 			for range 20 {
 				time.Sleep(1013 * time.Microsecond)
 				asked := time.Now()
 				require.NoError(t, light.Acquire(ctx))
 				assert.LessOrEqual(t, time.Since(asked), longest, "%d processors", processors)
-				time.Sleep(10 * time.Microsecond)
+				time.Sleep(3 * slice)
 				light.Release(1000)
 			}
 		})
 	}
+}
+
+func TestATenantThatIsAloneGetsEveryProcessor(t *testing.T) {
+	var turns *atomic.Int64
+	simulate(t, company+time.Second, func(ctx context.Context, group *sync.WaitGroup) {
+		cpu := NewCPU(2)
+		earlier := cpu.NewShare()
+		require.NoError(t, earlier.Acquire(ctx))
+		earlier.Release(0)
+		turns = spin(ctx, group, cpu.NewShare(), 4, 10*time.Millisecond)
+		time.Sleep(company)
+		turns.Store(0)
+	})
+	assert.InDelta(t, 200, turns.Load(), 5)
 }
 
 func TestIdlenessIsNotSavedUp(t *testing.T) {
@@ -92,17 +109,18 @@ func TestRateBoundsFuelAndGivingUpLosesNoProcessor(t *testing.T) {
 		spin(ctx, group, cpu.NewShare(), 4, 10*time.Millisecond)
 	})
 	assert.InDelta(t, 400, turns.Load(), 10, "three seconds' worth, and a burst of one")
-	assert.Equal(t, [2]int{2, 1}, [2]int{cpu.free, cpu.freeLong})
+	assert.Equal(t, [2]int{2, 1}, [2]int{cpu.free, cpu.freeBusy})
 	assert.Empty(t, cpu.waiting)
 }
 
 func TestMemoryIsKeptForTenantsThatHoldLittle(t *testing.T) {
-	pool := NewMemory(400 << 20)
+	var told int64
+	pool := NewMemory(400<<20, func(bytes int64) { told += bytes })
 	greedy, second, modestOne := pool.NewAccount(), pool.NewAccount(), pool.NewAccount()
 	require.NoError(t, greedy.Hold(300<<20))
 	require.ErrorIs(t, greedy.Hold(1), ErrFull)
 	require.ErrorIs(t, second.Hold(modest+1), ErrFull)
 	require.NoError(t, modestOne.Hold(modest))
 	require.NoError(t, greedy.Hold(-300<<20))
-	assert.EqualValues(t, modest, pool.Held())
+	assert.Equal(t, [2]int64{modest, modest}, [2]int64{pool.Held(), told})
 }

@@ -14,12 +14,16 @@ const modest = 16 << 20
 // Memory bounds what requests hold while they are in progress. It refuses and never waits, so
 // requests that hold some cannot deadlock over more.
 type Memory struct {
-	size int64
-	held atomic.Int64
+	size    int64
+	held    atomic.Int64
+	changed func(bytes int64)
 }
 
 // NewMemory returns a pool of that size. Its last quarter is kept for tenants that hold little.
-func NewMemory(size int64) *Memory { return &Memory{size: size} }
+// changed hears of every hold that is granted, or given back.
+func NewMemory(size int64, changed func(bytes int64)) *Memory {
+	return &Memory{size: size, changed: changed}
+}
 
 // Held returns the bytes that are held now.
 func (m *Memory) Held() int64 { return m.held.Load() }
@@ -38,6 +42,7 @@ func (a *Account) Hold(bytes int64) error {
 	m := a.pool
 	own, all := a.held.Add(bytes), m.held.Add(bytes)
 	if bytes <= 0 || all <= m.size/4*3 || own <= modest && all <= m.size {
+		m.changed(bytes)
 		return nil
 	}
 	a.held.Add(-bytes)
