@@ -64,7 +64,9 @@ func measure(ctx context.Context, dir string) error {
 	if g, err := driver.Run(ctx, &a); g.TotalTurns != turns {
 		return fmt.Errorf("the goal stopped in turn %d: %w", g.TotalTurns, err)
 	}
-	median := func(from int) time.Duration { return slices.Sorted(slices.Values(a.costs[from : from+window]))[window/2] }
+	median := func(from int) time.Duration {
+		return slices.Sorted(slices.Values(a.costs[from : from+window]))[window/2]
+	}
 	for _, from := range []int{10, 1000, 10_000} {
 		fmt.Printf("from turn %6d: %4d µs a turn, %.2f of turn 10\n", from, median(from).Microseconds(), float64(median(from))/float64(median(10)))
 	}
