@@ -242,6 +242,10 @@ func (s *Server) writeError(w http.ResponseWriter, err error) {
 	}
 }
 
+// refusalDelay keeps a caller that ignores Retry-After, or has no token, from taking a processor
+// for its refusals.
+const refusalDelay = 10 * time.Millisecond
+
 // announce sets the headers that go with a refusal, and counts it.
 func (s *Server) announce(w http.ResponseWriter, err error) *Refusal {
 	refusal := s.refusalFor(err)
@@ -250,6 +254,9 @@ func (s *Server) announce(w http.ResponseWriter, err error) *Refusal {
 	}
 	if refusal.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	if refusal.RetryAfter > 0 || refusal.Status == http.StatusUnauthorized {
+		time.Sleep(refusalDelay)
 	}
 	s.metrics.refusals.WithLabelValues(strconv.Itoa(refusal.Status)).Inc()
 	return refusal

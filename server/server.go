@@ -83,6 +83,9 @@ type Server struct {
 	events    atomic.Int64 // in progress
 	lastFault atomic.Int64
 	draining  atomic.Bool
+	// ballast is never touched, so it takes no memory. It makes collections rare while the heap is
+	// small, and each one stops every tenant until the guests that are running yield.
+	ballast []byte
 
 	operator atomic.Pointer[operatorPolicy]
 	follower follower
@@ -103,6 +106,7 @@ func New(ctx context.Context, options Options) (_ *Server, err error) {
 		options: options, store: options.Store, directory: Directory{options.Store}, log: options.Log,
 		cpu: fair.NewCPU(runtime.GOMAXPROCS(0)), compiling: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)/4))),
 	}
+	s.ballast = make([]byte, options.Memory/32)
 	s.follower.init()
 	s.runtime, err = app.NewRuntime(environ.Getenv(options.Environ), engine.RuntimeOptions{
 		CacheDir: options.CacheDir, CacheBudget: options.Cache,

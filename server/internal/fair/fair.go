@@ -151,7 +151,6 @@ func (s *Share) Acquire(ctx context.Context) error {
 // Release ends a turn in which so much fuel was used.
 func (s *Share) Release(fuel int64) {
 	s.cpu.mu.Lock()
-	defer s.cpu.mu.Unlock()
 	s.spent += fuel
 	if s.rate > 0 {
 		if full := time.Now().Add(-time.Second); s.paidUntil.Before(full) {
@@ -160,6 +159,11 @@ func (s *Share) Release(fuel int64) {
 		s.paidUntil = s.paidUntil.Add(time.Duration(min(float64(fuel)/float64(s.rate), 3600) * float64(time.Second)))
 	}
 	s.cpu.give(s)
+	busy := s.busy()
+	s.cpu.mu.Unlock()
+	if busy {
+		yieldThread()
+	}
 }
 
 func (s *Share) busy() bool { return s.load >= busyFor && s.cpu.now < s.cpu.reserved }

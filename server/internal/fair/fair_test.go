@@ -121,6 +121,8 @@ func TestMemoryIsKeptForTenantsThatHoldLittle(t *testing.T) {
 	require.ErrorIs(t, greedy.Hold(1), ErrFull)
 	require.ErrorIs(t, second.Hold(modest+1), ErrFull)
 	require.NoError(t, modestOne.Hold(modest))
+	assert.Equal(t, [2]bool{true, false}, [2]bool{greedy.Crowded(), second.Crowded()})
 	require.NoError(t, greedy.Hold(-300<<20))
+	assert.False(t, greedy.Crowded())
 	assert.Equal(t, [2]int64{modest, modest}, [2]int64{pool.Held(), told})
 }

@@ -32,6 +32,8 @@ func (m *Memory) Held() int64 { return m.held.Load() }
 type Account struct {
 	pool *Memory
 	held atomic.Int64
+	// crowded is set by a refusal, and cleared when half of what was held then has been given back.
+	crowded atomic.Int64
 }
 
 // NewAccount adds a tenant.
@@ -43,9 +45,19 @@ func (a *Account) Hold(bytes int64) error {
 	own, all := a.held.Add(bytes), m.held.Add(bytes)
 	if bytes <= 0 || all <= m.size/4*3 || own <= modest && all <= m.size {
 		m.changed(bytes)
+		if crowded := a.crowded.Load(); crowded > 0 && own <= crowded/2 {
+			a.crowded.Store(0)
+		}
 		return nil
 	}
-	a.held.Add(-bytes)
+	a.crowded.Store(a.held.Add(-bytes))
 	m.held.Add(-bytes)
 	return ErrFull
+}
+
+// Crowded reports whether the tenant's own requests have filled its room, so that starting
+// another would only waste the work until it is refused too.
+func (a *Account) Crowded() bool {
+	crowded := a.crowded.Load()
+	return crowded > modest && a.held.Load() > crowded/2
 }
