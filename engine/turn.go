@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -71,12 +72,13 @@ func (t *turn) pause() error {
 	return t.refused
 }
 
+// resume waits for a turn also after a refusal, since cleaning up after the guest is work too.
 func (t *turn) resume(ctx context.Context) (waited time.Duration, err error) {
-	if t.scheduler == nil || t.refused != nil {
-		return 0, t.refused
+	if t.scheduler == nil {
+		return 0, nil
 	}
 	start := time.Now()
-	t.refused = t.scheduler.Acquire(ctx)
-	t.scheduled = t.refused == nil
+	err = t.scheduler.Acquire(ctx)
+	t.scheduled, t.refused = err == nil, cmp.Or(t.refused, err)
 	return time.Since(start), t.refused
 }

@@ -103,7 +103,7 @@ func (b *bench) fairness() {
 	light := s.tenant("light", nil)
 	check(light.Install(ctx, "rule", b.guest("server/guest"), own("light")))
 	measure := func() []time.Duration {
-		times := make([]time.Duration, max(3000/b.scale, 500))
+		times := make([]time.Duration, max(3000/b.scale, 1000))
 		for i := range times {
 			time.Sleep(2 * time.Millisecond)
 			start := time.Now()

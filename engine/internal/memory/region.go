@@ -169,6 +169,15 @@ func (r *Region) Snapshot(like *Snapshot) *Snapshot {
 
 func equal(a, b *page) bool { return bytes.Equal(a[:], b[:]) }
 
+// Shed gives back what Restore would, a piece at a time, and calls between after each. All at
+// once it keeps the processor for milliseconds.
+func (r *Region) Shed(between func()) {
+	const piece = 1 << 20
+	for at := r.holds.Size() + slack; at+piece < r.size && discard(r.mapped[at:at+piece]) == nil; at += piece {
+		between()
+	}
+}
+
 // Restore undoes all that the guest did to the memory, growth included. view is the runtime's
 // handle on it. After an error the region is fit only to be freed.
 func (r *Region) Restore(view api.Memory) error {

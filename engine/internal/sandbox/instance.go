@@ -43,6 +43,7 @@ type instance struct {
 	// function is the export that ran last, and owns the native stack.
 	function     api.Function
 	functionName string
+	stackBytes   int
 	args         [2]uint64
 	invocation   Invocation
 
@@ -110,7 +111,7 @@ func (in *instance) close() {
 }
 
 func (in *instance) footprint() int64 {
-	n := in.overhead + in.memory.Footprint()
+	n := in.overhead + heapFactor*int64(in.stackBytes) + in.memory.Footprint()
 	if in.kernelMemory != nil {
 		n += in.kernelMemory.Footprint()
 	}
@@ -179,8 +180,12 @@ func (in *instance) restore() error {
 // tidy drops what an invocation left outside the guest.
 func (in *instance) tidy() error {
 	in.dismiss()
-	if in.invocation.stackGranted > stackStep && in.nativeStack() > keptStack {
-		in.function = nil
+	if in.invocation.stackGranted > stackStep {
+		// A stack that has grown is kept and counted: growing it anew for every call of a deep
+		// guest would keep the collector, which stops all guests, running.
+		if in.stackBytes = in.nativeStack(); in.stackBytes > maxNativeStack {
+			in.function, in.stackBytes = nil, 0
+		}
 	}
 	in.invocation = Invocation{Context: in.invocation.Context}
 	if in.kernel == nil {

@@ -21,8 +21,6 @@ const (
 	// The estimate can be fooled, so after each stackStep of it the real stack is looked at too.
 	stackStep      = 64 << 10
 	maxNativeStack = 8 << 20
-	// keptStack is the largest stack that an idle instance keeps.
-	keptStack = 256 << 10
 
 	// piece is the most that the host moves between two looks at the meter.
 	piece = 256 << 10
@@ -105,14 +103,16 @@ func (c *Invocation) Charge(n int) { c.spend(n / meter.BytesPerFuel) }
 
 // refill is what the guest calls when its fuel or its stack allowance has run out.
 func (c *Invocation) refill() {
+	overdue := false
 	if left := int(int32(c.instance.stack.Get())); left < 0 {
 		more := stackStep - left
 		if c.stackGranted += more; c.stackGranted > maxStack || c.instance.nativeStack() > maxNativeStack {
 			c.abort(tooDeep())
 		}
 		c.instance.stack.Set(stackStep)
+		overdue = now()-c.sliceBegan > yieldEvery // growing the real stack costs time and no fuel
 	}
-	if c.fuelLeft() < 0 {
+	if overdue || c.fuelLeft() < 0 {
 		c.refuel()
 	}
 }
@@ -123,7 +123,8 @@ func (c *Invocation) refuel() {
 		c.abort(outOfFuel(c.limits))
 	}
 	at := c.checkTime()
-	c.slice = min(max(c.slice*int64(yieldEvery)/int64(max(at-c.sliceBegan, 1)), leastSlice), mostSlice)
+	// It grows slowly: bulk work is paid for ahead, so a slice can seem much quicker than it was.
+	c.slice = min(max(c.slice*int64(yieldEvery)/int64(max(at-c.sliceBegan, 1)), leastSlice), c.slice*3/2, mostSlice)
 	paused, err := c.host.Yield(c.caller, used)
 	if err != nil {
 		c.abort(interrupted(err))

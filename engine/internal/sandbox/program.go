@@ -126,6 +126,7 @@ func (p *Program) Call(ctx context.Context, event []byte, host Host) (Result, er
 		return Result{}, err
 	}
 	result, failed := in.begin(ctx, host, p.key.limits, in.lastUsed).handle(&p.how, event)
+	in.memory.Shed(func() { _, _ = host.Yield(ctx, result.Fuel) }) // it goes on whatever the answer
 	clean = !in.tainted() && in.restore() == nil
 	if failed != nil {
 		return result, failed
