@@ -124,10 +124,16 @@ func (l *loader) module(file *File, name string) (Module, error) {
 	}
 	l.config.watch.add(path)
 	module, err := readModule(path, l.Inspect)
-	if err == nil {
-		l.modules[path] = module
+	if err != nil {
+		return module, err
 	}
-	return module, err
+	for _, known := range l.modules {
+		if known.Digest == module.Digest {
+			module = known // so that many links to one file keep one copy
+		}
+	}
+	l.modules[path] = module
+	return module, nil
 }
 
 // admit makes the entry's hook, and holds a project's to trust and to the user's ceiling.

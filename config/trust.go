@@ -128,7 +128,7 @@ func (l *loader) untrusted(because string) error {
 	if len(l.trustRecord().Files) > 0 {
 		state = "as it now stands"
 	}
-	return fmt.Errorf("%w %s, and %s: review the file and run agent trust (in CI, pass --trust-project), or set it aside with agent trust --never", ErrUntrusted, state, because)
+	return fmt.Errorf("%w %s, and %.300s: review the file and run agent trust (in CI, pass --trust-project), or set it aside with agent trust --never", ErrUntrusted, state, because)
 }
 
 // Review is what a user is shown before trusting a project.

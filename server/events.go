@@ -82,7 +82,11 @@ func (j judging) Observe(ctx context.Context, event []byte) error {
 
 func (j judging) ask(ctx context.Context, event []byte, method func(context.Context, []byte) (abi.Outcome, error)) (abi.Outcome, error) {
 	started := time.Now()
+	ctx, outage := watchStorage(ctx)
 	outcome, err := method(ctx, event)
+	if outage.Load() {
+		err = errOwnFault
+	}
 	for i := range outcome.Hooks {
 		hook := &outcome.Hooks[i]
 		if hook.Failure == "" {
@@ -162,7 +166,7 @@ func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
 		if payload, err = req.body(bridge.MaxPayloadBytes); err != nil {
 			return err
 		}
-		options := bridge.Options{Sessions: quietSessions{s, s.store.Sessions(j.tenant.id)}, MaxStopBlocks: j.policy.operator.MaxStopBlocks}
+		options := bridge.Options{Sessions: tenantSessions{s, j.tenant.id}, MaxStopBlocks: j.policy.operator.MaxStopBlocks}
 		return req.reply(http.StatusOK, hostBody(host, host.Handle(req.ctx, payload, j, options)))
 	})
 	if err == nil || unknownHost != nil {
@@ -186,19 +190,4 @@ func hostBody(host *bridge.Host, reply bridge.Reply) any {
 		return object{"exit": reply.Exit, "stdout": reply.Stdout, "stderr": reply.Stderr}
 	}
 	return json.RawMessage(cmp.Or(reply.Stdout, "{}"))
-}
-
-// quietSessions keeps the database's errors from tenants.
-type quietSessions struct {
-	server   *Server
-	sessions store.Sessions
-}
-
-func (q quietSessions) Load(ctx context.Context, key string) ([]byte, error) {
-	value, err := q.sessions.Load(ctx, key)
-	return value, judging{server: q.server}.explain(err)
-}
-
-func (q quietSessions) Save(ctx context.Context, key string, value []byte) error {
-	return judging{server: q.server}.explain(q.sessions.Save(ctx, key, value))
 }

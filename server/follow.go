@@ -98,14 +98,19 @@ func (s *Server) noteChanges(changed map[string]int64) {
 	for id, version := range changed {
 		f.versions[id], f.clock = version, max(f.clock, version)
 		if t := f.tenants[id]; t != nil {
-			for _, hash := range t.tokens {
-				delete(f.tokens, hash)
-			}
-			t.tokens = nil
+			f.forgetTokens(t)
 			// Not only at its next event: its observers are at work, and it may have been removed.
 			s.refreshSoon(t)
 		}
 	}
+}
+
+// forgetTokens needs f.mu.
+func (f *follower) forgetTokens(t *tenant) {
+	for _, hash := range t.tokens {
+		delete(f.tokens, hash)
+	}
+	t.tokens = nil
 }
 
 var errNoToken = refuse(http.StatusUnauthorized, `the request has no valid token: send "Authorization: Bearer TOKEN", with one from the server's operator`)
@@ -164,6 +169,8 @@ func (s *Server) loadedTenants() []*tenant {
 // forget drops a tenant that has been removed.
 func (s *Server) forget(t *tenant) {
 	s.follower.mu.Lock()
+	t.removed.Store(true)
+	s.follower.forgetTokens(t)
 	delete(s.follower.tenants, t.id)
 	s.follower.mu.Unlock()
 	if p := t.policy.Load(); p != nil {

@@ -3,6 +3,8 @@ package server
 import (
 	"bytes"
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -208,4 +210,19 @@ func TestDecisionsArePaged(t *testing.T) {
 	for _, query := range []string{"limit=0", "before=x", "decision=maybe", "event=Nope", "tenant=other"} {
 		acme.must(400, "GET", "/v1/decisions?"+query, nil)
 	}
+}
+
+func TestAHookThatShrugsOffAnOutageGivesNoPass(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	acme := r.add("acme", nil)
+	acme.install("counter", puppet(t), obj{"grant": obj{"state": true}, "config": obj{"calls": []obj{{"op": "add", "key": "n"}}}})
+	assert.Equal(t, "pass", acme.judge().Get("decision"))
+
+	db, err := sql.Open("sqlite", r.dsn+"?_busy_timeout=30000")
+	require.NoError(t, err)
+	_, err = db.ExecContext(t.Context(), "DROP TABLE state")
+	require.NoError(t, errors.Join(err, db.Close()))
+	assert.Equal(t, "block", acme.must(503, "POST", "/v1/events", servetest.Bash("ls")).Get("decision"))
+	assert.NotContains(t, acme.must(200, "GET", "/v1/decisions", nil).Body, "server.db")
 }

@@ -34,7 +34,7 @@ type tenant struct {
 	// loading is held to make a policy, changing to edit the stored one, compiling while a
 	// child process works for this tenant, and searching while its log is read.
 	loading, changing, compiling, searching gate
-	refreshing                              atomic.Bool
+	refreshing, removed                     atomic.Bool
 	// events and requests count those in progress.
 	events, requests atomic.Int64
 	// tokens has the hashes that the follower remembers, under its lock.
@@ -123,7 +123,7 @@ func (t *tenant) reload() error {
 	options := engine.Options{
 		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: p.operator.ProjectDir, KeepBroken: true,
 		Environ: func() []string { return s.options.Environ }, HideEnv: app.HostSecrets(), Model: p.operator.model,
-		State: s.store.State(), Outbox: s.store.Outbox(), Recorder: s.store,
+		State: tenantState{s}, Outbox: s.store.Outbox(), Recorder: s.store,
 		Warn: func(message string) { s.log.Warn(message, "tenant", p.name) },
 	}
 	for _, hook := range p.operator.Hooks() {
@@ -156,6 +156,9 @@ func (t *tenant) reload() error {
 	t.share.SetRate(ceiling.FuelPerSecond)
 	if old := t.policy.Swap(p); old != nil {
 		old.Release()
+	}
+	if t.removed.Load() { // since it was read
+		t.unload()
 	}
 	return nil
 }

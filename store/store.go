@@ -108,13 +108,16 @@ func (s *Store) Close() error {
 	return err
 }
 
+// ErrDatabase is in every failure of the database itself, as opposed to a refusal of a request.
+var ErrDatabase = errors.New("database")
+
 // explain adds the place and the remedy to a driver's error.
 func (s *Store) explain(err error) error {
 	if err == nil || errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
 	if remedy := s.backend.remedy(err); remedy != "" {
-		return fmt.Errorf("database %s: %w; %s", s.backend.name(), err, remedy)
+		return fmt.Errorf("%w %s: %w; %s", ErrDatabase, s.backend.name(), err, remedy)
 	}
-	return fmt.Errorf("database %s: %w", s.backend.name(), err)
+	return fmt.Errorf("%w %s: %w", ErrDatabase, s.backend.name(), err)
 }

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// outageKey holds, in an event's context, the flag that the database failed one of its hooks. The
+// event then gets no verdict, since the hook may have taken the error for a reason to pass.
+type outageKey struct{}
+
+func watchStorage(ctx context.Context) (context.Context, *atomic.Bool) {
+	outage := new(atomic.Bool)
+	return context.WithValue(ctx, outageKey{}, outage), outage
+}
+
+// hide keeps the database's errors, which name its place, from tenants.
+func (s *Server) hide(ctx context.Context, err error) error {
+	if !errors.Is(err, store.ErrDatabase) {
+		return err
+	}
+	if outage, ok := ctx.Value(outageKey{}).(*atomic.Bool); ok {
+		outage.Store(true)
+	}
+	return s.refusalFor(err)
+}
+
+// tenantState is the store's [engine.State], as tenants' hooks see it.
+type tenantState struct{ *Server }
+
+func (s tenantState) Get(ctx context.Context, hook engine.HookID, key string) (json.RawMessage, error) {
+	value, err := s.store.State().Get(ctx, hook, key)
+	return value, s.hide(ctx, err)
+}
+
+func (s tenantState) Set(ctx context.Context, hook engine.HookID, key string, value json.RawMessage, ttl time.Duration) error {
+	return s.hide(ctx, s.store.State().Set(ctx, hook, key, value, ttl))
+}
+
+func (s tenantState) Add(ctx context.Context, hook engine.HookID, key string, delta int64, ttl time.Duration) (int64, error) {
+	sum, err := s.store.State().Add(ctx, hook, key, delta, ttl)
+	return sum, s.hide(ctx, err)
+}
+
+// tenantSessions is what the bridge remembers for a tenant.
+type tenantSessions struct {
+	*Server
+	id string
+}
+
+func (s tenantSessions) Load(ctx context.Context, key string) ([]byte, error) {
+	value, err := s.store.Sessions(s.id).Load(ctx, key)
+	return value, s.hide(ctx, err)
+}
+
+func (s tenantSessions) Save(ctx context.Context, key string, value []byte) error {
+	return s.hide(ctx, s.store.Sessions(s.id).Save(ctx, key, value))
+}
