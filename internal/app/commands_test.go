@@ -63,6 +63,7 @@ func TestTrustFromTheCommandLine(t *testing.T) {
 	stdout, _ := s.Run(0, "trust")
 	assert.Contains(t, stdout, `run t ["echo" "\x1b[2K"]`)
 	s.Run(0, "check")
+	s.Run(2, "trust", "--forget", "--never")
 	s.Run(0, "trust", "--forget")
 	stdout, _ = s.Run(2, "check", "--json")
 	assert.Contains(t, gjson.Get(stdout, "problems.0").Str, "not trusted")
