@@ -1,7 +1,9 @@
 package guest
 
 import (
+	"encoding/binary"
 	"math/bits"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -138,58 +140,64 @@ func nextKey(s string, i int) (key string, value int) {
 
 // unescape decodes the inside of a JSON string as encoding/json does. It copies only if it must.
 func unescape(s string) string {
-	var out []byte
-	done := 0
-	for i := nextSpecial(s, 0); i < len(s); i = nextSpecial(s, i) {
-		r, size := utf8.RuneError, 1
-		if s[i] == '\\' {
-			r, size = escaped(s[i:])
-		} else if _, valid := utf8.DecodeRuneInString(s[i:]); valid > 1 {
-			i += valid
-			continue
-		}
-		if out == nil {
-			out = reserve(len(s))
-		}
-		out = utf8.AppendRune(append(out, s[done:i]...), r)
-		i += size
-		done = i
-	}
-	if out == nil {
+	i := nextSpecial(s, 0)
+	if i == len(s) || strings.IndexByte(s[i:], '\\') < 0 && utf8.ValidString(s[i:]) {
 		return s
 	}
-	return asString(append(out, s[done:]...))
+	out := append(reserve(len(s)), s[:i]...)
+	for i < len(s) {
+		if out, i = unescapeASCII(out, s, i); i == len(s) {
+			break
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if r == '\\' {
+			r, size = escaped(s[i:])
+		}
+		out, i = utf8.AppendRune(out, r), i+size
+	}
+	return asString(out)
 }
+
+// unescapeASCII goes on from i for as long as s is like source code, which has an escape every few
+// bytes. It copies eight at a time, and keeps those before the escape.
+func unescapeASCII(out []byte, s string, i int) ([]byte, int) {
+	n, room := len(out), out[:cap(out)]
+	for i+9 <= len(s) && n+8 <= len(room) {
+		w := word(s[i:])
+		binary.LittleEndian.PutUint64(room[n:], w)
+		plain := bits.TrailingZeros64(special(w)) >> 3
+		if i, n = i+plain, n+plain; plain == 8 {
+			continue
+		}
+		if s[i] != '\\' || shortEscapes[s[i+1]] == 0 {
+			break
+		}
+		room[n] = shortEscapes[s[i+1]]
+		i, n = i+2, n+1
+	}
+	return room[:n], i
+}
+
+var shortEscapes = [256]byte{'n': '\n', 't': '\t', 'r': '\r', 'b': '\b', 'f': '\f', '"': '"', '\\': '\\', '/': '/'}
 
 // escaped decodes the escape sequence that s starts with.
 func escaped(s string) (r rune, size int) {
 	if len(s) < 2 {
 		return utf8.RuneError, 1
 	}
-	switch s[1] {
-	case 'n':
-		return '\n', 2
-	case 't':
-		return '\t', 2
-	case 'r':
-		return '\r', 2
-	case 'b':
-		return '\b', 2
-	case 'f':
-		return '\f', 2
-	case 'u':
-		if r = codeUnit(s); r < 0 {
-			return utf8.RuneError, 2
-		}
-		if !utf16.IsSurrogate(r) {
-			return r, 6
-		}
-		if r = utf16.DecodeRune(r, codeUnit(s[6:])); r != utf8.RuneError {
-			return r, 12
-		}
+	if s[1] != 'u' {
+		return rune(shortEscapes[s[1]]), 2
+	}
+	if r = codeUnit(s); r < 0 {
+		return utf8.RuneError, 2
+	}
+	if !utf16.IsSurrogate(r) {
 		return r, 6
 	}
-	return rune(s[1]), 2
+	if r = utf16.DecodeRune(r, codeUnit(s[6:])); r != utf8.RuneError {
+		return r, 12
+	}
+	return r, 6
 }
 
 // codeUnit decodes the \uXXXX that s starts with, or returns -1.

@@ -44,6 +44,11 @@ var formats = [...]format{
 // shortestKey is no longer than any key in formats.
 const shortestKey = 20
 
+// otherStarts are how the secrets begin that knownFormat finds without the table.
+var otherStarts = [...]string{"eyJ", "SG.", "ya29", "hvs", "hooks", "discord"}
+
+const telegramLength = 35
+
 // knownFormat looks at the word text[start:end], whose leading dashes end at bare.
 func knownFormat(text string, start, bare, end int) (Match, bool) {
 	word := text[bare:end]
@@ -69,7 +74,7 @@ func knownFormat(text string, start, bare, end int) (Match, bool) {
 		return found("Discord webhook URL", from, to)
 	case len(word) < shortestKey:
 		return Match{}, false
-	case strings.HasPrefix(word, "AA") && len(word) == 35 && bare > 8 && text[bare-1] == ':' && all(text[bare-9:bare-1], isDigit):
+	case strings.HasPrefix(word, "AA") && len(word) == telegramLength && bare > 8 && text[bare-1] == ':' && all(text[bare-9:bare-1], isDigit):
 		return found("Telegram bot token", bare, end)
 	}
 	for i := range formats {

@@ -1,9 +1,15 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // sample is how much of a value is read before it is judged, so that refusing one is cheap.
 const sample = 64
+
+// programs take a password by a one-letter flag.
+var programs = [...]string{"curl", "mysql", "mysqldump", "mariadb", "sshpass", "login", "redis-cli"}
 
 // guess looks for a secret that the word text[start:end] announces. Its dashes end at bare.
 func (s *scanner) guess(start, bare, end int) (Match, bool) {
@@ -11,16 +17,18 @@ func (s *scanner) guess(start, bare, end int) (Match, bool) {
 	if strings.HasPrefix(text[end:], "://") {
 		return urlPassword(text, end+len("://"))
 	}
-	switch name {
-	case "curl", "mysql", "mysqldump", "mariadb", "sshpass", "login", "redis-cli":
-		s.program = name
+	switch {
+	case slices.Contains(programs[:], name):
+		if s.program = name; end > s.lineEnd {
+			s.lineEnd = span(text, end, func(c byte) bool { return c != '\n' })
+		}
 		return Match{}, false
-	case "Bearer":
+	case name == "Bearer":
 		m, ok := value(text, span(text, end, isBlank), kindToken, looksRandom)
 		return m, ok && m.Start > end
 	}
 	flag := bare > start && (start == 0 || isBlank(text[start-1]) || isQuote(text[start-1]))
-	if flag && s.program != "" {
+	if flag && s.program != "" && start < s.lineEnd {
 		if m, ok := s.programFlag(start, end); ok {
 			return m, true
 		}

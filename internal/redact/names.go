@@ -25,6 +25,9 @@ var endings = [...]struct{ text, kind string }{
 	{"authorization", kindHeader}, {"cookie", kindCookie},
 }
 
+// shortEndings count only after an underscore: PWD is a folder, and tests pass.
+var shortEndings = [...]string{"PASS", "PWD"}
+
 // harmless are endings of tokens that are cursors or pieces of text.
 var harmless = [...]string{
 	"pagetoken", "nexttoken", "continuationtoken", "progresstoken", "cancellationtoken", "synctoken",
@@ -44,11 +47,8 @@ func nameKind(name string) string {
 			return ending.kind
 		}
 	}
-	// These are too short to count alone: PWD is a folder, and tests pass.
-	if cut := strings.LastIndexByte(name, '_'); cut > 0 && isUpper(name[0]) {
-		if last := name[cut+1:]; last == "PASS" || last == "PWD" {
-			return kindPassword
-		}
+	if cut := strings.LastIndexByte(name, '_'); cut > 0 && isUpper(name[0]) && slices.Contains(shortEndings[:], name[cut+1:]) {
+		return kindPassword
 	}
 	return ""
 }

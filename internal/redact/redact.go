@@ -18,23 +18,7 @@ type Match struct {
 // Find returns the secrets in text, in order and without overlaps.
 func Find(text string) []Match {
 	s := scanner{text: text}
-	for i := 0; i < len(text); {
-		switch c := text[i]; {
-		case isWord(c):
-			end := span(text, i, isWord)
-			s.word(i, end)
-			i = end
-		case c == '\\' && i+1 < len(text) && strings.IndexByte("nrt", text[i+1]) >= 0:
-			i += len(`\n`)
-		case c == '%' && i+2 < len(text) && text[i+1] >= '0' && text[i+1] <= '3' && isAlnum(text[i+2]):
-			i += len("%20")
-		default:
-			if c == '\n' {
-				s.program = ""
-			}
-			i++
-		}
-	}
+	s.words()
 	return s.found
 }
 
@@ -63,11 +47,14 @@ type scanner struct {
 	// guessed is where the last guess ended. Nothing before it is guessed at again, which keeps
 	// the scan linear.
 	guessed int
-	// program is the last command on this line that takes a password by a one-letter flag.
+	// program is the last command that takes a password by a one-letter flag. It counts up to
+	// lineEnd.
 	program string
+	lineEnd int
 }
 
 func (s *scanner) word(start, end int) {
+	start += escapeLength(s.text[:end], start)
 	bare := span(s.text[:end], start, func(c byte) bool { return c == '-' })
 	if bare == end {
 		return
@@ -80,6 +67,18 @@ func (s *scanner) word(start, end int) {
 			s.add(m)
 		}
 	}
+}
+
+// escapeLength is how much of the word at start is the rest of an escape such as \n or %20.
+func escapeLength(text string, start int) int {
+	switch c := text[start]; {
+	case start == 0:
+	case text[start-1] == '\\' && (c == 'n' || c == 'r' || c == 't'):
+		return len("n")
+	case text[start-1] == '%' && c >= '0' && c <= '3' && start+1 < len(text) && isAlnum(text[start+1]):
+		return len("20")
+	}
+	return 0
 }
 
 // add joins m to the matches that it overlaps. A known format names the whole.

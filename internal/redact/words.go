@@ -1,0 +1,85 @@
+package redact
+
+import "math/bits"
+
+// In Go's WebAssembly each call and each turn of a loop is dear. So words are found 64 bytes at a
+// time, and most are dismissed by their first and last three bytes.
+
+const (
+	startsSecret = 1 << iota
+	endsName
+)
+
+// hints says, by the [hint] of three bytes, what a word with them may be.
+var hints = func() (table [1 << 12]uint8) {
+	starts := append(append([]string{"Bearer"}, otherStarts[:]...), programs[:]...)
+	for _, f := range formats {
+		starts = append(starts, f.prefixes...)
+	}
+	for _, start := range starts {
+		table[hint(start)] |= startsSecret
+	}
+	for _, ending := range endings {
+		table[hint(ending.text[len(ending.text)-3:])] |= endsName
+	}
+	for _, ending := range shortEndings {
+		table[hint(ending[len(ending)-3:])] |= endsName
+	}
+	return table
+}()
+
+// hint hashes the first three bytes of s, in any letter case.
+func hint(s string) uint32 {
+	return (uint32(s[2])<<16 | uint32(s[1])<<8 | uint32(s[0]) | 0x202020) * 0x9e3779b1 >> 20
+}
+
+// words hands each word that may matter to [scanner.word].
+func (s *scanner) words() {
+	text := s.text
+	var carry uint64 // 1 if the last block ended inside a word
+	open := 0        // where that word began
+	for base := 0; base <= len(text); base += 64 {
+		inside := wordBits(text[base:])
+		follows := inside<<1 | carry
+		starts := inside &^ follows
+		for ends := follows &^ inside; ends != 0; ends &= ends - 1 {
+			start, end := open, base+bits.TrailingZeros64(ends)
+			if carry == 0 {
+				start, starts = base+bits.TrailingZeros64(starts), starts&(starts-1)
+			}
+			carry = 0
+			if start == 0 || end+2 > len(text) || text[start] == '-' || text[start-1] == '\\' || text[start-1] == '%' ||
+				text[end] == ':' && text[end+1] == '/' || end-start == telegramLength ||
+				hints[hint(text[start:])]&startsSecret != 0 || end-start > 3 && hints[hint(text[end-3:])]&endsName != 0 {
+				s.word(start, end)
+			}
+		}
+		if carry = inside >> 63; starts != 0 {
+			open = base + bits.TrailingZeros64(starts)
+		}
+	}
+}
+
+// wordBits has a bit for each of the first 64 bytes of text that [isWord] accepts.
+func wordBits(text string) (found uint64) {
+	if len(text) < 64 {
+		for i := range len(text) {
+			if isWord(text[i]) {
+				found |= 1 << i
+			}
+		}
+		return found
+	}
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	// between sets the high bit of each 7-bit byte of w that is in the range.
+	between := func(w, low, high uint64) uint64 { return (w + ones*(0x80-low)) &^ (w + ones*(0x7f-high)) }
+	for i := 0; i < 64; i += 8 {
+		b := text[i : i+8]
+		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
+			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+		ascii := w &^ highs
+		word := between(ascii|ones*0x20, 'a', 'z') | between(ascii, '0', '9') | between(ascii, '_', '_') | between(ascii, '-', '-')
+		found = found>>8 | (word&^w&highs>>7)*0x0102040810204080&(0xff<<56) // gathers the eight bits
+	}
+	return found
+}
