@@ -78,6 +78,11 @@ type Grants struct {
 	Rewrite bool     `json:"rewrite,omitempty" toml:"rewrite"`
 }
 
+// LiteralMark is what the engine puts after "{{" in outside text, before a hook with secrets sees
+// it, so that the text names no secret. The engine takes it off all that the hook sends out. A hook
+// that cuts text should not cut through it.
+const LiteralMark = "_q7x4literal_"
+
 // HTTPResponse answers [OpHTTP]. Header names are in lower case.
 type HTTPResponse struct {
 	Status  int               `json:"status"`

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/environ"
 )
 
@@ -62,7 +63,7 @@ func (e *Engine) secretValues(ctx context.Context) (values []string) {
 // The host cannot tell where a guest got a placeholder from. So text from outside has its
 // placeholders disarmed, by a mark that survives any escaping, before a hook with secrets sees
 // it; and the mark is taken off whatever leaves the guest, after the real ones are filled.
-const disarmMark = "_q7x4literal_"
+const disarmMark = abi.LiteralMark
 
 // braced matches the start of a placeholder in JSON, however its characters are escaped.
 var braced = sync.OnceValue(func() *regexp.Regexp {

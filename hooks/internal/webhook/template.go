@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/abi/guest"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
 )
@@ -152,13 +153,20 @@ func (p part) fill(value guest.Value, secrets bool) string {
 	return text
 }
 
-// shorten cuts text to limit characters, the last of which is then an ellipsis.
+// shorten cuts text to limit characters, the last of which is then an ellipsis. The engine's
+// marks are not counted and stay whole, since it takes them off again.
 func shorten(text string, limit int) string {
 	if limit == 0 {
 		return text
 	}
-	count, last := 0, 0
+	count, last, markEnd := 0, 0, 0
 	for i := range text {
+		if strings.HasPrefix(text[i:], abi.LiteralMark) {
+			markEnd = i + len(abi.LiteralMark)
+		}
+		if i < markEnd {
+			continue
+		}
 		if count++; count > limit {
 			return text[:last] + "…"
 		}
