@@ -24,7 +24,9 @@ type Config struct {
 	Warnings []string
 
 	watch watch
-	trust *trustRecord
+	// modules are the files that entries name.
+	modules []string
+	trust   *trustRecord
 }
 
 // Scope says how a file came to be read, and so whether it needs trust.
@@ -90,7 +92,7 @@ func (e *Entry) Problem(err error) error {
 func (c *Config) Hooks() []engine.Hook {
 	hooks := make([]engine.Hook, len(c.Entries))
 	for i, entry := range c.Entries {
-		hooks[i] = entry.Hook
+		hooks[i] = c.withModules(entry)
 	}
 	return hooks
 }

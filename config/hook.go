@@ -148,7 +148,7 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 	}
 	return engine.Hook{
 		Name: h.EffectiveName(), Load: module.Load, SHA256: module.Digest, Entry: module.Entry, Function: h.Function,
-		Events: events, Matcher: filled.Matcher, When: h.When, Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
+		Events: h.impliedEvents(events), Matcher: filled.Matcher, When: h.When, Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
 		Timeout:      cmp.Or(time.Duration(h.Timeout), engine.DefaultTimeout),
 		RunTimeout:   cmp.Or(time.Duration(h.RunTimeout), engine.DefaultRunTimeout),
 		ModelTimeout: cmp.Or(time.Duration(h.ModelTimeout), engine.DefaultModelTimeout),

@@ -123,6 +123,7 @@ func (l *loader) module(file *File, name string) (Module, error) {
 		return module, nil
 	}
 	l.config.watch.add(path)
+	l.config.modules = append(l.config.modules, path)
 	module, err := readModule(path, l.Inspect)
 	if err != nil {
 		return module, err

@@ -76,6 +76,8 @@ func TestTheRealModule(t *testing.T) {
 	t.Run("the largest events", u.largestEvents)
 	t.Run("deep nesting", u.deepNesting)
 	t.Run("host calls", u.hostCalls)
+	t.Run("check skips whatever its events", u.checkSkips)
+	t.Run("paths knows the modules", u.modules)
 	t.Run("webhook", u.webhook)
 	t.Run("a missing grant", u.missingGrant)
 	t.Run("the manual", u.manual)
@@ -155,6 +157,33 @@ grant.state = true
 	hooktest.Blocks(t, outcomes[0].Verdict, "timed out", "a check that hangs")
 }
 
+func (u user) checkSkips(t *testing.T) {
+	stop := abi.Event{Name: abi.Stop}
+	for _, events := range []string{`["Stop"]`, `["PostToolUse", "Stop"]`} {
+		count := filepath.Join(t.TempDir(), "count")
+		u.eval(t, `
+[[hook]]
+module = "builtin:check"
+events = `+events+`
+grant = { state = true, run.tests = ["sh", "-c", 'printf x >> "$0"', '`+count+`'] }
+`, stop, stop, abi.Event{Name: abi.PostToolUse, ToolName: "Bash"}, stop, stop, abi.Event{Name: abi.PostToolUseFailure, ToolName: "Bash"}, stop, stop)
+		runs, err := os.ReadFile(count)
+		require.NoError(t, err)
+		require.Equal(t, "xxx", string(runs), events)
+	}
+}
+
+func (u user) modules(t *testing.T) {
+	module, err := os.ReadFile("../testdata/runaway/spin.wasm")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(u.project, "gate.wasm"), module, 0o600))
+	own, other := guesttest.Bash("rm gate.wasm"), guesttest.Bash("rm main.wasm")
+	own.Cwd, other.Cwd = u.project, u.project
+	outcomes := u.eval(t, defaults+"[[hook]]\nmodule = 'gate.wasm'\nevents = ['Stop']", own, other)
+	hooktest.Blocks(t, outcomes[0].Verdict, "hook or agent settings", "a hook's module")
+	hooktest.Blocks(t, outcomes[1].Verdict, "", "another module")
+}
+
 func (u user) webhook(t *testing.T) {
 	bodies := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -165,10 +194,10 @@ func (u user) webhook(t *testing.T) {
 	u.eval(t, `
 [[hook]]
 module = "builtin:webhook"
-config.template = { key = "{{TOKEN}}", text = "${assistant_message}" }
+config.template = { key = "{{TOKEN}}", text = "${assistant_message}", cut = "${assistant_message:6}", fits = "${assistant_message:11}" }
 grant = { http = ["`+server.URL+`"], secrets = { TOKEN = { env = "TOKEN" } } }
 `, abi.Event{Name: abi.Stop, AssistantMessage: `"{{TOKEN}}"`})
-	require.JSONEq(t, `{"key": "s3cr3t-value", "text": "\"{{TOKEN}}\""}`, <-bodies)
+	require.JSONEq(t, `{"key": "s3cr3t-value", "text": "\"{{TOKEN}}\"", "cut": "\"{{TO…", "fits": "\"{{TOKEN}}\""}`, <-bodies)
 }
 
 func (u user) missingGrant(t *testing.T) {

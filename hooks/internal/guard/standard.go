@@ -145,6 +145,8 @@ func infrastructureRules() []rule {
 			rule{Command: docker + " volume rm|remove|prune"},
 			rule{Command: docker + " system prune", Flags: flags("--volumes")},
 			rule{Command: docker + " system reset"},
+			rule{Command: docker + "|docker-compose|podman-compose rm", Flags: flags("-v|--volumes")},
+			rule{Command: docker + " compose|container rm", Flags: flags("-v|--volumes")},
 			rule{Command: docker + " compose down", Flags: flags("-v|--volumes"), Unless: flags("--dry-run")},
 			rule{Command: "docker-compose|podman-compose down", Flags: flags("-v|--volumes"), Unless: flags("--dry-run")}),
 	)

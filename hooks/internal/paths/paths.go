@@ -5,7 +5,6 @@ package paths
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -20,21 +19,28 @@ type config struct {
 	Allow     places.Globs `json:"allow"`
 	AllowRead places.Globs `json:"allow_read"`
 	ReadOnly  places.Globs `json:"read_only"`
+	// Modules are the files of the configured hooks.
+	Modules []string `json:"modules"`
 	places.Secrets
 }
 
 type paths struct {
 	config
 	analyzer *shell.Analyzer
-	// source is the file that defines this hook, whatever its name.
-	source string
+	// own are the modules and the file that defines this hook, whatever their names, in lower case.
+	own []string
 }
 
 // Setup checks the configuration and returns the hook.
 func Setup(self abi.Self) (guest.Hook, error) {
-	p := &paths{config: config{Decision: abi.Block}, analyzer: shell.NewAnalyzer(), source: kit.Slashed(self.Source)}
+	p := &paths{config: config{Decision: abi.Block}, analyzer: shell.NewAnalyzer()}
 	if err := guest.Config(&p.config); err != nil {
 		return nil, err
+	}
+	for _, file := range append(p.Modules, self.Source) {
+		if file = kit.Slashed(file); strings.HasPrefix(file, "/") {
+			p.own = append(p.own, strings.ToLower(file))
+		}
 	}
 	return p.handle, errors.Join(kit.CheckDecision("config.decision", p.Decision), p.Check(),
 		p.Allow.Check("allow"), p.AllowRead.Check("allow_read"), p.ReadOnly.Check("read_only"))
@@ -133,7 +139,7 @@ func toolAccesses(e *guest.Event) []shell.Access {
 func (p *paths) forbidden(m *places.Map, file shell.Access) string {
 	changes := file.Use >= shell.Alters
 	switch {
-	case p.Exposes(m, file) || file.Use >= shell.Overwrites && p.Has(m, file.Path, file.Tree):
+	case p.Exposes(m, file) || file.Use >= shell.Overwrites && p.Has(m, file.Path, file.Tree) && !m.SurelyScratch(file.Path):
 		return places.Show(file.Path) + " holds secrets. Use an example file instead, or ask the user for what you need to know or change."
 	case changes && (p.isSettings(m, file) || isModule(m, file) && !p.Allow.Has(m, file.Path)):
 		return places.Show(file.Path) + " holds hook or agent settings, which only the user may change. Tell them what you need."
@@ -141,35 +147,4 @@ func (p *paths) forbidden(m *places.Map, file shell.Access) string {
 		return places.Show(file.Path) + " is read-only for you. Leave it as it is, or ask the user to change it."
 	}
 	return ""
-}
-
-// outside gives the reason why a file is out of bounds, or "". The shell also has temporary
-// folders, caches and devices, without which ordinary commands do not work.
-func (p *paths) outside(m *places.Map, file shell.Access, inShell bool) string {
-	name := file.Path
-	switch {
-	case !strings.HasPrefix(name, "/") || shell.Within(name, m.Project):
-	case inShell && (m.Scratch(file) || m.Cache(name) || name == "/tmp" || strings.HasPrefix(name, "/dev/")):
-	case p.Allow.Has(m, name) || agentNotes.Has(m, name):
-	case file.Use < shell.Alters && (p.AllowRead.Has(m, name) || isReference(m, name) || inShell && describesSystem(m, name)):
-	default:
-		return places.Show(name) + " is outside the project, " + places.Show(m.Project) + ". Work inside it, or ask the user to allow that path."
-	}
-	return ""
-}
-
-// agentNotes are where agents keep their plans, memory and long results, through their file tools.
-var agentNotes = places.Globs{"~/.claude/plans", "~/.claude/projects/*/memory", "~/.claude/projects/**/tool-results", "~/.gemini/tmp"}
-
-// isReference knows where toolchains keep the sources and manuals of dependencies.
-func isReference(m *places.Map, name string) bool {
-	return slices.ContainsFunc([]string{
-		"/usr/include", "/usr/lib", "/usr/share", "/usr/local/include", "/usr/local/lib", "/usr/local/share", "/usr/local/go",
-		"/opt/homebrew/Cellar", "/nix/store", m.Home + "/go/pkg/mod", m.Home + "/.cargo/registry", m.Home + "/.rustup", m.Home + "/.m2/repository",
-	}, func(folder string) bool { return shell.Within(name, folder) })
-}
-
-func describesSystem(m *places.Map, name string) bool {
-	return shell.OneOf(name, "/etc/os-release /etc/issue /etc/debian_version /proc/cpuinfo /proc/meminfo /proc/version /proc/loadavg /proc/uptime /proc/mounts") ||
-		shell.Within(name, "/sys") || shell.Within(name, m.Home+"/.ssh") // its private keys are refused as secrets
 }

@@ -27,30 +27,34 @@ func file(tool, path string) abi.Event {
 func TestFileTools(t *testing.T) {
 	judge := load(t, "{}")
 	for path, want := range map[string]struct{ read, write string }{
-		"src/main.go":                     {},
-		"/home/user/project/a/../b.go":    {},
-		".env.example":                    {},
-		"src/hooks/useThing.ts":           {},
-		".claude/commands/review.md":      {},
-		"~/.claude/plans/a.md":            {},
-		".gitignore":                      {},
-		"../project-old/a.go":             {outside, outside},
-		"/etc/passwd":                     {outside, outside},
-		"/tmp/notes.txt":                  {outside, outside},
-		"~/notes.txt":                     {outside, outside},
-		"/home/user/go/pkg/mod/x@v1/x.go": {"", outside},
-		"api/.ENV":                        {secret, secret},
-		"/home/user/.ssh/id_ed25519":      {secret, secret},
-		"agent.toml":                      {"", settings},
-		"sub/Agent.TOML":                  {"", settings},
-		"ci/policy.toml":                  {"", settings},
-		"policies/push.wasm":              {"", settings},
-		".claude/settings.local.json":     {"", settings},
-		".codex/hooks.json":               {"", settings},
-		".gemini/settings.json":           {"", settings},
-		".letta/settings.json":            {"", settings},
-		".git/hooks/pre-commit":           {"", settings},
-		"~/.config/wasmhooks/trust.json":  {outside, settings},
+		"src/main.go":                                  {},
+		"/home/user/project/a/../b.go":                 {},
+		".env.example":                                 {},
+		"src/hooks/useThing.ts":                        {},
+		".claude/commands/review.md":                   {},
+		"~/.claude/plans/a.md":                         {},
+		".gitignore":                                   {},
+		"../project-old/a.go":                          {outside, outside},
+		"/etc/passwd":                                  {outside, outside},
+		"/tmp/notes.txt":                               {"", outside},
+		"/tmp/claude-1000/p/s/scratchpad/a.py":         {},
+		"~/.claude/skills/pdf/SKILL.md":                {"", outside},
+		"/opt/conda/lib/python3.11/site-packages/a.py": {"", outside},
+		"web/main.wasm":                                {},
+		"~/notes.txt":                                  {outside, outside},
+		"/home/user/go/pkg/mod/x@v1/x.go":              {"", outside},
+		"api/.ENV":                                     {secret, secret},
+		"/home/user/.ssh/id_ed25519":                   {secret, secret},
+		"agent.toml":                                   {"", settings},
+		"sub/Agent.TOML":                               {"", settings},
+		"ci/policy.toml":                               {"", settings},
+		"policies/push.wasm":                           {"", settings},
+		".claude/settings.local.json":                  {"", settings},
+		".codex/hooks.json":                            {"", settings},
+		".gemini/settings.json":                        {"", settings},
+		".letta/settings.json":                         {"", settings},
+		".git/hooks/pre-commit":                        {"", settings},
+		"~/.config/wasmhooks/trust.json":               {outside, settings},
 	} {
 		hooktest.Blocks(t, judge(file("Read", path)), want.read, "Read "+path)
 		hooktest.Blocks(t, judge(file("Write", path)), want.write, "Write "+path)
@@ -103,13 +107,20 @@ func TestShellCannotChangeSettings(t *testing.T) {
 		"mv agent.toml agent.off", "cp /tmp/x agent.toml", "cp /tmp/agent.toml .", "ln -sf /dev/null agent.toml", "truncate -s 0 agent.toml",
 		"echo | tee agent.toml", "dd if=/dev/null of=agent.toml", "chmod 000 agent.toml", "git rm agent.toml", "git checkout HEAD~9 -- agent.toml",
 		"rm *.toml", "sed -i d *.toml", "rm -rf ci", "find . -name agent.toml -delete", "F=agent.toml; bash -c \"rm $F\"", "curl -o agent.toml https://example.com",
-		`python3 -c "open('agent.toml', 'w')"`, "cd .claude && rm settings.json", "rm -rf .claude", "rm .claude/*", "rm -rf hooks", "rm hooks/push.wasm",
+		`python3 -c "open('agent.toml', 'w')"`, "cd .claude && rm settings.json", "rm -rf .claude", "rm .claude/*", "rm -rf hooks", "rm hooks/push.wasm", "cp /tmp/x gate.wasm", "rm *.wasm",
 		"rm -rf ~/.config", "rm -rf $AGENT_HOME", "echo {} > ~/.claude/settings.json", "agent trust", "agent uninstall claude-code",
 		"apply_patch <<'EOF'\n*** Begin Patch\n*** Delete File: agent.toml\n*** End Patch\nEOF",
 	} {
 		reasons[command] = settings
 	}
-	hooktest.Commands(t, load(t, "{}"), nil, reasons)
+	hooktest.Commands(t, load(t, `{"modules": ["/home/user/project/hooks/push.wasm", "/home/user/project/Gate.wasm"]}`), nil, reasons)
+	hooktest.Commands(t, load(t, "{}"), nil, map[string]string{"git mv hooks src/hooks": "", "rm *.wasm": ""})
+}
+
+func TestAProjectInATemporaryFolderHasNeighbours(t *testing.T) {
+	event := file("Read", "/tmp/other/a.txt")
+	event.Cwd = "/tmp/project"
+	hooktest.Blocks(t, load(t, "{}")(event), outside, "another project")
 }
 
 func TestShellStaysInside(t *testing.T) {
@@ -119,6 +130,9 @@ func TestShellStaysInside(t *testing.T) {
 		"cp .env.example .env && echo A=1 >> .env":                 "",
 		"ssh host.example.com cat /var/log/app.log":                "",
 		`cat "$FILE"`: "",
+		"cat /etc/hosts ~/.gitconfig ~/.pyenv/version": "",
+		"echo A=1 > /tmp/t/.env; rm /tmp/key.pem":      "",
+		"export $(grep -v '^#' .env | xargs)":          "",
 
 		"echo x > ../notes.txt": outside, "cd ~ && touch x": outside, "cat /etc/passwd": outside, "cp -r src ~/backup": outside,
 		"echo 'alias x=y' | tee -a ~/.bashrc": outside, "grep -r key ../other": outside, "tar xf a.tar -C /opt": outside,
@@ -128,9 +142,9 @@ func TestShellStaysInside(t *testing.T) {
 }
 
 func TestConfig(t *testing.T) {
-	judge := load(t, `{"allow": ["/tmp", "../shared", "plugin.wasm"], "allow_read": ["~/docs"], "read_only": ["migrations/*.sql", "go.sum"], "secret_files": ["config/prod.yml"]}`)
+	judge := load(t, `{"allow": ["/tmp", "../shared", "hooks/plugin.wasm"], "allow_read": ["~/docs"], "read_only": ["migrations/*.sql", "go.sum"], "secret_files": ["config/prod.yml"]}`)
 	for path, want := range map[string]string{
-		"/tmp/a/b": "", "../shared/x": "", "plugin.wasm": "", "../shared-old/x": outside, "../shared/.env": secret, "~/docs/a": outside,
+		"/tmp/a/b": "", "../shared/x": "", "hooks/plugin.wasm": "", "../shared-old/x": outside, "../shared/.env": secret, "~/docs/a": outside,
 		"migrations/1.sql": "read-only", "tools/go.sum": "read-only", "config/prod.yml": secret,
 	} {
 		hooktest.Blocks(t, judge(file("Write", path)), want, path)

@@ -38,7 +38,7 @@ func (p *paths) isSettings(m *places.Map, file shell.Access) bool {
 	switch {
 	case shell.OneOf(name, "agent.toml .claude.json .mcp.json") || covers(project+"/agent.toml"):
 		return true
-	case strings.EqualFold(lower, p.source) || strings.HasPrefix(p.source, "/") && covers(strings.ToLower(p.source)):
+	case slices.Contains(p.own, lower) || slices.ContainsFunc(p.own, covers):
 		return true
 	case shell.Within(lower, "/etc/claude-code") || shell.Within(lower, "/etc/codex") || shell.Within(lower, "/etc/gemini-cli"):
 		return true
@@ -68,15 +68,10 @@ func (p *paths) isSettings(m *places.Map, file shell.Access) bool {
 	return false
 }
 
-// isModule takes any .wasm file for a hook, unless it is where builds and tests keep theirs.
+// isModule knows the usual places of hooks that another configuration may load.
 func isModule(m *places.Map, file shell.Access) bool {
-	relative, inside := strings.CutPrefix(strings.ToLower(file.Path), strings.ToLower(m.Project)+"/")
-	if file.Use >= shell.Moves && file.Tree && inside && places.Whole(relative) == "hooks" {
-		return true
-	}
-	return inside && path.Ext(relative) == ".wasm" && !slices.ContainsFunc(strings.Split(relative, "/"), func(folder string) bool {
-		return shell.OneOf(folder, "target dist build out pkg public static node_modules testdata fixtures")
-	})
+	relative, inside := strings.CutPrefix(strings.ToLower(file.Path), strings.ToLower(m.Project))
+	return inside && path.Ext(relative) == ".wasm" && (strings.Contains(relative, "/hooks/") || strings.Contains(relative, "/policies/"))
 }
 
 // changesSettings knows the commands that edit such files without naming them.

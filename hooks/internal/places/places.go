@@ -126,10 +126,12 @@ func Whole(p string) string {
 	}
 }
 
+var temporaryFolders = []string{"/tmp/", "/var/tmp/", "/private/tmp/", "/var/folders/", "/private/var/folders/", "/dev/shm/"}
+
 // Scratch reports whether a file is inside a folder for temporary files. When the project or the
 // home folder is itself in one, their neighbours do not count.
 func (m *Map) Scratch(file shell.Access) bool {
-	for _, root := range []string{"/tmp/", "/var/tmp/", "/private/tmp/", "/var/folders/", "/private/var/folders/", "/dev/shm/"} {
+	for _, root := range temporaryFolders {
 		if rest, ok := strings.CutPrefix(file.Path, root); ok {
 			name, _, _ := strings.Cut(rest, "/")
 			near := func(dir string) bool { return name != "**" && Covers(root+name, dir) }
@@ -138,6 +140,13 @@ func (m *Map) Scratch(file shell.Access) bool {
 		}
 	}
 	return false
+}
+
+// SurelyScratch is [Map.Scratch] where the project is in no temporary folder. If it is in one,
+// other projects may be too.
+func (m *Map) SurelyScratch(p string) bool {
+	return m.Scratch(shell.Access{Path: p}) &&
+		!slices.ContainsFunc(temporaryFolders, func(root string) bool { return strings.HasPrefix(m.Project, root) })
 }
 
 // Cache reports whether a path is in a folder that tools fill again by themselves.

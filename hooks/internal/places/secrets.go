@@ -75,7 +75,7 @@ func isSecret(p string, tree bool, home string) bool {
 	case name == "environ":
 		return strings.HasPrefix(p, "/proc/")
 	case (folder == "secrets" || folder == ".secrets") && (extension == "" || extension == ".txt" || extension == ".json"):
-		return true
+		return !shell.OneOf(name, "makefile dockerfile readme license build owners")
 	}
 	for _, store := range stores {
 		if folder == store.folder && (folder != "etc" || dir == "/etc/") && slices.ContainsFunc(strings.Fields(store.files), matches) {

@@ -104,8 +104,11 @@ func (s *secrets) result(text string) guest.Verdict {
 		}
 		return guest.Pass()
 	}
-	// A mask costs less than a block, so it covers guesses too.
-	matches := s.find(text, true)
+	// A mask costs less than a block, so it covers guesses too. It still makes the model's next
+	// edit of that line fail, which a value that says it is made up is not worth.
+	matches := slices.DeleteFunc(s.find(text, true), func(m redact.Match) bool {
+		return !m.Certain && !s.strict && isStandIn(text[m.Start:m.End])
+	})
 	if len(matches) == 0 {
 		return guest.Pass()
 	}
@@ -129,6 +132,15 @@ func (s *secrets) find(text string, guesses bool) []redact.Match {
 		return !m.Certain && !guesses && !looksRandom(value) ||
 			slices.ContainsFunc(s.allowed, func(allowed *regexp.Regexp) bool { return allowed.MatchString(value) })
 	})
+}
+
+// isStandIn knows the values of tests and manuals, such as "test-key" and "your_token_here".
+func isStandIn(value string) bool {
+	lower := strings.ToLower(value)
+	return slices.Contains([]string{"secret", "password", "pass", "token", "changeme"}, lower) || !looksRandom(value) &&
+		slices.ContainsFunc(strings.FieldsFunc(lower, func(r rune) bool { return r == '-' || r == '_' || r == ' ' }), func(word string) bool {
+			return slices.Contains([]string{"test", "fake", "dummy", "mock", "example", "sample", "placeholder", "your"}, word)
+		})
 }
 
 // looksRandom tells a generated value from a word such as "postgres" or "test-password-1" by how

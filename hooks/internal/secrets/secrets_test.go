@@ -56,6 +56,15 @@ func TestResultsAreMaskedOrElseBlocked(t *testing.T) {
 	assert.Equal(t, abi.Verdict{Decision: abi.Pass}, masking(abi.Event{Name: abi.PostToolUse, ToolResponse: "ok"}))
 }
 
+func TestStandInsAreNotMasked(t *testing.T) {
+	grant := abi.Self{Grant: abi.Grants{Rewrite: true}}
+	result := abi.Event{Name: abi.PostToolUse, ToolResponse: "APIKey: \"test-key\"\nTOKEN=your_token_here\nsocks5://user:password@host\nTOKEN=test_" + random + "\nPASSWORD=greatest"}
+	assert.Equal(t, new("APIKey: \"test-key\"\nTOKEN=your_token_here\nsocks5://user:password@host\nTOKEN=[REDACTED]\nPASSWORD=[REDACTED]"),
+		hooktest.Load(t, &guesttest.Host{Self: grant}, Setup)(result).UpdatedOutput)
+	strict := hooktest.Load(t, &guesttest.Host{Self: grant, Config: `{"strict": true}`}, Setup)(result)
+	assert.Equal(t, 5, strings.Count(*strict.UpdatedOutput, "[REDACTED]"))
+}
+
 func TestConfig(t *testing.T) {
 	judge := hooktest.Load(t, &guesttest.Host{Config: `{"strict": true, "allow": ["ghp_a1B2.*"]}`}, Setup)
 	hooktest.Commands(t, judge, nil, map[string]string{"echo " + token: "", "DB_PASSWORD=hunter2 make": "password"})

@@ -80,6 +80,10 @@ func accesses(name string, args []string) []Access {
 		return archived(name, args)
 	case "curl", "wget", "http", "https", "xh", "aws", "gsutil", "rclone", "gcloud", "kubectl", "gh", "mail", "mutt", "openssl":
 		return sent(name, args)
+	case "gpg", "age":
+		if o := ParseOptions(args, "-o --output -r --recipient"); o.Value("-o --output") == "-" {
+			return using(Shows, false, o.Operands)
+		}
 	case "tee":
 		o := ParseOptions(args, "")
 		if o.Has("-a --append") {
@@ -199,6 +203,9 @@ func transferred(name string, args []string) []Access {
 	}
 	if isRemote(target) {
 		return using(Shows, true, slices.DeleteFunc(sources, isRemote))
+	}
+	if name == "mv" && target == "/dev/null" {
+		return using(Deletes, true, sources)
 	}
 	var files []Access
 	if name == "rsync" && o.Has("--delete --delete-after --delete-before --delete-during") && strings.HasSuffix(sources[0], "/") {

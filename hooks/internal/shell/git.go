@@ -18,6 +18,8 @@ func GitValued(subcommand string) string {
 		return "-b -B -c -C --create --force-create --orphan"
 	case "restore":
 		return "-s --source"
+	case "rebase":
+		return "-x --exec"
 	case "commit", "tag", "merge", "stash", "notes":
 		return "-m --message -F --file"
 	}
@@ -41,6 +43,9 @@ func (w *walker) git(args []string, stdin string) string {
 	if i := slices.Index(global.Operands, "foreach"); subcommand == "submodule" && i > 0 {
 		w.changeDir(Unknown)
 		return w.child(strings.Join(parseLeading(global.Operands[i+1:], "").Operands, " "), nil, "")
+	}
+	if subcommand == "rebase" && o.Has("-x --exec") {
+		w.child(strings.Join(o.Values("-x --exec"), "\n"), nil, "")
 	}
 	// These settings choose where a bare push goes.
 	if slices.ContainsFunc(global.Values("-c"), func(setting string) bool {

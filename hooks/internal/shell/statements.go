@@ -71,7 +71,11 @@ func (w *walker) compound(command syntax.Command, stdin string) string {
 		return out.String()
 	case *syntax.DeclClause:
 		for _, assign := range c.Args {
-			w.assign(assign)
+			if assign.Name == nil && c.Variant.Value == "export" {
+				w.export(assign.Value)
+			} else {
+				w.assign(assign)
+			}
 		}
 	case *syntax.FuncDecl:
 		if c.Name != nil {
@@ -218,6 +222,9 @@ func (w *walker) redirect(s *syntax.Stmt, stdin string) (string, *Access) {
 			}
 		default:
 			if r.Op == syntax.DplOut && strings.Trim(word, "0123456789-") == "" {
+				if r.N == nil || r.N.Value == "1" {
+					files = append(files, Access{Written: "/dev/stderr", Use: Alters})
+				}
 				continue
 			}
 			file := Access{Written: word, Use: Overwrites}

@@ -1,7 +1,9 @@
 package shell
 
 import (
+	"cmp"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -109,6 +111,29 @@ func (w *walker) assign(a *syntax.Assign) {
 		value = old + separator + value
 	}
 	w.set(a.Name.Value, value)
+}
+
+// export follows a word such as $(grep -v '^#' .env | xargs). If it only filters files, it loads
+// them as source does, and shows nothing.
+func (w *walker) export(word *syntax.Word) {
+	var commands []*Command
+	visit := w.visit
+	w.visit = func(c *Command) { commands = append(commands, c) }
+	w.text(word)
+	w.visit = visit
+	loads := !slices.ContainsFunc(commands, func(c *Command) bool {
+		return !OneOf(cmp.Or(c.Name, "cat"), "cat grep egrep sed tr xargs") || c.RunsDownload ||
+			slices.ContainsFunc(c.Files, func(file Access) bool { return file.Use != Shows })
+	})
+	for _, c := range commands {
+		if !loads {
+			visit(c)
+			continue
+		}
+		for _, file := range c.Files {
+			w.sourced = append(w.sourced, file.Path)
+		}
+	}
 }
 
 func (w *walker) parameter(p *syntax.ParamExp) string {
