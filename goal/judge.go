@@ -11,6 +11,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/proc"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
@@ -74,7 +75,7 @@ func evidence(g *Goal, turn Turn, gates []abi.GateResult, said string) string {
 		ToolResults    []abi.ToolResult `json:"tool_results"`
 		Gates          []abi.GateResult `json:"gates,omitempty"`
 		Reply          string           `json:"reply"`
-	}{Goal: g.Text, Criteria: g.Criteria, UserMessage: clip(said, forModel.result), Gates: gates}
+	}{Goal: g.Text, Criteria: g.Criteria, UserMessage: proc.Clip(said, forModel.result), Gates: gates}
 	if g.LastVerdict != Unjudged {
 		shown.PreviousReason = g.LastReason
 	}

@@ -63,20 +63,22 @@ func (s *Session) ask(ctx context.Context, event *abi.Event, hooks func(context.
 // Refuses reports whether outcome blocks an event about which nobody can be asked.
 func Refuses(outcome abi.Outcome) bool { return outcome.Decision.Stricter(abi.Allow) }
 
-// Blocked says which hooks refused what, and why.
+// Blocked says which hooks refused what, and why. The reason of a hook that failed names it already.
 func Blocked(what string, outcome abi.Outcome) string {
 	var names []string
 	for _, hook := range outcome.Hooks {
-		if !hook.Observed && hook.Decision == outcome.Decision {
+		if !hook.Observed && hook.Failure == "" && hook.Decision == outcome.Decision {
 			names = append(names, hook.Name)
 		}
 	}
-	who := "a hook"
+	who := " by a hook"
 	if len(names) > 0 {
-		who = "hook " + strings.Join(names, ", ")
+		who = " by hook " + strings.Join(names, ", ")
+	} else if outcome.Failed {
+		who = ""
 	}
 	if outcome.Decision == abi.Ask {
 		who += " (it asks for approval, and there is nobody to ask)"
 	}
-	return fmt.Sprintf("%s was blocked by %s: %s", what, who, cmp.Or(outcome.Reason, "no reason given"))
+	return fmt.Sprintf("%s was blocked%s: %s", what, who, cmp.Or(outcome.Reason, "no reason given"))
 }

@@ -144,7 +144,7 @@ func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) (blocks in
 		outcome := s.Judge(ctx, stopEvent(turn, EndTurn, blocks))
 		switch {
 		case outcome.Failed:
-			return blocks, &Failure{Reason: StopHookFailed, Err: fmt.Errorf("a Stop hook failed, so the turn is unchecked: %s", outcome.Reason)}
+			return blocks, &Failure{Reason: StopHookFailed, Err: fmt.Errorf("the turn ended unchecked by a Stop hook: %s", outcome.Reason)}
 		case outcome.Decision != abi.Block:
 			s.context = outcome.Context
 			return blocks, nil

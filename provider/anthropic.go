@@ -40,7 +40,8 @@ func (m *anthropicModel) Generate(ctx context.Context, request Request) (*Respon
 	params := m.params(request)
 	return m.generate(ctx, request, func(ctx context.Context, x *exchange) (*Response, error) {
 		x.asEvents = func(reply string) string {
-			return "event: message_start\ndata: {\"type\":\"message_start\",\"message\":" + reply + "}\n\n"
+			return "event: message_start\ndata: {\"type\":\"message_start\",\"message\":" + reply + "}\n\n" +
+				"event: message_stop\ndata: {\"type\":\"message_stop\"}\n\n"
 		}
 		options := []option.RequestOption{
 			option.WithBaseURL(m.base), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithStreamIdleTimeout(0),

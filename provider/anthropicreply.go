@@ -33,6 +33,9 @@ func (r *anthropicReply) add(event anthropic.MessageStreamEventUnion) {
 		b := event.ContentBlock
 		r.start(event.Index, b.Type, Part{Text: b.Text + b.Thinking, Signature: b.Signature, Data: b.Data, ID: b.ID, Name: b.Name, Input: []byte(b.JSON.Input.Raw())})
 	case "content_block_delta":
+		if r.byIndex[event.Index] == nil { // a server that announces no blocks
+			r.start(event.Index, map[string]string{"text_delta": "text", "thinking_delta": "thinking"}[event.Delta.Type], Part{})
+		}
 		if block := r.byIndex[event.Index]; block != nil {
 			block.Signature += event.Delta.Signature
 			block.write(event.Delta.Text+event.Delta.Thinking+event.Delta.PartialJSON, r.onDelta)

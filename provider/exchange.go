@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 )
@@ -38,7 +39,9 @@ type exchange struct {
 	// asEvents frames a whole reply, from a server that does not stream.
 	asEvents func(reply string) string
 
-	sent     bool
+	sent bool
+	// whole says that the reply came in one piece, and so was not cut.
+	whole    bool
 	response *http.Response
 	body     io.Reader
 	size     int
@@ -84,10 +87,10 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	}
 	stream := bufio.NewReader(x)
 	var events io.Reader = stream
-	switch first, _ := stream.Peek(1); string(first) {
-	case "<":
+	switch firstByte(stream) {
+	case '<':
 		return nil, x.refuse(&Error{Kind: ErrRejected, Message: "the answer is a web page", remedy: "check the path in the base URL"})
-	case "{":
+	case '{':
 		whole, err := io.ReadAll(stream)
 		if err != nil || !gjson.ValidBytes(whole) {
 			return nil, cmp.Or(err, errUnfinished)
@@ -95,12 +98,23 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 		if isError(whole) {
 			return nil, x.refuse(serverError(http.StatusOK, whole))
 		}
-		events = strings.NewReader(x.asEvents(gjson.GetBytes(whole, "@ugly").Raw))
+		x.whole, events = true, strings.NewReader(x.asEvents(gjson.GetBytes(whole, "@ugly").Raw))
 	}
 	relayed := *response
 	// The blank line ends a last event that the server left open.
 	relayed.Body = io.NopCloser(io.MultiReader(events, strings.NewReader("\n\n")))
 	return &relayed, nil
+}
+
+// firstByte skips the blanks with which some servers keep a connection alive, and peeks at what follows.
+func firstByte(stream *bufio.Reader) byte {
+	for {
+		b, err := stream.ReadByte()
+		if err != nil || !unicode.IsSpace(rune(b)) {
+			_ = stream.UnreadByte()
+			return b
+		}
+	}
 }
 
 func (x *exchange) refuse(failure *Error) error {

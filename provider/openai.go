@@ -65,7 +65,7 @@ func (m *openAIModel) Generate(ctx context.Context, request Request) (*Response,
 		if errors.Is(err, io.EOF) {
 			// The library ends in the same way after [DONE] as after a cut.
 			err = errUnfinished
-			reply.finished = reply.finished || reply.begun && bytes.HasSuffix(bytes.TrimSpace(x.tail), []byte("[DONE]"))
+			reply.finished = reply.finished || reply.begun && (x.whole || bytes.HasSuffix(bytes.TrimSpace(x.tail), []byte("[DONE]")))
 		}
 		if !reply.finished || x.errorEvent() != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/wasmhooks/wasmhooks/goal"
 	"github.com/wasmhooks/wasmhooks/headless"
@@ -152,6 +153,9 @@ func (f *goalRunFlags) drive(cmd *cobra.Command, start func(context.Context, *go
 		report, err := goal.Describe(context.WithoutCancel(ctx), driver.Store, driver.Conversation)
 		if err == nil {
 			err = printGoal(cmd, report, f.json)
+		}
+		if exit, ok := errors.AsType[*exitError](ended); ok && exit.status == exitPaused && err == nil && !f.json && term.IsTerminal(int(os.Stdout.Fd())) {
+			exit.err = nil // the report just above says why
 		}
 		return cmp.Or(ended, err)
 	})

@@ -43,7 +43,7 @@ func addRunner(root *cobra.Command) {
 		case *oneShot:
 			prompt, err := readPrompt(args)
 			if err != nil {
-				return usageError(err)
+				return flags.refuse(cmd, err)
 			}
 			return flags.once(cmd, headless.Prompt{Text: prompt}, nil)
 		case len(args) > 0:
@@ -102,6 +102,15 @@ func (f *runnerFlags) once(cmd *cobra.Command, prompt headless.Prompt, prepare p
 	return f.run(cmd, prepare, func(ctx context.Context, r *runner.Runner) error { return resultError(r.Once(ctx, prompt)) })
 }
 
+// refuse prints the result of a run that bad usage keeps from starting.
+func (f *runnerFlags) refuse(cmd *cobra.Command, mistake error) error {
+	_, terminal := console.Attach(cmd.Context())
+	if r, err := runner.New(f.Options, terminal); err == nil {
+		r.Fail(mistake)
+	}
+	return usageError(mistake)
+}
+
 // run opens the hooks and a session, lets drive run it, and gives observers their time.
 func (f *runnerFlags) run(cmd *cobra.Command, prepare prepareSession, drive func(context.Context, *runner.Runner) error) error {
 	ctx, terminal := console.Attach(cmd.Context())
@@ -114,7 +123,9 @@ func (f *runnerFlags) run(cmd *cobra.Command, prepare prepareSession, drive func
 		r.Fail(err)
 		return usageError(err)
 	}
+	loaded := terminal.Loading()
 	opened, err := f.open(cmd, func(options *app.Options) { options.Model = r })
+	loaded()
 	if err != nil {
 		r.Fail(err)
 		return err

@@ -45,12 +45,14 @@ func (f *wrapFlags) run(cmd *cobra.Command, command []string) error {
 		return err
 	}
 	var model engine.Model
+	loaded := terminal.Loading()
 	opened, err := f.open(cmd, func(options *app.Options) {
 		if f.model != "" {
 			model = app.NewModel(os.Getenv, f.model, "")
 		}
 		options.Model, options.LettaEvents = model, wrap.Events()
 	})
+	loaded()
 	if err != nil {
 		return err
 	}

@@ -58,6 +58,25 @@ func Attach(ctx context.Context) (context.Context, *Console) {
 	}
 }
 
+// Loading lets a person give up on a slow start, such as one that compiles hooks: until done is
+// called, a second SIGINT ends the process. No session has begun, so no SessionEnd is owed.
+func (c *Console) Loading() (done func()) {
+	interrupts := make(chan os.Signal, 2)
+	signal.Notify(interrupts, os.Interrupt)
+	go func() {
+		if _, open := <-interrupts; open {
+			c.Warn("the run ends once its hooks have loaded; interrupt again to leave now")
+		}
+		if _, open := <-interrupts; open {
+			os.Exit(1)
+		}
+	}()
+	return func() {
+		signal.Stop(interrupts)
+		close(interrupts)
+	}
+}
+
 // OutputErr returns the error that ended writing to Stdout, if one did.
 func (c *Console) OutputErr() error {
 	c.stdout.mu.Lock()

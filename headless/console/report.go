@@ -76,7 +76,7 @@ func (c *Console) decided(decided headless.Decided) {
 	for _, hook := range decided.Outcome.Hooks {
 		switch {
 		case hook.Failure != "":
-			c.Warn(fmt.Sprintf("hook %s failed on %s (%s): %s", hook.Name, event, hook.Failure, brief(hook.Reason)))
+			c.Warn(fmt.Sprintf("on %s, %s", event, brief(hook.Reason)))
 		case c.terminal:
 			line := fmt.Sprintf("  hook %s on %s: %s in %s", hook.Name, event, cmp.Or(hook.Decision, abi.Pass), time.Duration(hook.Micros)*time.Microsecond)
 			if hook.Reason != "" {

@@ -19,7 +19,7 @@ func TestProgressIsForTerminalsAndTroubleForEveryone(t *testing.T) {
 		c.Emit(headless.Reply{ToolCalls: []headless.ToolCall{call}})
 		c.Emit(headless.Decided{Event: abi.PreToolUse, Tool: "Bash", Outcome: abi.Outcome{Hooks: []abi.HookResult{
 			{Name: "guard", Decision: abi.Block, Reason: "no", Micros: 12},
-			{Name: "spin", Decision: abi.Block, Failure: abi.FailFuel, Reason: "out of fuel"},
+			{Name: "spin", Decision: abi.Block, Failure: abi.FailFuel, Reason: `hook "spin" failed (fuel): out of fuel`},
 		}}})
 		c.Emit(headless.ToolReturn{Call: call, Text: "blocked\n", IsError: true, Denied: true})
 		c.WarnOnce("careful")
@@ -27,7 +27,7 @@ func TestProgressIsForTerminalsAndTroubleForEveryone(t *testing.T) {
 		assert.NotContains(t, stderr.String(), token)
 		return strings.Split(strings.TrimSpace(stderr.String()), "\n")
 	}
-	const failed = "agent: hook spin failed on PreToolUse Bash (fuel): out of fuel"
+	const failed = `agent: on PreToolUse Bash, hook "spin" failed (fuel): out of fuel`
 	assert.Equal(t, []string{failed, "agent: careful"}, show(false))
 	lines := show(true)
 	assert.Contains(t, lines[0], `> Bash echo \x1b[2J`)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/proc"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
@@ -75,9 +76,9 @@ func (a *Agent) compact(ctx context.Context, turn *headless.Turn, model provider
 		return false, fmt.Errorf("cannot compact the conversation: %w", err)
 	}
 	excerpt := int(max(room*bytesPerToken/keptShare, minExcerpt))
-	summary = clip(summary, excerpt)
+	summary = proc.Clip(summary, excerpt)
 	if turn.UserMessage != "" && !slices.ContainsFunc(c.messages[cut:], func(m provider.Message) bool { return m.Text() == turn.UserMessage }) {
-		summary += "\n\nThe user's latest request:\n" + clip(turn.UserMessage, excerpt)
+		summary += "\n\nThe user's latest request:\n" + proc.Clip(turn.UserMessage, excerpt)
 	}
 	if err := c.replace(ctx, cut, summary); err != nil {
 		return false, err
@@ -111,7 +112,7 @@ func summarise(ctx context.Context, turn *headless.Turn, model provider.Model, m
 	for overflows := 0; ; overflows++ {
 		request := provider.Request{
 			Purpose: provider.ForSummary, System: summarySystem,
-			Messages: []provider.Message{provider.UserText("<transcript>\n" + clip(text, limit) + "</transcript>\n\nWrite the summary.")},
+			Messages: []provider.Message{provider.UserText("<transcript>\n" + proc.Clip(text, limit) + "</transcript>\n\nWrite the summary.")},
 		}
 		response, err := call(ctx, turn, model, request, nil)
 		switch {
@@ -121,7 +122,7 @@ func summarise(ctx context.Context, turn *headless.Turn, model provider.Model, m
 			return "", err
 		case strings.TrimSpace(response.Message.Text()) == "":
 			// The transcript's two ends are a poor summary, and better than none.
-			return clip(text, minExcerpt), nil
+			return proc.Clip(text, minExcerpt), nil
 		default:
 			return response.Message.Text(), nil
 		}
@@ -135,13 +136,13 @@ func transcript(messages []provider.Message, partLimit int) string {
 		for _, part := range message.Parts {
 			switch part.Kind {
 			case provider.Text:
-				fmt.Fprintf(&text, "[%s] %s\n", message.Role, clip(part.Text, partLimit))
+				fmt.Fprintf(&text, "[%s] %s\n", message.Role, proc.Clip(part.Text, partLimit))
 			case provider.Image:
 				fmt.Fprintf(&text, "[%s] (an image)\n", message.Role)
 			case provider.ToolCall:
-				fmt.Fprintf(&text, "[tool call] %s %s\n", part.Name, clip(string(part.Input), minExcerpt))
+				fmt.Fprintf(&text, "[tool call] %s %s\n", part.Name, proc.Clip(string(part.Input), minExcerpt))
 			case provider.ToolResult:
-				fmt.Fprintf(&text, "[tool result] %s\n", clip(part.Text, minExcerpt))
+				fmt.Fprintf(&text, "[tool result] %s\n", proc.Clip(part.Text, minExcerpt))
 			case provider.Reasoning:
 			}
 		}

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"context"
-	"io"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -108,7 +107,7 @@ func (u *toolUse) invoke(ctx context.Context) tools.Result {
 	if err != nil {
 		result = tools.Result{Text: u.call.Name + " failed: " + err.Error(), IsError: true}
 	}
-	result.Text = clip(result.Text, maxExternalOutput)
+	result.Text = proc.Clip(result.Text, maxExternalOutput)
 	return result
 }
 
@@ -117,14 +116,4 @@ func imageParts(images []headless.Image) (parts []provider.Part) {
 		parts = append(parts, provider.Part{Kind: provider.Image, MediaType: image.MediaType, Data: image.Data})
 	}
 	return parts
-}
-
-// clip keeps the start and the end of text.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	kept := proc.Bounded{Limit: limit}
-	_, _ = io.WriteString(&kept, text)
-	return kept.String()
 }

@@ -96,7 +96,7 @@ func (p *Policy) Check(call Call) (ruling Ruling, reason string) {
 	case p.Mode == Bypass,
 		reads && (call.Access == tools.ReadsProject || p.inDirs(call)),
 		edits && p.Mode == AcceptEdits && (call.Access == tools.EditsProject || p.inDirs(call)),
-		slices.ContainsFunc(p.Allow, func(rule Rule) bool { return p.approves(rule, call) }):
+		p.approves(call):
 		return Approved, ""
 	}
 	return NeedsApproval, ""
@@ -139,18 +139,23 @@ func (p *Policy) catches(rules []Rule, call Call) (Rule, bool) {
 	return Rule{}, false
 }
 
-func (p *Policy) approves(rule Rule, call Call) bool {
+func (p *Policy) approves(call Call) bool {
+	var patterns []string
+	for _, rule := range p.Allow {
+		if rule.names(call.Tool) {
+			patterns = append(patterns, rule.pattern)
+		}
+	}
 	switch {
-	case !rule.names(call.Tool):
-		return false
-	case rule.pattern == "":
+	case slices.Contains(patterns, ""):
 		return true
-	case call.External:
+	case call.External || len(patterns) == 0:
 		return false
 	case call.Tool == "Bash":
-		return approvesCommand(rule.pattern, gjson.GetBytes(call.Input, "command").Str)
+		return approvesLine(patterns, gjson.GetBytes(call.Input, "command").Str)
 	}
-	return p.covers(rule.pattern, p.target(call), false)
+	target := p.target(call)
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return p.covers(pattern, target, false) })
 }
 
 func (p *Policy) target(call Call) string { return bridge.RealPath(p.Cwd, call.Tool, call.Input) }

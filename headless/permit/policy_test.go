@@ -41,20 +41,22 @@ func TestParseRules(t *testing.T) {
 }
 
 // The commands in these tests are only ever parsed.
-func TestCommandRuleApprovesOnePlainCommand(t *testing.T) {
+func TestCommandRulesApproveEachPlainCommand(t *testing.T) {
 	policy := Policy{Allow: rules(t, "Bash(git status:*),Bash(npm run *),Bash(make),Bash(git * --dry-run),Bash(make lint && make test)")}
 	for _, command := range []string{
 		"git status", "git status --short", " git   status 'a b' *.go", `git "status"`, "git status 2>&1", "git status >/dev/null",
 		"git status 'a; b'", "git status # && other", "npm run build", "make", "git push --dry-run", "make lint && make test",
+		"git status; git status", "make && npm run test || git status", "npm run build 2>&1 | make", "make\ngit status\n",
 	} {
 		assert.Equal(t, Approved, ruling(policy, call("Bash", "command", command)), command)
 	}
 	for _, command := range []string{
 		"git status; touch x", "git status && touch x", "git status || touch x", "git status | tee x", "git status\ntouch x",
-		"git status & touch x", "git status &", "git status; git status", "git status $(touch x)", "git status `touch x`",
+		"git status & touch x", "git status &", "git status $(touch x)", "git status `touch x`",
 		`git status "$(touch x)"`, "git status <(touch x)", "git status > x", "git status >> x", "git status >&x", "git status &> x",
 		"git status <<EOF\n$(touch x)\nEOF", "git status ${x:=y}", "git status $((a[1]))", "PATH=. git status", "(git status)",
 		"git statusx", "'git status'", "./git status", "git stash", "make install", "git status 'open", "", "git status {fd}>/dev/null",
+		"make && make && touch x", "make | make > x", "make && A=1 make", "make && (make)", "make && make $X", "make && make &", "# nothing",
 		"git push; touch --dry-run", "git status \x00", "git status " + strings.Repeat("x", maxCommand),
 	} {
 		assert.Equal(t, NeedsApproval, ruling(policy, call("Bash", "command", command)), "%.80s", command)

@@ -25,23 +25,33 @@ func parseShell(command string) (*syntax.File, bool) {
 	return file, err == nil
 }
 
-// approvesCommand reports whether command is the pattern letter for letter, or else is one plain
-// command that fits it: no chain, pipe, assignment, expansion or redirection to a file.
-func approvesCommand(pattern, command string) bool {
-	if pattern == strings.TrimSpace(command) && !strings.Contains(pattern, "*") {
+// approvesLine reports whether line is one of the patterns letter for letter, or else each command
+// in it fits one.
+func approvesLine(patterns []string, line string) bool {
+	if !strings.Contains(line, "*") && slices.Contains(patterns, strings.TrimSpace(line)) {
 		return true
 	}
-	file, ok := parseShell(command)
-	if !ok || len(file.Stmts) != 1 || strings.Contains(command, "\r") {
-		return false
-	}
-	statement := file.Stmts[0]
-	call, ok := statement.Cmd.(*syntax.CallExpr)
-	if !ok || len(call.Assigns) > 0 || statement.Background || statement.Coprocess || slices.ContainsFunc(statement.Redirs, touchesFile) {
-		return false
-	}
-	words := wordsOf(call.Args)
-	return !strings.Contains(strings.Join(words, ""), unknown) && fits(pattern, words)
+	file, ok := parseShell(line)
+	return ok && len(file.Stmts) > 0 && !strings.Contains(line, "\r") && approvesAll(patterns, file.Stmts...)
+}
+
+// approvesAll takes only plain commands, and chains and pipes of them: no assignment, expansion,
+// background job or redirection to a file.
+func approvesAll(patterns []string, statements ...*syntax.Stmt) bool {
+	return !slices.ContainsFunc(statements, func(statement *syntax.Stmt) bool {
+		if statement.Background || statement.Coprocess || slices.ContainsFunc(statement.Redirs, touchesFile) {
+			return true
+		}
+		switch command := statement.Cmd.(type) {
+		case *syntax.BinaryCmd:
+			return !approvesAll(patterns, command.X, command.Y)
+		case *syntax.CallExpr:
+			words := wordsOf(command.Args)
+			return len(command.Assigns) > 0 || strings.Contains(strings.Join(words, ""), unknown) ||
+				!slices.ContainsFunc(patterns, func(pattern string) bool { return fits(pattern, words) })
+		}
+		return true
+	})
 }
 
 func touchesFile(redirect *syntax.Redirect) bool {

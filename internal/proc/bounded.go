@@ -39,3 +39,13 @@ func (b *Bounded) String() string {
 func (b *Bounded) tailSize() int { return b.Limit - b.Limit/2 }
 
 func last(p []byte, n int) []byte { return p[max(0, len(p)-n):] }
+
+// Clip keeps the start and the end of a text that is over limit bytes, as [Bounded] does.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	kept := Bounded{Limit: limit}
+	_, _ = kept.Write([]byte(text))
+	return kept.String()
+}
