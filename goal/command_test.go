@@ -3,7 +3,10 @@
 package goal_test
 
 import (
+	"bufio"
+	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +19,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
+	"github.com/wasmhooks/wasmhooks/provider/providertest"
 )
 
 const (
@@ -224,4 +228,55 @@ func TestMistakesStartNoGoal(t *testing.T) {
 	}
 	_, stderr := p.Run(1, "goal", "resume")
 	assert.Contains(t, stderr, "there is no goal in this project")
+}
+
+func TestAGoalOutlivesCompaction(t *testing.T) {
+	p := newProject(t)
+	var replies []providertest.Reply
+	for i := range 12 {
+		replies = append(replies, providertest.Reply{Text: strings.Repeat(fmt.Sprint("step ", i, " "), 1000)})
+	}
+	model := providertest.New(t, replies...)
+	p.Env = append(append(p.Env, "AGENT_CONTEXT_WINDOW=6000"), model.Environ()...)
+	stdout, _ := p.Run(4, "goal", "set", "ship it", "--turns", "6", "--gate", "false", "--config", "policy.toml", "--model", "openai/m", "--json")
+	assert.Equal(t, `["budget",6]`, gjson.Get(stdout, "[pause_reason,turns_used]").Raw)
+	requests := model.Requests()
+	messages := gjson.Get(string(requests[len(requests)-1].Body), "messages")
+	assert.Contains(t, messages.Get("1.content").String(), "was compacted")
+	assert.Equal(t, 1, strings.Count(messages.Get("0.content").String(), "ship it"))
+	assert.Equal(t, "Set "+strings.Repeat("gate_failed ", 6)+"Pause:budget", p.heard())
+}
+
+var kills = flag.Int("kills", 20, "how often TestTheBinarySurvivesKills kills the agent")
+
+func TestTheBinarySurvivesKills(t *testing.T) {
+	p := newProject(t)
+	const goesOn = `{"judge": {"verdict": "continue", "reason": "more"}, "repeat": true}`
+	require.NoError(t, p.stalled().Process.Kill())
+	p.Env = append(p.Env, "AGENT_MODEL=script:work.jsonl")
+	require.Eventually(t, func() bool { return !p.status().Get("running").Bool() }, agenttest.Patience, 20*time.Millisecond)
+	p.Run(0, "goal", "add", "it has docs", "--turns", "100000")
+	random := rand.New(rand.NewPCG(5, 47))
+	for kill := range *kills {
+		var script strings.Builder
+		for turn := range 50 {
+			fmt.Fprintf(&script, "\"Run %d, turn %d.\"\n", kill, turn)
+		}
+		p.Write("work.jsonl", script.String()+`{"text": "Never.", "delay": "1h"}`+goesOn)
+		// Its first line says that it has loaded, however busy the machine is.
+		run := p.Command("goal", "resume", "--output-format", "stream-json")
+		stdout, err := run.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, run.Start())
+		lines := bufio.NewScanner(stdout)
+		for range 1 + random.IntN(4) {
+			require.True(t, lines.Scan())
+		}
+		time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond)
+		require.NoError(t, run.Process.Kill())
+		require.EqualError(t, run.Wait(), "signal: killed")
+	}
+	stored := int(p.status().Get("turns_used").Int())
+	p.Run(0, "goal", "resume", "--model", "script:two.jsonl")
+	assert.Equal(t, "Set continue amended "+strings.Repeat("continue ", stored)+"done Complete", p.heard())
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/wasmhooks/wasmhooks/abi"
 )
 
@@ -43,11 +45,17 @@ type Reply struct {
 	Usage           abi.Usage
 }
 
+// UUID names the reply to an SDK that may later resume from it.
+func (r Reply) UUID() string { return uuid.NewSHA1(uuid.Nil, []byte(r.ID)).String() }
+
 // ToolCall is a model's request to run a tool.
 type ToolCall struct {
 	ID, Name string
 	Input    json.RawMessage
 }
+
+// ResultUUID is [Reply.UUID] for the call's result.
+func (c ToolCall) ResultUUID() string { return uuid.NewSHA1(uuid.Max, []byte(c.ID)).String() }
 
 // ToolReturn is what the model is told about a [ToolCall].
 type ToolReturn struct {

@@ -28,6 +28,8 @@ type Prompt struct {
 	Context string
 	// UserMessage is what the person wrote, if Text is a continuation of it and not their own.
 	UserMessage string
+	// UUID is the SDK's name for the prompt, if it gave one.
+	UUID string
 	// Raw is the line that carried the prompt, if one did.
 	Raw json.RawMessage
 }
@@ -111,6 +113,7 @@ const (
 	Interrupted    StopReason = "interrupted"
 	MaxSteps       StopReason = "max_steps"        // the turn used all its model calls
 	MaxTokens      StopReason = "max_tokens"       // the reply was cut off
+	MaxCost        StopReason = "max_cost"         // the session used all its money
 	Refusal        StopReason = "refusal"          // the model declined
 	APIError       StopReason = "llm_api_error"    // Result.Err wraps the provider's error
 	Failed         StopReason = "error"            // any other fault

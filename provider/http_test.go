@@ -247,3 +247,18 @@ func TestBrokenArgumentsNeverRun(t *testing.T) {
 		}
 	})
 }
+
+func TestServersMayLeaveOutWhatIsOptional(t *testing.T) {
+	for _, c := range []struct{ spec, body string }{
+		{"anthropic/m", `{"content":[{"type":"text","text":"hi"}]}`},
+		{"anthropic/m", "\n " + `{"content":[{"type":"text","text":"hi"}],"stop_reason":"end_turn"}`},
+		{"anthropic/m", "event: content_block_delta\n" + `data: {"type":"content_block_delta","delta":{"type":"text_delta","text":"hi"}}` +
+			"\n\nevent: message_stop\n" + `data: {"type":"message_stop"}`},
+		{"openai/m", "\n " + `{"choices":[{"message":{"content":"hi"}}]}`},
+	} {
+		server := providertest.New(t, reply{Status: 200, Body: c.body})
+		response, err := open(t, c.spec, append(server.Environ(), oneShot)...).Generate(t.Context(), hello)
+		require.NoError(t, err, c.body)
+		assert.Equal(t, "hi", response.Message.Text())
+	}
+}

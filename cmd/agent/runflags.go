@@ -64,6 +64,10 @@ func (f *runnerFlags) registerSDK(cmd *cobra.Command) {
 	flags.StringVar(&f.MemoryBlocks, "memory-blocks", "", "")
 	flags.StringArrayVar(&f.BlockValues, "block-value", nil, "")
 	flags.StringVar(&f.Resume, "resume", "", "")
+	flags.StringVar(&f.ResumeAt, "resume-session-at", "", "")
+	flags.StringVar(&f.ResumeDropsTurn, "resume-drops-turn", "", "")
+	flags.StringVar(&f.ProjectConfigRoot, "project-config-root", "", "")
+	flags.Float64Var(&f.MaxBudgetUSD, "max-budget-usd", 0, "")
 	flags.StringVar(&f.SessionID, "session-id", "", "")
 	flags.BoolVar(&f.Fork, "fork-session", false, "")
 	flags.StringVar(&f.Thinking, "thinking", "", "")
@@ -81,9 +85,6 @@ func (f *runnerFlags) registerSDK(cmd *cobra.Command) {
 	for _, name := range strings.Fields(meaninglessValues + " " + alwaysSoValues) {
 		flags.String(name, "", "")
 	}
-	for name := range refusedFlags() {
-		flags.String(name, "", "")
-	}
 	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 	cmd.Flags().AddFlagSet(flags)
 }
@@ -93,21 +94,10 @@ const (
 	alwaysSoSwitches = "await-initialize managed-settings-in-initialize no-memfs no-skills no-system-info-reminder strict-mcp-config"
 	alwaysSoValues   = "initialize-fields"
 	// These are about features that the runner lacks, and none of them restricts the agent.
-	meaninglessSwitches = "debug include-hook-events memfs session-mirror"
+	meaninglessSwitches = "debug debug-to-stderr include-hook-events memfs session-mirror"
 	meaninglessValues   = `betas channels debug-file embedding init-blocks mcp-config memfs-startup plugin-dir plugin-dir-no-mcp
 		reflection-behavior reflection-step-count reflection-trigger skill-sources system tags thinking-display`
 )
-
-// refusedFlags restrict the agent in a way that the runner cannot keep to.
-func refusedFlags() map[string]string {
-	const wholeConversation = "a conversation resumes only as a whole: start a new one"
-	return map[string]string{
-		"max-budget-usd":      "the runner knows no prices: bound the run with --max-turns, or its tokens with the builtin:budget hook",
-		"resume-session-at":   wholeConversation,
-		"resume-drops-turn":   wholeConversation,
-		"project-config-root": "configuration comes from the working directory: name another file with --config",
-	}
-}
 
 // otherSpellings maps the names that one SDK uses to the flag that does the same.
 func otherSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
@@ -128,19 +118,16 @@ func otherSpellings(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 	return pflag.NormalizedName(name)
 }
 
-// check refuses the flags that cannot be honoured, and names those that have no meaning.
+// check refuses bad values, and names the flags that have no meaning.
 func (f *runnerFlags) check(cmd *cobra.Command) error {
 	flags := cmd.Flags()
-	for name, why := range refusedFlags() {
-		if flags.Changed(name) {
-			return fmt.Errorf("--%s cannot be honoured, because %s", name, why)
-		}
-	}
 	switch {
 	case flags.Changed("max-turns") && f.MaxTurns < 1:
 		return errors.New("--max-turns must be 1 or more")
 	case flags.Changed("task-budget") && f.TaskBudget < 1:
 		return errors.New("--task-budget must be 1 or more")
+	case flags.Changed("max-budget-usd") && !(f.MaxBudgetUSD > 0):
+		return errors.New("--max-budget-usd must be above zero")
 	}
 	if flags.Changed("disallowedTools") {
 		// Claude Code takes such a word for one more rule, where we would take it for the prompt.
@@ -160,5 +147,5 @@ func (f *runnerFlags) check(cmd *cobra.Command) error {
 	if len(meaningless) > 0 {
 		warn(cmd, "these flags have no meaning here, and are ignored: "+strings.Join(meaningless, ", "))
 	}
-	return refuseEmpty(cmd, "conversation", "resume", "agent", "session-id")
+	return refuseEmpty(cmd, "conversation", "resume", "agent", "session-id", "resume-session-at", "resume-drops-turn")
 }

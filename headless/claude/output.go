@@ -56,10 +56,11 @@ func (o *Output) Emit(message headless.Message) {
 			o.delta(headless.Delta{ID: m.ID, Text: m.Text})
 			o.endStream(m)
 		}
-		o.write(wire.Object{"type": "assistant", "message": o.message(m, stopReason(m)), "parent_tool_use_id": nil})
+		o.write(wire.Object{"type": "assistant", "message": o.message(m, stopReason(m)), "parent_tool_use_id": nil, "uuid": m.UUID()})
 	case headless.ToolReturn:
 		block := wire.Object{"type": "tool_result", "tool_use_id": m.Call.ID, "content": m.Text, "is_error": m.IsError}
-		o.write(wire.Object{"type": "user", "message": wire.Object{"role": "user", "content": []wire.Object{block}}, "parent_tool_use_id": nil})
+		message := wire.Object{"role": "user", "content": []wire.Object{block}}
+		o.write(wire.Object{"type": "user", "message": message, "parent_tool_use_id": nil, "uuid": m.Call.ResultUUID()})
 	case headless.Retry:
 		o.system("api_retry", wire.Object{
 			"attempt": m.Attempt, "max_retries": m.MaxAttempts - 1, "retry_delay_ms": m.Delay.Milliseconds(),
@@ -146,9 +147,12 @@ func (o *Output) Result(result headless.Result) wire.Object {
 		return object
 	}
 	object["subtype"], object["errors"] = "error_during_execution", []string{result.Err.Error()}
-	if result.Stop == headless.MaxSteps {
+	switch {
+	case result.Stop == headless.MaxSteps:
 		object["subtype"] = "error_max_turns"
-	} else if errors.Is(result.Err, errUnstructured) {
+	case result.Stop == headless.MaxCost:
+		object["subtype"] = "error_max_budget_usd"
+	case errors.Is(result.Err, errUnstructured):
 		object["subtype"] = "error_max_structured_output_retries"
 	}
 	return object
@@ -160,6 +164,8 @@ func (o *Output) system(subtype string, object wire.Object) {
 }
 
 func (o *Output) write(object wire.Object) {
-	object["session_id"], object["uuid"] = o.SessionID, uuid.NewString()
+	if object["session_id"] = o.SessionID; object["uuid"] == nil {
+		object["uuid"] = uuid.NewString()
+	}
 	o.Writer.JSON(object)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/headless/loop"
 	"github.com/wasmhooks/wasmhooks/headless/permit"
-	"github.com/wasmhooks/wasmhooks/internal/project"
 	"github.com/wasmhooks/wasmhooks/internal/textfile"
 )
 
@@ -36,13 +35,12 @@ func (p *Peer) UseSettings(value string) error {
 }
 
 // UseSources honours --setting-sources as far as those files restrict the agent. They grant
-// nothing, since a cloned repository can bring them.
-func (p *Peer) UseSources(sources []string) error {
-	policy := p.Agent.Settings().Policy
+// nothing, since a cloned repository can bring them. root holds the project's.
+func (p *Peer) UseSources(sources []string, root string) error {
 	paths := map[string]string{
-		"user":    filepath.Join(policy.Home, ".claude", "settings.json"),
-		"project": filepath.Join(project.Dir(policy.Cwd), ".claude", "settings.json"),
-		"local":   filepath.Join(project.Dir(policy.Cwd), ".claude", "settings.local.json"),
+		"user":    filepath.Join(p.Agent.Settings().Policy.Home, ".claude", "settings.json"),
+		"project": filepath.Join(root, ".claude", "settings.json"),
+		"local":   filepath.Join(root, ".claude", "settings.local.json"),
 	}
 	for _, source := range sources {
 		if paths[source] == "" {

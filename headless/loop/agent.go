@@ -31,6 +31,7 @@ type Settings struct {
 	// MaxSteps and MaxTokens bound a turn. Zero is no bound.
 	MaxSteps  int
 	MaxTokens int64
+	CostLimit CostLimit
 	// ThinkingBudget is as in [provider.Request].
 	ThinkingBudget int64
 }
@@ -191,13 +192,15 @@ func (a *Agent) stopped(ctx context.Context) error {
 // mayStep checks the turn's bounds and asks the PreLLMCall hooks, whose context it returns.
 func (a *Agent) mayStep(ctx context.Context, turn *headless.Turn) (added string, err error) {
 	settings := a.Settings()
-	switch {
+	switch limit := settings.CostLimit; {
 	case a.stopped(ctx) != nil:
 		return "", a.stopped(ctx)
 	case settings.MaxSteps > 0 && turn.Steps >= settings.MaxSteps:
 		return "", &headless.Failure{Reason: headless.MaxSteps, Err: fmt.Errorf("the turn has used its %d model steps: raise --max-turns", settings.MaxSteps)}
 	case settings.MaxTokens > 0 && turn.Usage.TotalTokens >= settings.MaxTokens:
 		return "", &headless.Failure{Reason: headless.MaxTokens, Err: fmt.Errorf("the turn has used its %d tokens: raise --task-budget", settings.MaxTokens)}
+	case limit.Dollars > 0 && limit.cost(turn.SessionUsage()) >= limit.Dollars:
+		return "", &headless.Failure{Reason: headless.MaxCost, Err: fmt.Errorf("the session has used its $%g: raise --max-budget-usd", limit.Dollars)}
 	}
 	outcome := turn.Session.Dispatch(ctx, callEvent(turn, abi.PreLLMCall, settings.Model, turn.Steps+1))
 	if headless.Refuses(outcome) {

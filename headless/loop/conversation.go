@@ -43,6 +43,10 @@ type Entry struct {
 	Created time.Time `json:"-"`
 	// FromHook marks context that hooks added, which is no part of what people said.
 	FromHook bool `json:"from_hook,omitempty"`
+	// UUID is what an SDK calls the message, if anything.
+	UUID string `json:"uuid,omitempty"`
+	// Drops marks an entry that is no message, and withdraws so many before it.
+	Drops int `json:"drops,omitempty"`
 }
 
 // History returns stored messages, compacted ones too: of this conversation if id is empty, or
@@ -79,16 +83,19 @@ func (c *Conversation) load(ctx context.Context) error {
 	if c.loaded {
 		return nil
 	}
-	entries, err := c.History(ctx, "", store.Page{After: c.record.Summarised})
-	if err != nil {
-		return fmt.Errorf("cannot read the conversation: %w", err)
+	entries, err := c.live(ctx)
+	if err == nil {
+		c.restore(entries)
 	}
+	return err
+}
+
+func (c *Conversation) restore(entries []Entry) {
 	c.reset(c.record.Summary)
 	for _, entry := range pairUp(entries) {
 		c.hold(entry.Message, entry.ID)
 	}
 	c.loaded = true
-	return nil
 }
 
 // pairUp puts each tool call's result straight after it, as providers demand. A process that was
@@ -155,20 +162,28 @@ func measure(message provider.Message) (tokens, bytes int64) {
 	return provider.EstimateTokens(provider.Request{Messages: []provider.Message{message}}), bytes
 }
 
-// add stores entry even if ctx has ended, since an interrupted call still needs its result.
-func (c *Conversation) add(ctx context.Context, entry Entry) (err error) {
-	if c.keep {
-		var body []byte
-		if body, err = json.Marshal(entry); err == nil {
-			entry.ID, err = c.store.AddMessage(context.WithoutCancel(ctx), c.record.Key, body)
-		}
-		if err != nil {
-			c.loaded = false
-			return fmt.Errorf("cannot store the conversation: %w", err)
-		}
+// save stores entry even if ctx has ended, since an interrupted call still needs its result.
+func (c *Conversation) save(ctx context.Context, entry Entry) (id int64, err error) {
+	if !c.keep {
+		return 0, nil
 	}
-	c.hold(entry.Message, entry.ID)
-	return nil
+	body, err := json.Marshal(entry)
+	if err == nil {
+		id, err = c.store.AddMessage(context.WithoutCancel(ctx), c.record.Key, body)
+	}
+	if err != nil {
+		c.loaded = false
+		return 0, fmt.Errorf("cannot store the conversation: %w", err)
+	}
+	return id, nil
+}
+
+func (c *Conversation) add(ctx context.Context, entry Entry) error {
+	id, err := c.save(ctx, entry)
+	if err == nil {
+		c.hold(entry.Message, id)
+	}
+	return err
 }
 
 func (c *Conversation) addContext(ctx context.Context, text string) error {
@@ -186,18 +201,18 @@ func (c *Conversation) addPrompt(ctx context.Context, prompt headless.Prompt, ad
 	if prompt.Text != "" {
 		message.Parts = append(message.Parts, provider.Part{Kind: provider.Text, Text: prompt.Text})
 	}
-	return c.add(ctx, Entry{Message: message})
+	return c.add(ctx, Entry{Message: message, UUID: prompt.UUID})
 }
 
-func (c *Conversation) addReply(ctx context.Context, response *provider.Response) error {
+func (c *Conversation) addReply(ctx context.Context, reply headless.Reply, response *provider.Response) error {
 	if len(response.Message.Parts) == 0 {
 		return nil
 	}
-	err := c.add(ctx, Entry{Message: response.Message})
+	err := c.add(ctx, Entry{Message: response.Message, UUID: reply.UUID()})
 	c.reported = response.Usage.TotalTokens
 	return err
 }
 
 func (c *Conversation) addResult(ctx context.Context, callID string, result tools.Result) error {
-	return c.add(ctx, Entry{Message: resultMessage(callID, result)})
+	return c.add(ctx, Entry{Message: resultMessage(callID, result), UUID: headless.ToolCall{ID: callID}.ResultUUID()})
 }

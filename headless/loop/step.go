@@ -69,7 +69,7 @@ func (a *Agent) step(ctx context.Context, turn *headless.Turn) (*provider.Respon
 	turn.Text, turn.Reasoning = cmp.Or(reply.Text, turn.Text), cmp.Or(reply.Reasoning, turn.Reasoning)
 	event.AssistantMessage, event.StopReason = reply.Text, string(response.StopReason)
 	turn.Session.Observe(ctx, event)
-	if err := a.conversation.addReply(ctx, response); err != nil {
+	if err := a.conversation.addReply(ctx, reply, response); err != nil {
 		return nil, err
 	}
 	turn.Session.Output.Emit(reply)

@@ -165,3 +165,55 @@ func TestClaudeStructuredOutput(t *testing.T) {
 	result, _ = startClaude(t, agenttest.New(t, echo), `"hooks":{}`, schema).Say("go")
 	assert.Equal(t, "error_max_structured_output_retries", result.Get("subtype").Str)
 }
+
+func TestClaudeBudgetInDollars(t *testing.T) {
+	const step = `{"tool":"Glob","input":{"pattern":"*"},"usage":{"input_tokens":100000,"output_tokens":10000},"repeat":true}`
+	for prices, steps := range map[string]int{"": 2, "3,15": 7} {
+		w := agenttest.New(t, step)
+		w.Env = append(w.Env, "AGENT_TOKEN_PRICES="+prices)
+		p := startClaude(t, w, `"hooks":{}`, "--max-budget-usd=3")
+		for _, want := range []int{steps, 0} {
+			result, _ := p.Say("go")
+			assert.Equal(t, "error_max_budget_usd", result.Get("subtype").Str)
+			assert.EqualValues(t, want, result.Get("num_turns").Int())
+		}
+		assert.Equal(t, prices == "", strings.Contains(p.Close().Stderr, "assumes AGENT_TOKEN_PRICES"))
+	}
+}
+
+func TestClaudeResumesAtAMessage(t *testing.T) {
+	w := agenttest.New(t, echo)
+	last := served(t, w, providertest.Reply{Text: "ok"})
+	p := startClaude(t, w, `"hooks":{}`)
+	result, lines := p.Say("apples")
+	p.Send(`{"type":"user","uuid":"second","message":{"content":"pears"}}`)
+	p.Until("result")
+	p.Close()
+	resume, at := "--resume="+result.Get("session_id").Str, "--resume-session-at="+lines.Where("type", "assistant").Column("uuid")[0]
+
+	for flag, says := range map[string]string{"--resume-session-at=absent": "no message", "--resume-drops-turn=another": "Resume rejected by"} {
+		run := w.Run("", lettaArgs("--verbose", resume, at, flag)...)
+		assert.Equal(t, 2, run.Status)
+		assert.Contains(t, run.Stderr, says)
+	}
+	for _, step := range []struct {
+		flags    []string
+		hasPears bool
+	}{
+		{[]string{at, "--fork-session"}, false}, {[]string{at, "--no-session-persistence"}, false}, {[]string{"--fork-session"}, true},
+		{[]string{at, "--resume-drops-turn=second"}, false}, {nil, false}, {[]string{"--fork-session"}, false},
+	} {
+		p = startClaude(t, w, `"hooks":{}`, append(step.flags, resume)...)
+		p.Say("plums")
+		p.Close()
+		assert.Contains(t, last(), "apples")
+		assert.Equal(t, step.hasPears, strings.Contains(last(), "pears"), step.flags)
+	}
+}
+
+func TestClaudeProjectSettingsFromAnotherRoot(t *testing.T) {
+	w := agenttest.New(t, echo)
+	w.Write("main/.claude/settings.json", `{"permissions":{"deny":["Bash"]}}`)
+	init, _ := startClaude(t, w, `"hooks":{}`, "--setting-sources=project", "--project-config-root="+filepath.Join(w.Dir, "main")).Until("system")
+	assert.JSONEq(t, `["Read","Write","Edit","Glob","Grep"]`, init.Get("tools").Raw)
+}

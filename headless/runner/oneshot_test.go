@@ -105,7 +105,7 @@ func TestBadUsageGetsOneLine(t *testing.T) {
 		"-p x --max-turns 0":               "1 or more",
 		"-p x --permission-mode lax":       "not a permission mode",
 		"-p x --disallowedTools Bash(rm":   "is not a rule",
-		"-p x --max-budget-usd=1":          "cannot be honoured",
+		"-p x --max-budget-usd=0":          "above zero",
 		"-p x --resume=absent":             "no conversation absent",
 		"-p x --disallowedTools Bash Edit": "stands alone",
 		"-p x --max-thinking-tokens -1":    "invalid syntax",
@@ -237,4 +237,23 @@ config = { calls = [{ op = "model", prompt = "is it safe" }] }`, testkit.GoGuest
 	w.Env = append(w.Env, "AGENT_MODEL=nobody/not-this-one")
 	assert.Equal(t, agenttest.Outcome{Stdout: "done\n"}, w.Run("", "-p", "go", "--model", "anthropic/mock"))
 	assert.Contains(t, last(), "the hook's answer")
+}
+
+func TestASearchShowsNoSecretsFileThatHooksHaveNotJudged(t *testing.T) {
+	w := agenttest.New(t, `{"tool":"Grep","input":{"pattern":"DB"}} {"tool":"Grep","input":{"pattern":"DB","path":".env"}} "done"`)
+	w.Configure("[[hook]]\nmodule = \"builtin:paths\"")
+	for name, text := range map[string]string{".env": "DB=private", "deploy/site.key": "DB=private", ".env.example": "DB=sample"} {
+		w.Write(name, text)
+	}
+	run := w.Run("", "-p", "go", "--output-format", "stream-json")
+	returns := run.Lines(t).Column("tool_return")
+	assert.Equal(t, ".env.example:1:DB=sample\n[secrets files, which are searched only when \"path\" names one: 2]\n", returns[0])
+	assert.Contains(t, returns[1], "blocked by hook paths")
+	assert.NotContains(t, run.Stdout, "private")
+}
+
+func TestAnEmptyPromptStillGivesAResult(t *testing.T) {
+	run := agenttest.New(t, echo).Run("", "-p", "--output-format", "json")
+	assert.Equal(t, 2, run.Status)
+	assert.Contains(t, gjson.Get(run.Stdout, "error").Str, "the prompt is empty")
 }

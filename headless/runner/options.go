@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/headless/loop"
 	"github.com/wasmhooks/wasmhooks/headless/permit"
 )
 
@@ -33,6 +34,7 @@ type Options struct {
 	Model, FallbackModel       string
 	MaxTurns                   int
 	TaskBudget                 int64
+	MaxBudgetUSD               float64
 	MaxThinkingTokens          *int64
 	Thinking, Effort           string
 	SystemPrompt, SystemAppend string
@@ -47,9 +49,11 @@ type Options struct {
 	Tools                                   *string
 	AddDirs                                 []string
 	PermissionPromptTool, PermissionPrompts string
+	ProjectConfigRoot                       string
 	Settings, SettingSources                []string
 
 	Agent, AgentName, Conversation, Resume, SessionID string
+	ResumeAt, ResumeDropsTurn                         string
 	NewAgent, New, Continue, Fork, NoPersistence      bool
 }
 
@@ -90,6 +94,8 @@ func (o *Options) complete() error {
 		return errors.New("use only one of --conversation, --resume, --continue and --new")
 	case o.NewAgent && (o.Agent != "" || o.Resume != "" || o.Continue):
 		return errors.New("--new-agent cannot go with --agent, --resume or --continue")
+	case o.ResumeAt != "" && o.Resume == "", o.ResumeDropsTurn != "" && o.ResumeAt == "":
+		return errors.New("--resume-session-at needs --resume, and --resume-drops-turn needs both")
 	case o.SessionID != "" && !o.Fork && (o.Conversation != "" || o.Resume != "" || o.Continue):
 		return errors.New("--session-id names a new conversation: add --fork-session to start it from an old one")
 	}
@@ -119,6 +125,23 @@ func (o *Options) thinkingBudget() int64 {
 		return high
 	}
 	return 0
+}
+
+// costLimit prices tokens by AGENT_TOKEN_PRICES, since the runner has no list of models' prices.
+// Without it, it assumes high ones and says so.
+func (o *Options) costLimit(warn func(string)) (loop.CostLimit, error) {
+	const variable, assumed = "AGENT_TOKEN_PRICES", "15,75"
+	limit, prices := loop.CostLimit{Dollars: o.MaxBudgetUSD}, os.Getenv(variable)
+	if limit.Dollars == 0 {
+		return limit, nil
+	} else if prices == "" {
+		prices = assumed
+		warn("--max-budget-usd assumes " + variable + "=" + assumed + " (dollars for a million tokens in and out): set it to your model's prices")
+	}
+	if _, err := fmt.Sscanf(prices+"\n", "%g,%g\n", &limit.Input, &limit.Output); err != nil || !(limit.Input >= 0 && limit.Output >= 0) {
+		return limit, fmt.Errorf("%s is %q: write the dollars for a million tokens in and out, such as 3,15", variable, prices)
+	}
+	return limit, nil
 }
 
 func (o *Options) policy(cwd, home string) (policy permit.Policy, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/headless/loop"
 	"github.com/wasmhooks/wasmhooks/headless/permit"
 	"github.com/wasmhooks/wasmhooks/headless/wire"
+	"github.com/wasmhooks/wasmhooks/internal/project"
 	"github.com/wasmhooks/wasmhooks/internal/termtext"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
@@ -47,7 +48,7 @@ func (r *Runner) newProtocol(services Services) (protocol, error) {
 		Conn: r.conn, Agent: r.agent, AddHooks: services.AddHooks, OpenModel: r.openModel, Warn: r.console.WarnOnce,
 		AgentName: o.Agent, MayBypass: o.MayBypass || r.settings.Policy.Mode == permit.Bypass,
 	}
-	if err := peer.UseSources(o.SettingSources); err != nil {
+	if err := peer.UseSources(o.SettingSources, cmp.Or(o.ProjectConfigRoot, project.Dir(r.cwd))); err != nil {
 		return protocol{}, fmt.Errorf("--setting-sources: %w", err)
 	}
 	for _, settings := range o.Settings {

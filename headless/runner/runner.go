@@ -94,6 +94,11 @@ func (r *Runner) Open(ctx context.Context, services Services) (*headless.Session
 	if err != nil {
 		return nil, err
 	}
+	if o.ResumeAt != "" {
+		if err := place.conversation.Rewind(ctx, o.ResumeAt, o.ResumeDropsTurn); err != nil {
+			return nil, UsageError{err}
+		}
+	}
 	settings := r.settings
 	settings.System, settings.Notes = cmp.Or(o.SystemPrompt, place.agent.System), cmp.Or(settings.Notes, place.agent.Notes)
 	if settings.Model == nil {
@@ -134,6 +139,9 @@ func (r *Runner) readOptions() (err error) {
 		return fmt.Errorf("cannot find the working directory: %w", err)
 	}
 	if s.Policy, err = o.policy(r.cwd, r.home); err != nil {
+		return err
+	}
+	if s.CostLimit, err = o.costLimit(r.console.Warn); err != nil {
 		return err
 	}
 	if s.Notes, err = o.notes(); err != nil {

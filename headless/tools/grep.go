@@ -9,6 +9,10 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/wasmhooks/wasmhooks/hooks"
+	"github.com/wasmhooks/wasmhooks/internal/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/environ"
 )
 
 const (
@@ -25,7 +29,7 @@ func grepTool() tool {
 	return tool{
 		name: "Grep",
 		description: "Search text files, line by line, for a regular expression (RE2 syntax). " +
-			"In a folder it skips links, binary files and what git ignores.",
+			"In a folder it skips links, binary files, secrets files and what git ignores.",
 		params: []param{
 			{"pattern", text, true, "The regular expression."},
 			{"path", text, false, "The file or folder to search: the working directory by default."},
@@ -84,12 +88,16 @@ func (c *grepCall) access() Access { return c.readAccess() }
 
 func (c *grepCall) run(ctx context.Context) (Result, error) {
 	out := page{room: c.limit}
-	w := walker{glob: c.glob}
+	w, home := walker{glob: c.glob}, dirs.Home(environ.Getenv(c.set.options.Environ))
 	w.visit = func(path string, entry fs.DirEntry, ignored bool) bool {
-		if entry.Type().IsRegular() && !ignored {
-			if err := c.search(ctx, path, &out); err != nil && !errors.Is(err, errBinary) {
-				w.unreadable++
-			}
+		if !entry.Type().IsRegular() || ignored {
+			return true
+		}
+		// Hooks judged only the folder. Such a file must be named, so that they can judge it too.
+		if hooks.IsSecretFile(path, home) {
+			w.secret++
+		} else if err := c.search(ctx, path, &out); err != nil && !errors.Is(err, errBinary) {
+			w.unreadable++
 		}
 		return !out.full
 	}

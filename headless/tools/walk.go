@@ -55,8 +55,9 @@ type walker struct {
 	hidden func(path string) bool
 	// visit returns false to end the walk.
 	visit func(path string, entry fs.DirEntry, ignored bool) bool
-	// unreadable counts the folders and files that had to be left out.
-	unreadable int
+	// unreadable counts the folders and files that had to be left out, and secret the files that
+	// were left out for what their names say.
+	unreadable, secret int
 }
 
 func (w *walker) walk(ctx context.Context, root target) error {
@@ -109,6 +110,9 @@ func (w *walker) report(out *page, nothing string) Result {
 	}
 	if w.unreadable > 0 {
 		text += fmt.Sprintf("[files or folders that could not be read: %d]\n", w.unreadable)
+	}
+	if w.secret > 0 {
+		text += fmt.Sprintf("[secrets files, which are searched only when \"path\" names one: %d]\n", w.secret)
 	}
 	return Result{Text: text}
 }

@@ -23,7 +23,7 @@ func ParsePrompt(line []byte) (headless.Prompt, error) {
 	if err != nil {
 		return headless.Prompt{}, fmt.Errorf("the prompt was not sent: %w", err)
 	}
-	return headless.Prompt{Text: text, Images: images, Raw: line}, nil
+	return headless.Prompt{Text: text, Images: images, UUID: gjson.GetBytes(line, "uuid").Str, Raw: line}, nil
 }
 
 // ParseContent reads a string, or a list of text and image parts. With an error, it still

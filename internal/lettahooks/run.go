@@ -237,11 +237,7 @@ func merge(input, update []byte) (json.RawMessage, error) {
 	return plainjson.Marshal(merged)
 }
 
-func feedback(text string) string {
-	kept := proc.Bounded{Limit: maxFeedback}
-	_, _ = kept.Write([]byte(strings.TrimSpace(text)))
-	return kept.String()
-}
+func feedback(text string) string { return proc.Clip(strings.TrimSpace(text), maxFeedback) }
 
 func (c *call) askModel(ctx context.Context, input []byte) (abi.Verdict, error) {
 	if c.Model == nil {

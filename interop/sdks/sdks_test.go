@@ -164,7 +164,7 @@ func TestInteropClaudeOptions(t *testing.T) {
 func TestInteropClaudeRestrictionsAreRefusedAloud(t *testing.T) {
 	lines, stderr := drive(t, agenttest.New(t, echo), "claude", "refused")
 	assert.Equal(t, []string{"thrown", "thrown"}, lines.Column("type"))
-	assert.Contains(t, stderr, "--max-budget-usd cannot be honoured")
+	assert.Contains(t, stderr, "the sandbox setting cannot be honoured")
 	assert.Contains(t, stderr, "tools are not sandboxed")
 }
 

@@ -34,7 +34,7 @@ type Workspace struct {
 func New(t *testing.T, script string) *Workspace {
 	base := testkit.NewWorkspace(t)
 	w := &Workspace{t: t, Dir: project.Resolve("", base.Dir), Home: base.Home}
-	w.Env = slices.Concat(base.Env, []string{"AGENT_RESIDENT=off", "AGENT_MODEL=script:" + w.Write(filepath.Join(w.Home, "script.jsonl"), script)})
+	w.Env = append(slices.Clip(base.Env), "AGENT_MODEL=script:"+w.Write(filepath.Join(w.Home, "script.jsonl"), script))
 	return w
 }
 

@@ -73,7 +73,7 @@ const scenarios = {
   },
 
   async refused() {
-    await drain(start("go", { maxBudgetUsd: 1 }));
+    await drain(start("go", { maxBudgetUsd: 1, sandbox: { enabled: true } }));
     await drain(start("go", { sandbox: { enabled: true } }));
   },
 
