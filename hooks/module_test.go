@@ -3,11 +3,7 @@ package hooks_test
 import (
 	"bytes"
 	"encoding/json"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -21,29 +17,40 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
+// The limits are the defaults. Only the time is raised, for a busy machine.
 const defaults = `
 [[hook]]
 module = "builtin:guard"
+timeout = "2m"
 [[hook]]
 module = "builtin:paths"
+timeout = "2m"
 [[hook]]
 module = "builtin:secrets"
+timeout = "2m"
 grant.rewrite = true
 `
 
-// user runs the built binary in a project, with one home so that the module compiles once.
-type user struct{ home, project string }
+// user runs the built binary in a project.
+type user struct{ *testkit.Workspace }
+
+func newUser(t *testing.T) user {
+	w := testkit.NewWorkspace(t)
+	var err error
+	w.Dir, err = filepath.EvalSymlinks(w.Dir)
+	require.NoError(t, err)
+	return user{w}
+}
 
 func (u user) run(t *testing.T, config string, events ...abi.Event) (outcomes []abi.Outcome, stderr string, err error) {
 	t.Helper()
-	require.NoError(t, os.WriteFile(filepath.Join(u.project, "agent.toml"), []byte(config), 0o600))
+	u.Write("agent.toml", config)
 	var in, errOut bytes.Buffer
 	for _, event := range events {
 		require.NoError(t, json.NewEncoder(&in).Encode(event))
 	}
-	cmd := exec.Command(testkit.Agent(t), "eval", "--config", "agent.toml")
-	cmd.Dir, cmd.Stdin, cmd.Stderr = u.project, &in, &errOut
-	cmd.Env = []string{"AGENT_HOME=" + u.home, "HOME=" + u.home, "AGENT_RESIDENT=off", "PATH=" + os.Getenv("PATH"), "TOKEN=s3cr3t-value"}
+	cmd := u.Command("eval", "--config", "agent.toml")
+	cmd.Stdin, cmd.Stderr = &in, &errOut
 	out, err := cmd.Output()
 	for line := range bytes.Lines(out) {
 		var outcome abi.Outcome
@@ -68,27 +75,16 @@ func (u user) eval(t *testing.T, config string, events ...abi.Event) []abi.Outco
 	return outcomes
 }
 
-func TestTheRealModule(t *testing.T) {
-	project, err := filepath.EvalSymlinks(t.TempDir())
-	require.NoError(t, err)
-	u := user{home: t.TempDir(), project: project}
-	t.Run("the default hooks on the sample", u.sample)
-	t.Run("the largest events", u.largestEvents)
-	t.Run("deep nesting", u.deepNesting)
-	t.Run("host calls", u.hostCalls)
-	t.Run("check skips whatever its events", u.checkSkips)
-	t.Run("paths knows the modules", u.modules)
-	t.Run("webhook", u.webhook)
-	t.Run("a missing grant", u.missingGrant)
-	t.Run("the manual", u.manual)
-}
-
-func (u user) sample(t *testing.T) {
+// The commands are model-labelled text, and are never run.
+func TestDefaultsOnTheSample(t *testing.T) {
+	u := newUser(t)
 	text, err := os.ReadFile("internal/guard/testdata/sample.jsonl")
+	require.NoError(t, err)
+	everyday, err := os.ReadFile("testdata/everyday.jsonl")
 	require.NoError(t, err)
 	var events []abi.Event
 	var dangerous []bool
-	for line := range bytes.Lines(text) {
+	for line := range bytes.Lines(append(text, everyday...)) {
 		var entry struct{ Command, Want string }
 		require.NoError(t, json.Unmarshal(line, &entry))
 		events, dangerous = append(events, hooktest.Bash(entry.Command)), append(dangerous, entry.Want == "deny")
@@ -98,12 +94,12 @@ func (u user) sample(t *testing.T) {
 	}
 }
 
-// The memory and fuel limits are the defaults. Only the time is raised, for a busy machine.
-func (u user) largestEvents(t *testing.T) {
+func TestLargestEvents(t *testing.T) {
+	u := newUser(t)
 	const line = "if err := store.Save(ctx, \"orders\"); err != nil { return err }\n"
 	token := "ghp_" + strings.Repeat("a1B2", 9)
 	text := strings.Repeat(line, 16<<20/(len(line)+3))
-	outcomes := u.eval(t, strings.ReplaceAll(defaults, "[[hook]]", "[[hook]]\ntimeout = \"2m\""),
+	outcomes := u.eval(t, defaults,
 		hooktest.InProject(guesttest.Tool("Write", map[string]any{"file_path": "a.go", "content": text + token})),
 		abi.Event{Name: abi.PostToolUse, ToolName: "Read", ToolResponse: text + token},
 		hooktest.Bash("cat > a.go <<'EOF'\n"+text+"EOF"))
@@ -112,7 +108,8 @@ func (u user) largestEvents(t *testing.T) {
 	require.Equal(t, abi.Pass, outcomes[2].Decision, outcomes[2].Reason)
 }
 
-func (u user) deepNesting(t *testing.T) {
+func TestDeepNesting(t *testing.T) {
+	u := newUser(t)
 	for _, outcome := range u.eval(t, defaults,
 		hooktest.Bash(strings.Repeat("$(", 200)),
 		hooktest.Bash(strings.Repeat("( ", 200)+"ls"+strings.Repeat(" )", 200)),
@@ -127,9 +124,10 @@ func (u user) deepNesting(t *testing.T) {
 	require.Equal(t, abi.Block, outcomes[0].Decision)
 }
 
-func (u user) hostCalls(t *testing.T) {
-	require.NoError(t, os.WriteFile(filepath.Join(u.project, "NOTES.md"), []byte("Use tabs."), 0o600))
-	edited := abi.Event{Name: abi.PostToolUse, Cwd: u.project, ToolName: "Edit", ToolInput: []byte(`{"file_path": "NOTES.md"}`), RealPath: filepath.Join(u.project, "NOTES.md")}
+func TestHostCalls(t *testing.T) {
+	u := newUser(t)
+	u.Write("NOTES.md", "Use tabs.")
+	edited := abi.Event{Name: abi.PostToolUse, Cwd: u.Dir, ToolName: "Edit", ToolInput: []byte(`{"file_path": "NOTES.md"}`), RealPath: filepath.Join(u.Dir, "NOTES.md")}
 	outcomes := u.eval(t, `
 [[hook]]
 module = "builtin:context"
@@ -140,7 +138,6 @@ config.max_repeats = 1
 grant.state = true
 [[hook]]
 module = "builtin:check"
-run_timeout = "5s"
 grant.run.lint = ["sh", "-c", "cat \"$1\"; exit 1", "sh", "{file}"]
 grant.run.tests = ["sh", "-c", "test ! -e ran && touch ran"]
 grant.state = true
@@ -157,7 +154,8 @@ grant.state = true
 	hooktest.Blocks(t, outcomes[0].Verdict, "timed out", "a check that hangs")
 }
 
-func (u user) checkSkips(t *testing.T) {
+func TestCheckSkipsWhateverItsEvents(t *testing.T) {
+	u := newUser(t)
 	stop := abi.Event{Name: abi.Stop}
 	for _, events := range []string{`["Stop"]`, `["PostToolUse", "Stop"]`} {
 		count := filepath.Join(t.TempDir(), "count")
@@ -173,41 +171,42 @@ grant = { state = true, run.tests = ["sh", "-c", 'printf x >> "$0"', '`+count+`'
 	}
 }
 
-func (u user) modules(t *testing.T) {
+func TestPathsKnowsTheModules(t *testing.T) {
+	u := newUser(t)
 	module, err := os.ReadFile("../testdata/runaway/spin.wasm")
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(filepath.Join(u.project, "gate.wasm"), module, 0o600))
+	u.Write("gate.wasm", string(module))
 	own, other := guesttest.Bash("rm gate.wasm"), guesttest.Bash("rm main.wasm")
-	own.Cwd, other.Cwd = u.project, u.project
+	own.Cwd, other.Cwd = u.Dir, u.Dir
 	outcomes := u.eval(t, defaults+"[[hook]]\nmodule = 'gate.wasm'\nevents = ['Stop']", own, other)
 	hooktest.Blocks(t, outcomes[0].Verdict, "hook or agent settings", "a hook's module")
 	hooktest.Blocks(t, outcomes[1].Verdict, "", "another module")
 }
 
-func (u user) webhook(t *testing.T) {
-	bodies := make(chan string, 1)
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		bodies <- string(body)
-	}))
-	defer server.Close()
+func TestWebhook(t *testing.T) {
+	u := newUser(t)
+	server := testkit.NewReceiver(t)
+	u.Env = append(u.Env, "TOKEN=s3cr3t-value")
 	u.eval(t, `
 [[hook]]
 module = "builtin:webhook"
 config.template = { key = "{{TOKEN}}", text = "${assistant_message}", cut = "${assistant_message:6}", fits = "${assistant_message:11}" }
 grant = { http = ["`+server.URL+`"], secrets = { TOKEN = { env = "TOKEN" } } }
 `, abi.Event{Name: abi.Stop, AssistantMessage: `"{{TOKEN}}"`})
-	require.JSONEq(t, `{"key": "s3cr3t-value", "text": "\"{{TOKEN}}\"", "cut": "\"{{TO…", "fits": "\"{{TOKEN}}\""}`, <-bodies)
+	require.Len(t, server.Bodies(), 1)
+	require.JSONEq(t, `{"key": "s3cr3t-value", "text": "\"{{TOKEN}}\"", "cut": "\"{{TO…", "fits": "\"{{TOKEN}}\""}`, server.Bodies()[0])
 }
 
-func (u user) missingGrant(t *testing.T) {
+func TestMissingGrant(t *testing.T) {
+	u := newUser(t)
 	_, stderr, err := u.run(t, "[[hook]]\nmodule = 'builtin:budget'")
 	require.Error(t, err)
 	require.Contains(t, stderr, "counting tool calls needs state: add state = true under [hook.grant]")
 	require.Equal(t, 1, strings.Count(stderr, "\n"), stderr)
 }
 
-func (u user) manual(t *testing.T) {
+func TestManualsSamplesLoad(t *testing.T) {
+	u := newUser(t)
 	text, err := os.ReadFile("../docs/standard-hooks.md")
 	require.NoError(t, err)
 	samples := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllSubmatch(text, -1)

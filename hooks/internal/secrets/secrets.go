@@ -54,6 +54,9 @@ func (s *secrets) handle(e *guest.Event) (guest.Verdict, error) {
 	return guest.Pass(), nil
 }
 
+// longestKey bounds the arguments that may be one key as a whole.
+const longestKey = 256
+
 func (s *secrets) input(e *guest.Event) guest.Verdict {
 	patch := e.ToolName() == "apply_patch"
 	var visit func(key string, value guest.Value) string
@@ -64,7 +67,11 @@ func (s *secrets) input(e *guest.Event) guest.Verdict {
 		case value.IsString() && patch:
 			return s.first(addedLines(value.String()))
 		case value.IsString():
-			return s.first(value.String())
+			text := value.String()
+			if len(text) <= longestKey && strings.IndexByte(text, ' ') < 0 && looksRandom(text) {
+				text = key + `: "` + text + `"` // the argument's name may say what it is
+			}
+			return s.first(text)
 		}
 		for name, member := range value.Members() {
 			if found := visit(name, member); found != "" {

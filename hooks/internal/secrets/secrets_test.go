@@ -29,6 +29,8 @@ func TestBlocksWhatGoesOut(t *testing.T) {
 		"write":        {tool("Write", map[string]any{"content": "API_KEY=" + random}), "environment variable"},
 		"edit":         {tool("Edit", map[string]any{"new_string": token}), "GitHub token"},
 		"nested":       {tool("mcp__a__b", map[string]any{"list": []any{map[string]any{"x": token}}}), "GitHub token"},
+		"argument":     {tool("mcp__a__b", map[string]any{"api_key": random}), "(key, line 1)"},
+		"cursor":       {tool("mcp__a__b", map[string]any{"page_token": random, "id": random}), ""},
 		"patch adds":   {tool("apply_patch", map[string]any{"command": "+" + token}), "GitHub token"},
 		"patch drops":  {tool("apply_patch", map[string]any{"command": "-" + token}), ""},
 		"edit removes": {tool("Edit", map[string]any{"old_string": token, "new_string": "os.Getenv(name)"}), ""},
