@@ -161,10 +161,19 @@ func TestInteropClaudeOptions(t *testing.T) {
 	assert.NotEqual(t, sessions[0], sessions[1])
 }
 
+func TestInteropClaudeResumesAtAMessage(t *testing.T) {
+	w, server := agenttest.New(t, ""), providertest.New(t, providertest.Reply{Text: "ok"})
+	w.Env = append(append(w.Env, "AGENT_MODEL=anthropic/m"), server.Environ()...)
+	drive(t, w, "claude", "rewound")
+	requests := server.Requests()
+	require.Len(t, requests, 3)
+	assert.JSONEq(t, `["apples","ok","plums"]`, gjson.Get(requests[2].Body, "messages.#.content.0.text").Raw)
+}
+
 func TestInteropClaudeRestrictionsAreRefusedAloud(t *testing.T) {
 	lines, stderr := drive(t, agenttest.New(t, echo), "claude", "refused")
 	assert.Equal(t, []string{"thrown", "thrown"}, lines.Column("type"))
-	assert.Contains(t, stderr, "the sandbox setting cannot be honoured")
+	assert.Contains(t, stderr, "toolAliases is not supported")
 	assert.Contains(t, stderr, "tools are not sandboxed")
 }
 

@@ -72,8 +72,16 @@ const scenarios = {
     await drain(start("what was it", { resume: first.session_id, forkSession: true }));
   },
 
+  async rewound() {
+    const messages = [];
+    for await (const message of start("apples", { maxBudgetUsd: 1 })) messages.push(message);
+    const resume = messages.at(-1).session_id;
+    await drain(start("pears", { resume }));
+    await drain(start("plums", { resume, resumeSessionAt: messages.find((message) => message.type === "assistant").uuid }));
+  },
+
   async refused() {
-    await drain(start("go", { maxBudgetUsd: 1, sandbox: { enabled: true } }));
+    await drain(start("go", { toolAliases: { Bash: "mcp__box__run" } }));
     await drain(start("go", { sandbox: { enabled: true } }));
   },
 
