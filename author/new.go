@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks"
@@ -23,6 +24,9 @@ var sources embed.FS
 
 // sdkDir is the folder of a hook that holds its SDK.
 const sdkDir = "wasmhooks"
+
+// goSDKModule is the Go module that holds the Go SDK.
+const goSDKModule = "github.com/wasmhooks/wasmhooks"
 
 // files maps slash-separated paths to their content.
 type files map[string][]byte
@@ -42,12 +46,7 @@ func New(dir, languageName string) (*Project, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	scaffold := files{}
-	for _, folder := range []string{"common", lang.name} {
-		for file, content := range readTree(sources, "scaffold/"+folder) {
-			scaffold[strings.TrimSuffix(file, ".in")] = bytes.ReplaceAll(content, []byte("HOOK_NAME"), []byte(name))
-		}
-	}
+	scaffold := lang.scaffold(name)
 	for file, content := range lang.sdk() {
 		scaffold[path.Join(sdkDir, file)] = content
 	}
@@ -60,6 +59,17 @@ func New(dir, languageName string) (*Project, error) {
 		return nil, err
 	}
 	return Open(dir)
+}
+
+// scaffold returns the files of a new hook, without the SDK.
+func (l *language) scaffold(name string) files {
+	scaffold := files{}
+	for _, folder := range []string{"common", l.name} {
+		for file, content := range readTree(sources, "scaffold/"+folder) {
+			scaffold[strings.TrimSuffix(file, ".in")] = bytes.ReplaceAll(content, []byte("HOOK_NAME"), []byte(name))
+		}
+	}
+	return scaffold
 }
 
 // sdk returns the SDK as it lies in a hook's folder.
@@ -75,7 +85,7 @@ func (l *language) sdk() files {
 			delete(goSources, file)
 		}
 	}
-	goSources["go.mod"] = []byte("module github.com/wasmhooks/wasmhooks\n\ngo 1.26.0\n")
+	goSources["go.mod"] = []byte("module " + goSDKModule + "\n\ngo 1.26.0\n")
 	return goSources
 }
 
@@ -83,15 +93,20 @@ func (l *language) sdk() files {
 // deleting the folder is the way to upgrade.
 func (p *Project) supplySDK(lang *language) error {
 	target := filepath.Join(p.Dir, sdkDir)
-	if exists(target) {
-		return nil
-	}
 	if lang.name == "go" {
+		if p.needsGoMod() {
+			if err := (files{"go.mod": lang.scaffold(p.Manifest.Name)["go.mod"]}).write(p.Dir); err != nil {
+				return err
+			}
+		}
 		// Without the replace line, the hook gets the SDK as any other Go module.
 		goMod, err := os.ReadFile(filepath.Join(p.Dir, "go.mod"))
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !bytes.Contains(goMod, []byte("./"+sdkDir)) {
 			return nil
 		}
+	}
+	if exists(target) {
+		return nil
 	}
 	// An interrupted build must not leave half an SDK, which would never be completed.
 	staging, err := os.MkdirTemp(p.Dir, ".sdk-")
@@ -106,6 +121,25 @@ func (p *Project) supplySDK(lang *language) error {
 		return err
 	}
 	return nil
+}
+
+// needsGoMod reports whether a Go hook could not build without a go.mod of its own, as when an
+// example is copied: it is in no module, or it imports the SDK and its module does not have that.
+func (p *Project) needsGoMod() bool {
+	holdsSDK := func(path string) bool {
+		content, _ := os.ReadFile(path)
+		return bytes.Contains(content, []byte(goSDKModule))
+	}
+	if exists(filepath.Join(p.Dir, "go.mod")) {
+		return false
+	}
+	for dir, _ := filepath.Abs(p.Dir); dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		if goMod := filepath.Join(dir, "go.mod"); exists(goMod) {
+			return !holdsSDK(goMod) && slices.ContainsFunc(glob(p.Dir, "*.go"), func(file string) bool { return holdsSDK(filepath.Join(p.Dir, file)) })
+		}
+	}
+	return true
 }
 
 // readTree reads an embedded folder, which cannot fail.

@@ -81,6 +81,9 @@ func (s *Suite) Choose(args []string) error {
 	if s.Dir == "" && s.Module == "" && s.Policy == "" && !exists(manifestFile) {
 		return fmt.Errorf("there is no %s here: name a hook's folder or a module, or test a policy with --config %s", manifestFile, config.FileName)
 	}
+	if beside := filepath.Dir(s.Module); s.Module != "" && exists(filepath.Join(beside, manifestFile)) {
+		s.Dir = beside // a module that lies in its hook's folder has its cases there
+	}
 	s.Dir = cmp.Or(s.Dir, ".")
 	return nil
 }

@@ -40,7 +40,7 @@ func TestInteropScaffoldsPassTheirTestsAndBuildReproducibly(t *testing.T) {
 }
 
 func TestInteropExamplesPassTheirTests(t *testing.T) {
-	for _, language := range []string{"rust", "assemblyscript", "c"} {
+	for _, language := range author.Languages() {
 		examples, err := filepath.Glob("../../guest-examples/" + language + "/*")
 		require.NoError(t, err)
 		require.NotEmpty(t, examples)
