@@ -70,6 +70,7 @@ func completeSource(_ *cobra.Command, _ []string, typed string) (offers []string
 
 // fetchModule counts a bad local source as bad usage, and a failed transfer as a failure.
 func fetchModule(cmd *cobra.Command, network author.Network, source string) (*author.Module, error) {
+	defer showWait(cmd, "Fetching the module")()
 	module, err := network.Fetch(cmd.Context(), source)
 	if err = printable(err); err != nil && !strings.Contains(source, "://") {
 		return nil, usageError(err)

@@ -78,6 +78,7 @@ func buildFolder(ctx context.Context, cmd *cobra.Command, dir string) (*author.M
 	if err != nil {
 		return nil, usageError(err)
 	}
+	defer showWait(cmd, "Building")()
 	return project.Build(ctx, cmd.ErrOrStderr())
 }
 

@@ -38,7 +38,9 @@ reference with its digest.`,
 			if err != nil {
 				return err
 			}
+			done := showWait(cmd, "Pushing")
 			reference, digest, err := network.Push(ctx, module, args[1])
+			done()
 			if err != nil {
 				return printable(err)
 			}

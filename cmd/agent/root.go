@@ -44,6 +44,7 @@ func newRoot() *cobra.Command {
 		}
 		return nil
 	}
+	root.SetErr(withStatusLine(os.Stderr))
 	addRunner(root)
 	root.AddCommand(newInstallCommand(), newUninstallCommand(), newHookCommand(), newResidentCommand())
 	root.AddCommand(newInitCommand(), newCheckCommand(), newTrustCommand(), newEvalCommand())

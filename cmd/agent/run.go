@@ -114,7 +114,7 @@ func (f *runnerFlags) refuse(cmd *cobra.Command, mistake error) error {
 // run opens the hooks and a session, lets drive run it, and gives observers their time.
 func (f *runnerFlags) run(cmd *cobra.Command, prepare prepareSession, drive func(context.Context, *runner.Runner) error) error {
 	ctx, terminal := console.Attach(cmd.Context())
-	cmd.SetErr(terminal.Stderr)
+	cmd.SetErr(withStatusLine(terminal.Stderr))
 	r, err := runner.New(f.Options, terminal)
 	if err != nil {
 		return usageError(err)

@@ -108,12 +108,15 @@ func (f *testFlags) runOnce(ctx context.Context, cmd *cobra.Command) error {
 	}
 	var results []author.Result
 	failed := 0
+	ready := showWait(cmd, "Compiling")
 	stopped := f.suite.Run(ctx, func(result author.Result) {
+		ready()
 		if results = append(results, result); !result.Passed() {
 			failed++
 		}
 		_, _ = io.WriteString(out, formatResult(&result, f.verbose))
 	})
+	ready()
 	if err := f.writeJUnit(cmd, results, stopped); err != nil {
 		return errors.Join(stopped, err)
 	}

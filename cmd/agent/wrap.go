@@ -39,7 +39,7 @@ UserPromptSubmit, Stop and SessionEnd. agent install letta-sdk --wrap makes the 
 
 func (f *wrapFlags) run(cmd *cobra.Command, command []string) error {
 	ctx, terminal := console.Attach(cmd.Context())
-	cmd.SetErr(terminal.Stderr)
+	cmd.SetErr(withStatusLine(terminal.Stderr))
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
