@@ -21,6 +21,9 @@ import (
 // committed with it.
 const downloadsDir = ".agent/hooks"
 
+// ErrLoad marks an entry that was not written because its hook fails to start.
+var ErrLoad = errors.New("the hook does not load")
+
 // Installation is an entry that is ready to be shown to the user, and then written.
 type Installation struct {
 	Module *Module
@@ -112,7 +115,7 @@ func (i *Installation) Missing() abi.Grants {
 // hook in the sandbox, because one that does not load would stop every session.
 func (i *Installation) Write(ctx context.Context) (err error) {
 	if err := i.Module.tryLoading(ctx, i.Entry); err != nil {
-		return fmt.Errorf("nothing was added, because the hook does not load: %w", err)
+		return fmt.Errorf("nothing was added, because %w: %w", ErrLoad, err)
 	}
 	if i.Module.downloaded {
 		stored := filepath.Join(filepath.Dir(i.File), i.Entry.Module)

@@ -68,7 +68,7 @@ func schemaFor[T any]() *jsonschema.Schema {
 		reflect.TypeFor[config.Size]():     {Types: []string{"string", "integer"}, Pattern: `^[0-9][0-9.,]* *[A-Za-z]*$`},
 		reflect.TypeFor[config.Fuel]():     {Type: "integer", Minimum: &one},
 		// TOML reads a dotted field as a table within a table.
-		reflect.TypeFor[config.Globs](): {Type: "object", AdditionalProperties: &jsonschema.Schema{Types: []string{"string", "object"}}},
+		reflect.TypeFor[config.Globs](): {Type: "object", AdditionalProperties: &jsonschema.Schema{Types: []string{"string", "boolean", "integer", "object"}}},
 	}})
 	if err != nil {
 		panic(fmt.Sprintf("no schema for %v: %v", reflect.TypeFor[T](), err))

@@ -20,7 +20,7 @@ type Config struct {
 	// Files and Entries are in the order in which hooks run.
 	Files   []*File
 	Entries []*Entry
-	// Warnings are about what was left out, and do not stop a start.
+	// Warnings are about hooks that may never run, and do not stop a start.
 	Warnings []string
 
 	watch watch

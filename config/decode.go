@@ -119,12 +119,16 @@ func assignMap(key string, table map[string]any, dst reflect.Value) error {
 	return nil
 }
 
-// flatten undoes TOML's reading of tool_input.command as a table within a table.
+// flatten undoes TOML's reading of tool_input.command as a table within a table. A field that is
+// not text is matched as it is written, so true and 3 need no quotes.
 func flatten(prefix string, table, into map[string]any) map[string]any {
 	for name, value := range table {
-		if inner, ok := value.(map[string]any); ok {
-			flatten(join(prefix, name), inner, into)
-		} else {
+		switch value := value.(type) {
+		case map[string]any:
+			flatten(join(prefix, name), value, into)
+		case bool, int64, json.Number:
+			into[join(prefix, name)] = fmt.Sprint(value)
+		default:
 			into[join(prefix, name)] = value
 		}
 	}
@@ -171,7 +175,7 @@ func unknownKey(table, name string, in reflect.Type) error {
 			keys = append(keys, key)
 		}
 	}
-	return unknown(kind, name, keys)
+	return Unknown(kind, name, keys)
 }
 
 func fieldFor(in reflect.Type, name string) ([]int, bool) {

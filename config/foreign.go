@@ -30,6 +30,3 @@ func ReadTOML(path string, limit int64, into any) (Placer, error) {
 	}
 	return place, nil
 }
-
-// Unknown says that word is none of choices, and offers the nearest, or else all of them.
-func Unknown(kind, word string, choices []string) error { return unknown(kind, word, choices) }

@@ -45,10 +45,10 @@ func (h *Hook) Check() error {
 		return under(err, "events")
 	}
 	if h.Mode != "" && h.Mode != abi.Enforce && h.Mode != abi.Observe {
-		return under(unknown("mode", string(h.Mode), []string{string(abi.Enforce), string(abi.Observe)}), "mode")
+		return under(Unknown("mode", string(h.Mode), []string{string(abi.Enforce), string(abi.Observe)}), "mode")
 	}
 	if h.OnFailure != "" && h.OnFailure != abi.Block && h.OnFailure != abi.Pass {
-		return under(unknown("on_failure", string(h.OnFailure), []string{string(abi.Block), string(abi.Pass)}), "on_failure")
+		return under(Unknown("on_failure", string(h.OnFailure), []string{string(abi.Block), string(abi.Pass)}), "on_failure")
 	}
 	if pin, err := hex.DecodeString(h.pin()); h.SHA256 != "" && (err != nil || len(pin) != 32) {
 		return at("sha256", "sha256 must be 64 hexadecimal digits: agent inspect prints a module's")
@@ -104,7 +104,7 @@ func (h *Hook) events() ([]abi.EventName, error) {
 			for _, spec := range abi.Events() {
 				names = append(names, string(spec.Name))
 			}
-			return nil, unknown("event", name, names)
+			return nil, Unknown("event", name, names)
 		}
 		if !slices.Contains(events, spec.Name) {
 			events = append(events, spec.Name)
@@ -121,7 +121,7 @@ func checkField(field string) error {
 		fields = append(fields, spec.Fields...)
 	}
 	if top, _, _ := strings.Cut(field, "."); len(top) > 5 && !slices.Contains(fields, top) && nearest(top, fields) != "" {
-		return unknown("event field", top, fields)
+		return Unknown("event field", top, fields)
 	}
 	return nil
 }

@@ -112,6 +112,6 @@ func (l *loader) unknownLettaEvent(file *File, hook lettahooks.Hook) {
 		l.config.Warnings = append(l.config.Warnings, problem.Error())
 		return
 	}
-	problem.Err = unknown("event", string(hook.Event), known)
+	problem.Err = Unknown("event", string(hook.Event), known)
 	l.refuseAll(file, problem)
 }

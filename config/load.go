@@ -86,10 +86,13 @@ func inRealDir(path string) string {
 	return filepath.Join(realDir(filepath.Dir(path)), filepath.Base(path))
 }
 
+// locate returns the one name of a file that the user has named.
+func (l *loader) locate(path string) string { return inRealDir(resolve(l.Dir, path, l.Getenv)) }
+
 func (l *loader) load() *Config {
 	defer l.loadLetta()
 	if l.File != "" {
-		l.loadTOML(inRealDir(resolve(l.Dir, l.File, l.Getenv)), NamedScope)
+		l.loadTOML(l.locate(l.File), NamedScope)
 		return l.config
 	}
 	userFile, err := UserFile(l.Getenv)

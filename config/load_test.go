@@ -118,6 +118,12 @@ func TestAFaultGivesItsLineCauseAndRemedy(t *testing.T) {
 		"[[hook]]\nmodule = 'builtin:rules'\n[[hook.config.rule]]\n[[hook.config.rule]]\ndecision = 'blok'": `:12: hook "rules": unknown config.rule.decision "blok": did you mean "block"?`,
 		"[[hook]]\nmodule = 'builtin:rules'":                                                                `:8: hook "rules": config.rule is missing`,
 
+		`x = "C:\hooks"`:                       `put text with backslashes in single quotes`,
+		`x = "C:\Users"`:                       `put text with backslashes in single quotes`,
+		"x = “a”":                              `replace the curly quotes`,
+		"x =\u00a01":                           `replace the no-break space`,
+		"x = 1\ry = 2":                         `save the file with LF or CRLF`,
+		"```toml":                              `remove the Markdown fence`,
 		"[[hooks]]":                            `:8: unknown key "hooks": did you mean "hook"?`,
 		"[ceiling]\nmemory = 1":                `:9: memory is 1B`,
 		"x = ":                                 `:8: not valid TOML`,
@@ -274,4 +280,26 @@ func FuzzParse(f *testing.F) {
 			require.LessOrEqual(t, line, strings.Count(text, "\n")+1)
 		}
 	})
+}
+
+func TestAMatcherThatLooksLikeASlipGetsAWarning(t *testing.T) {
+	p := newPlace(t)
+	for matcher, want := range map[string]string{
+		"Bsh": `"Bash"`, "Read|Wirte": `"Write"`, "Bash.": `"Bash"`, "Ｂａｓｈ": "not ASCII",
+		"bash, EDIT": "", "Task|WebFetch|MultiEdit": "", "Bash*": "", "^(Bash|Edit)$": "", "mcp__git__log": "",
+	} {
+		p.write(FileName, entry(fmt.Sprintf("matcher = %q", matcher)))
+		if warnings := p.load().Warnings; want == "" {
+			assert.Empty(t, warnings, matcher)
+		} else if assert.Len(t, warnings, 1, matcher) {
+			assert.Regexp(t, `agent.toml:4: .*`+want, warnings[0])
+		}
+	}
+}
+
+func TestAModuleThatGitLFSHasNotFetchedIsNamedAsThat(t *testing.T) {
+	p := newPlace(t)
+	p.write(FileName, entry())
+	p.write("p.wasm", "version https://git-lfs.github.com/spec/v1\n")
+	require.ErrorContains(t, p.fault(), "git lfs pull")
 }

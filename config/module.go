@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ type Module struct {
 func Builtin(name string) (Module, error) {
 	manifest, ok := hooks.Manifest(name)
 	if !ok {
-		return Module{}, unknown("builtin", name, hooks.Names())
+		return Module{}, Unknown("builtin", name, hooks.Names())
 	}
 	load := func(context.Context) ([]byte, error) { return hooks.Module() }
 	return Module{Digest: hooks.Digest(), Entry: name, Manifest: manifest, Load: load}, nil
@@ -55,6 +56,9 @@ func readModule(path string, inspect func([]byte) (engine.ModuleInfo, error)) (M
 		if wasm, err = os.ReadFile(path); err != nil {
 			return Module{}, fmt.Errorf("cannot read the module (%w): check its permissions", err)
 		}
+	}
+	if bytes.HasPrefix(wasm, []byte("version https://git-lfs.")) {
+		return Module{}, fmt.Errorf("module %s is only a Git LFS pointer: run git lfs pull", path)
 	}
 	found, err := inspect(wasm)
 	if err != nil {

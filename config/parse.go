@@ -51,9 +51,30 @@ func parseTable(path, text string) (map[string]any, error) {
 	var table map[string]any
 	if _, err := toml.Decode(text, &table); err != nil {
 		syntax, _ := errors.AsType[toml.ParseError](err)
-		return nil, &Problem{File: path, Line: syntax.Position.Line, Err: fmt.Errorf("not valid TOML: %.200s; correct this line", syntax.Message)}
+		return nil, &Problem{File: path, Line: syntax.Position.Line, Err: fmt.Errorf("not valid TOML: %.200s; %s", syntax.Message, syntaxRemedy(text, syntax))}
 	}
 	return table, nil
+}
+
+// syntaxRemedy knows the faults that come of pasting, which are hard to see in an editor.
+func syntaxRemedy(text string, fault toml.ParseError) string {
+	var line string
+	if all := strings.Split(text, "\n"); fault.Position.Line > 0 && fault.Position.Line <= len(all) {
+		line = all[fault.Position.Line-1]
+	}
+	switch {
+	case strings.Contains(fault.Message, "escape") || strings.Contains(fault.Message, "hexadecimal digits after"):
+		return `put text with backslashes in single quotes, as in 'C:\hooks\a.wasm'`
+	case strings.Contains(line, "\r"):
+		return "save the file with LF or CRLF line ends"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	case strings.Contains(line, "\u00a0"):
+		return "replace the no-break space with a plain one"
+	case strings.ContainsAny(line, "“”‘’"):
+		return "replace the curly quotes with straight ones"
+	}
+	return "correct this line"
 }
 
 func (p *parsed) decodeHooks(entries reflect.Value) error {

@@ -63,8 +63,8 @@ func pathOf(err error) []string {
 	return nil
 }
 
-// unknown says that word is none of choices, and offers the nearest, or else all of them.
-func unknown(kind, word string, choices []string) error {
+// Unknown says that word is none of choices, and offers the nearest, or else all of them.
+func Unknown(kind, word string, choices []string) error {
 	if guess := nearest(word, choices); guess != "" {
 		return fmt.Errorf("unknown %s %.80q: did you mean %q?", kind, word, guess)
 	}

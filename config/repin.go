@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -42,8 +41,8 @@ func (p *parsed) indexOf(name string) int {
 // in it. The result must be hook in every key. The rest of the file stays byte for byte.
 func Repin(options Options, path string, hook Hook) error {
 	l := newLoader(options)
-	path = inRealDir(resolve(l.Dir, path, l.Getenv))
-	record := findTrust(ProjectDir(filepath.Dir(path)), l.Getenv)
+	path = l.locate(path)
+	record := l.trustFor(path)
 	if record.err != nil {
 		return record.err
 	}

@@ -48,7 +48,7 @@ func checkValue(name string, value, anySchema any) error {
 	switch value := value.(type) {
 	case string:
 		if choices, ok := schema["enum"].([]any); ok && !slices.Contains(choices, any(value)) {
-			return unknown(name, value, words(choices))
+			return Unknown(name, value, words(choices))
 		}
 	case []any:
 		for i, item := range value {
@@ -68,7 +68,7 @@ func checkTable(name string, table, schema map[string]any) error {
 		property, known := properties[key]
 		if !known && schema["patternProperties"] == nil {
 			if property = schema["additionalProperties"]; property == false {
-				return under(unknown(name+" key", key, slices.Sorted(maps.Keys(properties))), key)
+				return under(Unknown(name+" key", key, slices.Sorted(maps.Keys(properties))), key)
 			}
 		}
 		if err := checkValue(join(name, key), table[key], property); err != nil {

@@ -168,3 +168,22 @@ func (r *Review) Trust() error {
 func Distrust(options Options, never bool) error {
 	return newLoader(options).trustRecord().update(func(record *trustRecord) { record.Never, record.Files = never, nil })
 }
+
+// IsSetAside reports whether path is a file of a project that the user chose never to load.
+func IsSetAside(options Options, path string) bool {
+	l := newLoader(options)
+	path = l.locate(path)
+	named := l.File != "" && l.locate(l.File) == path
+	return !named && l.isProjectFile(path) && l.trustFor(path).read().Never
+}
+
+// trustFor finds the record of the project that holds the file at path.
+func (l *loader) trustFor(path string) *trustRecord {
+	return findTrust(ProjectDir(filepath.Dir(path)), l.Getenv)
+}
+
+// isProjectFile reports whether a session could read path as a project's file.
+func (l *loader) isProjectFile(path string) bool {
+	userFile, _ := UserFile(l.Getenv)
+	return filepath.Base(path) == FileName && path != inRealDir(userFile)
+}

@@ -22,12 +22,12 @@ import (
 // entry alone. What the file holds stays byte for byte. An entry that would not load is refused.
 func Add(options Options, path string, hook Hook) error {
 	l := newLoader(options)
-	path = inRealDir(resolve(l.Dir, path, l.Getenv))
+	path = l.locate(path)
 	entry, err := encodeEntry(hook)
 	if err != nil {
 		return err
 	}
-	record := findTrust(ProjectDir(filepath.Dir(path)), l.Getenv)
+	record := l.trustFor(path)
 	if record.err != nil {
 		return record.err
 	}
@@ -56,7 +56,7 @@ func Add(options Options, path string, hook Hook) error {
 // their names. It never replaces a file.
 func Init(options Options, path string) ([]string, error) {
 	l := newLoader(options)
-	path = inRealDir(resolve(l.Dir, path, l.Getenv))
+	path = l.locate(path)
 	names := []string{"guard", "paths", "secrets"}
 	text := []byte("# Hooks run in the order of this file. \"agent check\" shows what loads.\n")
 	for _, name := range names {
@@ -80,7 +80,7 @@ func Init(options Options, path string) ([]string, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot write the configuration (%w): check the folder's permissions and free space", err)
 	}
-	return names, l.trustWritten(findTrust(ProjectDir(filepath.Dir(path)), l.Getenv), path, claims)
+	return names, l.trustWritten(l.trustFor(path), path, claims)
 }
 
 func encodeEntry(hook Hook) (string, error) {
@@ -129,8 +129,8 @@ func (l *loader) claimsOfLast(path string, data []byte, count int) ([]*Claim, er
 }
 
 func (l *loader) trustWritten(record *trustRecord, path string, claims []*Claim) error {
-	if userFile, _ := UserFile(l.Getenv); filepath.Base(path) != FileName || path == inRealDir(userFile) {
-		return nil // it is never read as a project's
+	if !l.isProjectFile(path) {
+		return nil
 	}
 	err := record.update(func(record *trustRecord) {
 		for _, claim := range claims {

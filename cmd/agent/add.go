@@ -82,9 +82,16 @@ func (f *addFlags) add(cmd *cobra.Command, source string) error {
 	if err := f.review(cmd, plan); err != nil {
 		return err
 	}
-	if err := plan.Write(cmd.Context()); err != nil {
+	written := showWait(cmd, "Compiling the hook")
+	err = plan.Write(cmd.Context())
+	written()
+	if errors.Is(err, author.ErrLoad) {
+		err = fmt.Errorf("%w (agent add takes settings as --set, and grants as --http, --read, --run and --secret)", err)
+	}
+	if err != nil {
 		return usageError(printable(err))
 	}
+	warnIfSetAside(cmd, f.File)
 	done := "Added %s to %s.\n"
 	if plan.Replaces {
 		done = "Updated %s in %s.\n"

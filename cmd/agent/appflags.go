@@ -23,7 +23,7 @@ type appFlags struct {
 
 func (f *appFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.config, "config", "", "read this `FILE` in place of the user's and the project's agent.toml (or set AGENT_CONFIG)")
+	flags.StringVar(&f.config, "config", "", "read this `FILE` in place of the user's and the project's agent.toml (or set AGENT_CONFIG); hooks in Letta's settings still load")
 	flags.BoolVar(&f.trustProject, "trust-project", false, "trust the project's agent.toml for this run, as in CI")
 	flags.StringVar(&f.server, "server", "", "also ask the agent serve at this `URL` (or set AGENT_SERVER), with the token in AGENT_TOKEN")
 }
@@ -44,6 +44,7 @@ func (f *appFlags) open(cmd *cobra.Command, adjust func(*app.Options)) (*app.App
 	if adjust != nil {
 		adjust(&options)
 	}
+	defer showWait(cmd, "Loading hooks (a new module is compiled once)")()
 	opened, err := app.Open(cmd.Context(), options)
 	if err != nil {
 		return nil, usageError(err)
@@ -91,4 +92,14 @@ func usageArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// noArgs is for a command that people try with a file's name.
+func noArgs(hint string) cobra.PositionalArgs {
+	return usageArgs(func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("unexpected argument %q: %s", args[0], hint)
+		}
+		return nil
+	})
 }

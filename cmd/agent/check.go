@@ -32,7 +32,7 @@ func newCheckCommand() *cobra.Command {
 		Long:  "Loads and initialises every hook. The exit status is 2 if the configuration has a fault, and each fault is a line on stderr.",
 		Example: `  agent check
   agent check --config ci.toml --json`,
-		Args: usageArgs(cobra.NoArgs),
+		Args: noArgs("name a file with --config"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opened, err := flags.open(cmd, func(options *app.Options) {
 				options.Ephemeral, options.KeepBroken, options.Warn = true, true, nil
@@ -46,6 +46,9 @@ func newCheckCommand() *cobra.Command {
 				err = printJSON(cmd.OutOrStdout(), report)
 			} else {
 				_, err = io.WriteString(cmd.OutOrStdout(), report.text())
+			}
+			for _, warning := range report.Warnings {
+				warn(cmd, warning)
 			}
 			if err == nil && !report.OK {
 				err = usageError(errors.Join(opened.Problems()...))
@@ -92,9 +95,17 @@ func (r *checkReport) text() string {
 	if len(r.Hooks) == 0 {
 		out.WriteString("\nNo hooks.\n")
 	}
+	var absent []string
 	for i := range r.Hosts {
-		fmt.Fprintf(&out, "\nHost %s\n", r.Hosts[i].Name)
-		hostRows(&r.Hosts[i], row)
+		if host := &r.Hosts[i]; host.Configured || len(host.Seen) > 0 || len(host.Warnings) > 0 {
+			fmt.Fprintf(&out, "\nHost %s\n", host.Name)
+			hostRows(host, row)
+		} else {
+			absent = append(absent, host.Name)
+		}
+	}
+	if len(absent) > 0 {
+		fmt.Fprintf(&out, "\nHosts not installed (agent install HOST): %s\n", strings.Join(absent, ", "))
 	}
 	return out.String()
 }

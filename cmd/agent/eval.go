@@ -16,7 +16,7 @@ Every matching hook runs, observers too. State is kept in memory, and nothing is
 The exit status is 0 whatever the verdicts.`,
 		Example: `  echo '{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"git reset --hard"}}' | agent eval
   agent eval --config new.toml < events.jsonl`,
-		Args: usageArgs(cobra.NoArgs),
+		Args: noArgs("events come on stdin, and a policy with --config"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opened, err := flags.open(cmd, func(options *app.Options) { options.Ephemeral = true })
 			if err != nil {

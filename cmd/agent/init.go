@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,10 +26,11 @@ func newInitCommand() *cobra.Command {
   agent init --user`,
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			path := filepath.Join(config.ProjectDir("."), config.FileName)
-			if file != "" {
-				path = file
-			} else if user {
+			if err := refuseEmpty(cmd, "config"); err != nil {
+				return err
+			}
+			path := cmp.Or(file, os.Getenv("AGENT_CONFIG"), filepath.Join(config.ProjectDir("."), config.FileName))
+			if user {
 				if path, err = config.UserFile(os.Getenv); err != nil {
 					return usageError(err)
 				}
@@ -39,12 +41,13 @@ func newInitCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
+			warnIfSetAside(cmd, path)
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s with %s on. agent check shows what loads.\n", termtext.Line(path), english.WordSeries(names, "and"))
 			return err
 		},
 	}
 	cmd.Flags().BoolVar(&user, "user", false, "write the user's file, which applies in every project")
-	cmd.Flags().StringVar(&file, "config", "", "write this `FILE` instead")
+	cmd.Flags().StringVar(&file, "config", "", "write this `FILE` instead (or set AGENT_CONFIG)")
 	cmd.MarkFlagsMutuallyExclusive("user", "config")
 	return cmd
 }

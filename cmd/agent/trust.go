@@ -87,3 +87,10 @@ func trustProject(cmd *cobra.Command, yes bool) error {
 	_, err = fmt.Fprint(cmd.OutOrStdout(), message)
 	return err
 }
+
+// warnIfSetAside keeps a user from relying on an entry that was written and will not load.
+func warnIfSetAside(cmd *cobra.Command, path string) {
+	if config.IsSetAside(config.Options{}, path) {
+		warn(cmd, path+" is set aside by agent trust --never, so none of its hooks runs: agent trust brings it back")
+	}
+}

@@ -72,6 +72,48 @@ func TestTrustFromTheCommandLine(t *testing.T) {
 	assert.Contains(t, stdout, "set aside")
 }
 
+func TestWritingToAFileThatIsSetAsideSaysSo(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Run(0, "trust", "--never")
+	_, stderr := s.Run(0, "init")
+	assert.Contains(t, stderr, "none of its hooks runs")
+	_, stderr = s.Run(0, "add", "builtin:budget", "--yes")
+	assert.Contains(t, stderr, "none of its hooks runs")
+	_, stderr = s.Run(0, "init", "--user")
+	assert.Empty(t, stderr)
+}
+
+func TestInitWritesTheFileThatSessionsWillRead(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	cmd := s.Command("init")
+	cmd.Env = append(cmd.Env, "AGENT_CONFIG=ci.toml")
+	require.NoError(t, cmd.Run())
+	assert.FileExists(t, filepath.Join(s.Dir, "ci.toml"))
+	assert.NoFileExists(t, filepath.Join(s.Dir, "agent.toml"))
+}
+
+func TestCheckWarnsOfWhatWillNotWorkAndIsBriefOnHosts(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Write("ci.toml", "[[hook]]\nmodule = 'p.wasm'\nevents = ['PreToolUse']\nmatcher = 'Bsh'\ngrant.secrets.T.env = 'NOT_SET'")
+	stdout, stderr := s.Run(0, "check", "--config", "ci.toml")
+	assert.Regexp(t, `ci.toml:4: .*did you mean "Bash"\?\n.*ci.toml:1: .*set NOT_SET\n$`, stderr)
+	assert.Regexp(t, `grants .*\n\nHosts not installed .*: claude-code, codex, gemini, letta\n$`, stdout)
+	stdout, _ = s.Run(0, "check", "--config", "ci.toml", "--json")
+	assert.Equal(t, `[true,2,4]`, gjson.Get(stdout, "[ok,warnings.#,hosts.#]").Raw)
+}
+
+func TestWhenTakesValuesThatAreNotText(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Write("agent.toml", onBash(blocks("no"), "when.tool_input = { background = true, retries = 3 }"))
+	event := `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"background":%t,"retries":%d}}` + "\n"
+	decisions, _ := s.eval(fmt.Sprintf(event+event+event, true, 3, false, 3, true, 30))
+	assert.Equal(t, []string{"block", "pass", "pass"}, decisions)
+}
+
 func TestEvalAnswersEveryLineAndRecordsNothing(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)

@@ -2,6 +2,8 @@ package app
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -18,6 +20,8 @@ type Report struct {
 	Files         []FileReport `json:"files"`
 	Hooks         []HookReport `json:"hooks"`
 	Problems      []string     `json:"problems"`
+	// Warnings do not stop a start.
+	Warnings []string `json:"warnings"`
 }
 
 // FileReport is a file that was found.
@@ -60,7 +64,7 @@ func (a *App) Report() Report {
 	loaded := current.config
 	report := Report{
 		OK: len(current.problems) == 0, ProjectDir: loaded.ProjectDir, MaxStopBlocks: loaded.MaxStopBlocks, Model: loaded.Model,
-		Files: []FileReport{}, Hooks: []HookReport{}, Problems: []string{},
+		Files: []FileReport{}, Hooks: []HookReport{}, Problems: []string{}, Warnings: append([]string{}, loaded.Warnings...),
 	}
 	for _, problem := range current.problems {
 		report.Problems = append(report.Problems, problem.Error())
@@ -76,10 +80,21 @@ func (a *App) Report() Report {
 			if hook.Command = entry.Command; entry.Command != "" {
 				hook.Kind = "letta"
 			}
+			report.Warnings = append(report.Warnings, a.unsetSecrets(entry)...)
 		}
 		report.Hooks = append(report.Hooks, hook)
 	}
 	return report
+}
+
+func (a *App) unsetSecrets(entry *config.Entry) (warnings []string) {
+	secrets := entry.Hook.Grant.Secrets
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		if variable := secrets[name].Env; a.getenv(variable) == "" {
+			warnings = append(warnings, entry.Problem(fmt.Errorf("requests with the secret %s will fail: set %s", name, variable)).Error())
+		}
+	}
+	return warnings
 }
 
 func reportHook(info *engine.HookInfo) HookReport {
