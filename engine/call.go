@@ -85,7 +85,7 @@ func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
 	if err != nil {
 		return abi.Verdict{}, err
 	}
-	return parseVerdict(h.restoreJSON(result.Verdict))
+	return parseVerdict(h.restoreJSON(result.Verdict), len(c.trial.event.raw))
 }
 
 // runFunc gives a hook written in Go the same deadline and the same containment of panics.

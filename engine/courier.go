@@ -14,8 +14,10 @@ const (
 	maxFaults  = 5
 	firstRetry = 100 * time.Millisecond
 	lastRetry  = 30 * time.Second
-	leaseTime  = 6 * time.Second
-	leasePoll  = 100 * time.Millisecond
+	// hurriedRetry is the back-off once a new event has come: somebody is at work again.
+	hurriedRetry = time.Second
+	leaseTime    = 6 * time.Second
+	leasePoll    = 100 * time.Millisecond
 	// closeGrace lets a delivery in flight finish, which spares its receiver a duplicate.
 	closeGrace = 200 * time.Millisecond
 )
@@ -41,7 +43,12 @@ type queue struct {
 	turn chan struct{}
 	// running and woken are guarded by the courier's lock.
 	running, woken bool
-	tried          atomic.Bool
+	// news cuts a back-off short.
+	news  chan struct{}
+	tried atomic.Bool
+	// failures counts this engine's failed tries in a row, and is guarded by turn. The back-off
+	// goes by it and not by the event's own count, so that a restart begins with short waits.
+	failures int
 }
 
 func newCourier(e *Engine) *courier {
@@ -50,7 +57,7 @@ func newCourier(e *Engine) *courier {
 	c.waiting, c.stopWaiting = context.WithCancel(c.working)
 	for _, h := range e.hooks {
 		if h.observes {
-			c.queues[h] = &queue{hook: h, turn: make(chan struct{}, 1)}
+			c.queues[h] = &queue{hook: h, turn: make(chan struct{}, 1), news: make(chan struct{}, 1)}
 		}
 	}
 	return c
@@ -67,6 +74,10 @@ func (c *courier) wake(h *hook) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	q := c.queues[h]
+	select {
+	case q.news <- struct{}{}:
+	default:
+	}
 	if q.woken = true; q.running || c.waiting.Err() != nil || c.engine.options.HoldDeliveries {
 		return
 	}
@@ -78,8 +89,8 @@ func (c *courier) work(q *queue) {
 	troubles := 0
 	for c.stillNeeded(q) {
 		// A starting process tries at once, whatever back-off an earlier one left.
-		for {
-			progress, err := c.drain(c.working, q, !q.tried.Load())
+		for hurried := false; ; {
+			progress, err := c.drain(c.working, q, hurried || !q.tried.Load())
 			switch {
 			case errors.Is(err, ErrLeased):
 				progress.wait = leasePoll
@@ -91,11 +102,25 @@ func (c *courier) work(q *queue) {
 			default:
 				troubles = 0
 			}
-			if progress.wait == 0 || !sleep(c.waiting, progress.wait) {
+			if hurried = c.rest(q, progress.wait); progress.wait == 0 || c.waiting.Err() != nil {
 				break
 			}
 		}
 	}
+}
+
+// rest waits until the next try, and reports whether a new event has brought that forward.
+func (c *courier) rest(q *queue, wait time.Duration) (hurried bool) {
+	if !sleep(c.waiting, min(wait, hurriedRetry)) || wait <= hurriedRetry {
+		return false
+	}
+	select {
+	case <-q.news:
+		return true
+	case <-time.After(wait - hurriedRetry):
+	case <-c.waiting.Done():
+	}
+	return false
 }
 
 func (c *courier) stillNeeded(q *queue) bool {
@@ -144,15 +169,15 @@ func (c *courier) drain(ctx context.Context, q *queue, now bool) (done progress,
 		}
 		now = false
 		q.tried.Store(true)
-		settled, err := c.deliver(ctx, q.hook, d)
+		settled, err := c.deliver(ctx, q, d)
 		if err != nil {
 			return done, err
 		}
 		if !settled {
-			done.wait = backoff(d.Tries)
+			done.wait = backoff(q.failures)
 			return done, nil
 		}
-		done.settled++
+		done.settled, q.failures = done.settled+1, 0
 	}
 	return done, nil
 }
@@ -179,14 +204,15 @@ func (c *courier) lease(ctx context.Context, id HookID) (_ context.Context, rele
 }
 
 // deliver runs the hook on one event, and reports whether that has left the queue.
-func (c *courier) deliver(ctx context.Context, h *hook, d *Delivery) (settled bool, err error) {
-	e := c.engine
+func (c *courier) deliver(ctx context.Context, q *queue, d *Delivery) (settled bool, err error) {
+	e, h := c.engine, q.hook
 	var failure string
 	var outage bool
 	if v, err := e.parse(d.Event); err != nil {
 		failure = err.Error()
 	} else {
 		t := e.newTrial(ctx, v, e.options.Recorder != nil)
+		defer t.end()
 		t.ask(h, true)
 		if result := t.outcome.Hooks[0]; result.Failure != "" {
 			failure, outage = newMasker(e.secretValues(ctx)).text(result.Reason), t.outage
@@ -204,7 +230,8 @@ func (c *courier) deliver(ctx context.Context, h *hook, d *Delivery) (settled bo
 	if d.Tries++; !outage {
 		d.Faults++
 	}
-	d.Due, d.LastError, d.SetAside = time.Now().Add(backoff(d.Tries)), failure, d.Faults >= maxFaults
+	q.failures++
+	d.Due, d.LastError, d.SetAside = time.Now().Add(backoff(q.failures)), failure, d.Faults >= maxFaults
 	switch {
 	case d.SetAside:
 		e.options.Warn(fmt.Sprintf("an event is set aside after %d tries, until agent flush: %s", d.Tries, failure))

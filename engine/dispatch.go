@@ -36,8 +36,8 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 	if err := e.enter(); err != nil {
 		return Refusal(err), err
 	}
-	defer e.inUse.RUnlock()
 	t := e.newTrial(ctx, v, recording)
+	defer e.finish(t)
 	t.judge()
 	if recording && (explain || len(t.outcome.Hooks) > 0) {
 		e.options.Recorder.Record(t.record())
@@ -78,7 +78,7 @@ func (e *Engine) observers(raw []byte) ([]byte, []*hook, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	v.stamp(time.Now())
+	v.stamp(time.Now(), nil)
 	return v.raw, e.matching(&v, v.route.observers), nil
 }
 
@@ -100,26 +100,42 @@ type StandIn func(hook HookID, call abi.Call) abi.Reply
 // Evaluate runs every matching hook now, observers too, and queues and records nothing. standIn
 // may be nil. The record is never nil: after an error it has an outcome that blocks.
 func (e *Engine) Evaluate(ctx context.Context, event []byte, standIn StandIn) (*Record, error) {
-	return e.try(ctx, event, func(t *trial) {
-		t.standIn = standIn
-		t.judge()
-		t.observe(e.matching(&t.event, t.event.route.observers))
-	})
+	t, err := e.begin(ctx, event, true)
+	if err != nil {
+		return &Record{Outcome: Refusal(err)}, err
+	}
+	defer e.finish(t)
+	t.standIn = standIn
+	t.runAll()
+	return t.record(), nil
 }
 
-// try runs a trial whose only product is its record.
-func (e *Engine) try(ctx context.Context, raw []byte, run func(*trial)) (*Record, error) {
+// Outcome is the outcome of [Engine.Evaluate], without the cost of a record. An error is in it.
+func (e *Engine) Outcome(ctx context.Context, event []byte) abi.Outcome {
+	t, err := e.begin(ctx, event, false)
+	if err != nil {
+		return Refusal(err)
+	}
+	defer e.finish(t)
+	t.runAll()
+	return t.outcome
+}
+
+// begin starts a trial of raw, and keeps the engine open until finish.
+func (e *Engine) begin(ctx context.Context, raw []byte, recording bool) (*trial, error) {
 	v, err := e.parse(raw)
 	if err == nil {
 		err = e.enter()
 	}
 	if err != nil {
-		return &Record{Outcome: Refusal(err)}, err
+		return nil, err
 	}
-	defer e.inUse.RUnlock()
-	t := e.newTrial(ctx, v, true)
-	run(t)
-	return t.record(), nil
+	return e.newTrial(ctx, v, recording), nil
+}
+
+func (e *Engine) finish(t *trial) {
+	t.end()
+	e.inUse.RUnlock()
 }
 
 func (e *Engine) anyMatch(v *event, hooks []*hook) bool {

@@ -124,6 +124,25 @@ func TestOversizedWordsAreCutOrRefusedAloud(t *testing.T) {
 	require.Equal(t, abi.FailOutput, outcome.Hooks[0].Failure)
 }
 
+func TestAGuestCannotMakeTheHostDecodeMuchMoreThanItWasGiven(t *testing.T) {
+	for want, act := range map[string]fields{
+		"larger than the limit of 2 MiB": {"answer": `{"reason":"` + strings.Repeat("x", 3<<20) + `"}`},
+		"values":                         {"answer": `{"updated_input":{"a":[` + strings.Repeat("0,", 30_000) + `0]}}`},
+	} {
+		// The puppet takes its act from the config, which a call does not count as given.
+		hook := puppet(t, engine.Grant{Rewrite: true})
+		outcome := dispatch(t, open(t, engine.Options{}, hook), abi.PreToolUse, fields{"act": act})
+		require.False(t, outcome.Failed, "an event of that size allows it: %.200s", outcome.Reason)
+		hook.Config = act
+		outcome = dispatch(t, open(t, engine.Options{}, hook), abi.PreToolUse, nil)
+		require.Equal(t, abi.Block, outcome.Decision)
+		require.Contains(t, outcome.Reason, want)
+	}
+	headers := map[string]string{"a": strings.Repeat("x", 64<<10)}
+	reply := hostCalls(t, open(t, engine.Options{}, puppet(t, engine.Grant{})), abi.Call{Op: abi.OpLog, Headers: headers})[0]
+	require.Equal(t, "the headers are over the limit of 64 KiB", reply.Error)
+}
+
 func TestDebugTextGoesToTheLog(t *testing.T) {
 	act := fields{"print": "thinking\n", "calls": []abi.Call{{Op: abi.OpLog, Message: "logged"}}, "answer": `{"decision":"ask"}`}
 	record, err := open(t, engine.Options{}, puppet(t, engine.Grant{})).Evaluate(t.Context(), event(t, abi.PreToolUse, fields{"act": act}), nil)

@@ -133,17 +133,18 @@ var knownFields = sync.OnceValue(func() []string {
 	return slices.Compact(fields)
 })
 
-// stamp gives the event its id, time and usual name, where it lacks them.
-func (v *event) stamp(now time.Time) {
+// stamp gives the event its id, time and usual name, where it lacks them. It returns buffer,
+// which may have grown and may now hold the event.
+func (v *event) stamp(now time.Time, buffer []byte) []byte {
 	if v.misspelt {
 		v.raw, _ = sjson.SetBytes(v.raw, "hook_event_name", string(v.route.spec.Name))
 		v.misspelt = false
 	}
 	if len(v.id) > 0 && len(v.issued) > 0 {
-		return
+		return buffer
 	}
 	const room = len(`{"event_id":"","timestamp":"",`) + 36 + len(timeLayout)
-	stamped := append(make([]byte, 0, room+len(v.raw)), '{')
+	stamped := append(slices.Grow(buffer[:0], room+len(v.raw)), '{')
 	if len(v.id) == 0 {
 		v.dropBlank("event_id")
 		stamped = append(append(stamped, `"event_id":"`...), newID()...)
@@ -158,6 +159,7 @@ func (v *event) stamp(now time.Time) {
 		stamped = append(stamped, `",`...)
 	}
 	v.raw = append(stamped, v.raw[bytes.IndexByte(v.raw, '{')+1:]...)
+	return v.raw
 }
 
 const timeLayout = time.RFC3339Nano

@@ -8,15 +8,18 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 const (
 	maxHostCalls = 10_000
 	// maxReplyBytes bounds an HTTP response's body, a file and a model's reply.
-	maxReplyBytes = 8 << 20
-	maxTapeBytes  = 1 << 20
+	maxReplyBytes  = 8 << 20
+	maxTapeBytes   = 1 << 20
+	maxHeaderBytes = 64 << 10
 )
 
 // effect does what a granted call asks of the outside world.
@@ -123,7 +126,7 @@ func (c *call) reply(ctx context.Context, value any, err error) abi.Reply {
 		if encoded, _ = value.(json.RawMessage); encoded != nil {
 			return newReply(encoded, nil) // the hook's own state
 		}
-		encoded, err = marshal(value)
+		encoded, err = plainjson.Marshal(value)
 	}
 	secrets := newMasker(c.trial.engine.secretValues(ctx))
 	if err != nil {
@@ -137,13 +140,27 @@ func notGranted(what, line string) error {
 }
 
 func decodeCall(request []byte) (abi.Call, error) {
-	var call abi.Call
+	// Headers are measured first, since a map costs many times the size of its text.
+	var call struct {
+		abi.Call
+		RawHeaders json.RawMessage `json:"headers"`
+	}
+	if !utf8.Valid(request) {
+		request = bytes.ToValidUTF8(request, []byte("?")) // the decoder would triple each such byte
+	}
 	decoder := json.NewDecoder(bytes.NewReader(request))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&call); err != nil {
-		return call, fmt.Errorf("malformed host call: %s", clip(err.Error(), 256))
+	err := decoder.Decode(&call)
+	if len(call.RawHeaders) > maxHeaderBytes {
+		return call.Call, fmt.Errorf("the headers are over the limit of %d KiB", maxHeaderBytes>>10)
 	}
-	return call, nil
+	if err == nil && call.RawHeaders != nil {
+		err = json.Unmarshal(call.RawHeaders, &call.Headers)
+	}
+	if err != nil {
+		return call.Call, fmt.Errorf("malformed host call: %s", clip(err.Error(), 256))
+	}
+	return call.Call, nil
 }
 
 func newReply(value json.RawMessage, err error) abi.Reply {
@@ -158,7 +175,7 @@ func newReply(value json.RawMessage, err error) abi.Reply {
 
 func encodeReply(reply abi.Reply) []byte {
 	if reply.Error != "" {
-		encoded, _ := marshal(abi.Reply{Error: reply.Error})
+		encoded, _ := plainjson.Marshal(abi.Reply{Error: reply.Error})
 		return encoded
 	}
 	return slices.Concat([]byte(`{"ok":`), reply.OK, []byte("}"))

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -16,6 +15,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/egress"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 // hook is a [Hook] that is ready to run, or is Broken.
@@ -173,7 +173,7 @@ func (h *hook) checkGrant() error {
 
 func (h *hook) start(ctx context.Context, runtime *Runtime) (err error) {
 	if h.config = json.RawMessage("{}"); len(h.Config) > 0 {
-		if h.config, err = marshal(h.Config); err != nil {
+		if h.config, err = plainjson.Marshal(h.Config); err != nil {
 			return fmt.Errorf("config: %w", err)
 		}
 	}
@@ -183,7 +183,7 @@ func (h *hook) start(ctx context.Context, runtime *Runtime) (err error) {
 			about.FileRuns = append(about.FileRuns, name)
 		}
 	}
-	if h.self, err = marshal(about); err != nil {
+	if h.self, err = plainjson.Marshal(about); err != nil {
 		return err
 	}
 	h.spec.Function = h.Function
@@ -211,13 +211,4 @@ func (g Grant) Names() abi.Grants {
 		HTTP: g.HTTP, Read: g.Read, Run: slices.Sorted(maps.Keys(g.Run)), Secrets: slices.Sorted(maps.Keys(g.Secrets)),
 		State: g.State, Model: g.Model, Approve: g.Approve, Rewrite: g.Rewrite,
 	}
-}
-
-// marshal leaves <, > and & as they are, since no page ever holds this JSON.
-func marshal(value any) (json.RawMessage, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/redact"
 )
 
@@ -76,7 +77,7 @@ func (m *masker) hideJSON(raw []byte) []byte {
 		quoted := raw[start:end]
 		text := gjson.ParseBytes(quoted).Str
 		if masked := m.hide(text); masked != text {
-			quoted, _ = marshal(masked)
+			quoted, _ = plainjson.Marshal(masked)
 		}
 		out, raw = append(append(out, raw[:start]...), quoted...), raw[end:]
 	}
@@ -107,7 +108,7 @@ func (m *masker) verdict(v *abi.Verdict) {
 }
 
 func (m *masker) call(call *abi.Call) {
-	raw, _ := marshal(call)
+	raw, _ := plainjson.Marshal(call)
 	if masked, changed := m.json(raw); changed {
 		*call = abi.Call{Op: call.Op}
 		_ = json.Unmarshal(masked, call) // at worst, only the op is left

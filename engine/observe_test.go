@@ -177,3 +177,45 @@ func TestCloseReportsWhatAnOutboxInMemoryLoses(t *testing.T) {
 	defer cancel()
 	require.ErrorContains(t, e.Close(brief), "observed events not delivered: 1")
 }
+
+// dueLate makes every failed event due as late as a long outage would.
+type dueLate struct{ watchedOutbox }
+
+func (o *dueLate) Next(ctx context.Context, hook engine.HookID) (*engine.Delivery, error) {
+	d, err := o.Outbox.Next(ctx, hook)
+	if d != nil && d.Tries > 0 {
+		d.Due = time.Now().Add(29 * time.Second)
+	}
+	return d, err
+}
+
+func TestANewEventCutsABackOffShort(t *testing.T) {
+	var seen list[string]
+	var tries atomic.Int32
+	outbox := &dueLate{watchedOutbox{Outbox: engine.NewMemoryOutbox(nil)}}
+	e := open(t, engine.Options{Outbox: outbox}, observer(func(event gjson.Result) error {
+		if tries.Add(1) == 1 {
+			return engine.ErrOutage
+		}
+		seen.add(event.Get("n").String())
+		return nil
+	}))
+	dispatch(t, e, abi.Stop, fields{"n": 1})
+	outbox.failures.await(t, 1)
+	dispatch(t, e, abi.Stop, fields{"n": 2})
+	require.Equal(t, []string{"1", "2"}, seen.await(t, 2))
+}
+
+func TestARestartBeginsWithShortWaits(t *testing.T) {
+	down := observer(func(gjson.Result) error { return engine.ErrOutage })
+	outbox := &watchedOutbox{Outbox: engine.NewMemoryOutbox(nil)}
+	require.NoError(t, outbox.Add(t.Context(), event(t, abi.Stop, nil), []engine.HookID{down.ID()}))
+	old, err := outbox.Next(t.Context(), down.ID())
+	require.NoError(t, err)
+	old.Tries = 100
+	require.NoError(t, outbox.Outbox.Failed(t.Context(), old))
+	open(t, engine.Options{Outbox: outbox}, down)
+	failed := outbox.failures.await(t, 1)[0]
+	require.Equal(t, 101, failed.Tries)
+	require.Less(t, time.Until(failed.Due), time.Second)
+}

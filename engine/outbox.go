@@ -27,7 +27,7 @@ type Delivery struct {
 // Outbox keeps observed events, in order for each hook, until they are delivered. It applies
 // its own bounds on age and size, and is safe for concurrent use.
 type Outbox interface {
-	// Add stores event for all of hooks, or for none.
+	// Add stores a copy of event for all of hooks, or for none.
 	Add(ctx context.Context, event []byte, hooks []HookID) error
 	// Lease takes or renews the right to deliver hook's events, or returns [ErrLeased]. A
 	// duration of zero gives it up.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 // Replay runs a recorded event through this engine's hooks, which get the recorded host
@@ -16,17 +17,20 @@ import (
 // the hook of that name, and any other to the enforcing hooks. The new record's Diverged says
 // if a hook asked for something that the old one does not hold.
 func (e *Engine) Replay(ctx context.Context, past *Record) (*Record, error) {
-	return e.try(ctx, past.Event, func(t *trial) {
-		t.replay = &replay{record: past, used: make([]bool, len(past.Runs))}
-		results := past.Outcome.Hooks
-		if len(results) != 1 || !results[0].Observed {
-			t.judge()
-			return
-		}
+	t, err := e.begin(ctx, past.Event, true)
+	if err != nil {
+		return &Record{Outcome: Refusal(err)}, err
+	}
+	defer e.finish(t)
+	t.replay = &replay{record: past, used: make([]bool, len(past.Runs))}
+	if results := past.Outcome.Hooks; len(results) == 1 && results[0].Observed {
 		r := t.event.route
 		listeners := e.matching(&t.event, slices.Concat(r.rewriters, r.judges, r.observers))
 		t.observe(slices.DeleteFunc(listeners, func(h *hook) bool { return h.Name != results[0].Name }))
-	})
+	} else {
+		t.judge()
+	}
+	return t.record(), nil
 }
 
 type replay struct {
@@ -78,9 +82,9 @@ func (p *playback) diverge(format string, args ...any) error {
 func (p *playback) reply(call abi.Call) abi.Reply {
 	// The record's calls are masked, and so this one must be to equal any.
 	newMasker(nil).call(&call)
-	wanted, _ := marshal(call)
+	wanted, _ := plainjson.Marshal(call)
 	for i, exchange := range p.Calls {
-		if recorded, _ := marshal(exchange.Call); sameJSON(recorded, wanted) {
+		if recorded, _ := plainjson.Marshal(exchange.Call); sameJSON(recorded, wanted) {
 			p.Calls = slices.Delete(p.Calls, i, i+1)
 			if exchange.Reply.Error != "" {
 				return exchange.Reply

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/plainjson"
 )
 
 var placeholderPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[A-Za-z_]\w*\}\}`) })
@@ -180,6 +181,6 @@ func bodyEscaper(contentType string) func(_, secret string) string {
 }
 
 func jsonEscape(text string) string {
-	quoted, _ := marshal(text)
+	quoted, _ := plainjson.Marshal(text)
 	return string(quoted[1 : len(quoted)-1])
 }

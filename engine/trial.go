@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -35,14 +36,29 @@ type trial struct {
 
 	// call is reused by one hook after another.
 	call call
+	// buffer holds the stamped event, and is reused by one trial after another.
+	buffer []byte
 }
 
+// Without reuse, a large event's copy and its collection cost more than a small guest's call.
+var idleTrials = sync.Pool{New: func() any { return new(trial) }}
+
+// newTrial starts a trial, which the caller ends. Nothing may keep its event beyond that.
 func (e *Engine) newTrial(ctx context.Context, v event, recording bool) *trial {
-	t := &trial{ctx: ctx, engine: e, started: time.Now(), event: v, recording: recording}
-	t.event.stamp(t.started)
+	t := idleTrials.Get().(*trial)
+	t.ctx, t.engine, t.started, t.event, t.recording = ctx, e, time.Now(), v, recording
+	t.buffer = t.event.stamp(t.started, t.buffer)
 	t.original = t.event.raw
 	t.outcome.Decision, t.outcome.Hooks = abi.Pass, []abi.HookResult{}
 	return t
+}
+
+func (t *trial) end() {
+	const keptBuffer = 1 << 20
+	if cap(t.buffer) <= keptBuffer {
+		*t = trial{buffer: t.buffer}
+		idleTrials.Put(t)
+	}
 }
 
 // answer is a hook's verdict after the grants and the event table have had their say.
@@ -132,6 +148,12 @@ func joinLines(a, b string) string {
 		return a + b
 	}
 	return a + "\n" + b
+}
+
+// runAll runs the enforcing hooks, and then the observers.
+func (t *trial) runAll() {
+	t.judge()
+	t.observe(t.engine.matching(&t.event, t.event.route.observers))
 }
 
 // observe runs observers on the spot.

@@ -14,6 +14,9 @@ import (
 const (
 	maxReasonBytes  = 64 << 10
 	maxContextBytes = 1 << 20
+	// baseValues is how many values a verdict may hold beyond those that the event has room for.
+	// Each costs the host a hundred bytes, outside the guest's limits.
+	baseValues = 20_000
 )
 
 func badVerdict(format string, args ...any) error {
@@ -28,12 +31,12 @@ func failureKind(err error) abi.Failure {
 }
 
 // parseVerdict is strict, so that a typo cannot open a gate.
-func parseVerdict(raw []byte) (verdict abi.Verdict, err error) {
+func parseVerdict(raw []byte, eventBytes int) (verdict abi.Verdict, err error) {
 	if raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff"))); len(raw) == 0 {
 		return verdict, nil
 	}
 	var room [5]jsonscan.Member
-	members, err := jsonscan.Object(raw, "updated_input", room[:0])
+	members, err := jsonscan.SmallObject(raw, "updated_input", room[:0], baseValues+eventBytes/2)
 	if err != nil {
 		return verdict, badVerdict("its answer is not a verdict: %v", err)
 	}

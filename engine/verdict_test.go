@@ -13,7 +13,7 @@ func FuzzVerdict(f *testing.F) {
 	f.Add([]byte(`{"decision":"deny","reason":"a\n","context":null,"updated_input":{"a":[1]},"updated_output":""}`))
 	f.Add([]byte("debug\n{\"decision\":\"allow\"}\n"))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		verdict, err := parseVerdict(raw)
+		verdict, err := parseVerdict(raw, 0)
 		var plain abi.Verdict
 		if err != nil || json.Unmarshal(raw, &plain) != nil || plain.Decision == "deny" {
 			require.True(t, verdict.Decision == "" || err == nil)

@@ -85,12 +85,17 @@ func isQuiet(hook abi.HookResult) bool { return hook.Decision == abi.Pass && hoo
 func objections(o *abi.Outcome, label string) string {
 	var out strings.Builder
 	for _, hook := range slices.DeleteFunc(slices.Clone(o.Hooks), isQuiet) {
-		fmt.Fprintf(&out, "        %s%s: %s: %s\n", label, termtext.Line(hook.Name), hookWord(hook), excerpt(hook.Reason, 300))
+		fmt.Fprintf(&out, "        %s%s: %s: %s\n", label, termtext.Line(hook.Name), hookWord(hook), excerpt(cause(hook), 300))
 	}
 	if o.Error != "" {
 		fmt.Fprintf(&out, "        %s%s\n", label, excerpt(o.Error, 300))
 	}
 	return out.String()
+}
+
+// cause is a hook's reason without the part that its name and hookWord have said.
+func cause(hook abi.HookResult) string {
+	return strings.TrimPrefix(hook.Reason, fmt.Sprintf("hook %q failed (%s): ", hook.Name, hook.Failure))
 }
 
 func hookWord(hook abi.HookResult) string {
@@ -130,7 +135,7 @@ func describeEntry(entry *store.Entry) string {
 		result := entry.Outcome.Hooks[i]
 		out.WriteString("\n")
 		field("hook", result.Name+": "+hookWord(result))
-		run.Verdict.Reason = result.Reason
+		run.Verdict.Reason = cause(result)
 		verdict("  ", run.Verdict)
 		field("  from", run.Hook.Source)
 		field("  digest", run.Digest)

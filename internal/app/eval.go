@@ -68,8 +68,7 @@ func (e *evaluation) judge(line []byte, whole bool) *abi.Outcome {
 		}
 		e.use(current)
 	}
-	record, _ := e.current.engine.Evaluate(e.ctx, line, nil) // an error is in the outcome too
-	return &record.Outcome
+	return new(e.current.engine.Outcome(e.ctx, line))
 }
 
 func (e *evaluation) use(next *generation) {

@@ -23,7 +23,12 @@ type Member struct {
 // Object checks data and appends its members to members. No object may repeat a key. In the
 // outermost one, and in its member named folded, keys must also differ in more than case.
 func Object(data []byte, folded string, members []Member) ([]Member, error) {
-	s := scanner{data: data, folded: folded}
+	return SmallObject(data, folded, members, len(data))
+}
+
+// SmallObject is [Object] for data that may hold only so many values, at all depths together.
+func SmallObject(data []byte, folded string, members []Member, maxValues int) ([]Member, error) {
+	s := scanner{data: data, folded: folded, maxValues: maxValues}
 	at := s.space(0)
 	if s.byteAt(at) != '{' {
 		return nil, fmt.Errorf("expected a JSON object, found %s", s.found(at))
@@ -53,6 +58,8 @@ type scanner struct {
 	data   []byte
 	folded string
 	err    error
+
+	values, maxValues int
 }
 
 // object reads short plain strings and tight punctuation in line, since an event is mostly those
@@ -64,6 +71,9 @@ func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Mem
 		return at + 1, members
 	}
 	for {
+		if s.values++; s.values > s.maxValues {
+			return s.tooMany(at), nil
+		}
 		if at = s.seek(at, '"'); s.byteAt(at) != '"' {
 			return s.unexpected(at, "a key"), nil
 		}
@@ -121,6 +131,9 @@ func (s *scanner) array(at, depth int) int {
 		return at + 1
 	}
 	for {
+		if s.values++; s.values > s.maxValues {
+			return s.tooMany(at)
+		}
 		if at = s.value(at, depth, false); at < 0 {
 			return at
 		}
@@ -192,12 +205,13 @@ func (s *scanner) digits(at int, want string) int {
 const (
 	lowBits  = 0x0101010101010101
 	highBits = 0x8080808080808080
+	shortRun = 256
 )
 
-// plainRun skips ASCII that needs no escape, eight bytes at a time. It may stop early in the
-// last seven bytes of data.
+// plainRun skips ASCII that needs no escape, eight bytes at a time. It may stop early: in the
+// last seven bytes of data, or after shortRun.
 func plainRun(data []byte, at int) int {
-	for ; at+8 <= len(data); at += 8 {
+	for end := min(len(data), at+shortRun); at+8 <= end; at += 8 {
 		word := binary.LittleEndian.Uint64(data[at : at+8])
 		special := (((word ^ (lowBits * '"')) - lowBits) | ((word ^ (lowBits * '\\')) - lowBits) | (word - lowBits*' ') | word) & highBits
 		if special != 0 {
@@ -207,10 +221,47 @@ func plainRun(data []byte, at int) int {
 	return at
 }
 
+// longRun is plainRun for text that has been plain for a while, where the processor's vector
+// search pays. It may stop up to 63 bytes early.
+func longRun(data []byte, at int) int {
+	const window = 4 << 10
+	for {
+		run := data[at:min(len(data), at+window)]
+		for _, stop := range [...]byte{'\\', '"'} {
+			if i := bytes.IndexByte(run, stop); i >= 0 {
+				run = run[:i]
+			}
+		}
+		start := at
+		for ; len(run) >= 64 && printable((*[64]byte)(run)); run = run[64:] {
+			at += 64
+		}
+		if at-start < window {
+			return at
+		}
+	}
+}
+
+// printable reports whether b is ASCII without control characters.
+func printable(b *[64]byte) bool {
+	odd := func(at int) uint64 {
+		word := binary.LittleEndian.Uint64(b[at:])
+		return (word - lowBits*' ') | word
+	}
+	return (odd(0)|odd(8)|odd(16)|odd(24)|odd(32)|odd(40)|odd(48)|odd(56))&highBits == 0
+}
+
 // text reads the rest of a string.
 func (s *scanner) text(at int) int {
 	data := s.data
-	for at = plainRun(data, at); at < len(data); at = plainRun(data, at) {
+	for {
+		start := at
+		if at = plainRun(data, at); at-start == shortRun {
+			at = plainRun(data, longRun(data, at))
+		}
+		if at >= len(data) {
+			return s.unexpected(len(data), "the end of a string")
+		}
 		switch c := data[at]; {
 		case c == '"':
 			return at + 1
@@ -232,7 +283,6 @@ func (s *scanner) text(at int) int {
 			}
 		}
 	}
-	return s.unexpected(len(data), "the end of a string")
 }
 
 func (s *scanner) escape(at int) int {
@@ -273,6 +323,10 @@ func (s *scanner) repeated(at int, earlier, key []byte) int {
 		return s.fail(at, fmt.Sprintf("the key %.64q is given twice", key))
 	}
 	return s.fail(at, fmt.Sprintf("the key %.64q is given twice, also as %.64q", earlier, key))
+}
+
+func (s *scanner) tooMany(at int) int {
+	return s.fail(at, fmt.Sprintf("more than the limit of %d values", s.maxValues))
 }
 
 func (s *scanner) unexpected(at int, want string) int {

@@ -70,8 +70,10 @@ func (e *Error) Unwrap() error { return e.cause }
 const (
 	// MaxModuleBytes is the size of the largest module.
 	MaxModuleBytes = meter.MaxModuleBytes
-	// MaxMessageBytes bounds a verdict, and a request to the host. Either can hold a 16 MiB event.
-	MaxMessageBytes = 24 << 20
+	// baseMessage bounds a verdict, and a request to the host, beside twice the largest message
+	// that the guest was given. The host decodes them outside the guest's limits, so a guest must
+	// not be able to make much of nothing.
+	baseMessage = 2 << 20
 	// MaxPrintedBytes is how much a call may print before it fails. keptOutput of it is kept.
 	MaxPrintedBytes = 64 << 20
 	keptOutput      = 64 << 10

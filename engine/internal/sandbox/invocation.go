@@ -52,6 +52,8 @@ type Invocation struct {
 
 	// pending is what the read import copies.
 	pending, stdin []byte
+	// largestGiven is the size of the event, or of a larger reply.
+	largestGiven int
 	// stdoutAnswers says that standard output is the verdict.
 	stdoutAnswers, answered bool
 	verdict, stdout         []byte
@@ -167,25 +169,16 @@ func (c *Invocation) guestBytes(what string, pointer, length uint64) []byte {
 
 // CheckSize ends the call if a verdict or a request of n bytes is too large.
 func (c *Invocation) CheckSize(what string, n int) {
-	if n > MaxMessageBytes {
-		c.Fail(abi.FailOutput, "%s is larger than the limit of %s", what, size(MaxMessageBytes))
+	if n > baseMessage+2*c.largestGiven {
+		c.Fail(abi.FailOutput, "%s is larger than the limit of %s plus twice the event or the largest reply", what, size(baseMessage))
 	}
 }
 
 // Answer sets the verdict to a copy of p.
 func (c *Invocation) Answer(p []byte) {
 	c.CheckSize("the verdict", len(p))
-	c.verdict, c.answered = reserve(c.verdict[:0], len(p))[:len(p)], true
+	c.verdict, c.answered = slices.Grow(c.verdict[:0], len(p))[:len(p)], true
 	c.Move(c.verdict, p)
-}
-
-// reserve makes room for n more bytes of a message. A large one that grows again gets all the
-// room it could need, so that it leaves no trail of garbage; untouched pages cost nothing.
-func reserve(b []byte, n int) []byte {
-	if len(b)+n > cap(b) && cap(b) >= 1<<20 {
-		return append(make([]byte, 0, MaxMessageBytes), b...)
-	}
-	return slices.Grow(b, n)
 }
 
 // Request makes one host call and returns the reply.
@@ -193,7 +186,7 @@ func (c *Invocation) Request(request []byte) []byte {
 	c.CheckSize("a host call", len(request))
 	c.spend(requestCost + len(request))
 	reply, paused := c.host.Call(c.caller, time.Now().Add(c.deadline-now()), request)
-	c.deadline += paused
+	c.deadline, c.largestGiven = c.deadline+paused, max(c.largestGiven, len(reply))
 	c.checkTime()
 	return reply
 }
@@ -227,7 +220,7 @@ func (s system) Read(p []byte) int {
 func (s system) Write(stderr bool, p []byte) {
 	if !stderr && s.stdoutAnswers {
 		s.CheckSize("the verdict", len(s.stdout)+len(p))
-		s.stdout = append(reserve(s.stdout, len(p)), p...)
+		s.stdout = append(s.stdout, p...)
 		return
 	}
 	s.output.write(p)

@@ -83,7 +83,7 @@ func (c *Invocation) handle(how *convention, event []byte) (Result, *Error) {
 	if !c.instance.admit(c.instance.quota.Used()) {
 		return Result{}, crowdedOut()
 	}
-	c.pending = event
+	c.pending, c.largestGiven = event, len(event)
 	var failed *Error
 	switch how.kind {
 	case Native:

@@ -104,7 +104,7 @@ func TestImportsAreBoundedAndCharged(t *testing.T) {
 		kind  abi.Failure
 		words string
 	}{
-		{abi.FailOutput, "the verdict is larger than the limit of 24 MiB"},
+		{abi.FailOutput, "the verdict is larger than the limit of 2 MiB"},
 		{abi.FailOutput, "a host call is larger"},
 		{abi.FailTrap, "the buffer given to read"},
 		{abi.FailExit, "exited with status 0"},

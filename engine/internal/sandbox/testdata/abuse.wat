@@ -16,7 +16,7 @@
       (drop (call $call (i32.const 0) (i32.const 30000000))) return)
       (call $read (i32.const 32767999)) return)
       (call $exit (i32.const 0)) return)
-      (loop (call $write (i32.const 0) (i32.const 20000000)) (br 0)))
+      (loop (call $write (i32.const 0) (i32.const 2000000)) (br 0)))
       (loop (drop (call $random (i32.const 0) (i32.const 30000000))) (br 0)))
       (loop (drop (call $print (i32.const 1) (i32.const 0) (i32.const 1024) (i32.const 9000))) (br 0)))
       (loop (drop (call $call (i32.const 0) (i32.const 0))) (br 0)))
