@@ -164,7 +164,7 @@ func eventNameOf(event []byte) (abi.EventSpec, error) {
 	}
 	spec, ok := abi.LookupEvent(named.Name)
 	if !ok {
-		return spec, config.Unknown("event", named.Name, eventNames())
+		return spec, config.Unknown("event", named.Name, config.EventNames())
 	}
 	return spec, nil
 }

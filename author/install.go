@@ -51,7 +51,7 @@ type Request struct {
 // Plan works out the entry for a module, and writes nothing.
 func Plan(module *Module, request Request) (*Installation, error) {
 	file, asked := request.File, request.Entry
-	if pin := strings.TrimPrefix(strings.ToLower(asked.SHA256), "sha256:"); pin != "" && pin != module.Digest {
+	if pin := asked.Pin(); pin != "" && pin != module.Digest {
 		return nil, fmt.Errorf("%s has the digest %s, not %s: check where it came from", module.Source, module.Digest, pin)
 	}
 	if len(module.Manifests) > 1 {

@@ -45,11 +45,16 @@ func (m *Module) Manifest() abi.Manifest {
 }
 
 // Save writes the module to path, whole or not at all.
-func (m *Module) Save(path string) error {
+func (m *Module) Save(path string) error { return saveFile(path, m.Wasm) }
+
+func saveFile(path string, content []byte) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, content, 0o644) // a rename would replace /dev/null or a pipe
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	return maybe.WriteFile(path, m.Wasm, 0o644)
+	return maybe.WriteFile(path, content, 0o644)
 }
 
 // resolve returns the hook that an entry would make of this module.

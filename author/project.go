@@ -44,8 +44,11 @@ type manifestDocument struct {
 	ConfigSchema map[string]any `json:"config_schema,omitempty" jsonschema:"A JSON Schema for the hook's config table."`
 }
 
-// Open reads and checks the hook.toml in dir.
+// Open reads and checks the hook.toml in dir, which may also name that file.
 func Open(dir string) (*Project, error) {
+	if filepath.Base(dir) == manifestFile {
+		dir = filepath.Dir(dir)
+	}
 	var document manifestDocument
 	place, err := config.ReadTOML(filepath.Join(dir, manifestFile), maxManifestBytes, &document)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -102,6 +105,16 @@ func checkName(name string) error {
 		return fmt.Errorf("%.80q cannot be a hook's name: use up to %d letters and digits, with - _ or . between them", name, maxNameLength)
 	}
 	return nil
+}
+
+// folderOf returns the hook's folder that holds path, or "".
+func folderOf(path string) string {
+	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
+		if exists(filepath.Join(dir, manifestFile)) {
+			return dir
+		}
+	}
+	return ""
 }
 
 func exists(path string) bool {

@@ -7,13 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
-	"github.com/google/renameio/v2/maybe"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
@@ -25,30 +22,69 @@ import (
 
 const recordedFile = "recorded.toml"
 
-// AddRecord turns a record of the decision log into a case, with its event and its hooks' host
-// replies. The case expects what happened then, or else the decision want. It returns the file
-// that it added to, and the case's name.
-func (s *Suite) AddRecord(record *engine.Record, want abi.Decision) (file, name string, err error) {
-	if len(record.Event) == 0 || len(record.Runs) != len(record.Outcome.Hooks) {
-		return "", "", errors.New("that is not a whole record: give an id from agent log, or lines from agent log --json")
-	}
-	c, notes, err := s.caseFrom(record)
-	if err != nil {
-		return "", "", err
-	}
-	if want != "" {
-		c.Expect = expectation{Decision: want}
-	}
-	if _, err := c.Expect.prepare(); err != nil {
-		return "", "", err
-	}
+// AddRecords turns records of the decision log into cases, with their events and their hooks' host
+// replies. A case expects what happened then, or else the decision want. It returns the file that
+// it added to and the new cases' names, and leaves out the records that the file has already.
+func (s *Suite) AddRecords(records []*engine.Record, want abi.Decision) (file string, added []string, err error) {
 	if file = s.casePaths()[0]; !strings.EqualFold(filepath.Ext(file), ".toml") {
 		file = filepath.Join(file, recordedFile)
 	}
-	return file, c.Name, appendCase(file, c, notes)
+	text, names, err := readForAppend(file)
+	if err != nil {
+		return "", nil, err
+	}
+	maker := caseMaker{want: want, entries: map[string][]*config.Entry{}}
+	if maker.hook, err = s.testedName(); err != nil {
+		return "", nil, err
+	}
+	for _, record := range records {
+		c, notes, err := maker.caseFrom(record)
+		if err != nil {
+			return "", nil, err
+		}
+		if !names[c.Name] {
+			if text, err = appendCase(text, c, notes); err != nil {
+				return "", nil, err
+			}
+			names[c.Name], added = true, append(added, c.Name)
+		}
+	}
+	switch {
+	case len(added) == 0:
+		return "", nil, fmt.Errorf("%s already has this record: to change what its case expects, edit the file", file)
+	case len(text) > maxCaseFileBytes:
+		return "", nil, fmt.Errorf("%s would be over %s: pick fewer records, or name another file", file, config.Size(maxCaseFileBytes))
+	}
+	if err := saveFile(file, text); err != nil {
+		return "", nil, err
+	}
+	return file, added, nil
 }
 
-func (s *Suite) caseFrom(record *engine.Record) (c testCase, notes []string, err error) {
+// testedName returns the name that the tested hook has in a record, or "" for a policy.
+func (s *Suite) testedName() (string, error) {
+	if s.Policy != "" || s.Module != "" {
+		return (&config.Hook{Module: s.Module}).EffectiveName(), nil
+	}
+	project, err := Open(s.Dir)
+	if err != nil {
+		return "", err
+	}
+	return project.Manifest.Name, nil
+}
+
+// caseMaker makes the cases of one hook, or of a policy if hook is empty.
+type caseMaker struct {
+	hook string
+	want abi.Decision
+	// entries has each file that a record has named, since loading one reads all its modules.
+	entries map[string][]*config.Entry
+}
+
+func (m *caseMaker) caseFrom(record *engine.Record) (c testCase, notes []string, err error) {
+	if len(record.Event) == 0 || len(record.Runs) != len(record.Outcome.Hooks) {
+		return c, nil, errors.New("that is not a whole record: give an id from agent log, or lines from agent log --json")
+	}
 	c.Name = strings.Join(strings.Fields(fmt.Sprint(record.EventName, " ", record.ToolName, " ", record.EventID)), " ")
 	c.Event = jsonText(record.Event)
 	if record.Masked || record.Clipped {
@@ -56,40 +92,26 @@ func (s *Suite) caseFrom(record *engine.Record) (c testCase, notes []string, err
 	}
 	verdict, runs := record.Outcome.Verdict, record.Runs
 	results := record.Outcome.Hooks
-	if s.Policy == "" {
-		own, err := s.ownRun(record)
-		if err != nil {
-			return c, nil, err
-		}
+	if m.hook != "" {
 		runs, results = nil, nil
-		if own >= 0 {
+		if own := lastRunOf(record, m.hook); own >= 0 {
 			runs, results = record.Runs[own:own+1], record.Outcome.Hooks[own:own+1]
 			verdict = runs[0].Verdict
 			verdict.Decision = results[0].Decision
-			notes = append(notes, c.takeSettings(runs[0].Hook)...)
+			notes = append(notes, m.copySettings(runs[0].Hook, &c)...)
 		} else {
 			verdict = abi.Verdict{Decision: verdict.Decision}
 			notes = append(notes, "This hook did not run on the event. The decision is that of the hooks that did.")
 		}
 	}
-	c.Expect = expectationOf(verdict, results)
 	for _, run := range runs {
-		c.takeReplies(run, s.Policy != "")
+		c.takeReplies(run, m.hook == "")
 	}
-	return c, notes, nil
-}
-
-// ownRun finds the tested hook in a record by its name, or returns -1.
-func (s *Suite) ownRun(record *engine.Record) (int, error) {
-	name := (&config.Hook{Module: s.Module}).EffectiveName()
-	if s.Module == "" {
-		project, err := Open(s.Dir)
-		if err != nil {
-			return 0, err
-		}
-		name = project.Manifest.Name
+	if c.Expect = expectationOf(verdict, results); m.want != "" {
+		c.Expect = expectation{Decision: m.want}
 	}
-	return lastRunOf(record, name), nil
+	_, err = c.Expect.prepare()
+	return c, notes, err
 }
 
 func expectationOf(verdict abi.Verdict, results []abi.HookResult) expectation {
@@ -117,14 +139,17 @@ func expectationOf(verdict abi.Verdict, results []abi.HookResult) expectation {
 	return expect
 }
 
-// takeSettings copies what the hook's entry says from the file that defines it, since a record
+// copySettings copies what the hook's entry says from the file that defines it, since a record
 // does not have that.
-func (c *testCase) takeSettings(id engine.HookID) (notes []string) {
+func (m *caseMaker) copySettings(id engine.HookID, c *testCase) (notes []string) {
 	if id.Source == "" {
 		return nil
 	}
-	loaded, _ := config.Load(config.Options{File: id.Source}) // another entry's fault does not matter
-	for _, entry := range loaded.Entries {
+	if _, known := m.entries[id.Source]; !known {
+		loaded, _ := config.Load(config.Options{File: id.Source}) // another entry's fault does not matter
+		m.entries[id.Source] = loaded.Entries
+	}
+	for _, entry := range m.entries[id.Source] {
 		hook := entry.Hook
 		if hook.Name != id.Name || hook.Broken != nil {
 			continue
@@ -167,36 +192,37 @@ func (c *testCase) takeReplies(run engine.Run, named bool) {
 	}
 }
 
-func appendCase(file string, c testCase, notes []string) error {
-	old, err := textfile.Read(file, maxCaseFileBytes)
+// readForAppend returns the text of a file of cases, which need not exist, and their names.
+func readForAppend(file string) (text []byte, names map[string]bool, err error) {
+	text, err = textfile.Read(file, maxCaseFileBytes)
+	var document caseDocument
+	if err == nil {
+		_, err = config.ReadTOML(file, maxCaseFileBytes, &document)
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, nil, err
 	}
-	if len(old) > 0 {
-		var document caseDocument
-		if _, err := config.ReadTOML(file, maxCaseFileBytes, &document); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(document.Cases, func(other testCase) bool { return other.Name == c.Name }) {
-			return fmt.Errorf("%s already has this record, as the case %q", file, c.Name)
-		}
-		old = append(bytes.TrimRight(old, "\n"), "\n\n"...)
+	names = map[string]bool{}
+	for _, c := range document.Cases {
+		names[c.Name] = true
 	}
-	text := bytes.NewBuffer(old)
+	return text, names, nil
+}
+
+func appendCase(text []byte, c testCase, notes []string) ([]byte, error) {
+	if len(text) > 0 {
+		text = append(bytes.TrimRight(text, "\n"), "\n\n"...)
+	}
 	for _, note := range notes {
-		fmt.Fprintln(text, "#", note)
+		text = fmt.Appendln(text, "#", note)
 	}
 	var entry bytes.Buffer
 	encoder := toml.NewEncoder(&entry)
 	encoder.Indent = ""
 	if err := encoder.Encode(caseDocument{Cases: []testCase{c}}); err != nil {
-		return fmt.Errorf("the record cannot be written as a case: %w", err)
+		return nil, fmt.Errorf("the record cannot be written as a case: %w", err)
 	}
-	text.Write(bytes.TrimLeft(entry.Bytes(), "\n"))
-	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
-		return err
-	}
-	return maybe.WriteFile(file, text.Bytes(), 0o644)
+	return append(text, bytes.TrimLeft(entry.Bytes(), "\n")...), nil
 }
 
 // jsonText is written to TOML as a literal string, which people can read and edit.

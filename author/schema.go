@@ -44,7 +44,7 @@ func Schema(name string) (*jsonschema.Schema, error) {
 	default:
 		spec, ok := abi.LookupEvent(name)
 		if !ok {
-			return nil, config.Unknown("schema", name, append(SchemaNames(), eventNames()...))
+			return nil, config.Unknown("schema", name, append(SchemaNames(), config.EventNames()...))
 		}
 		schema = eventSchema(spec)
 	}
@@ -76,19 +76,11 @@ func schemaFor[T any]() *jsonschema.Schema {
 	return schema
 }
 
-func eventNames() []string {
-	var names []string
-	for _, spec := range abi.Events() {
-		names = append(names, string(spec.Name))
-	}
-	return names
-}
-
 // eventSpellings admits what [abi.LookupEvent] does, and offers editors the usual spellings.
 func eventSpellings() *jsonschema.Schema {
 	schema := &jsonschema.Schema{Type: "string"}
 	var patterns []string
-	for _, name := range eventNames() {
+	for _, name := range config.EventNames() {
 		schema.Examples = append(schema.Examples, name)
 		var pattern strings.Builder
 		for _, letter := range strings.Split(name, "") {

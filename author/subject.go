@@ -130,7 +130,7 @@ func (t *subject) hookFor(c *testCase) engine.Hook {
 		entry.Grant = *c.Grant
 	}
 	if len(manifest.Events) == 0 && c.Events == nil {
-		entry.Events = eventNames()
+		entry.Events = config.EventNames()
 	}
 	hook, err := t.module.resolve(entry)
 	if err != nil {

@@ -33,7 +33,7 @@ type Suite struct {
 	Cases []string
 	// Only picks cases by name.
 	Only *regexp.Regexp
-	// Diagnostics gets the compiler's messages.
+	// Diagnostics gets the compiler's messages, and the warnings about a policy.
 	Diagnostics io.Writer
 
 	policy *config.Config
@@ -79,7 +79,12 @@ func (s *Suite) Choose(args []string) error {
 		}
 	}
 	if s.Dir == "" && s.Module == "" && s.Policy == "" && !exists(manifestFile) {
-		return fmt.Errorf("there is no %s here: name a hook's folder or a module, or test a policy with --config %s", manifestFile, config.FileName)
+		if len(s.Cases) > 0 {
+			s.Dir = folderOf(s.Cases[0])
+		}
+		if s.Dir == "" {
+			return fmt.Errorf("there is no %s here: name a hook's folder or a module, or test a policy with --config %s", manifestFile, config.FileName)
+		}
 	}
 	if beside := filepath.Dir(s.Module); s.Module != "" && exists(filepath.Join(beside, manifestFile)) {
 		s.Dir = beside // a module that lies in its hook's folder has its cases there
@@ -110,6 +115,9 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 	switch {
 	case s.Policy != "":
 		s.policy, err = config.Load(config.Options{File: s.Policy})
+		for _, warning := range s.policy.Warnings {
+			_, _ = fmt.Fprintln(s.Diagnostics, warning)
+		}
 		tested.policy, place = s.policy, world{project: s.policy.ProjectDir, home: dirs.Home(os.Getenv)}
 	case s.Module != "":
 		tested.module, err = Network{}.Fetch(ctx, s.Module)

@@ -50,7 +50,7 @@ func (h *Hook) Check() error {
 	if h.OnFailure != "" && h.OnFailure != abi.Block && h.OnFailure != abi.Pass {
 		return under(Unknown("on_failure", string(h.OnFailure), []string{string(abi.Block), string(abi.Pass)}), "on_failure")
 	}
-	if pin, err := hex.DecodeString(h.pin()); h.SHA256 != "" && (err != nil || len(pin) != 32) {
+	if pin, err := hex.DecodeString(h.Pin()); h.SHA256 != "" && (err != nil || len(pin) != 32) {
 		return at("sha256", "sha256 must be 64 hexadecimal digits: agent inspect prints a module's")
 	}
 	if _, err := json.Marshal(h.Config); err != nil {
@@ -90,7 +90,16 @@ func (l Limits) Check() error {
 
 func unprintable(r rune) bool { return !unicode.IsPrint(r) }
 
-func (h *Hook) pin() string { return strings.TrimPrefix(strings.ToLower(h.SHA256), "sha256:") }
+// Pin returns the digest that the module must have, in lower-case hex, or "".
+func (h *Hook) Pin() string { return strings.TrimPrefix(strings.ToLower(h.SHA256), "sha256:") }
+
+// EventNames lists the events that an entry can name.
+func EventNames() (names []string) {
+	for _, spec := range abi.Events() {
+		names = append(names, string(spec.Name))
+	}
+	return names
+}
 
 func (h *Hook) events() ([]abi.EventName, error) {
 	if h.Events != nil && len(h.Events) == 0 {
@@ -100,11 +109,7 @@ func (h *Hook) events() ([]abi.EventName, error) {
 	for _, name := range h.Events {
 		spec, ok := abi.LookupEvent(name)
 		if !ok {
-			var names []string
-			for _, spec := range abi.Events() {
-				names = append(names, string(spec.Name))
-			}
-			return nil, Unknown("event", name, names)
+			return nil, Unknown("event", name, EventNames())
 		}
 		if !slices.Contains(events, spec.Name) {
 			events = append(events, spec.Name)
@@ -132,7 +137,7 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 	if err := h.Check(); err != nil {
 		return engine.Hook{}, err
 	}
-	if h.SHA256 != "" && h.pin() != module.Digest {
+	if h.SHA256 != "" && h.Pin() != module.Digest {
 		return engine.Hook{}, at("sha256", "module %q does not match its sha256 pin: it is now %s; restore the module, or review it and change the pin", h.Module, module.Digest)
 	}
 	filled := h.withDefaults(module.Manifest)

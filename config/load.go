@@ -107,7 +107,24 @@ func (l *loader) load() *Config {
 			l.loadTOML(path, ProjectScope)
 		}
 	}
+	l.warnOfFileAbove(userFile)
 	return l.config
+}
+
+// warnOfFileAbove is for a project that is no repository, whose file a subfolder does not get.
+func (l *loader) warnOfFileAbove(userFile string) {
+	hasOwn := slices.ContainsFunc(l.config.Files, func(file *File) bool { return file.Scope == ProjectScope })
+	if _, err := os.Lstat(filepath.Join(l.config.ProjectDir, ".git")); err == nil || hasOwn || l.config.ProjectDir != l.Dir {
+		return
+	}
+	for dir := l.Dir; dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		if path := filepath.Join(dir, FileName); path != userFile && stampOf(path) != (stamp{}) {
+			warning := &Problem{File: path, Err: errors.New("not read from a subfolder, because its folder is no repository: start there, run git init there, or name it with --config")}
+			l.config.Warnings = append(l.config.Warnings, warning.Error())
+			return
+		}
+	}
 }
 
 // projectDirs lists the folders from the repository's root down to where the session started.
@@ -169,6 +186,8 @@ func (l *loader) refuseAll(file *File, problem error) {
 	l.config.Entries = append(l.config.Entries, &Entry{File: file, Hook: hook})
 }
 
+var errNotRegular = errors.New("not a regular file: put the configuration in one")
+
 func readText(path string, scope Scope) (string, error) {
 	if path == os.DevNull {
 		return "", nil
@@ -182,7 +201,7 @@ func readText(path string, scope Scope) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("cannot be read (%w): check its permissions, and its folder's", errors.Unwrap(err))
 	case !info.Mode().IsRegular():
-		return "", errors.New("not a regular file: put the configuration in one")
+		return "", errNotRegular
 	}
 	if scope != NamedScope {
 		link, err := os.Lstat(path)

@@ -303,3 +303,17 @@ func TestAModuleThatGitLFSHasNotFetchedIsNamedAsThat(t *testing.T) {
 	p.write("p.wasm", "version https://git-lfs.github.com/spec/v1\n")
 	require.ErrorContains(t, p.fault(), "git lfs pull")
 }
+
+func TestOutsideARepositoryAFileAboveIsNotSkippedInSilence(t *testing.T) {
+	p := newPlace(t)
+	path := p.write(FileName, entry())
+	p.Dir = filepath.Dir(p.write("sub/deep/notes", ""))
+	assert.Empty(t, p.load().Warnings)
+	require.NoError(t, os.RemoveAll(filepath.Join(p.root, ".git")))
+	assert.Empty(t, p.names())
+	assert.Contains(t, strings.Join(p.load().Warnings, ""), path+": not read from a subfolder")
+}
+
+func TestOnlyARegularFileIsReplaced(t *testing.T) {
+	require.ErrorIs(t, replaceFile(t.TempDir(), nil), errNotRegular)
+}

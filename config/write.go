@@ -155,6 +155,9 @@ func replaceFile(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
+	if !info.Mode().IsRegular() { // such as /dev/null, which a rename would replace
+		return &Problem{File: path, Err: errNotRegular}
+	}
 	return maybe.WriteFile(target, data, info.Mode().Perm())
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -61,6 +62,8 @@ NAME.wasm in the hook's folder. The same sources and toolchain give the same byt
 			}
 			if output == "" {
 				output = module.Source
+			} else if info, err := os.Stat(output); err == nil && info.IsDir() || os.IsPathSeparator(output[len(output)-1]) {
+				output = filepath.Join(output, filepath.Base(module.Source))
 			}
 			if err := module.Save(output); err != nil {
 				return err
@@ -69,7 +72,7 @@ NAME.wasm in the hook's folder. The same sources and toolchain give the same byt
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write the module to this `FILE`")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the module to this `FILE`, or into this folder")
 	return cmd
 }
 

@@ -189,14 +189,11 @@ func (f *testFlags) addRecords(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	for _, record := range found {
-		file, name, err := f.suite.AddRecord(record, abi.Decision(f.expect))
-		if err != nil {
-			return printable(err)
-		}
+	file, added, err := f.suite.AddRecords(found, abi.Decision(f.expect))
+	for _, name := range added {
 		cmd.PrintErrln(termtext.Line(fmt.Sprintf("Added the case %q to %s.", name, file)))
 	}
-	return nil
+	return printable(err)
 }
 
 func findRecords(cmd *cobra.Command, id string) (found []*engine.Record, err error) {

@@ -100,7 +100,7 @@ func (l *loader) entry(file *File, document *parsed, i int) *Entry {
 		err = l.admit(entry, spec, module)
 	}
 	if err != nil {
-		if spec.SHA256 != "" && spec.pin() != module.Digest {
+		if spec.SHA256 != "" && spec.Pin() != module.Digest {
 			module.Manifest = abi.Manifest{} // another module's word on what the pinned one judges
 		}
 		entry.Hook = spec.Refusing(module.Manifest, entry.Problem(err))
