@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 	"github.com/wasmhooks/wasmhooks/provider/providertest"
@@ -216,4 +217,12 @@ func TestClaudeProjectSettingsFromAnotherRoot(t *testing.T) {
 	w.Write("main/.claude/settings.json", `{"permissions":{"deny":["Bash"]}}`)
 	init, _ := startClaude(t, w, `"hooks":{}`, "--setting-sources=project", "--project-config-root="+filepath.Join(w.Dir, "main")).Until("system")
 	assert.JSONEq(t, `["Read","Write","Edit","Glob","Grep"]`, init.Get("tools").Raw)
+}
+
+func TestClaudeSessionNeedsNoModelNamed(t *testing.T) {
+	w := agenttest.New(t, echo)
+	last := served(t, w, providertest.Reply{Text: "ok"})
+	w.Env = append(w.Env, "AGENT_MODEL=")
+	startClaude(t, w, `"hooks":{}`).Say("go")
+	assert.Contains(t, gjson.Get(last(), "model").Str, "sonnet")
 }

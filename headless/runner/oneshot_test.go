@@ -257,3 +257,12 @@ func TestAnEmptyPromptStillGivesAResult(t *testing.T) {
 	assert.Equal(t, 2, run.Status)
 	assert.Contains(t, gjson.Get(run.Stdout, "error").Str, "the prompt is empty")
 }
+
+func TestAHooksFailureIsNamedOnce(t *testing.T) {
+	w := agenttest.New(t, bash("touch ran")+`"done"`)
+	w.Write(filepath.Join(w.Home, ".letta", "settings.json"), `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"./absent"}]}]}}`)
+	run := w.Run("", "-p", "go", "--yolo", "--output-format", "stream-json")
+	told := run.Lines(t).Column("tool_return")[0]
+	assert.Regexp(t, `^The tool call was blocked: hook "[^"]+" failed`, told)
+	assert.Equal(t, 1, strings.Count(run.Stderr, "failed"), run.Stderr)
+}

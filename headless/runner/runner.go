@@ -102,7 +102,11 @@ func (r *Runner) Open(ctx context.Context, services Services) (*headless.Session
 	settings := r.settings
 	settings.System, settings.Notes = cmp.Or(o.SystemPrompt, place.agent.System), cmp.Or(settings.Notes, place.agent.Notes)
 	if settings.Model == nil {
-		if settings.Model, err = r.openModel(cmp.Or(place.agent.Model, os.Getenv("AGENT_MODEL"), services.Model)); err != nil {
+		spec := cmp.Or(place.agent.Model, os.Getenv("AGENT_MODEL"), services.Model)
+		if spec == "" && o.Protocol == Claude && o.Bidirectional() {
+			spec = "sonnet" // programs on that SDK need not name a model
+		}
+		if settings.Model, err = r.openModel(spec); err != nil {
 			return nil, UsageError{err}
 		}
 	}
