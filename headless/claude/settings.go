@@ -108,7 +108,7 @@ func (p *Peer) applySettings(settings *loop.Settings, document gjson.Result) err
 		case key.Str == "model":
 			settings.Model, err = p.OpenModel(value.Str)
 		case key.Str == "sandbox" || key.Str == "hooks" || key.Str == "$schema":
-		case isCosmetic(key.Str):
+		case isMeaningless(key.Str):
 			p.Warn("the setting " + key.Str + " has no meaning here")
 		default:
 			err = unknownSetting(key.Str)
@@ -140,7 +140,12 @@ func unknownSetting(key string) error {
 	return fmt.Errorf("the setting %s is not supported, and may be a restriction: leave it out", key)
 }
 
-func isCosmetic(key string) bool {
-	return slices.Contains(strings.Fields(`alwaysThinkingEnabled attribution autoMemoryEnabled cleanupPeriodDays effortLevel
-		enabledPlugins includeCoAuthoredBy language outputStyle showThinkingSummaries spinnerTipsEnabled statusLine theme`), key)
+// isMeaningless knows the common settings about features that the runner lacks.
+func isMeaningless(key string) bool {
+	return slices.Contains(strings.Fields(`alwaysThinkingEnabled attribution autoMemoryEnabled autoUpdatesChannel claudeMdExcludes
+		cleanupPeriodDays companyAnnouncements disabledMcpjsonServers editorMode effortLevel enableAllProjectMcpServers
+		enabledMcpjsonServers enabledPlugins extraKnownMarketplaces fastMode feedbackSurveyRate fileCheckpointingEnabled
+		includeCoAuthoredBy includeGitInstructions language outputStyle plansDirectory preferredNotifChannel promptSuggestionEnabled
+		showThinkingSummaries showTurnDuration skipDangerousModePermissionPrompt spinnerTipsEnabled spinnerVerbs statusLine theme
+		todoFeatureEnabled verbose viewMode`), key)
 }

@@ -31,6 +31,8 @@ type Console struct {
 	Stderr io.Writer
 	// StdoutIsTerminal says that text for Stdout must not hold control characters.
 	StdoutIsTerminal bool
+	// OneShot says that the command prints why a turn failed, so the console need not.
+	OneShot bool
 
 	stdout   *stream
 	terminal bool

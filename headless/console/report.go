@@ -73,8 +73,10 @@ func (c *Console) decided(decided headless.Decided) {
 	if len(decided.Outcome.Hooks) == 0 {
 		c.Warn(fmt.Sprintf("the hooks could not judge %s: %s", event, decided.Outcome.Reason))
 	}
+	endsTurn := decided.Outcome.Failed && decided.Tool == ""
 	for _, hook := range decided.Outcome.Hooks {
 		switch {
+		case hook.Failure != "" && c.OneShot && endsTurn && strings.Contains(decided.Outcome.Reason, hook.Reason):
 		case hook.Failure != "":
 			c.Warn(fmt.Sprintf("on %s, %s", event, brief(hook.Reason)))
 		case c.terminal:

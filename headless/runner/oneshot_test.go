@@ -259,10 +259,14 @@ func TestAnEmptyPromptStillGivesAResult(t *testing.T) {
 }
 
 func TestAHooksFailureIsNamedOnce(t *testing.T) {
-	w := agenttest.New(t, bash("touch ran")+`"done"`)
-	w.Write(filepath.Join(w.Home, ".letta", "settings.json"), `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"./absent"}]}]}}`)
-	run := w.Run("", "-p", "go", "--yolo", "--output-format", "stream-json")
-	told := run.Lines(t).Column("tool_return")[0]
-	assert.Regexp(t, `^The tool call was blocked: hook "[^"]+" failed`, told)
-	assert.Equal(t, 1, strings.Count(run.Stderr, "failed"), run.Stderr)
+	for event, status := range map[string]int{"PreToolUse": 0, "UserPromptSubmit": 3, "Stop": 3} {
+		w := agenttest.New(t, bash("touch ran")+`"done"`)
+		w.Write(filepath.Join(w.Home, ".letta", "settings.json"), `{"hooks":{"`+event+`":[{"hooks":[{"type":"command","command":"./absent"}]}]}}`)
+		run := w.Run("", "-p", "go", "--yolo", "--output-format", "stream-json")
+		assert.Equal(t, status, run.Status)
+		assert.Equal(t, 1, strings.Count(run.Stderr, "letta-"+event), run.Stderr)
+		if status == 0 {
+			assert.Regexp(t, `^The tool call was blocked: hook "[^"]+" failed`, run.Lines(t).Column("tool_return")[0])
+		}
+	}
 }

@@ -60,6 +60,7 @@ func New(options Options, console *console.Console) (*Runner, error) {
 		return nil, err
 	}
 	o.AgentName = cmp.Or(o.AgentName, os.Getenv("AGENT_NAME"))
+	console.OneShot = !o.Bidirectional()
 	r.home, _ = os.UserHomeDir()
 	return r, nil
 }
