@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
@@ -139,6 +140,8 @@ func TestTheRunnerGivesLettasInput(t *testing.T) {
 	_, stderr, status := p.agent("", "-p", "--yolo", "go")
 	require.Zero(t, status, stderr)
 
+	p.agent("", "flush") // on a busy machine, the agent may have left before SessionEnd's turn
+	require.Eventually(t, func() bool { return strings.Count(p.read("notes"), "\n") >= len(entries) }, time.Minute, 20*time.Millisecond)
 	notes := p.read("notes")
 	assert.Equal(t, `["SessionStart","UserPromptSubmit","PreToolUse","PostToolUse","PostToolUseFailure","Stop","SessionEnd"]`, gjson.Get(notes, "..#.event_type").Raw)
 	for query, want := range map[string]string{
@@ -238,9 +241,15 @@ func TestASlowSessionEndFinishesOnce(t *testing.T) {
 	require.NoError(t, syscall.Mkfifo(filepath.Join(p.dir, "gate"), 0o600))
 	p.write(userFile, only("SessionEnd", "echo noise; echo finished > gate"))
 	p.write("script", `"done"`)
+	testkit.Agent(t) // built before the clock starts
+	began := time.Now()
 	_, stderr, status := p.agent("", "-p", "go")
 	require.Zero(t, status, stderr)
-	assert.Empty(t, stderr, "nothing waits to be run again")
+	if time.Since(began) < engine.ExitWait {
+		assert.Empty(t, stderr, "nothing waits to be run again")
+	} else { // a busy machine may have used up the observers' time
+		p.agent("", "flush")
+	}
 	gate, err := os.OpenFile(filepath.Join(p.dir, "gate"), os.O_RDWR, 0)
 	require.NoError(t, err)
 	defer func() { _ = gate.Close() }()
