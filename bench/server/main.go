@@ -32,6 +32,8 @@ type bench struct {
 	agent, dir string
 	// scale divides counts and times, for a short run.
 	scale int
+	// floods picks those of the fairness part by name.
+	floods string
 }
 
 func main() {
@@ -39,6 +41,7 @@ func main() {
 	flag.StringVar(&b.agent, "agent", "../bin/agent", "the agent binary")
 	short := flag.Bool("short", false, "run a tenth of each part")
 	only := flag.String("only", "throughput,fairness,tenants,modules,reloads", "the parts to run")
+	flag.StringVar(&b.floods, "floods", "", "in the fairness part, only the floods that match this regular expression")
 	soak := flag.Duration("soak", 0, "run mixed tenants for this long, and nothing else")
 	flag.Parse()
 	if *short {
@@ -60,7 +63,9 @@ func main() {
 		if parts[name] == nil {
 			panic("there is no part " + name)
 		}
+		start := time.Now()
 		parts[name]()
+		fmt.Printf("  (took %s)\n", time.Since(start).Round(time.Second))
 	}
 }
 
@@ -114,6 +119,23 @@ func (b *bench) start(args ...string) *server {
 
 func (s *server) tenant(name string, ceiling obj) servetest.Client {
 	return must(s.operator.AddTenant(ctx, name, ceiling))
+}
+
+type request struct {
+	method, path string
+	body         []byte
+}
+
+// wrk returns the command that repeats a request. An NNNN in its body counts up.
+func (b *bench) wrk(target servetest.Client, r request, connections, seconds int) *exec.Cmd {
+	script, body := filepath.Join(b.dir, "request.lua"), filepath.Join(b.dir, "body")
+	check(os.WriteFile(body, r.body, 0o600))
+	check(os.WriteFile(script, fmt.Appendf(nil, `wrk.method, wrk.headers.Authorization, wrk.body = %q, "Bearer %s", io.open(%q):read("*a")
+local n, before, after = 0, wrk.body:match("^(.-)NNNN(.*)$")
+if before then
+  request = function() n = n + 1; return wrk.format(nil, nil, nil, before .. string.format("%%04x", n %% 65536) .. after) end
+end`, r.method, target.Token, body), 0o600))
+	return exec.CommandContext(ctx, "wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", seconds), "--timeout", "60", "-s", script, target.URL+r.path)
 }
 
 func number(text, pattern string) float64 {

@@ -24,11 +24,10 @@ func (b *bench) soak(length time.Duration) {
 	steady, reloader := s.populate(wasm, 0, 20, 2), s.tenant("reloader", nil)
 	module := reloader.Do(ctx, "POST", "/v1/modules", wasm).Get("digest")
 	check(reloader.Put(ctx, "watch", module, obj{"mode": "observe", "config": obj{"pattern": "x"}}).Expect(200))
-	names := []string{"spin", "bulk-fill", "grow-memory", "grow-table", "recursion", "sleep", "flood-stderr", "bad-pointer", "call-fan-out"}
-	var runaways []servetest.Client
-	for _, name := range names {
-		runaways = append(runaways, s.tenant(name, nil))
-		check(runaways[len(runaways)-1].Install(ctx, "runaway", runaway(name), obj{"timeout": "200ms", "memory": "32MiB"}))
+	var offenders []servetest.Client
+	for _, name := range runaways {
+		offenders = append(offenders, s.tenant(name, nil))
+		check(offenders[len(offenders)-1].Install(ctx, "runaway", runaway(name), obj{"timeout": "200ms", "memory": "32MiB"}))
 	}
 
 	timed, stop := context.WithTimeout(ctx, length)
@@ -48,8 +47,8 @@ func (b *bench) soak(length time.Duration) {
 	}
 	verdicts := repeat(4, func(i int) error { return expect(steady[i%len(steady)], fmt.Sprint("t", i%len(steady)), i%3 == 0) })
 	contained := repeat(8, func(i int) error {
-		if reply := runaways[i%len(names)].Send(ctx, event); reply.Get("decision") != "block" {
-			return fmt.Errorf("%s got %d %s", names[i%len(names)], reply.Status, reply.Body)
+		if reply := offenders[i%len(runaways)].Send(ctx, event); reply.Get("decision") != "block" {
+			return fmt.Errorf("%s got %d %s", runaways[i%len(runaways)], reply.Status, reply.Body)
 		}
 		return nil
 	})

@@ -3,18 +3,12 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -58,15 +52,13 @@ func ownCPU() float64 {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }
 
-// wrk returns the requests a second, and the server's processor time for each.
-func (b *bench) wrk(target servetest.Client, cpu func() float64) (float64, time.Duration) {
+// rate returns the requests a second, and the server's processor time for each.
+func (b *bench) rate(target servetest.Client, cpu func() float64) (float64, time.Duration) {
 	if reply := target.Send(ctx, strings.Replace(event, "origin main", "--force", 1)); reply.Get("reason") != "no forced pushes" {
 		panic("the rule does not work: " + reply.Body)
 	}
-	script := filepath.Join(b.dir, "post.lua")
-	check(os.WriteFile(script, fmt.Appendf(nil, "wrk.method = 'POST'\nwrk.headers.Authorization = 'Bearer %s'\nwrk.body = [[%s]]\n", target.Token, event), 0o600))
 	before := cpu()
-	out := string(must(exec.CommandContext(ctx, "wrk", "-t1", "-c32", fmt.Sprintf("-d%ds", max(10/b.scale, 3)), "-s", script, target.URL+"/v1/events").Output()))
+	out := string(must(b.wrk(target, request{"POST", "/v1/events", []byte(event)}, 32, max(10/b.scale, 3)).Output()))
 	if strings.Contains(out, "Non-2xx") {
 		panic("some requests failed: " + out)
 	}
@@ -78,7 +70,7 @@ func (b *bench) throughput() {
 	fmt.Println("Throughput: wrk, 32 connections, one Go rule")
 	pool := extismPool(b.guest("engine/guests/plugin"))
 	defer pool.Close()
-	base, cpu := b.wrk(servetest.Client{URL: pool.URL}, ownCPU)
+	base, cpu := b.rate(servetest.Client{URL: pool.URL}, ownCPU)
 	fmt.Printf("  %-44s %7.0f/s  %7s of CPU each\n", "net/http and reused Extism instances", base, cpu)
 	for _, guest := range [][2]string{{"native", "the same code"}, {"sdk", "the rule on the guest SDK"}} {
 		func() {
@@ -86,55 +78,12 @@ func (b *bench) throughput() {
 			defer s.Kill()
 			tenant := s.tenant("bench", nil)
 			check(tenant.Install(ctx, "rule", b.guest("engine/guests/"+guest[0]), nil))
-			rate, cpu := b.wrk(tenant, func() float64 {
+			rate, cpu := b.rate(tenant, func() float64 {
 				check(tenant.Do(ctx, "GET", "/v1/decisions?limit=1", nil).Expect(200)) // writes what the log still holds
 				return s.metric("process_cpu_seconds_total")
 			})
 			lost := tenant.Do(ctx, "GET", "/v1/usage", nil).Get("usage.log_lost")
 			fmt.Printf("  %-44s %7.0f/s  %7s of CPU each  %.1fx; log on, %s records lost\n", "agent serve, "+guest[1], rate, cpu, rate/base, lost)
 		}()
-	}
-}
-
-func (b *bench) fairness() {
-	fmt.Println("Fairness: a light tenant that sends an event every 2 ms")
-	s := b.start()
-	defer s.Kill()
-	light := s.tenant("light", nil)
-	check(light.Install(ctx, "rule", b.guest("server/guest"), own("light")))
-	measure := func() []time.Duration {
-		times := make([]time.Duration, max(3000/b.scale, 1000))
-		for i := range times {
-			time.Sleep(2 * time.Millisecond)
-			start := time.Now()
-			check(expect(light, "light", i%2 == 0))
-			times[i] = time.Since(start)
-		}
-		return times
-	}
-	alone := measure()
-	bound := 2*percentile(alone, 99) + 2*time.Millisecond
-	fmt.Printf("  %-44s p50 %7s  p99 %7s  (twice that and 2 ms is %s)\n", "alone", percentile(alone, 50), percentile(alone, 99), bound)
-	for _, name := range []string{"spin", "bulk-fill", "grow-memory", "recursion"} {
-		flooder := s.tenant(name, nil)
-		check(flooder.Install(ctx, "runaway", runaway(name), obj{"timeout": "1s"}))
-		flooding, stop := context.WithCancel(ctx)
-		var senders sync.WaitGroup
-		var passes atomic.Int64
-		for range 16 {
-			senders.Go(func() {
-				for flooding.Err() == nil {
-					if reply := flooder.Send(flooding, event); reply.Status != 0 && reply.Get("decision") != "block" {
-						passes.Add(1)
-					}
-				}
-			})
-		}
-		beside := measure()
-		stop()
-		if senders.Wait(); passes.Load() > 0 {
-			panic("a runaway hook passed")
-		}
-		fmt.Printf("  %-44s p50 %7s  p99 %7s\n", "beside "+name+" from 16 connections", percentile(beside, 50), percentile(beside, 99))
 	}
 }
