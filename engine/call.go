@@ -70,6 +70,10 @@ func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
 		return abi.Verdict{}, canceled(err)
 	}
 	result, err := program.Call(ctx, h.disarmJSON(c.trial.event.raw), c)
+	var verdict abi.Verdict
+	if err == nil { // still in the guest's turn, since a verdict can be large
+		verdict, err = parseVerdict(h.restoreJSON(result.Verdict), len(c.trial.event.raw))
+	}
 	if c.End(result.Fuel); c.refused != nil {
 		err = canceled(c.refused)
 	}
@@ -85,7 +89,7 @@ func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
 	if err != nil {
 		return abi.Verdict{}, err
 	}
-	return parseVerdict(h.restoreJSON(result.Verdict), len(c.trial.event.raw))
+	return verdict, nil
 }
 
 // runFunc gives a hook written in Go the same deadline and the same containment of panics.

@@ -23,7 +23,7 @@ func (e *Engine) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
 }
 
 func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Outcome, error) {
-	v, err := e.parse(raw)
+	v, err := e.receive(ctx, raw)
 	if err != nil {
 		return Refusal(err), err
 	}
@@ -59,7 +59,7 @@ func Refusal(err error) abi.Outcome {
 
 // Observe queues event for its observers, and runs no enforcing hook.
 func (e *Engine) Observe(ctx context.Context, event []byte) error {
-	stamped, observers, err := e.observers(event)
+	stamped, observers, err := e.observers(ctx, event)
 	if err != nil || len(observers) == 0 {
 		return err
 	}
@@ -69,12 +69,12 @@ func (e *Engine) Observe(ctx context.Context, event []byte) error {
 // Observers returns event as its observers must get it, and who they are: for a caller who adds
 // it to the outbox in a transaction of their own, and then calls [Engine.Wake].
 func (e *Engine) Observers(event []byte) ([]byte, []HookID, error) {
-	stamped, observers, err := e.observers(event)
+	stamped, observers, err := e.observers(context.Background(), event)
 	return stamped, identities(observers), err
 }
 
-func (e *Engine) observers(raw []byte) ([]byte, []*hook, error) {
-	v, err := e.parse(raw)
+func (e *Engine) observers(ctx context.Context, raw []byte) ([]byte, []*hook, error) {
+	v, err := e.receive(ctx, raw)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -21,6 +22,9 @@ import (
 // MaxEventBytes is the size of the largest event. A larger one is refused, never clipped.
 const MaxEventBytes = 32 << 20
 
+// smallEvent is the size up to which parsing is not worth a turn.
+const smallEvent = 8 << 10
+
 // ErrBadEvent marks input that is not an event, or that could be read in two ways.
 var ErrBadEvent = errors.New("not a valid event")
 
@@ -32,6 +36,20 @@ type event struct {
 	// blank says that event_id or timestamp is there but empty, and misspelt that the event's
 	// name is not in its usual form.
 	blank, misspelt bool
+
+	turns hostTurns
+	// unmatched is why the last filter could not be applied.
+	unmatched error
+}
+
+// receive is parse for an event that a caller has sent, and whose work the scheduler must see.
+func (e *Engine) receive(ctx context.Context, raw []byte) (v event, err error) {
+	turns := hostTurns{ctx, e.options.Scheduler}
+	if len(raw) <= smallEvent || turns.take(func() { v, err = e.parse(raw) }) != nil {
+		v, err = e.parse(raw)
+	}
+	v.turns = turns
+	return v, err
 }
 
 func (e *Engine) parse(raw []byte) (event, error) {

@@ -43,6 +43,8 @@ func TestABadHookStopsTheLoadWithItsCause(t *testing.T) {
 		`unknown event "Stopp"`:  func(h *engine.Hook) { h.Events = []abi.EventName{"Stopp"} },
 		"regular expression":     func(h *engine.Hook) { h.Matcher = "Bash)|(x" },
 		"not a valid glob":       func(h *engine.Hook) { h.When = map[string]string{"cwd": "[a"} },
+		"1024 combinations":      func(h *engine.Hook) { h.When = map[string]string{"cwd": strings.Repeat("{,,,,,[}]}", 4)} },
+		"repeats too much":       func(h *engine.Hook) { h.Matcher = strings.Repeat("(?:.*){1000}", 5) },
 		`mode is "watch"`:        func(h *engine.Hook) { h.Mode = "watch" },
 		"on_failure":             func(h *engine.Hook) { h.OnFailure = abi.Allow },
 		"negative":               func(h *engine.Hook) { h.Fuel = -1 },

@@ -2,30 +2,42 @@ package engine
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
 )
 
-// Matching runs outside the sandbox, so the patterns are bounded instead.
+// Matching runs outside the sandbox and cannot be interrupted, so the patterns are bounded instead.
 const (
 	maxPatternBytes = 4096
 	maxGlobBraces   = 4
+	maxGlobForms    = 1024
 	maxConditions   = 32
+	// maxMatcherSteps bounds a compiled matcher, which "{1000}" makes far longer than its text.
+	maxMatcherSteps = 8192
+	// maxSharedSteps bounds one hook's matching, at its worst, where a [Scheduler] shares the processors.
+	maxSharedSteps = 1 << 27
 )
 
 // filter is a hook's matcher and conditions. The zero value matches everything.
 type filter struct {
-	names      [][]byte
-	pattern    *regexp.Regexp
+	names   [][]byte
+	pattern *regexp.Regexp
+	// steps is the most that pattern takes for each byte of a name.
+	steps      int64
 	conditions []condition
 }
 
@@ -62,22 +74,60 @@ func (f *filter) setMatcher(matcher string) error {
 		}
 	default:
 		expression := bareStar().ReplaceAllString(strings.ReplaceAll(matcher, " ", ""), "$1.*")
-		if _, err := regexp.Compile(expression); err != nil {
+		parsed, err := syntax.Parse(expression, syntax.Perl)
+		if err != nil {
 			return fmt.Errorf(`the matcher must be tool names, as in "Bash|Write", or a regular expression: %w`, err)
 		}
-		var err error
+		if f.steps = expandedSize(parsed); f.steps > maxMatcherSteps {
+			return errors.New("the matcher repeats too much: use * or + in place of large counts")
+		}
 		f.pattern, err = regexp.Compile(`(?is)^(?:` + expression + `)$`)
 		return err
 	}
 	return nil
 }
 
-func (f *filter) matches(v *event, projectDir string) bool {
-	if v.route.spec.Tool && !f.matchesTool(v.tool) {
+// expandedSize is about the length of an expression's program.
+func expandedSize(expression *syntax.Regexp) int64 {
+	size := int64(1)
+	if expression.Op == syntax.OpLiteral {
+		size = int64(len(expression.Rune))
+	}
+	for _, part := range expression.Sub {
+		size += expandedSize(part)
+	}
+	return size * int64(max(expression.Min, expression.Max, 1))
+}
+
+// matches is also true if it cannot tell. It then sets v.unmatched, with which an enforcing hook fails.
+func (f *filter) matches(v *event, projectDir string) (matched bool) {
+	v.unmatched = nil
+	if f.pattern == nil && len(f.conditions) == 0 {
+		return !v.route.spec.Tool || f.matchesTool(v.tool)
+	}
+	if err := v.turns.take(func() { matched = f.matchesPatterns(v, projectDir) }); err != nil {
+		v.unmatched = err
+	}
+	return matched || v.unmatched != nil
+}
+
+func (f *filter) matchesPatterns(v *event, projectDir string) bool {
+	var steps int64
+	affords := func(each int64, length int) bool {
+		if steps += each * int64(length); steps > maxSharedSteps && v.turns.scheduler != nil {
+			v.unmatched = &sandbox.Error{Kind: abi.FailFuel, Message: fmt.Sprintf(
+				"its matcher and when are too much work for a field of %d bytes: shorten them, or test the field in the hook", length)}
+		}
+		return v.unmatched == nil
+	}
+	if v.route.spec.Tool && (!affords(f.steps, len(v.tool)) || !f.matchesTool(v.tool)) {
 		return false
 	}
 	for i := range f.conditions {
-		if !f.conditions[i].matches(v.raw, projectDir) {
+		c := &f.conditions[i]
+		field := gjson.GetBytes(v.raw, c.query)
+		value := field.String()
+		if steps += int64(len(v.raw)); !field.Exists() || !affords(c.steps, len(value)) || !c.matches(value, v.raw, projectDir) {
 			return false
 		}
 	}
@@ -100,12 +150,16 @@ func (f *filter) matchesTool(tool []byte) bool {
 type condition struct {
 	query, glob string
 	isPath      bool
+	// steps is the most that glob takes for each byte of the field.
+	steps int64
 }
 
 func newCondition(field, glob string) (condition, error) {
 	switch {
 	case len(glob) > maxPatternBytes || strings.Count(glob, "{") > maxGlobBraces:
 		return condition{}, fmt.Errorf("a glob may have %d bytes and %d groups in braces", maxPatternBytes, maxGlobBraces)
+	case globForms(glob) > maxGlobForms:
+		return condition{}, fmt.Errorf("a glob's braces may give %d combinations", maxGlobForms)
 	case !doublestar.ValidatePattern(glob):
 		return condition{}, fmt.Errorf("%q is not a valid glob: close its brackets and braces", glob)
 	}
@@ -114,17 +168,36 @@ func newCondition(field, glob string) (condition, error) {
 		keys[i] = gjson.Escape(key)
 	}
 	isPath := field == "cwd" || strings.HasSuffix(field, "path") || strings.HasSuffix(field, "_dir")
-	return condition{query: strings.Join(keys, "."), glob: glob, isPath: isPath}, nil
+	return condition{query: strings.Join(keys, "."), glob: glob, isPath: isPath, steps: globForms(glob) * int64(len(glob))}, nil
+}
+
+// globForms is at least the number of globs that the braces stand for, each of which is tried in turn.
+func globForms(glob string) int64 {
+	forms := int64(1)
+	var open []int64 // the choices so far in each group
+	for i, inClass := 0, false; i < len(glob); i++ {
+		switch c := glob[i]; {
+		case c == '\\':
+			i++
+		case c == '[' || c == ']':
+			inClass = c == '['
+		case c == '{':
+			open = append(open, 1)
+		case c == ',' && len(open) > 0:
+			open[len(open)-1]++
+		case c == '}' && len(open) > 0 && !inClass:
+			forms, open = forms*open[len(open)-1], open[:len(open)-1]
+		}
+	}
+	for _, choices := range open {
+		forms *= choices
+	}
+	return forms
 }
 
 // matches reads a glob as its author would: on a path it also matches from the project folder
 // or, without a slash, the base name; on other text a star also crosses slashes.
-func (c *condition) matches(raw []byte, projectDir string) bool {
-	field := gjson.GetBytes(raw, c.query)
-	if !field.Exists() {
-		return false
-	}
-	value := field.String()
+func (c *condition) matches(value string, raw []byte, projectDir string) bool {
 	if !c.isPath {
 		flat := strings.NewReplacer("/", "\x00")
 		return doublestar.MatchUnvalidated(c.glob, value) || doublestar.MatchUnvalidated(flat.Replace(c.glob), flat.Replace(value))

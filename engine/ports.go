@@ -54,8 +54,8 @@ type Recorder interface {
 }
 
 // Scheduler shares the CPU between engines. A guest runs only between Acquire and Release, and
-// lets go whenever its meter runs out or it waits in a host call. Time spent in Acquire does
-// not count toward a hook's timeout.
+// lets go whenever its meter runs out or it waits in a host call. Parsing a large event and
+// matching patterns take turns too. Time spent in Acquire does not count toward a hook's timeout.
 type Scheduler interface {
 	Acquire(ctx context.Context) error
 	// Release reports the fuel used since Acquire.

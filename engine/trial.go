@@ -178,7 +178,11 @@ func (t *trial) observedEvent() []byte {
 // ask runs one hook, and lists its result.
 func (t *trial) ask(h *hook, observing bool) answer {
 	c := t.newCall(h)
-	verdict, err := c.run()
+	var verdict abi.Verdict
+	err := t.event.unmatched
+	if err == nil || observing {
+		verdict, err = c.run()
+	}
 	result := abi.HookResult{Name: h.Name, Observed: observing, Fuel: c.fuel, Micros: time.Since(c.started).Microseconds()}
 	var a answer
 	if err == nil {

@@ -82,3 +82,21 @@ func (t *turn) resume(ctx context.Context) (waited time.Duration, err error) {
 	t.scheduled, t.refused = err == nil, cmp.Or(t.refused, err)
 	return time.Since(start), t.refused
 }
+
+// hostTurns runs the engine's own work on an event in the [Scheduler]'s turns, where the sender
+// decides how much work that is. The zero value runs it at once.
+type hostTurns struct {
+	ctx       context.Context
+	scheduler Scheduler
+}
+
+func (t hostTurns) take(work func()) error {
+	if t.scheduler != nil {
+		if err := t.scheduler.Acquire(t.ctx); err != nil {
+			return canceled(err)
+		}
+		defer t.scheduler.Release(0)
+	}
+	work()
+	return nil
+}

@@ -65,6 +65,13 @@ func (s *Server) admit(r *request, work func(judging) error) (err error) {
 			return tooMany(debt, "this tenant is over its ceiling of %d fuel a second: try again", p.ceiling.FuelPerSecond)
 		}
 	}
+	cost := time.Duration(min(max(r.ContentLength, 0), maxJSON)) * byteWork // the rest is charged as it arrives
+	if own > 1 {                                                            // one event at a time cannot crowd anybody
+		cost += eventWork
+	}
+	if err := t.pace(ctx, cost); err != nil {
+		return err
+	}
 	return work(judging{s, t, p})
 }
 
@@ -92,6 +99,7 @@ func (j judging) ask(ctx context.Context, event []byte, method func(context.Cont
 		if hook.Failure == "" {
 			continue
 		}
+		j.tenant.charge(failureWork)
 		j.server.metrics.failures.WithLabelValues(string(hook.Failure)).Inc()
 		// These are the server's failures, which on_failure = "pass" must not turn into a pass.
 		if err == nil && (hook.Failure == abi.FailCanceled || hook.Failure == abi.FailLoad && outcome.Decision != abi.Block) {
@@ -153,8 +161,8 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// postHostEvent answers 200 to a tenant even when it is overloaded, with a refusal in the host's
-// dialect, because hosts go ahead after any other status.
+// postHostEvent answers overload and a wrong token with 200 and a refusal in the host's dialect,
+// because hosts go ahead after any other status.
 func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
 	req := &request{Request: r, w: w}
 	host, unknownHost := bridge.Lookup(r.PathValue("host"))
@@ -175,7 +183,7 @@ func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
 	}
 	refusal := s.announce(w, err)
 	status := http.StatusOK
-	if refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden {
+	if _, tried := r.Header["Authorization"]; !tried {
 		status = refusal.Status
 	} else if payload == nil {
 		// Its start says which event it is, and so how to refuse it.

@@ -127,6 +127,9 @@ func (s *Server) serve(route *route, w http.ResponseWriter, r *http.Request) err
 		if who.tenant.requests.Add(1) > maxRequests {
 			return tooMany(0, "this tenant has %d requests in progress: wait for one", maxRequests)
 		}
+		if err := who.tenant.pace(ctx, queryWork); err != nil {
+			return err
+		}
 	}
 	if err = route.handle(req); err == nil && r.Method != http.MethodGet && r.Method != http.MethodHead {
 		if who.tenant != nil {
@@ -184,13 +187,25 @@ func (r *request) body(limit int64) ([]byte, error) {
 			size = min(size, r.ContentLength+1)
 		}
 		if r.tenant != nil {
-			if err := r.tenant.share.Hold(bodyCopies*size - r.held); err != nil {
+			if err := r.makeRoom(size); err != nil {
 				return nil, err
 			}
-			r.held = bodyCopies * size
 		}
 		data = append(make([]byte, 0, size), data...)
 	}
+}
+
+// makeRoom charges the tenant for a body that grows to size bytes.
+func (r *request) makeRoom(size int64) error {
+	more := bodyCopies*size - r.held
+	if err := r.tenant.pace(r.ctx, time.Duration(more/bodyCopies)*byteWork); err != nil {
+		return err
+	}
+	if err := r.tenant.share.Hold(more); err != nil {
+		return err
+	}
+	r.held += more
+	return nil
 }
 
 func (r *request) releaseBody() {

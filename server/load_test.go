@@ -60,6 +60,36 @@ func TestOverloadIsRefusedAndNeverAPass(t *testing.T) {
 	assert.Equal(t, "3", busy.must(200, "GET", "/v1/usage", nil).Get("usage.refusals"))
 }
 
+func TestPatternsThatAreTooMuchWorkFailTheirHook(t *testing.T) {
+	t.Parallel()
+	acme := start(t).add("acme", nil)
+	long := strings.Repeat("a", 1<<20)
+	for _, c := range []struct{ entry, event obj }{
+		{obj{"when": obj{"tool_input.command": "*" + long[:4000] + "b"}}, servetest.Bash(long)},
+		{obj{"matcher": "(?:.*){1000}b"}, obj{"hook_event_name": "PreToolUse", "tool_name": long}},
+	} {
+		c.entry["config"] = obj{"decision": "allow"}
+		acme.install("gate", fixture(t, "parrot"), c.entry)
+		assert.Equal(t, `["block","fuel"]`, acme.Send(t.Context(), c.event).Get("[decision,hooks.0.failure]"))
+		assert.Equal(t, `["pass",0]`, acme.judge().Get("[decision,hooks.#]"))
+	}
+	acme.install("gate", fixture(t, "parrot"), obj{"when": obj{"tool_input.command": "*rm -rf*"}, "config": obj{"decision": "ask"}})
+	assert.Equal(t, "ask", acme.Send(t.Context(), servetest.Bash(long+"rm -rf x")).Get("decision"))
+}
+
+func TestALargeRecordIsMaskedAndKeepsItsPlace(t *testing.T) {
+	t.Parallel()
+	acme := start(t).add("acme", nil)
+	acme.answer("gate", obj{"decision": "block"})
+	token := "ghp_" + strings.Repeat("a1B2c3", 6)
+	for _, command := range []string{"first", token + strings.Repeat(" x", largeRecord), "last"} {
+		acme.must(200, "POST", "/v1/events", servetest.Bash(command))
+	}
+	log := acme.must(200, "GET", "/v1/decisions", nil)
+	assert.NotContains(t, log.Body, token)
+	assert.Equal(t, `["last",true,"first"]`, log.Get("decisions.[0.event.tool_input.command,1.masked,2.event.tool_input.command]"))
+}
+
 func TestFuelPerSecond(t *testing.T) {
 	t.Parallel()
 	acme := start(t).add("acme", obj{"fuel_per_second": 100})

@@ -124,7 +124,7 @@ func TestEachOperationAdmitsOnlyTheDescribedTokens(t *testing.T) {
 	metrics, err := r.directory.AddToken(t.Context(), "", MetricsToken)
 	require.NoError(t, err)
 	tokens := map[string]string{
-		"admin": acme.Token, "operator": r.operator.Token, "metrics": metrics.Token,
+		"admin": acme.Token, "operator": r.operator.Token, "metrics": metrics.Token, "wrong": acme.Token + "x",
 		"events": r.operator.must(201, "POST", "/v1/tenants/acme/tokens", nil).Get("token"),
 	}
 	for pattern, operation := range operations() {
@@ -134,11 +134,18 @@ func TestEachOperationAdmitsOnlyTheDescribedTokens(t *testing.T) {
 			continue
 		}
 		acme.with("").must(401, method, path, nil)
-		acme.with(acme.Token+"x").must(401, method, path, nil)
 		for kind, token := range tokens {
+			described, refusal := len(operation.Get("security.#."+kind).Array()) > 0, 403
+			if kind == "wrong" {
+				refusal = 401
+			}
+			if path == "/v1/hosts/codex" { // a host would go ahead after a 401 or a 403
+				reply := acme.with(token).must(200, method, path, servetest.Bash("ls"))
+				assert.Equal(t, described, reply.Get("hookSpecificOutput.permissionDecision") != "deny", kind)
+				continue
+			}
 			status := acme.with(token).Do(t.Context(), method, path, nil).Status
-			described := len(operation.Get("security.#."+kind).Array()) > 0
-			assert.Equal(t, described, status != 403, "%s with a token of the kind %s: %d", pattern, kind, status)
+			assert.Equal(t, described, status != refusal, "%s with a token of the kind %s: %d", pattern, kind, status)
 		}
 	}
 }

@@ -25,10 +25,11 @@ func (s *Server) listDecisions(r *request) error {
 	}
 	t := r.tenant
 	// One search at a time, or a tenant could keep all of the database's connections busy.
-	if t.searching.lock(r.ctx) != nil {
-		return errTooSlow
+	unlock, err := t.lockPaced(r.ctx, t.searching)
+	if err != nil {
+		return err
 	}
-	defer t.searching.unlock()
+	defer unlock()
 	if err := t.share.Hold(pageMemory); err != nil {
 		return err
 	}

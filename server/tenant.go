@@ -123,7 +123,7 @@ func (t *tenant) reload() error {
 	options := engine.Options{
 		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: p.operator.ProjectDir, KeepBroken: true,
 		Environ: func() []string { return s.options.Environ }, HideEnv: app.HostSecrets(), Model: p.operator.model,
-		State: tenantState{s}, Outbox: s.store.Outbox(), Recorder: s.store,
+		State: tenantState{s}, Outbox: s.store.Outbox(), Recorder: t,
 		Warn: func(message string) { s.log.Warn(message, "tenant", p.name) },
 	}
 	for _, hook := range p.operator.Hooks() {
@@ -243,10 +243,11 @@ func (t *tenant) fetch(ctx context.Context, digest string) ([]byte, error) {
 // also makes its change to stored, which is held to the ceiling. It runs again if another replica
 // or the operator got in first.
 func (t *tenant) change(ctx context.Context, decide func(stored *store.Policy, ceiling *Ceiling) ([]store.Edit, error)) error {
-	if err := t.changing.lock(ctx); err != nil {
-		return errTooSlow
+	unlock, err := t.lockPaced(ctx, t.changing)
+	if err != nil {
+		return err
 	}
-	defer t.changing.unlock()
+	defer unlock()
 	for {
 		stored, ceiling, err := t.read(ctx)
 		if err != nil {

@@ -17,15 +17,17 @@ const MaxRecordBytes = 1 << 20
 // encodeRecord returns r as JSON within MaxRecordBytes, unless it has thousands of hooks. It
 // first cuts long strings. If that is not enough, only the verdicts are kept.
 func encodeRecord(r *engine.Record) ([]byte, error) {
-	data, err := plainjson.Marshal(r)
-	if err == nil && len(data) <= MaxRecordBytes {
-		return data, nil
+	if len(r.Event) <= MaxRecordBytes {
+		if data, err := plainjson.Marshal(r); err == nil && len(data) <= MaxRecordBytes {
+			return data, nil
+		}
 	}
 	clipped := *r
 	clipped.Clipped = true
 	if data, err := marshalShortened(&clipped, 8<<10); err == nil && len(data) <= MaxRecordBytes {
 		return data, nil
 	}
+	var err error
 	if clipped.Event, err = plainjson.Marshal(shorten(string(r.Event), 8<<10)); err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ type recorder struct {
 	nextSweep time.Time
 
 	mu     sync.Mutex
-	queue  []*engine.Record
+	queue  []logRow
 	bytes  int
 	lost   map[string]int64 // by tenant, until it is stored
 	timer  *time.Timer
@@ -53,6 +53,8 @@ type recorder struct {
 }
 
 type logRow struct {
+	// record is set until the row is encoded.
+	record *engine.Record
 	tenant string
 	at     int64
 	keys   searchKeys
@@ -63,7 +65,20 @@ type logRow struct {
 // Record queues r for the decision log and returns at once. If the database falls too far
 // behind, r is dropped and counted.
 func (s *Store) Record(r *engine.Record) {
-	weight, limit := weigh(r), maxQueuedBytes
+	s.queueRow(logRow{record: r, tenant: r.Tenant, weight: Weigh(r)})
+}
+
+// RecordNow is [Store.Record], but the caller does the work of masking and encoding r.
+func (s *Store) RecordNow(r *engine.Record) {
+	row := logRow{record: r, tenant: r.Tenant}
+	if s.log.encode(&row) {
+		row.weight = len(row.data)
+		s.queueRow(row)
+	}
+}
+
+func (s *Store) queueRow(row logRow) {
+	weight, limit := row.weight, maxQueuedBytes
 	if weight > largeRecord {
 		limit = limit / 4 * 3
 	}
@@ -71,16 +86,16 @@ func (s *Store) Record(r *engine.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.bytes > 0 && l.bytes+weight > limit || l.closed {
-		l.lose(r.Tenant, 1)
+		l.lose(row.tenant, 1)
 		return
 	}
-	l.queue = append(l.queue, r)
+	l.queue = append(l.queue, row)
 	l.bytes += weight
 	s.scheduleLog(batchDelay - time.Since(l.lastRound))
 }
 
-// weigh estimates the memory that r holds.
-func weigh(r *engine.Record) int {
+// Weigh estimates the memory that r holds.
+func Weigh(r *engine.Record) int {
 	weight := 512 + len(r.Event) + len(r.Outcome.Reason) + len(r.Outcome.Context)
 	for i := range r.Runs {
 		run := &r.Runs[i]
@@ -147,8 +162,10 @@ func (s *Store) FlushLog(ctx context.Context) error {
 	if idle {
 		return nil
 	}
-	for _, r := range queue {
-		l.encode(r)
+	for i := range queue {
+		if row := &queue[i]; row.record == nil || l.encode(row) {
+			l.encoded = append(l.encoded, *row)
+		}
 	}
 	for more := true; more; more = len(l.encoded) > 0 {
 		if err := s.writeBatch(ctx); err != nil {
@@ -163,18 +180,20 @@ func (s *Store) FlushLog(ctx context.Context) error {
 	return nil
 }
 
-func (l *recorder) encode(r *engine.Record) {
-	weight := weigh(r)
+// encode reports false if the row's record is lost.
+func (l *recorder) encode(row *logRow) bool {
+	r := row.record
 	r.Mask()
 	data, err := encodeRecord(r)
 	if err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.bytes -= weight
+		l.bytes -= row.weight
 		l.lose(r.Tenant, 1)
-		return
+		return false
 	}
-	l.encoded = append(l.encoded, logRow{tenant: r.Tenant, at: millis(r.Time), keys: keysOf(r), data: data, weight: weight})
+	row.record, row.at, row.keys, row.data = nil, millis(r.Time), keysOf(r), data
+	return true
 }
 
 func (s *Store) writeBatch(ctx context.Context) error {

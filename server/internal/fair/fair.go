@@ -28,7 +28,9 @@ type CPU struct {
 	mu sync.Mutex
 	// free counts idle processors, and freeBusy those of them that a busy tenant may take.
 	free, freeBusy int
-	waiting        []*Share
+	// forBusy is freeBusy at its most.
+	forBusy int
+	waiting []*Share
 	// floor is the most time that a tenant had used when it got a turn. One that was idle starts
 	// again from here, and so cannot save up.
 	floor time.Duration
@@ -42,7 +44,8 @@ type CPU struct {
 
 // NewCPU shares that many processors.
 func NewCPU(processors int) *CPU {
-	return &CPU{free: processors, freeBusy: max(processors-1, 1), epoch: time.Now()}
+	forBusy := max(processors-1, 1)
+	return &CPU{free: processors, freeBusy: forBusy, forBusy: forBusy, epoch: time.Now()}
 }
 
 // Share is one tenant's claim on a [CPU]. It is an engine.Scheduler.
@@ -54,8 +57,10 @@ type Share struct {
 	turns []turn // that it holds
 	// load is the time in its turns less that of its rests, the last of which began at rested.
 	load, rested time.Duration
-	queue        []chan struct{}
-	spent        int64
+	// paced is when the work outside its turns will have been made up for.
+	paced time.Duration
+	queue []chan struct{}
+	spent int64
 	// rate is fuel a second, or zero. paidUntil is when the fuel used so far will have been earned.
 	rate      int64
 	paidUntil time.Time
@@ -114,10 +119,29 @@ func (s *Share) Acquire(ctx context.Context) error {
 		}
 		c.mu.Lock()
 	}
+	return s.await(ctx)
+}
+
+// Do runs work in a turn, whatever the share's debt.
+func (s *Share) Do(work func()) {
+	s.cpu.mu.Lock()
+	_ = s.await(context.Background()) // only a context makes it fail
+	defer s.Release(0)
+	work()
+}
+
+// arrive notes the time, and that s is about.
+func (c *CPU) arrive(s *Share) {
 	if c.now = time.Since(c.epoch); c.last != s && c.last != nil {
 		c.reserved = c.now + company
 	}
 	c.last = s
+}
+
+// await needs cpu.mu, and unlocks it.
+func (s *Share) await(ctx context.Context) error {
+	c := s.cpu
+	c.arrive(s)
 	if len(s.queue) == 0 {
 		if s.used = max(s.used, c.floor); len(s.turns) == 0 {
 			s.load = max(s.load-(c.now-s.rested), 0)
@@ -166,9 +190,14 @@ func (s *Share) Release(fuel int64) {
 	}
 }
 
-func (s *Share) busy() bool { return s.load >= busyFor && s.cpu.now < s.cpu.reserved }
+func (s *Share) busy() bool { return s.load >= busyFor && s.cpu.shared() }
 
-func (c *CPU) fits(s *Share) bool { return c.free > 0 && (!s.busy() || c.freeBusy > 0) }
+func (c *CPU) shared() bool { return c.now < c.reserved }
+
+// fits keeps one tenant from holding every processor, even before its turns have shown it to be busy.
+func (c *CPU) fits(s *Share) bool {
+	return c.free > 0 && (!s.busy() || c.freeBusy > 0) && (len(s.turns) < c.forBusy || !c.shared())
+}
 
 func (c *CPU) take(s *Share) {
 	c.free--

@@ -86,6 +86,38 @@ func TestATenantThatIsAloneGetsEveryProcessor(t *testing.T) {
 	assert.InDelta(t, 200, turns.Load(), 5)
 }
 
+func TestLongFirstTurnsLeaveAProcessorFree(t *testing.T) {
+	simulate(t, time.Second, func(ctx context.Context, group *sync.WaitGroup) {
+		cpu := NewCPU(2)
+		light := cpu.NewShare()
+		light.Do(func() {})
+		spin(ctx, group, cpu.NewShare(), 16, 100*time.Millisecond)
+		synctest.Wait()
+		asked := time.Now()
+		light.Do(func() { assert.Zero(t, time.Since(asked)) })
+	})
+}
+
+func TestWorkIsPacedOnlyInCompany(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cpu := NewCPU(3)
+		flooder, light := cpu.NewShare(), cpu.NewShare()
+		wait := func(share *Share, work time.Duration) time.Duration {
+			wait, ok := share.Pace(work)
+			assert.Equal(t, wait <= MaxPace, ok)
+			return wait
+		}
+		assert.Zero(t, wait(flooder, time.Hour)+wait(flooder, time.Hour))
+		time.Sleep(time.Second)
+		assert.Zero(t, wait(light, time.Millisecond)+wait(flooder, 2*time.Second))
+		assert.Equal(t, time.Second-paceBurst, wait(flooder, time.Minute), "two processors share the work")
+		assert.Equal(t, wait(flooder, time.Minute), wait(flooder, time.Minute), "refused work is not charged")
+		assert.Zero(t, wait(light, time.Millisecond))
+		time.Sleep(company)
+		assert.Zero(t, wait(light, time.Hour)+wait(light, time.Hour))
+	})
+}
+
 func TestIdlenessIsNotSavedUp(t *testing.T) {
 	var late *atomic.Int64
 	simulate(t, 100*time.Millisecond, func(ctx context.Context, group *sync.WaitGroup) {

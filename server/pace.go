@@ -1,0 +1,67 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// What a tenant is charged for the work that happens outside the scheduler's turns.
+const (
+	// eventWork is for an event, and queryWork for any other request, which also asks the database.
+	eventWork = 125 * time.Microsecond
+	queryWork = time.Millisecond
+	// byteWork covers reading, copying and collecting a body.
+	byteWork = 20 * time.Nanosecond
+	// failureWork is for a hook that failed, whose instance may have to be made again.
+	failureWork = time.Millisecond
+	// A change, or a search of the log, is charged changeFactor times what it took, up to maxChangeWork.
+	changeFactor  = 4
+	maxChangeWork = 100 * time.Millisecond
+)
+
+// pace waits until the tenant may bring the server so much more work.
+func (t *tenant) pace(ctx context.Context, work time.Duration) error {
+	wait, ok := t.share.Pace(work)
+	if !ok {
+		return tooMany(wait, "this tenant is sending more than its share of the server: try again")
+	}
+	if wait > 0 && !sleep(ctx, wait) {
+		return errTooSlow
+	}
+	return nil
+}
+
+// charge makes the tenant's next request wait for work that is already done.
+func (t *tenant) charge(work time.Duration) { t.share.Pace(work) }
+
+// lockPaced takes one of the tenant's gates, for work whose cost is known only afterwards.
+func (t *tenant) lockPaced(ctx context.Context, g gate) (unlock func(), _ error) {
+	if g.lock(ctx) != nil {
+		return nil, errTooSlow
+	}
+	if err := t.pace(ctx, 0); err != nil {
+		g.unlock()
+		return nil, err
+	}
+	started := time.Now()
+	return func() {
+		t.charge(min(changeFactor*time.Since(started), maxChangeWork))
+		g.unlock()
+	}, nil
+}
+
+// largeRecord is the weight from which a record is masked and encoded in its tenant's own turn.
+const largeRecord = 16 << 10
+
+// Record is the tenant's [engine.Recorder]. All tenants share the log's writer, so the large
+// records of one would otherwise hold up those of the rest, and take a processor to do it.
+func (t *tenant) Record(record *engine.Record) {
+	if store.Weigh(record) < largeRecord {
+		t.server.store.Record(record)
+		return
+	}
+	t.share.Do(func() { t.server.store.RecordNow(record) })
+}
