@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -256,7 +257,7 @@ func (e *Engine) Flush(ctx context.Context) (left int, err error) {
 			count, countErr := c.outbox.Waiting(context.WithoutCancel(ctx), q.hook.ID())
 			lock.Lock()
 			defer lock.Unlock()
-			left, err = left+count, errors.Join(err, flushErr, countErr)
+			left, err = left+count, cmp.Or(err, flushErr, countErr)
 		})
 	}
 	flushing.Wait()

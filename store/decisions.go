@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
@@ -55,15 +54,10 @@ const maxPageBytes = 16 << 20
 // last ID as Before (or with Oldest, as After) until a page is empty.
 func (s *Store) Decisions(ctx context.Context, f Filter) ([]Entry, error) {
 	limit := cmp.Or(max(f.Limit, 0), 100)
-	text, err := plainjson.Marshal(f.Text)
-	if err != nil {
-		return nil, err
-	}
-	text = text[1 : len(text)-1]
 	var page []Entry
 	size := 0
 	for chunk := limit; ; chunk = max(limit, 2000) {
-		query, args := f.query(chunk)
+		query, args := f.query(s.backend, chunk)
 		read := 0
 		err := s.each(ctx, func(rows *sql.Rows) error {
 			var entry Entry
@@ -75,9 +69,6 @@ func (s *Store) Decisions(ctx context.Context, f Filter) ([]Entry, error) {
 				f.After = entry.ID
 			} else {
 				f.Before = entry.ID
-			}
-			if !bytes.Contains(data, text) {
-				return nil
 			}
 			if err := json.Unmarshal(data, &entry.Record); err != nil {
 				// One damaged record must not hide the rest.
@@ -97,9 +88,9 @@ func (s *Store) Decisions(ctx context.Context, f Filter) ([]Entry, error) {
 	}
 }
 
-func (f *Filter) query(limit int) (string, []any) {
+func (f *Filter) query(on backend, limit int) (string, []any) {
 	query, args := `SELECT id, record FROM decisions WHERE tenant = $1`, []any{f.Tenant}
-	where := func(wanted bool, condition string, arg int64) {
+	where := func(wanted bool, condition string, arg any) {
 		if wanted {
 			args = append(args, arg)
 			query += " AND " + strings.ReplaceAll(condition, "?", fmt.Sprint("$", len(args)))
@@ -122,6 +113,8 @@ func (f *Filter) query(limit int) (string, []any) {
 	where(f.Tool != "", `tool = ?`, hash(strings.ToLower(f.Tool)))
 	where(f.Session != "", `session = ?`, hash(f.Session))
 	where(f.EventID != "", `event_id = ?`, hash(f.EventID))
+	quoted, _ := plainjson.Marshal(f.Text) // a string always encodes
+	where(f.Text != "", on.contains("record", "?"), quoted[1:len(quoted)-1])
 	order := "DESC"
 	if f.Oldest {
 		order = "ASC"

@@ -144,6 +144,22 @@ func TestLogKeepsToItsSizeAndAge(t *testing.T) {
 	assert.Equal(t, Usage{LogTrimmed: 40}, usage)
 }
 
+func TestAJumpOfTheClockDoesNotEmptyTheLog(t *testing.T) {
+	s := openTest(t)
+	advance := movableClock(s)
+	kept := func(id string) string {
+		record := bashRecord(id, "ls")
+		record.Time = s.now()
+		s.Record(record)
+		return eventIDs(entries(t, s, Filter{}))
+	}
+	kept("a")
+	advance(365 * day)
+	assert.Equal(t, "ba", kept("b"))
+	advance(2 * sweepEvery)
+	assert.Equal(t, "cb", kept("c"), "once the new time has lasted, it counts")
+}
+
 func TestRecordNeverWaitsAndCountsWhatItDrops(t *testing.T) {
 	s := openTest(t)
 	s.log.writing.Lock() // as if the disk hung

@@ -67,6 +67,10 @@ func (p *postgres) prepare(ctx context.Context, db *sql.DB) error {
 	return migrate(ctx, db, goose.DialectPostgres, strings.Clone, goose.WithSessionLocker(locker))
 }
 
+func (*postgres) contains(whole, part string) string {
+	return "position(" + part + "::bytea IN " + whole + ") > 0"
+}
+
 func (*postgres) remedy(err error) string {
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return "check that the server is up and that the URL is right"

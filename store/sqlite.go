@@ -125,6 +125,10 @@ func (f *sqliteFile) writing(ctx context.Context) (func(), error) {
 	}
 }
 
+func (*sqliteFile) contains(whole, part string) string {
+	return "instr(" + whole + ", " + part + ") > 0"
+}
+
 func (f *sqliteFile) remedy(err error) string {
 	const unwritable = "make its folder writable, or set AGENT_HOME to one that is"
 	if _, ok := errors.AsType[*fs.PathError](err); ok {

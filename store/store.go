@@ -35,6 +35,8 @@ type backend interface {
 	open(ctx context.Context) (*sql.DB, error)
 	// writing waits for this process's turn to write.
 	writing(ctx context.Context) (done func(), err error)
+	// contains is the condition that the bytes of part occur in those of whole.
+	contains(whole, part string) string
 	// remedy says what a person can do about err, if anything is known.
 	remedy(err error) string
 	// process returns a token for this process, and dead reports whether the process behind a

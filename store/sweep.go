@@ -28,7 +28,7 @@ func unlessEnough(err error) error {
 // Sweep applies every bound now. Writing to the log does so by itself, once an hour.
 func (s *Store) Sweep(ctx context.Context) error {
 	for {
-		if more, err := s.sweep(ctx); err != nil || !more {
+		if more, err := s.sweep(ctx, s.now()); err != nil || !more {
 			return err
 		}
 	}
@@ -38,13 +38,16 @@ func (s *Store) sweepIfDue(ctx context.Context) error {
 	var last int64
 	err := s.get(ctx, `SELECT value FROM counters WHERE `+isHook+` AND name = $4`, hookArgs(whole(""), sweptAt)...).Scan(&last)
 	if errors.Is(err, sql.ErrNoRows) || err == nil && s.now().Sub(fromMillis(last)).Abs() > sweepEvery {
-		_, err = s.sweep(ctx)
+		// The log ages by at most a day from one sweep to the next, so that a clock that is
+		// briefly far ahead does not empty it.
+		_, err = s.sweep(ctx, fromMillis(min(millis(s.now()), last+(24*time.Hour).Milliseconds())))
 	}
 	return err
 }
 
-// sweep does a bounded share of the work, so that a short-lived process is not held up.
-func (s *Store) sweep(ctx context.Context) (more bool, err error) {
+// sweep does a bounded share of the work, so that a short-lived process is not held up. The
+// ages of decisions are counted up to logTime.
+func (s *Store) sweep(ctx context.Context, logTime time.Time) (more bool, err error) {
 	now := s.now()
 	for _, job := range []struct {
 		owners string
@@ -52,7 +55,7 @@ func (s *Store) sweep(ctx context.Context) (more bool, err error) {
 		do     func(*txn, engine.HookID) error
 	}{
 		{`SELECT tenant, source, hook FROM counters WHERE name = $1 AND value > 0`, []any{logBytes}, func(tx *txn, owner engine.HookID) error {
-			trimmed, err := tx.sweepLog(owner.Tenant)
+			trimmed, err := tx.sweepLog(owner.Tenant, logTime)
 			more = more || trimmed == maxTrim
 			return err
 		}},
@@ -104,7 +107,7 @@ func (tx *txn) sweepQueue(hook engine.HookID) error {
 	return err
 }
 
-func (tx *txn) sweepLog(tenant string) (trimmed int64, err error) {
+func (tx *txn) sweepLog(tenant string, now time.Time) (trimmed int64, err error) {
 	total, err := tx.count(whole(tenant), logBytes, 0)
 	if err != nil {
 		return 0, err
@@ -113,7 +116,7 @@ func (tx *txn) sweepLog(tenant string) (trimmed int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return tx.trimLog(tenant, total-limits.LogBytes, millis(tx.store.now().Add(-limits.LogAge)))
+	return tx.trimLog(tenant, total-limits.LogBytes, millis(now.Add(-limits.LogAge)))
 }
 
 // trimLog removes the oldest records until enough bytes are free and none predates cutoff, or

@@ -92,7 +92,13 @@ func (f *logFlags) showOutbox(cmd *cobra.Command, s *store.Store) error {
 
 func (f *logFlags) showTimeline(cmd *cobra.Command, s *store.Store, filter store.Filter) error {
 	out, shown := cmd.OutOrStdout(), 0
+	found := func() {}
+	if !f.follow {
+		found = showWait(cmd, "searching the log")
+	}
+	defer found()
 	for entry, err := range records.Read(cmd.Context(), s, filter, f.follow) {
+		found()
 		if shown++; err == nil && f.json {
 			err = printJSONLine(out, entry)
 		} else if err == nil {
@@ -102,7 +108,7 @@ func (f *logFlags) showTimeline(cmd *cobra.Command, s *store.Store, filter store
 			return err
 		}
 	}
-	if f.follow {
+	if found(); f.follow {
 		return nil
 	}
 	usage, err := s.Usage(cmd.Context(), f.tenant)

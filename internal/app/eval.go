@@ -25,6 +25,7 @@ const maxHold = 10 * time.Millisecond
 // Eval answers each line of input with one line of output, until input ends or output fails.
 // It runs every matching hook, and queues and records nothing.
 func (a *App) Eval(ctx context.Context, input io.Reader, output io.Writer) error {
+	widenPipe(input, 2*wire.ReadSize)
 	run := &evaluation{app: a, ctx: ctx, input: input, out: bufio.NewWriterSize(output, 64<<10)}
 	run.hold = time.AfterFunc(maxHold, func() { _ = run.flush() })
 	defer run.hold.Stop()

@@ -4,6 +4,7 @@ package records
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"path/filepath"
@@ -45,25 +46,16 @@ func Find(ctx context.Context, s *store.Store, tenant, id string) (*store.Entry,
 // from the end. With follow it then waits for new ones, until ctx ends.
 func Read(ctx context.Context, s *store.Store, f store.Filter, follow bool) iter.Seq2[*store.Entry, error] {
 	return func(yield func(*store.Entry, error) bool) {
-		var err error
-		if f.After, err = startOfLast(ctx, s, f); err != nil {
-			yield(nil, err)
-			return
-		}
-		f.Oldest, f.Limit = true, pageSize
-		for {
+		for last := f.Limit; ; last = 0 {
 			// Reading up to a known end spares a rare filter from searching the same entries again.
 			newest, err := s.Decisions(ctx, store.Filter{Tenant: f.Tenant, Limit: 1})
-			for err == nil && len(newest) > 0 && f.After < newest[0].ID {
+			if err == nil && len(newest) > 0 && f.After < newest[0].ID {
 				f.Before = newest[0].ID + 1
-				var page []store.Entry
-				page, err = s.Decisions(ctx, f)
+				err = readRange(ctx, s, f, last, func(entry *store.Entry) bool { return yield(entry, nil) })
 				f.After = newest[0].ID
-				for i := range page {
-					if f.After = page[i].ID; !yield(&page[i], nil) {
-						return
-					}
-				}
+			}
+			if errors.Is(err, errUnwanted) {
+				return
 			}
 			if err != nil && ctx.Err() == nil {
 				yield(nil, err)
@@ -80,19 +72,42 @@ func Read(ctx context.Context, s *store.Store, f store.Filter, follow bool) iter
 	}
 }
 
-// startOfLast returns the ID after which the last f.Limit entries come.
-func startOfLast(ctx context.Context, s *store.Store, f store.Filter) (int64, error) {
-	for wanted := f.Limit; wanted > 0; {
+var errUnwanted = errors.New("the reader wants no more")
+
+// readRange yields the entries between f.After and f.Before: all, or the last so many.
+func readRange(ctx context.Context, s *store.Store, f store.Filter, last int, yield func(*store.Entry) bool) error {
+	if last > 0 {
+		var err error
+		if f.After, f.Before, err = spanOfLast(ctx, s, f, last); err != nil {
+			return err
+		}
+	}
+	for f.Oldest, f.Limit = true, pageSize; f.After+1 < f.Before; {
+		page, err := s.Decisions(ctx, f)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		for i := range page {
+			if f.After = page[i].ID; !yield(&page[i]) {
+				return errUnwanted
+			}
+		}
+	}
+	return nil
+}
+
+// spanOfLast returns the IDs between which the last entries lie, or zeros if there are none.
+func spanOfLast(ctx context.Context, s *store.Store, f store.Filter, wanted int) (after, before int64, err error) {
+	for wanted > 0 {
 		f.Limit = min(wanted, pageSize)
 		page, err := s.Decisions(ctx, f)
-		if err != nil {
-			return 0, err
-		} else if len(page) == 0 {
-			break
+		if err != nil || len(page) == 0 {
+			return after, before, err
 		}
 		f.Before, wanted = page[len(page)-1].ID, wanted-len(page)
+		after, before = f.Before-1, max(before, page[0].ID+1)
 	}
-	return max(f.Before-1, 0), nil
+	return after, before, nil
 }
 
 // sources lists the files whose hooks made an entry.

@@ -17,7 +17,7 @@ const (
 	// Each scattered byte of data costs the host a page.
 	maxDataPages = 32 << 10
 	maxName      = 4 << 10
-	maxLocals    = 20_000
+	maxLocals    = 50_000
 	maxBodyBytes = 4 << 20
 	maxNesting   = 20_000
 	maxPages     = 1 << 16

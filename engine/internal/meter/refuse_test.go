@@ -89,7 +89,7 @@ func TestShapesThatStallTheCompilerAreRefused(t *testing.T) {
 		}},
 		"globals times calls": {4_000, func(n int) []byte { return single(0, n, repeated(n, local(0).op(opCall, 0, opDrop))) }},
 		"locals in many functions": {2_000, func(n int) []byte {
-			return sketch{bodies: make([]code, n), locals: maxLocals - 1}.encode()
+			return sketch{bodies: make([]code, n), locals: 20_000}.encode()
 		}},
 	} {
 		_, _, err := rewrite(c.make(c.size))

@@ -2,9 +2,12 @@ package sandbox_test
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
 	"github.com/wasmhooks/wasmhooks/engine/internal/testhost"
 )
@@ -88,6 +92,20 @@ func TestADamagedCacheHeals(t *testing.T) {
 			require.Zero(t, stats.Compilations, "%s %s", path, name)
 		}
 	}
+}
+
+func TestCodeThatAnotherVersionCachedIsLeftAlone(t *testing.T) {
+	dir, spec := t.TempDir(), testhost.Spec(fixture("scribble"), quiet)
+	want, _ := afresh(t, dir, spec)
+	index := filesIn(t, dir)[slices.IndexFunc(filesIn(t, dir), func(path string) bool { return filepath.Base(path) == "index" })]
+	ours := filepath.Dir(index)
+	theirs := strings.Replace(ours, fmt.Sprintf(".%d-%s", meter.Version, runtime.GOOS), fmt.Sprintf(".%d-%s", meter.Version+1, runtime.GOOS), 1)
+	require.NotEqual(t, ours, theirs, "an entry's name holds the rewriter's version")
+	require.NoError(t, os.Rename(ours, theirs))
+	got, stats := afresh(t, dir, spec)
+	require.Equal(t, want, got)
+	require.EqualValues(t, 1, stats.Compilations)
+	require.DirExists(t, theirs)
 }
 
 func TestAnUnusableCacheStopsNoHook(t *testing.T) {

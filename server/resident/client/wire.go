@@ -43,7 +43,11 @@ func (r Reply) Print() int {
 		_, _ = os.Stderr.WriteString(r.Stderr)
 	}
 	if r.Stdout != "" {
-		_, _ = os.Stdout.WriteString(r.Stdout)
+		if _, err := os.Stdout.WriteString(r.Stdout); err != nil {
+			// The lost reply may have been a refusal, and every host takes this status for one.
+			_, _ = os.Stderr.WriteString("agent: cannot write the answer: " + err.Error() + "\n")
+			return 2
+		}
 	}
 	return r.Exit
 }

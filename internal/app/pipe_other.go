@@ -1,0 +1,7 @@
+//go:build !linux
+
+package app
+
+import "io"
+
+func widenPipe(io.Reader, int) {}
