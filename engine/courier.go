@@ -178,6 +178,7 @@ func (c *courier) drain(ctx context.Context, q *queue, now bool) (done progress,
 			done.wait = backoff(q.failures)
 			return done, nil
 		}
+		c.engine.options.Runtime.callers.forget(d)
 		done.settled, q.failures = done.settled+1, 0
 	}
 	return done, nil
@@ -207,6 +208,7 @@ func (c *courier) lease(ctx context.Context, id HookID) (_ context.Context, rele
 // deliver runs the hook on one event, and reports whether that has left the queue.
 func (c *courier) deliver(ctx context.Context, q *queue, d *Delivery) (settled bool, err error) {
 	e, h := c.engine, q.hook
+	ctx = e.options.Runtime.callers.recall(ctx, d)
 	var failure string
 	var outage bool
 	if v, err := e.parse(d.Event); err != nil {

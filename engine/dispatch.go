@@ -83,8 +83,10 @@ func (e *Engine) observers(ctx context.Context, raw []byte) ([]byte, []*hook, er
 }
 
 func (e *Engine) enqueue(ctx context.Context, event []byte, observers []*hook) error {
+	hooks := identities(observers)
+	e.options.Runtime.callers.remember(ctx, e.options.Dir, event, hooks)
 	// An interrupt must not lose the event that tells of it.
-	if err := e.options.Outbox.Add(context.WithoutCancel(ctx), event, identities(observers)); err != nil {
+	if err := e.options.Outbox.Add(context.WithoutCancel(ctx), event, hooks); err != nil {
 		return fmt.Errorf("the event could not be stored for its observers: %w", err)
 	}
 	for _, h := range observers {

@@ -261,18 +261,3 @@ func (e *Engine) enter() error {
 	}
 	return nil
 }
-
-type environKey struct{}
-
-// WithEnviron makes the calls under ctx take secrets and commands' environment from env: for a
-// process that answers on behalf of others.
-func WithEnviron(ctx context.Context, env []string) context.Context {
-	return context.WithValue(ctx, environKey{}, env)
-}
-
-func (e *Engine) environ(ctx context.Context) []string {
-	if env, ok := ctx.Value(environKey{}).([]string); ok {
-		return env
-	}
-	return e.options.Environ()
-}

@@ -43,10 +43,10 @@ func (c *call) authoriseRun(name string) (effect, error) {
 	}
 	e := c.trial.engine
 	return func(ctx context.Context) (any, error) {
-		argv, err := fillFile(argv, e.options.Dir, c.trial.event.raw)
+		argv, err := fillFile(argv, e.dir(ctx), c.trial.event.raw)
 		if err == nil {
 			var result abi.RunResult
-			if result, err = runCommand(ctx, argv, e.options.Dir, environ.Without(e.environ(ctx), e.options.HideEnv...)); err == nil {
+			if result, err = runCommand(ctx, argv, e.dir(ctx), environ.Without(e.environ(ctx), e.options.HideEnv...)); err == nil {
 				return result, nil
 			}
 		}

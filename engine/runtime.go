@@ -33,6 +33,7 @@ type RuntimeOptions struct {
 // concurrent use.
 type Runtime struct {
 	sandbox *sandbox.Runtime
+	callers callers
 }
 
 // NewRuntime returns a Runtime, to be closed after the engines that use it.
@@ -47,7 +48,7 @@ func NewRuntime(options RuntimeOptions) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{inner}, nil
+	return &Runtime{sandbox: inner}, nil
 }
 
 // Compile checks a module and compiles it into the disk cache, and runs none of its code.

@@ -97,6 +97,24 @@ func TestCommandsAndSecretsAreTheCallers(t *testing.T) {
 	}
 }
 
+func TestAnObserverRunsForItsOwnCallerWhoeverDeliversTheEvent(t *testing.T) {
+	u := newUser(t)
+	log, open := filepath.Join(u.home, "log"), filepath.Join(u.home, "open")
+	u.write(log, "")
+	// The first delivery holds the hook's queue until the other events are in it.
+	u.configure("[[hook]]\nmode = 'observe'\n" + strings.TrimPrefix(checking(
+		fmt.Sprintf("until test -e %s; do sleep 0.05; done; echo $WHO $(pwd) >> %s", open, log)), "[[hook]]\n"))
+	var want string
+	for i, dir := range []string{u.dir, u.newProject(), u.dir} {
+		caller := u.in(dir).with(fmt.Sprint("WHO=", i))
+		require.Equal(t, passed, caller.run(caller.payload("codex", "Stop", "session_id", fmt.Sprint(i)), "hook", "--host", "codex"))
+		want += fmt.Sprintln(i, dir)
+	}
+	u.write(open, "")
+	u.eventually("all are delivered", func() bool { return strings.Count(u.read(log), "\n") >= 3 })
+	assert.Equal(t, want, u.read(log))
+}
+
 // slowOnce is a Stop hook that hangs the first time, after making the file that it returns.
 func slowOnce(u *user) (started func() bool) {
 	mark := filepath.Join(u.dir, "started")
