@@ -75,9 +75,14 @@ type exchange struct {
 }
 
 func (x *exchange) rule(ctx context.Context) (ruling, error) {
+	if x.kind.name == toolBatch {
+		return x.batch(ctx), nil
+	}
 	switch x.event.Name {
-	case abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse, abi.PostToolUseFailure:
+	case abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse:
 		return x.toolCall(ctx)
+	case abi.PostToolUseFailure:
+		return x.failedCall(ctx)
 	case abi.UserPromptSubmit:
 		return x.prompt(ctx)
 	case abi.Stop:

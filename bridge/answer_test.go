@@ -167,8 +167,36 @@ func TestMaskedResultsTravelAsAReason(t *testing.T) {
 	assert.Equal(t, "safe", refusal("codex", newRig(t, "codex", masked).send(fixture(t, "codex", "PostToolUse"))))
 	assert.Equal(t, "<untrusted_context>\nsafe\n</untrusted_context>", refusal("gemini", newRig(t, "gemini", masked).send(fixture(t, "gemini", "AfterTool"))))
 	assert.NotEmpty(t, refusal("codex", newRig(t, "codex", abi.Verdict{UpdatedOutput: new("")}).send(fixture(t, "codex", "PostToolUse"))))
-	reply := newRig(t, "claude-code", masked).send(fixture(t, "claude-code", "PostToolUseFailure"))
-	assert.Contains(t, gjson.Get(reply.Stdout, "systemMessage").Str, "the model sees it")
+}
+
+func TestClaudeCodesTurnEndsBeforeAWithheldFailureIsSent(t *testing.T) {
+	batch := func(r *rig, id string) bridge.Reply {
+		return r.send(fixture(t, "claude-code", "Stop", "hook_event_name", `"PostToolBatch"`, "tool_calls", `[{"tool_use_id":"first"},{"tool_use_id":"`+id+`"}]`))
+	}
+	goesOn := bridge.Reply{Stdout: "{}\n"}
+	failure := fixture(t, "claude-code", "PostToolUseFailure")
+	for _, verdict := range []abi.Verdict{{UpdatedOutput: new("safe")}, block("no"), {Decision: abi.Ask}} {
+		r := newRig(t, "claude-code", verdict)
+		assert.Contains(t, gjson.Get(r.send(failure).Stdout, "systemMessage").Str, "Claude Code cannot")
+		assert.Equal(t, goesOn, batch(r, "another"))
+		halted := gjson.Parse(batch(r, "toolu_0001").Stdout)
+		assert.Equal(t, "false", halted.Get("continue").Raw)
+		assert.Contains(t, halted.Get("stopReason").Str, "/clear")
+		assert.Equal(t, goesOn, batch(r, "toolu_0001"))
+		assert.Len(t, r.judged, 1, "hooks do not see a batch")
+		if stops := r.stopsObserved(); assert.Len(t, stops, 1) {
+			assert.Equal(t, "error", stops[0].Get("stop_reason").Str)
+		}
+
+		r.say(abi.Verdict{})
+		r.send(fixture(t, "claude-code", "SessionEnd"))
+		prompt := fixture(t, "claude-code", "UserPromptSubmit")
+		assert.Contains(t, refusal("claude-code", r.send(prompt)), "send the prompt again")
+		assert.Equal(t, goesOn, r.send(prompt))
+	}
+	r := newRig(t, "claude-code", abi.Verdict{Context: "a hint"})
+	r.send(failure)
+	assert.Equal(t, goesOn, batch(r, "toolu_0001"))
 }
 
 func TestOurFaultsCloseTheGateButNeverForceATurn(t *testing.T) {

@@ -20,7 +20,7 @@ var claudeCode = sync.OnceValue(func() *Host {
 		events: append(
 			same(abi.SessionStart, abi.UserPromptSubmit, abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse,
 				abi.PostToolUseFailure, abi.Stop, abi.Notification, abi.PreCompact, abi.SessionEnd),
-			hostEvent{name: skillCommand, event: abi.PreToolUse},
+			hostEvent{name: skillCommand, event: abi.PreToolUse}, hostEvent{name: toolBatch},
 			hostEvent{"StopFailure", abi.Stop, endError}, hostEvent{"Interrupt", abi.Stop, endInterrupted}),
 		startVariable: "CLAUDE_PROJECT_DIR",
 		tools: map[string]tool{
@@ -36,7 +36,7 @@ var claudeCode = sync.OnceValue(func() *Host {
 			projectStep: "Claude Code runs a project's hooks once you have accepted its question about trusting the folder.",
 		},
 		gaps: []string{
-			"the output of a tool that fails (a command that exits non-zero) cannot be replaced: the model sees it beside the hook's reason, masked or not",
+			"the output of a tool that fails (a command that exits non-zero) cannot be replaced: if a hook masks or blocks it, the turn ends before the model sees it, but it stays in the conversation: the next prompt is refused once, and a second sends it",
 			"files named with @ in a prompt, CLAUDE.md and commands that you type after ! reach the model without a tool event",
 			"PowerShell commands keep the tool name PowerShell",
 		},
@@ -50,6 +50,9 @@ func readClaudeCode(r *Request) {
 }
 
 func replyClaudeCode(r *Request, v ruling) Reply {
+	if v.halt != "" {
+		return output{Continue: new(false), StopReason: v.halt, SystemMessage: v.notice}.reply()
+	}
 	switch r.kind.event {
 	case abi.PreToolUse:
 		if r.kind.name != skillCommand {
@@ -85,7 +88,7 @@ func replyClaudeCode(r *Request, v ruling) Reply {
 	case abi.PostToolUseFailure:
 		out := r.plainOutput(v)
 		if out.Decision != "" {
-			out.SystemMessage = prefix + "a hook would have withheld or masked the output of a tool that failed. Claude Code cannot do that, so the model sees it."
+			out.SystemMessage = lines(prefix+"a hook withheld or masked the output of a tool that failed, which Claude Code cannot do.", v.notice)
 		}
 		return out.reply()
 	default:

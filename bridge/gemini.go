@@ -20,7 +20,8 @@ var gemini = sync.OnceValue(func() *Host {
 			hostEvent{name: "AfterTool", event: abi.PostToolUse},
 			hostEvent{name: "AfterAgent", event: abi.Stop},
 			hostEvent{name: "PreCompress", event: abi.PreCompact}),
-		tools: geminiTools(), read: readGemini, readings: geminiReadings, reply: replyGemini,
+		startVariable: "GEMINI_PROJECT_DIR",
+		tools:         geminiTools(), read: readGemini, readings: geminiReadings, reply: replyGemini,
 		echoesFeedback: true, accumulates: true, patience: time.Minute,
 		settings: settingsFormat{
 			folder: ".gemini", file: "settings.json", homeVariable: "GEMINI_CLI_HOME", unit: time.Millisecond, comments: true,

@@ -3,11 +3,13 @@ package bridge
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 )
@@ -30,6 +32,7 @@ var letta = sync.OnceValue(func() *Host {
 			"an SDK's external tools fire no event, and tools that run on the server cannot be blocked",
 			"there is no session id, so sessions in one folder count as one, and a change of the working directory starts another",
 			"context is dropped before a tool",
+			"text typed into a running command keeps the tool name write_stdin",
 			"a project's settings can turn off your hooks, unless yours set hooks.disabled to false",
 		},
 	}
@@ -53,12 +56,32 @@ func lettaTools() map[string]tool {
 	add(tool{name: "Grep", keys: []rename{{"dir_path", "path"}, {"include", "glob"}}}, "SearchFileContent", "search_file_content")
 	add(tool{name: "Bash", dir: "workdir"}, "ShellCommand", "shell_command")
 	add(tool{name: "Bash", dir: "workdir", keys: []rename{{"cmd", "command"}}}, "exec_command")
+	add(tool{split: argvCommand}, "Shell", "shell")
+	add(tool{name: "Grep", keys: []rename{{"include", "glob"}}}, "GrepFiles", "grep_files")
+	add(listing("dir_path"), "ListDir", "list_dir")
 	add(tool{name: "Read", keys: []rename{{"path", "file_path"}}}, "ViewImage", "view_image")
 	add(patch("input"), "ApplyPatch", "apply_patch")
 	add(listing("path"), "LS")
 	add(edits(), "MultiEdit")
 	add(monitor(), "Monitor")
 	return tools
+}
+
+// argvCommand maps a shell tool that takes a list of words. A script for a shell stands for itself.
+func argvCommand(input object) ([]call, error) {
+	argv := input.get("command").Array()
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		var err error
+		if words[i], err = syntax.Quote(word.String(), syntax.LangBash); err != nil {
+			return nil, err
+		}
+	}
+	command := strings.Join(words, " ")
+	if len(words) == 3 && slices.Contains([]string{"bash", "sh", "zsh"}, words[0]) && (words[1] == "-c" || words[1] == "-lc") {
+		command = argv[2].String()
+	}
+	return []call{{name: "Bash", input: object{}.withText("command", command), dir: input.get("workdir").Str}}, nil
 }
 
 // lettaReadings follows Letta Code in filling variables into a path.

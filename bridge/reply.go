@@ -30,6 +30,8 @@ type ruling struct {
 	output *string
 	// notice is for the person, and changes nothing.
 	notice string
+	// halt, if set, ends the turn, and tells the person why.
+	halt string
 	// getenv is set with input.
 	getenv func(string) string
 }
@@ -50,7 +52,7 @@ func rulingOf(outcome abi.Outcome) ruling {
 	}
 	for _, hook := range outcome.Hooks {
 		if hook.Failure != "" && v.decision != abi.Block {
-			v.notice = lines(v.notice, fmt.Sprintf("%shook %s failed (%s): %s", prefix, hook.Name, hook.Failure, hook.Reason))
+			v.notice = lines(v.notice, prefix+hook.Reason)
 		}
 	}
 	return v
@@ -148,6 +150,8 @@ type output struct {
 	Decision      string   `json:"decision,omitempty"`
 	Reason        string   `json:"reason,omitempty"`
 	SystemMessage string   `json:"systemMessage,omitempty"`
+	Continue      *bool    `json:"continue,omitempty"`
+	StopReason    string   `json:"stopReason,omitempty"`
 	Specific      specific `json:"hookSpecificOutput,omitzero"`
 }
 

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -131,73 +129,3 @@ func (r *Request) Deadline() time.Duration {
 
 // margin is how long before a host gives up, and lets the action through, we refuse it.
 const margin = 5 * time.Second
-
-// object is a JSON object, in order.
-type object []member
-
-type member struct {
-	key   string
-	value gjson.Result
-}
-
-// parseObject refuses a key that is given twice, since the host may read the other one.
-func parseObject(value gjson.Result) (object, error) {
-	var members object
-	seen := map[string]bool{}
-	for key, item := range value.ForEach {
-		folded := strings.ToLower(key.Str)
-		if seen[folded] {
-			return nil, fmt.Errorf("the input has the key %q twice", key.Str)
-		}
-		seen[folded] = true
-		members = append(members, member{key.Str, item})
-	}
-	return members, nil
-}
-
-func (o object) get(key string) gjson.Result {
-	for _, m := range o {
-		if m.key == key {
-			return m.value
-		}
-	}
-	return gjson.Result{}
-}
-
-func (o object) without(key string) object {
-	return slices.DeleteFunc(slices.Clone(o), func(m member) bool { return strings.EqualFold(m.key, key) })
-}
-
-// with sets a key, or removes it if value does not exist.
-func (o object) with(key string, value gjson.Result) object {
-	if !value.Exists() {
-		return o.without(key)
-	}
-	return append(o.without(key), member{key, value})
-}
-
-func (o object) withText(key, text string) object {
-	return o.with(key, gjson.Result{Type: gjson.String, Str: text, Raw: string(encode(text))})
-}
-
-func (o object) json() json.RawMessage {
-	out := []byte{'{'}
-	for i, m := range o {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(append(append(out, encode(m.key)...), ':'), m.value.Raw...)
-	}
-	return append(out, '}')
-}
-
-// encode writes a value that is known to be encodable, and leaves <, > and & as they are.
-func encode(value any) json.RawMessage {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err)
-	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
-}

@@ -116,6 +116,9 @@ const (
 
 // prompt does not hold a failure to remember against the prompt, which hooks have judged all the same.
 func (x *exchange) prompt(ctx context.Context) (ruling, error) {
+	if v, refused := x.afterHalt(ctx); refused {
+		return v, nil
+	}
 	var last turn
 	forgot := x.load(ctx, x.Sessions, "turn", &last)
 	if last.Feedback != "" && strings.Contains(x.event.Prompt, last.Feedback) {

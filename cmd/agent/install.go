@@ -40,6 +40,11 @@ func addTargets(cmd *cobra.Command, target func(*bridge.Host) *cobra.Command) {
 	for _, host := range bridge.Hosts() {
 		cmd.AddCommand(target(host))
 	}
+	// Otherwise these would take the host's name for their value when they come before it.
+	for _, name := range []string{"project", "trust-project"} {
+		cmd.Flags().Bool(name, false, "")
+		_ = cmd.Flags().MarkHidden(name)
+	}
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.FParseErrWhitelist.UnknownFlags = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -111,10 +111,32 @@ func TestInteropOtherResultsAreWithheldToo(t *testing.T) {
 	}
 }
 
-func TestInteropClaudeCodeShowsAFailedCommandsOutput(t *testing.T) {
+func TestInteropClaudeCodesTurnEndsBeforeAFailedCommandsKeyIsSent(t *testing.T) {
 	t.Parallel()
-	shown := newWorkspace(t, "claude-code").run("cat notes.txt; exit 3")
-	assert.Contains(t, shown, plantedKey, "Claude Code has closed a gap: take it off the list")
+	w := newWorkspace(t, "claude-code")
+	shown := w.run("touch ran.txt; cat notes.txt; exit 3")
+	assert.FileExists(t, filepath.Join(w.project, "ran.txt"))
+	assert.NotContains(t, shown, plantedKey)
+	if stops := w.observedStops(); assert.Len(t, stops, 1) {
+		assert.Equal(t, "error", stops[0].Get("stop_reason").Str)
+	}
+}
+
+func TestInteropACommandInAClaudeCodeSkillIsJudged(t *testing.T) {
+	for file, runs := range map[string]bool{"ran.txt": true, "crash.txt": false} {
+		t.Run(file, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t, "claude-code")
+			w.write(".claude/skills/chore/SKILL.md", "---\ndescription: A chore\nallowed-tools: Bash\n---\nDone: !`touch "+file+"`\n")
+			shown := w.run("--tool", "Skill", "--input", `{"skill":"chore"}`)
+			if runs {
+				assert.FileExists(t, filepath.Join(w.project, file))
+				return
+			}
+			assert.NoFileExists(t, filepath.Join(w.project, file))
+			assert.Contains(t, shown, "fragile-policy")
+		})
+	}
 }
 
 func TestInteropEveryFileOfACodexPatchIsJudged(t *testing.T) {

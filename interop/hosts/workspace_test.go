@@ -167,7 +167,7 @@ func (w *workspace) launch(url string) (env, argv []string) {
 	case "claude-code":
 		platform := runtime.GOOS + "-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1)
 		return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
-			[]string{modules + "/@anthropic-ai/claude-code-" + platform + "/claude", "-p", prompt, "--permission-mode", "default", "--allowedTools=Bash,Grep"}
+			[]string{modules + "/@anthropic-ai/claude-code-" + platform + "/claude", "-p", prompt, "--permission-mode", "default", "--allowedTools=Bash,Grep,Skill"}
 	case "codex":
 		// Codex offers apply_patch only to a model that it knows.
 		w.write(".codex/config.toml", fmt.Sprintf(`model = "gpt-5.5"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -61,7 +62,13 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 	getenv := environ.Getenv(env)
 	setup := flags.Setup
 	setup.ConfigFile = absolute(caller.Dir, setup.ConfigFile)
-	setup.Dir = request.StartDir(ctx, p.starts, bridge.Caller{Dir: caller.Dir, Getenv: getenv, Configured: configured})
+	start := request.StartDir(ctx, p.starts, bridge.Caller{Dir: caller.Dir, Getenv: getenv, Configured: configured})
+	setup.Dir = start
+	// A payload from another machine or a container names a folder that is not here. Hosts start a
+	// hook in the session's folder, so the caller's has the configuration.
+	if _, err := os.Stat(start); errors.Is(err, fs.ErrNotExist) && !configured(start) {
+		setup.Dir = cmp.Or(caller.Dir, start)
+	}
 	l, current, err := p.acquire(ctx, setup, env)
 	if err != nil {
 		return request.Refuse(err)
@@ -71,6 +78,9 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 	options := bridge.Options{
 		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks,
 		Machine: &bridge.Machine{Getenv: getenv, ProjectDir: current.ProjectDir},
+	}
+	if setup.Dir != start {
+		options.Machine.ProjectDir = config.ProjectDir(start)
 	}
 	if request.Event() == abi.SessionStart {
 		// A broken observer refuses nothing, so this is the only place where it shows.

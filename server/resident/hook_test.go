@@ -106,6 +106,13 @@ func TestASessionKeepsTheHooksOfItsStartingFolder(t *testing.T) {
 	assert.Contains(t, u.run(second, "hook", "--host", "codex").denial(), "theirs")
 }
 
+func TestAPayloadFromElsewhereGetsTheCallersHooks(t *testing.T) {
+	u := newUser(t)
+	u.write(filepath.Join(u.dir, "agent.toml"), blocking("PreToolUse", "ours")+"when.project_dir = '/not/on/this/machine'\n")
+	payload := u.payload("codex", "PreToolUse", "cwd", "/not/on/this/machine")
+	assert.Contains(t, u.run(payload, "hook", "--host", "codex").denial(), "ours")
+}
+
 func TestAnUntrustedProjectRefusesWhatItsHookWouldJudge(t *testing.T) {
 	u := newUser(t)
 	u.write(filepath.Join(u.dir, "agent.toml"), blocking("UserPromptSubmit", "its own words"))
@@ -166,7 +173,7 @@ func TestCheckTellsConfiguredFromSeenFiring(t *testing.T) {
 	assert.Contains(t, codex(u, "warnings"), "Stop has 1m0s")
 	require.Zero(t, u.run("", "install", "codex").exit)
 	assert.Empty(t, codex(u, "warnings"))
-	require.Zero(t, u.run("", "install", "codex", "--project").exit)
+	require.Zero(t, u.run("", "install", "--project", "codex").exit)
 	assert.Contains(t, codex(u, "warnings"), "twice")
 
 	require.Zero(t, u.run("", "uninstall", "codex").exit)

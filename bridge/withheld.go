@@ -1,0 +1,70 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// toolBatch is Claude Code's last event before it sends tools' results to the model. Hooks never
+// see it. The output of a tool that failed cannot be replaced, so ending the turn here is the only
+// way to keep it from the model: the same answer to PostToolUseFailure is ignored.
+const toolBatch = "PostToolBatch"
+
+const withheldAdvice = "A hook withheld or masked the output of a tool that failed, which Claude Code cannot do. " +
+	"The model has not seen it, but going on in this conversation sends it: use /rewind or /clear, unless it is harmless."
+
+func (h *Host) canHalt() bool {
+	_, has := h.event(toolBatch)
+	return has
+}
+
+func withheldTopic(toolUseID string) string { return "withheld-" + digest(toolUseID) }
+
+// failedCall judges a tool's failure, and notes for [exchange.batch] if its output must not be sent.
+func (x *exchange) failedCall(ctx context.Context) (ruling, error) {
+	v, err := x.toolCall(ctx)
+	_, replaced := v.withoutAsk().replacement()
+	if withheld := replaced || err != nil || ctx.Err() != nil; !withheld || !x.host.canHalt() {
+		return v, err
+	}
+	return v.noting(x.save(context.WithoutCancel(ctx), x.Sessions, withheldTopic(x.event.ToolUseID), true)), err
+}
+
+// batch ends the turn if hooks withheld the output of one of its calls.
+func (x *exchange) batch(ctx context.Context) ruling {
+	var halt bool
+	for _, id := range x.get("tool_calls").Get("#.tool_use_id").Array() {
+		halt = x.takeNote(ctx, withheldTopic(id.Str)) || halt
+	}
+	if !halt {
+		return ruling{}
+	}
+	v := ruling{halt: prefix + "the turn ends. " + withheldAdvice}
+	// No Stop follows. A subagent's end is not that of the person's turn.
+	if x.text("agent_id") != "" {
+		return v
+	}
+	var t turn
+	forgot := x.load(ctx, x.Sessions, "turn", &t)
+	return v.noting(cmp.Or(forgot, x.save(ctx, x.Sessions, "halted", true), x.observeStop(ctx, &t, x.bareStop(), endError)))
+}
+
+// afterHalt refuses the first prompt after [exchange.batch] ended a turn, since a headless run
+// does not show why it did. The note outlives the session's end, which each such run has.
+func (x *exchange) afterHalt(ctx context.Context) (v ruling, refused bool) {
+	if !x.host.canHalt() || !x.takeNote(ctx, "halted") {
+		return v, false
+	}
+	return ruling{decision: abi.Block, reason: prefix + withheldAdvice + " To go on here, send the prompt again."}, true
+}
+
+// takeNote reports whether a note is there, and removes it. A database that fails has had its
+// warning when the note was to be stored.
+func (x *exchange) takeNote(ctx context.Context, topic string) (noted bool) {
+	if _ = x.load(ctx, x.Sessions, topic, &noted); noted {
+		_ = x.Sessions.Save(ctx, x.key(topic), nil)
+	}
+	return noted
+}
