@@ -35,10 +35,8 @@ func Builtin(name string) (Module, error) {
 	return Module{Digest: hooks.Digest(), Entry: name, Manifest: manifest, Load: load}, nil
 }
 
-// ReadModule reads a .wasm file. The module keeps the bytes whose digest it has, so what runs is
+// readModule reads a .wasm file. The module keeps the bytes whose digest it has, so what runs is
 // what was pinned and trusted.
-func ReadModule(path string) (Module, error) { return readModule(path, engine.Inspect) }
-
 func readModule(path string, inspect func([]byte) (engine.ModuleInfo, error)) (Module, error) {
 	info, err := os.Stat(path)
 	switch {

@@ -45,7 +45,7 @@ deb() {
 	cp "$1/completions/agent.bash" "$share/bash-completion/completions/agent"
 	cp "$1/completions/agent.zsh" "$share/zsh/vendor-completions/_agent"
 	cp "$1/completions/agent.fish" "$share/fish/vendor_completions.d/"
-	cp -R "$1/docs" "$1/README.md" "$share/doc/wasmhooks/"
+	cp -R "$1/docs" "$1/guest-examples" "$1/README.md" "$share/doc/wasmhooks/"
 	cat "$1/LICENSE" "$1/THIRD_PARTY_LICENSES" >"$share/doc/wasmhooks/copyright"
 	cat >"$root/DEBIAN/control" <<-EOF
 		Package: wasmhooks
@@ -78,6 +78,9 @@ for platform; do
 	build "$scratch/$name/agent$(go env GOEXE)"
 	notices >"$scratch/$name/THIRD_PARTY_LICENSES"
 	cp -R LICENSE README.md docs "$scratch/completions" "$scratch/$name/"
+	# The examples, without what a build of them has left.
+	tar -c --exclude-vcs --exclude wasmhooks --exclude target --exclude node_modules --exclude '*.wasm' --exclude '*.lock' \
+		--exclude package-lock.json guest-examples | tar -x -C "$scratch/$name"
 	case $GOOS in
 	windows) (cd "$scratch" && zip -qr "$out/$name.zip" "$name") ;;
 	*) tar -C "$scratch" --owner=0 --group=0 --numeric-owner -czf "$out/$name.tar.gz" "$name" ;;

@@ -200,9 +200,6 @@ func (a *App) Store() *store.Store { return a.store }
 // Options returns what the App was opened with, and its defaults.
 func (a *App) Options() Options { return a.options }
 
-// Runtime returns the runtime that holds the hooks' code.
-func (a *App) Runtime() *engine.Runtime { return a.base.Runtime }
-
 // HostSecrets names the variables that hold this program's own credentials.
 func HostSecrets() []string { return append(provider.KeyVariables(), remote.TokenVariable) }
 
