@@ -85,7 +85,7 @@ func TestPathRules(t *testing.T) {
 	require.NoError(t, os.Symlink(home, filepath.Join(cwd, "src", "out")))
 	require.NoError(t, os.Symlink(".env", filepath.Join(cwd, "alias")))
 	policy := Policy{
-		Cwd: cwd, Home: home, Dirs: []string{"../shared"},
+		Cwd: cwd, Home: home, Dirs: []string{"../common"},
 		Allow: rules(t, "Edit(src/**),Edit(docs),Write(*.md),Read(~/notes/*.txt)"), Deny: rules(t, "Read(.env),Read(/secrets/**),Edit(src/gen/**)"),
 	}
 	for _, test := range []struct {
@@ -93,9 +93,9 @@ func TestPathRules(t *testing.T) {
 		want       Ruling
 	}{
 		{"Edit", "src/a/b.go", Approved}, {"Write", filepath.Join(cwd, "src", "b.go"), Approved}, {"Write", "README.md", Approved},
-		{"Edit", "docs/a/b", Approved}, {"Read", filepath.Join(home, "notes", "a.txt"), Approved}, {"Read", "../shared/x", Approved},
+		{"Edit", "docs/a/b", Approved}, {"Read", filepath.Join(home, "notes", "a.txt"), Approved}, {"Read", "../common/x", Approved},
 		{"Edit", "src/../main.go", NeedsApproval}, {"Edit", "src/out/x", NeedsApproval}, {"Write", "x.md/run.sh", NeedsApproval},
-		{"Write", "../shared/x", NeedsApproval}, {"Read", "../shared-not/x", NeedsApproval},
+		{"Write", "../common/x", NeedsApproval}, {"Read", "../common-not/x", NeedsApproval},
 		{"Read", ".env", Denied}, {"Read", "deep/er/.ENV", Denied}, {"Read", "alias", Denied}, {"Read", "secrets/a/b", Denied},
 		{"Write", "src/gen/x.go", Denied},
 	} {
