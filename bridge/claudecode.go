@@ -46,7 +46,7 @@ var claudeCode = sync.OnceValue(func() *Host {
 func readClaudeCode(r *Request) {
 	r.event.TurnID = r.text("prompt_id")
 	r.event.Error = r.text("error")
-	r.event.ToolResponse = contentText(r.get("tool_response"))
+	r.event.ToolResponse = r.resultText()
 }
 
 func replyClaudeCode(r *Request, v ruling) Reply {

@@ -37,7 +37,7 @@ var codex = sync.OnceValue(func() *Host {
 
 func readCodex(r *Request) {
 	r.event.TurnID = r.text("turn_id")
-	r.event.ToolResponse = contentText(r.get("tool_response"))
+	r.event.ToolResponse = r.resultText()
 }
 
 func replyCodex(r *Request, v ruling) Reply {

@@ -102,9 +102,15 @@ func readGemini(r *Request) {
 }
 
 func geminiResult(tool string, response gjson.Result) (text string, failed bool) {
-	eachText(response.Get("llmContent"), func(part string) {
-		text = lines(text, strings.TrimSuffix(strings.TrimPrefix(part, untrustedOpen), untrustedClose))
+	content := response.Get("llmContent")
+	if !response.IsObject() {
+		content = response
+	}
+	var parts []string
+	eachText(content, func(part string) {
+		parts = append(parts, strings.TrimSuffix(strings.TrimPrefix(part, untrustedOpen), untrustedClose))
 	})
+	text = lines(parts...)
 	if tool == "run_shell_command" {
 		text, failed = shellResult(text)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -96,14 +97,9 @@ func (r *Request) cannotRewrite(input json.RawMessage) ruling {
 		"A hook changed this call's input, which %s cannot apply here. Make the call again so that it does this: %s", r.host.title, input)}
 }
 
-func lines(parts ...string) (joined string) {
-	for _, part := range parts {
-		if joined != "" && part != "" {
-			joined += "\n"
-		}
-		joined += part
-	}
-	return joined
+// lines joins the parts that are not empty.
+func lines(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n")
 }
 
 // Refuse answers for a fault of our own. It blocks what can be blocked, and otherwise only says

@@ -63,6 +63,19 @@ func TestResultsAreText(t *testing.T) {
 	}
 }
 
+func TestStructuredResultsKeepTheirKeys(t *testing.T) {
+	for _, host := range []string{"claude-code", "codex"} {
+		for result, want := range map[string]string{
+			`{"content":[{"type":"text","text":"found"}],"structuredContent":{"password":"p"}}`: "found\n" + `{"password":"p"}`,
+			`{"password":"p","pin":1234}`: `{"password":"p","pin":1234}`,
+		} {
+			r := newRig(t, host, abi.Verdict{})
+			r.send(fixture(t, host, "PostToolUse", "tool_name", `"mcp__a__b"`, "tool_response", result))
+			assert.Equal(t, want, r.last().Get("tool_response").Str)
+		}
+	}
+}
+
 func TestAFailedCommandIsOneFailureEvent(t *testing.T) {
 	for host, payloads := range map[string][][]byte{
 		"claude-code": {fixture(t, "claude-code", "PostToolUseFailure")},
