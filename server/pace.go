@@ -11,10 +11,12 @@ import (
 // What a tenant is charged for the work that happens outside the scheduler's turns.
 const (
 	// eventWork is for an event, and queryWork for any other request, which also asks the database.
-	eventWork = 125 * time.Microsecond
+	eventWork = 100 * time.Microsecond
 	queryWork = time.Millisecond
 	// byteWork covers reading, copying and collecting a body.
 	byteWork = 20 * time.Nanosecond
+	// recordByteWork covers storing a large record, and deleting it again.
+	recordByteWork = 100 * time.Nanosecond
 	// failureWork is for a hook that failed, whose instance may have to be made again.
 	failureWork = time.Millisecond
 	// A change, or a search of the log, is charged changeFactor times what it took, up to maxChangeWork.
@@ -59,9 +61,11 @@ const largeRecord = 16 << 10
 // Record is the tenant's [engine.Recorder]. All tenants share the log's writer, so the large
 // records of one would otherwise hold up those of the rest, and take a processor to do it.
 func (t *tenant) Record(record *engine.Record) {
-	if store.Weigh(record) < largeRecord {
+	weight := store.Weigh(record)
+	if weight < largeRecord {
 		t.server.store.Record(record)
 		return
 	}
+	t.charge(time.Duration(min(weight, store.MaxRecordBytes)) * recordByteWork)
 	t.share.Do(func() { t.server.store.RecordNow(record) })
 }

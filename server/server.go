@@ -53,6 +53,9 @@ type Options struct {
 	// Model names the model for hooks that are granted one. The default is AGENT_MODEL, or else ConfigFile's.
 	Model string
 
+	// Processors is how many guests run at once. The default is GOMAXPROCS. Go looks at the network
+	// only while it has a thread to spare, so a program does well to raise GOMAXPROCS above this.
+	Processors int
 	// Memory is the budget of the whole process, and Cache that of CacheDir, in bytes.
 	Memory, Cache int64
 	// CacheDir carries compiled code from the compiler's process to this one.
@@ -104,7 +107,7 @@ func New(ctx context.Context, options Options) (_ *Server, err error) {
 	}
 	s := &Server{
 		options: options, store: options.Store, directory: Directory{options.Store}, log: options.Log,
-		cpu: fair.NewCPU(runtime.GOMAXPROCS(0)), compiling: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)/4))),
+		cpu: fair.NewCPU(options.Processors), compiling: semaphore.NewWeighted(int64(max(2, options.Processors/4))),
 	}
 	s.ballast = make([]byte, options.Memory/32)
 	s.follower.init()
@@ -144,6 +147,7 @@ const erasureGrace = 5 * time.Minute
 func (o *Options) complete() error {
 	o.Memory, o.Cache, o.Log = cmp.Or(o.Memory, DefaultMemory), cmp.Or(o.Cache, DefaultCache), cmp.Or(o.Log, slog.Default())
 	o.CompileTime, o.CompileMemory = cmp.Or(o.CompileTime, DefaultCompileTime), cmp.Or(o.CompileMemory, DefaultCompileMemory)
+	o.Processors = cmp.Or(o.Processors, runtime.GOMAXPROCS(0))
 	if o.Environ == nil {
 		o.Environ = os.Environ()
 	}

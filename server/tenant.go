@@ -209,6 +209,7 @@ func (t *tenant) admit(entry *config.Hook, stored *store.Policy, ceiling *Ceilin
 func (t *tenant) module(name string, stored *store.Policy) (config.Module, error) {
 	if builtin, ok := strings.CutPrefix(name, config.BuiltinPrefix); ok {
 		module, err := config.Builtin(builtin)
+		module.Load = t.compiled(module.Load)
 		return module, invalid(err)
 	}
 	i := moduleIndex(stored, name)
@@ -216,7 +217,7 @@ func (t *tenant) module(name string, stored *store.Policy) (config.Module, error
 		return config.Module{}, refuse(http.StatusBadRequest, `module %.80q is neither "builtin:NAME" nor a digest that this tenant has uploaded: POST the .wasm file to /v1/modules first`, name)
 	}
 	digest := stored.Modules[i].Digest
-	module := config.Module{Digest: digest, Load: func(ctx context.Context) ([]byte, error) { return t.fetch(ctx, digest) }}
+	module := config.Module{Digest: digest, Load: t.compiled(func(ctx context.Context) ([]byte, error) { return t.server.store.ModuleCode(ctx, digest) })}
 	return module, json.Unmarshal(stored.Modules[i].Manifest, &module.Manifest)
 }
 
@@ -227,16 +228,21 @@ func moduleIndex(stored *store.Policy, name string) int {
 	return slices.IndexFunc(stored.Modules, func(module store.TenantModule) bool { return module.Digest == digest })
 }
 
-// fetch is called when the disk cache lacks a module, so it has a child process put it there.
-func (t *tenant) fetch(ctx context.Context, digest string) ([]byte, error) {
-	wasm, err := t.server.store.ModuleCode(ctx, digest)
-	if err == nil {
-		_, err = t.compile(ctx, wasm)
+type loader = func(context.Context) ([]byte, error)
+
+// compiled wraps load, which is called when the disk cache lacks a module, so that a child process
+// puts it there.
+func (t *tenant) compiled(load loader) loader {
+	return func(ctx context.Context) ([]byte, error) {
+		wasm, err := load(ctx)
+		if err == nil {
+			_, err = t.compile(ctx, wasm)
+		}
+		if err != nil {
+			return nil, t.server.refusalFor(err)
+		}
+		return wasm, nil
 	}
-	if err != nil {
-		return nil, t.server.refusalFor(err)
-	}
-	return wasm, nil
 }
 
 // change edits the stored tenant, and returns once this replica judges by the result. decide

@@ -46,6 +46,7 @@ func (b *bench) fairness() {
 	defer s.Kill()
 	light := s.tenant("light", nil)
 	check(light.Install(ctx, "rule", b.guest("server/guest"), own("light")))
+	check(light.Put(ctx, "guard", "builtin:guard", obj{"matcher": "Read"}).Expect(200)) // so that no flood is one long compilation
 	seconds := max(4/b.scale, 2)
 	measure := func(name string) (p99 time.Duration) {
 		var times []time.Duration

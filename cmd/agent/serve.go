@@ -77,10 +77,9 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.options.Store.Close()) }()
-	// Guest code cannot be preempted, so with one processor nothing would read requests meanwhile.
-	if runtime.GOMAXPROCS(0) == 1 {
-		runtime.GOMAXPROCS(2)
-	}
+	// The kernel lets a short request in sooner than Go does, when guests and the log keep every thread busy.
+	f.options.Processors = max(runtime.GOMAXPROCS(0), 2)
+	runtime.GOMAXPROCS(f.options.Processors + 2)
 	replica, err := server.New(ctx, f.options)
 	if err != nil {
 		return refusalAsUsage(err)
