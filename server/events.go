@@ -65,11 +65,8 @@ func (s *Server) admit(r *request, work func(judging) error) (err error) {
 			return tooMany(debt, "this tenant is over its ceiling of %d fuel a second: try again", p.ceiling.FuelPerSecond)
 		}
 	}
-	cost := time.Duration(min(max(r.ContentLength, 0), maxJSON)) * byteWork // the rest is charged as it arrives
-	if own > 1 {                                                            // one event at a time cannot crowd anybody
-		cost += eventWork
-	}
-	if err := t.pace(ctx, cost); err != nil {
+	// The rest of a larger body is charged as it arrives.
+	if err := t.pace(ctx, eventWork+time.Duration(min(max(r.ContentLength, 0), maxJSON))*byteWork); err != nil {
 		return err
 	}
 	return work(judging{s, t, p})
