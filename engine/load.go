@@ -188,8 +188,8 @@ func (h *hook) start(ctx context.Context, runtime *Runtime) (err error) {
 	}
 	h.spec.Function = h.Function
 	h.spec.Limits = sandbox.Limits{Timeout: h.Timeout, Memory: h.Memory, Fuel: h.Fuel}
-	// The tenant is in the key because a snapshot holds the seed of the guest's generator.
-	h.spec.Key = fmt.Sprintf("%q %s %s", h.Tenant, h.self, h.config)
+	// Tenants share no snapshot, because one holds the seed of the guest's generator.
+	h.spec.Key, h.spec.Owner = fmt.Sprintf("%s %s", h.self, h.config), h.Tenant
 	config, self, scheduler := h.config, h.self, h.scheduler
 	h.spec.Init = func() sandbox.Host { return newInitHost(config, self, nil, scheduler) }
 	h.program, err = runtime.sandbox.Start(ctx, h.spec)

@@ -256,3 +256,30 @@ func TestAHookThatShrugsOffAnOutageGivesNoPass(t *testing.T) {
 	assert.Equal(t, "block", acme.must(503, "POST", "/v1/events", servetest.Bash("ls")).Get("decision"))
 	assert.NotContains(t, acme.must(200, "GET", "/v1/decisions", nil).Body, "server.db")
 }
+
+func TestADatabaseThatTakesNoWritesLosesNothing(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	acme := r.add("acme", nil)
+	acme.answer("gate", obj{"decision": "block"})
+	acme.install("watch", fixture(t, "parrot"), obj{"events": []string{"SessionEnd"}})
+	db, err := sql.Open("sqlite", r.dsn+"?_busy_timeout=30000")
+	require.NoError(t, err)
+	defer func() { _ = db.Close() }()
+	alter := func(statement string) {
+		for _, table := range []string{"decisions", "outbox", "counters"} {
+			_, err := db.ExecContext(t.Context(), fmt.Sprintf(statement, table))
+			require.NoError(t, err)
+		}
+	}
+
+	alter("CREATE TRIGGER full_%s BEFORE INSERT ON %[1]s BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
+	assert.Equal(t, "block", acme.judge().Get("decision"))
+	acme.must(503, "POST", "/v1/events", obj{"hook_event_name": "SessionEnd"})
+	assert.Equal(t, "0", acme.must(200, "GET", "/v1/decisions", nil).Get("decisions.#"))
+	r.operator.must(200, "GET", "/v1/tenants/acme", nil)
+
+	alter("DROP TRIGGER full_%s")
+	assert.Equal(t, "1", acme.must(200, "GET", "/v1/decisions", nil).Get("decisions.#"))
+	eventually(t, "the usage is stored", func() bool { return acme.must(200, "GET", "/v1/usage", nil).Get("usage.blocks") == "1" })
+}

@@ -35,7 +35,7 @@ func (s *Server) listDecisions(r *request) error {
 	}
 	r.held += pageMemory
 	if err := s.store.FlushLog(r.ctx); err != nil {
-		return err
+		s.logFault("cannot write the log", err) // what is stored can still be read
 	}
 	filter.Tenant = t.id
 	page, err := s.store.Decisions(r.ctx, filter)
@@ -118,7 +118,7 @@ func (s *Server) getUsage(r *request) error { return s.replyTenant(r, http.Statu
 // replyTenant describes a tenant, with this replica's latest counts. token is set for a new one.
 func (s *Server) replyTenant(r *request, status int, id, token string) error {
 	if err := s.storeActivity(r.ctx); err != nil {
-		return err
+		s.logFault("cannot store usage", err) // with a full disk, the operator needs to see who fills it
 	}
 	info, err := s.directory.describe(r.ctx, id)
 	if err != nil {

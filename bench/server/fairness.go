@@ -47,10 +47,10 @@ func (b *bench) fairness() {
 	light := s.tenant("light", nil)
 	check(light.Install(ctx, "rule", b.guest("server/guest"), own("light")))
 	check(light.Put(ctx, "guard", "builtin:guard", obj{"matcher": "Read"}).Expect(200)) // so that no flood is one long compilation
-	seconds := max(4/b.scale, 2)
+	const seconds = 2
 	measure := func(name string) (p99 time.Duration) {
 		var times []time.Duration
-		for end := time.Now().Add(time.Duration(seconds) * time.Second); time.Now().Before(end); {
+		for end := time.Now().Add(seconds * time.Second); time.Now().Before(end); {
 			time.Sleep(2 * time.Millisecond)
 			start := time.Now()
 			check(expect(light, "light", len(times)%2 == 0))

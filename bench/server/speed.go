@@ -58,7 +58,7 @@ func (b *bench) rate(target servetest.Client, cpu func() float64) (float64, time
 		panic("the rule does not work: " + reply.Body)
 	}
 	before := cpu()
-	out := string(must(b.wrk(target, request{"POST", "/v1/events", []byte(event)}, 32, max(10/b.scale, 3)).Output()))
+	out := string(must(b.wrk(target, request{"POST", "/v1/events", []byte(event)}, 32, max(5/b.scale, 3)).Output()))
 	if strings.Contains(out, "Non-2xx") {
 		panic("some requests failed: " + out)
 	}

@@ -65,9 +65,13 @@ func (r *Runtime) trim(spared *module) {
 	}
 	// Of things used together, the cheapest to make again comes first.
 	var candidates []candidate
-	present := now()
+	present, weight := now(), r.ownerWeights()
 	r.eachModule(func(m *module) {
-		whole := m.heat.at(m.lastUsed, present)
+		var best float64
+		for key := range m.programs {
+			best = max(best, weight(key.owner))
+		}
+		whole := m.heat.at(m.lastUsed, present) * best
 		for i, in := range m.idle {
 			evict := func() bool { return m.evictInstance(in) }
 			if i < len(m.idle)-1 { // a spare one
@@ -78,7 +82,7 @@ func (r *Runtime) trim(spared *module) {
 		}
 		for _, p := range m.programs {
 			if at := p.lastUsed; p.state != nil && (m != spared || at != m.lastUsed) {
-				candidates = append(candidates, candidate{m, min(p.heat.at(at, present), whole), func() bool { return p.evictState(at) }})
+				candidates = append(candidates, candidate{m, min(p.heat.at(at, present)*weight(p.key.owner), whole), func() bool { return p.evictState(at) }})
 			}
 		}
 		if at := m.lastUsed; m != spared && m.code != nil {
@@ -97,6 +101,28 @@ func (r *Runtime) trim(spared *module) {
 			r.evictions.Add(1)
 		}
 		c.module.mu.Unlock()
+	}
+}
+
+// ownerWeights returns what each owner's uses count for. That falls quickly once what it
+// holds passes a quarter of the budget, so it cannot push out the others by keeping much busy.
+func (r *Runtime) ownerWeights() func(owner string) float64 {
+	held := map[string]int64{}
+	r.eachModule(func(m *module) {
+		shared := m.footprint()
+		if len(m.idle) > 0 {
+			shared += m.idle[0].accounted // spare ones go first anyway
+		}
+		for key, p := range m.programs {
+			held[key.owner] += shared / int64(len(m.programs))
+			if p.state != nil {
+				held[key.owner] += p.state.footprint()
+			}
+		}
+	})
+	return func(owner string) float64 {
+		over := max(4*float64(held[owner])/float64(r.budget), 1)
+		return 1 / (over * over)
 	}
 }
 

@@ -80,6 +80,27 @@ func TestTheLeastRecentlyUsedIsEvictedAndComesBack(t *testing.T) {
 	require.EqualValues(t, 21, r.Stats().Compilations)
 }
 
+func TestAnOwnerThatKeepsMuchBusyIsEvictedFirst(t *testing.T) {
+	r := testhost.Runtime(t, sandbox.Options{MemoryBudget: 4 << 20, CacheDir: t.TempDir()})
+	use := func(owner string, n, times int) *sandbox.Program {
+		spec := variant(t, fixture("scribble"), n)
+		spec.Owner = owner
+		p := testhost.Start(t, r, spec)
+		for range times {
+			testhost.Answer(t, p, "", quiet)
+		}
+		return p
+	}
+	modest := use("modest", 0, 20)
+	for n := 1; n <= 30; n++ {
+		use("greedy", n, 40)
+	}
+	require.Less(t, r.Stats().Modules, 30)
+	loads := r.Stats().CacheHits
+	testhost.Answer(t, modest, "", quiet)
+	require.Equal(t, loads, r.Stats().CacheHits)
+}
+
 func TestRunningCallsShareTheBudget(t *testing.T) {
 	r := testhost.Runtime(t, sandbox.Options{MemoryBudget: 64 << 20})
 	p := testhost.Start(t, r, testhost.Spec(fixture("hold"), quiet))

@@ -138,6 +138,17 @@ func (m *module) shed(keep int) {
 	}
 }
 
+// footprint is what the module's programs share, apart from instances. It needs the lock.
+func (m *module) footprint() (bytes int64) {
+	if m.code != nil {
+		bytes = m.code.footprint()
+	}
+	if m.base != nil {
+		bytes += heapFactor * m.base.Footprint()
+	}
+	return bytes
+}
+
 // unload frees all that the module holds, unless it is in use. It needs the lock.
 func (m *module) unload() {
 	if m.busy > 0 || m.code == nil {
@@ -147,10 +158,7 @@ func (m *module) unload() {
 	for _, p := range m.programs {
 		p.setState(nil)
 	}
-	freed := m.code.footprint()
-	if m.base != nil {
-		freed += heapFactor * m.base.Footprint()
-	}
+	freed := m.footprint()
 	m.code.close()
 	m.code, m.base = nil, nil
 	m.runtime.discard(freed)

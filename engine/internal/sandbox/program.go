@@ -27,8 +27,8 @@ type Program struct {
 }
 
 type programKey struct {
-	function, key string
-	limits        Limits
+	function, key, owner string
+	limits               Limits
 }
 
 func closed() error { return cannotLoad("the hook has been closed") }
@@ -49,7 +49,7 @@ func (r *Runtime) open(f *facts, how convention, spec Spec) (p *Program, ready b
 	r.unused = slices.DeleteFunc(r.unused, func(other *module) bool { return other == m })
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	key := programKey{how.entry, spec.Key, spec.Limits}
+	key := programKey{how.entry, spec.Key, spec.Owner, spec.Limits}
 	if p = m.programs[key]; p == nil {
 		p = &Program{module: m, key: key, how: how, starting: newGate()}
 		m.programs[key] = p

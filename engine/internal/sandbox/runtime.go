@@ -144,12 +144,14 @@ type Spec struct {
 	Limits
 	// Key must differ between specs whose initialisation could see different things.
 	Key string
+	// Owner is whose share of the memory budget the program counts against.
+	Owner string
 	// Init gives a fresh Host for each initialisation, also a later one after an eviction.
 	Init func() Host
 }
 
 // Start compiles or loads a module, initialises it and takes its snapshot. Specs that are equal
-// in digest, Function, Limits and Key share one Program, which each caller closes once.
+// in digest, Function, Limits, Key and Owner share one Program, which each caller closes once.
 func (r *Runtime) Start(ctx context.Context, spec Spec) (*Program, error) {
 	if spec.Timeout <= 0 || spec.Memory <= 0 || spec.Fuel <= 0 {
 		return nil, cannotLoad("timeout, memory and fuel must all be above zero")
