@@ -170,6 +170,10 @@ func (c *courier) drain(ctx context.Context, q *queue, now bool) (done progress,
 		}
 		now = false
 		q.tried.Store(true)
+		select {
+		case <-q.news: // this try answers it
+		default:
+		}
 		settled, err := c.deliver(ctx, q, d)
 		if err != nil {
 			return done, err

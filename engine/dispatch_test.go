@@ -201,6 +201,10 @@ func TestHarmlessVariantsReachTheHookInTheUsualForm(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, outcome.Context, again.Context, "an id and a time that are there stay")
 	}
+	const numbered = `{"hook_event_name":"Stop","event_id":1,"session_id":2,"timestamp":1798876800.5}`
+	outcome, err := e.Dispatch(t.Context(), []byte(numbered))
+	require.NoError(t, err)
+	require.Equal(t, numbered, outcome.Context)
 }
 
 func TestAGuestJudgesAllOfA16MiBEvent(t *testing.T) {

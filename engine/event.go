@@ -94,7 +94,9 @@ func (e *Engine) scan(raw []byte) (event, error) {
 			continue
 		}
 		text, isText := jsonscan.Text(member.Value)
-		if !isText && string(member.Value) != "null" {
+		if isNumber := member.Value[0]-'0' < 10; isNumber && field != &name && field != &parsed.tool {
+			text = member.Value // no routing depends on an id or a time
+		} else if !isText && string(member.Value) != "null" {
 			return parsed, fmt.Errorf("%s must be a string", member.Key)
 		}
 		*field = text

@@ -80,7 +80,7 @@ when = { "tool_input.command" = "*starve*" }
 	timeline, _ := w.Run(0, "log")
 	for _, line := range []string{
 		`pass +PreToolUse Bash  echo \\x1b\[2Jhi  \[rules\]\n`, `block +PreToolUse Bash  echo publish\n +rules: block: not publish\n`,
-		`hook failed +PreToolUse Bash  echo starve\n +starved: failed \(fuel\), counted as block`, `pass +PostToolUseFailure Bash  exit 7`, `no match +PreToolUse Glob`,
+		`hook failed +PreToolUse Bash  echo starve\n +starved: failed \(fuel\), counted as block: used up its fuel`, `pass +PostToolUseFailure Bash  exit 7`, `no match +PreToolUse Glob`,
 	} {
 		assert.Regexp(t, line, timeline)
 	}

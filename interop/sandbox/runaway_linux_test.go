@@ -62,7 +62,7 @@ func TestInteropRunawayGuestsStayWithinTheirBounds(t *testing.T) {
 	}
 	for guest, kind := range map[string]abi.Failure{
 		"bad-pointer": abi.FailTrap, "bulk-fill": abi.FailTimeout, "call-fan-out": abi.FailTimeout,
-		"extism-heap": abi.FailTrap, "flood-stderr": abi.FailOutput, "grow-memory": abi.FailMemory,
+		"extism-heap": abi.FailTrap, "flood-host": abi.FailTimeout, "flood-stderr": abi.FailOutput, "grow-memory": abi.FailMemory,
 		"grow-table": abi.FailMemory, "recursion": abi.FailStack, "sleep": abi.FailTimeout, "spin": abi.FailTimeout,
 	} {
 		timeout := "1m"

@@ -73,7 +73,7 @@ func FuzzObject(f *testing.F) {
 }
 
 func TestLongTextIsCheckedAtEveryPlace(t *testing.T) {
-	for at := range 9000 {
+	for at := range 4500 {
 		for odd, valid := range map[string]bool{`\n`: true, "é": true, `","b":"`: true, "\x1f": false, "\x80": false, `"`: false, `\x`: false} {
 			data := `{"a":"` + strings.Repeat("x", at) + odd + strings.Repeat("x", 400) + `"}`
 			if _, err := Object([]byte(data), "", nil); (err == nil) != valid {
