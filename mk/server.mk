@@ -8,7 +8,7 @@ interop-server:
 	$(call apt,pg_ctlcluster,postgresql)
 	go test -tags interop -count=1 ./interop/server
 
-# BENCH_SERVER=-short runs a tenth of it, and BENCH_SERVER="-only fairness" one part.
+# BENCH_SERVER=-short runs a tenth of the memory parts, and BENCH_SERVER="-only fairness" one part.
 bench-server: build
 	$(call apt,wrk,wrk)
 	cd bench && go run ./server -agent $(CURDIR)/bin/agent $(BENCH_SERVER)

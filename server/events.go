@@ -120,6 +120,7 @@ func (j judging) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, engine.ErrBadEvent):
+		j.tenant.charge(failureWork)
 		return invalid(err)
 	}
 	return j.server.refusalFor(err)

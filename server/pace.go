@@ -15,9 +15,9 @@ const (
 	queryWork = time.Millisecond
 	// byteWork covers reading, copying and collecting a body.
 	byteWork = 20 * time.Nanosecond
-	// recordByteWork covers storing a large record, and deleting it again.
-	recordByteWork = 100 * time.Nanosecond
-	// failureWork is for a hook that failed, whose instance may have to be made again.
+	// storedByteWork covers storing state or a large record, and deleting it again.
+	storedByteWork = 100 * time.Nanosecond
+	// failureWork is for input that is no event, and for a hook that failed, whose instance may be lost.
 	failureWork = time.Millisecond
 	// A change, or a search of the log, is charged changeFactor times what it took, up to maxChangeWork.
 	changeFactor  = 4
@@ -66,6 +66,6 @@ func (t *tenant) Record(record *engine.Record) {
 		t.server.store.Record(record)
 		return
 	}
-	t.charge(time.Duration(min(weight, store.MaxRecordBytes)) * recordByteWork)
+	t.charge(time.Duration(min(weight, store.MaxRecordBytes)) * storedByteWork)
 	t.share.Do(func() { t.server.store.RecordNow(record) })
 }

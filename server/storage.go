@@ -31,8 +31,11 @@ func (s *Server) hide(ctx context.Context, err error) error {
 	return s.refusalFor(err)
 }
 
-// tenantState is the store's [engine.State], as tenants' hooks see it.
-type tenantState struct{ *Server }
+// tenantState is the store's [engine.State], as a tenant's hooks see it.
+type tenantState struct {
+	*Server
+	tenant *tenant
+}
 
 func (s tenantState) Get(ctx context.Context, hook engine.HookID, key string) (json.RawMessage, error) {
 	value, err := s.store.State().Get(ctx, hook, key)
@@ -40,12 +43,25 @@ func (s tenantState) Get(ctx context.Context, hook engine.HookID, key string) (j
 }
 
 func (s tenantState) Set(ctx context.Context, hook engine.HookID, key string, value json.RawMessage, ttl time.Duration) error {
-	return s.hide(ctx, s.store.State().Set(ctx, hook, key, value, ttl))
+	return s.write(ctx, len(value), func() error { return s.store.State().Set(ctx, hook, key, value, ttl) })
 }
 
-func (s tenantState) Add(ctx context.Context, hook engine.HookID, key string, delta int64, ttl time.Duration) (int64, error) {
-	sum, err := s.store.State().Add(ctx, hook, key, delta, ttl)
-	return sum, s.hide(ctx, err)
+func (s tenantState) Add(ctx context.Context, hook engine.HookID, key string, delta int64, ttl time.Duration) (sum int64, _ error) {
+	err := s.write(ctx, 0, func() (err error) {
+		sum, err = s.store.State().Add(ctx, hook, key, delta, ttl)
+		return err
+	})
+	return sum, err
+}
+
+// write gives a tenant one place in the queue for the database, however many of its hooks want one.
+func (s tenantState) write(ctx context.Context, bytes int, write func() error) error {
+	if err := s.tenant.writing.lock(ctx); err != nil {
+		return err
+	}
+	defer s.tenant.writing.unlock()
+	s.tenant.charge(time.Duration(bytes) * storedByteWork)
+	return s.hide(ctx, write())
 }
 
 // tenantSessions is what the bridge remembers for a tenant.

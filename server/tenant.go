@@ -32,9 +32,10 @@ type tenant struct {
 	policy atomic.Pointer[policy]
 
 	// loading is held to make a policy, changing to edit the stored one, compiling while a
-	// child process works for this tenant, and searching while its log is read.
-	loading, changing, compiling, searching gate
-	refreshing, removed                     atomic.Bool
+	// child process works for this tenant, searching while its log is read, and writing while a
+	// hook stores state.
+	loading, changing, compiling, searching, writing gate
+	refreshing, removed                              atomic.Bool
 	// events and requests count those in progress.
 	events, requests atomic.Int64
 	// tokens has the hashes that the follower remembers, under its lock.
@@ -65,7 +66,7 @@ type policy struct {
 func (s *Server) newTenant(id string) *tenant {
 	return &tenant{
 		server: s, id: id, share: share{s.cpu.NewShare(), s.memory.NewAccount()},
-		loading: newGate(), changing: newGate(), compiling: newGate(), searching: newGate(),
+		loading: newGate(), changing: newGate(), compiling: newGate(), searching: newGate(), writing: newGate(),
 	}
 }
 
@@ -123,7 +124,7 @@ func (t *tenant) reload() error {
 	options := engine.Options{
 		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: p.operator.ProjectDir, KeepBroken: true,
 		Environ: func() []string { return s.options.Environ }, HideEnv: app.HostSecrets(), Model: p.operator.model,
-		State: tenantState{s}, Outbox: s.store.Outbox(), Recorder: t,
+		State: tenantState{s, t}, Outbox: s.store.Outbox(), Recorder: t,
 		Warn: func(message string) { s.log.Warn(message, "tenant", p.name) },
 	}
 	for _, hook := range p.operator.Hooks() {

@@ -39,7 +39,7 @@ type bench struct {
 func main() {
 	b := bench{scale: 1}
 	flag.StringVar(&b.agent, "agent", "../bin/agent", "the agent binary")
-	short := flag.Bool("short", false, "run a tenth of each part")
+	short := flag.Bool("short", false, "run a tenth of the memory parts")
 	only := flag.String("only", "throughput,fairness,tenants,modules,reloads", "the parts to run")
 	flag.StringVar(&b.floods, "floods", "", "in the fairness part, only the floods that match this regular expression")
 	soak := flag.Duration("soak", 0, "run mixed tenants for this long, and nothing else")
