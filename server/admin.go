@@ -1,12 +1,9 @@
 package server
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"net/http"
-
-	"github.com/wasmhooks/wasmhooks/config"
 )
 
 func (s *Server) listTenants(r *request) error {
@@ -25,15 +22,6 @@ func (s *Server) replyNamed(r *request, status int, token string) error {
 		return err
 	}
 	return s.replyTenant(r, status, tenant.ID, token)
-}
-
-// decode reads a small JSON object, for which an empty body will do.
-func (r *request) decode(into any) error {
-	body, err := r.text()
-	if err != nil || len(bytes.TrimSpace(body)) == 0 {
-		return err
-	}
-	return invalid(config.DecodeJSON(body, into))
 }
 
 // putTenant makes a tenant, or changes those of its ceilings that the body names.

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -40,13 +36,6 @@ type follower struct {
 	versions map[string]int64
 	tenants  map[string]*tenant
 	tokens   map[string]caller // by hash
-}
-
-// caller is the holder of a token.
-type caller struct {
-	kind TokenKind
-	// tenant is nil for the operator.
-	tenant *tenant
 }
 
 func (f *follower) init() {
@@ -111,43 +100,6 @@ func (f *follower) forgetTokens(t *tenant) {
 		delete(f.tokens, hash)
 	}
 	t.tokens = nil
-}
-
-var errNoToken = refuse(http.StatusUnauthorized, `the request has no valid token: send "Authorization: Bearer TOKEN", with one from the server's operator`)
-
-func (s *Server) authenticate(r *http.Request, age time.Duration) (caller, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return caller{}, errNoToken
-	}
-	if err := s.sync(r.Context(), age); err != nil {
-		return caller{}, err
-	}
-	f, hash := &s.follower, hashToken(token)
-	f.mu.RLock()
-	known, ok := f.tokens[hash]
-	seen := f.clock
-	f.mu.RUnlock()
-	if ok {
-		return known, nil
-	}
-	found, err := s.store.FindToken(r.Context(), hash)
-	switch {
-	case err != nil:
-		return caller{}, err
-	case found == nil:
-		return caller{}, errNoToken
-	case found.Tenant == "":
-		return caller{kind: TokenKind(found.Kind)}, nil
-	}
-	who := caller{kind: TokenKind(found.Kind), tenant: s.tenant(found.Tenant)}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	// A change since the token was read may have revoked it.
-	if _, kept := f.tokens[hash]; !kept && f.versions[found.Tenant] <= seen {
-		f.tokens[hash], who.tenant.tokens = who, append(who.tenant.tokens, hash)
-	}
-	return who, nil
 }
 
 func (s *Server) tenant(id string) *tenant {
@@ -229,10 +181,3 @@ func (s *Server) storeActivity(ctx context.Context) error {
 	}
 	return err
 }
-
-// gate is a lock that a context can give up waiting for.
-type gate struct{ *semaphore.Weighted }
-
-func newGate() gate                           { return gate{semaphore.NewWeighted(1)} }
-func (g gate) lock(ctx context.Context) error { return g.Acquire(ctx, 1) }
-func (g gate) unlock()                        { g.Release(1) }

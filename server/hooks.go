@@ -10,7 +10,6 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/textfile"
 	"github.com/wasmhooks/wasmhooks/server/internal/fair"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -56,16 +55,6 @@ func (s *Server) getHook(r *request) error {
 		return noHook(r.PathValue("name"))
 	}
 	return r.reply(http.StatusOK, json.RawMessage(stored.Hooks[i].Entry))
-}
-
-// text reads a small body that a person may have saved in a file.
-func (r *request) text() ([]byte, error) {
-	body, err := r.body(maxJSON)
-	if err != nil {
-		return nil, err
-	}
-	body, err = textfile.Decode(body)
-	return body, invalid(err)
 }
 
 func (r *request) entry() (*config.Hook, error) {

@@ -5,8 +5,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
-	"io"
 	"math"
 	"net/http"
 	"slices"
@@ -14,8 +12,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/wasmhooks/wasmhooks/config"
 )
 
 //go:embed openapi.json
@@ -148,70 +144,6 @@ func (s *Server) ready(r *request) error {
 		return err
 	}
 	return r.reply(http.StatusOK, object{"status": "ready"})
-}
-
-const (
-	// maxJSON bounds an entry, a secret or a ceiling.
-	maxJSON = 64 << 10
-	// bodyCopies is about how often a body is in memory at once, outside any guest.
-	bodyCopies = 4
-)
-
-// body reads the whole body. A large one is charged to the tenant as it arrives, so neither a
-// claimed length nor a slow sender takes memory that is not counted.
-func (r *request) body(limit int64) ([]byte, error) {
-	tooLarge := func() error {
-		return refuse(http.StatusRequestEntityTooLarge, "the body is over this request's limit of %s", config.Size(limit))
-	}
-	if r.ContentLength > limit {
-		return nil, tooLarge()
-	}
-	size := int64(4 << 10)
-	if r.ContentLength >= 0 {
-		size = min(r.ContentLength, maxJSON) + 1
-	}
-	data := make([]byte, 0, size)
-	for {
-		n, err := r.Body.Read(data[len(data):cap(data)])
-		switch data = data[:len(data)+n]; {
-		case int64(len(data)) > limit:
-			return nil, tooLarge()
-		case errors.Is(err, io.EOF):
-			return data, nil
-		case err != nil:
-			return nil, refuse(http.StatusBadRequest, "the body did not arrive whole within %s: send it again", bodyTime)
-		case len(data) < cap(data):
-			continue
-		}
-		if size = min(4*size, limit+1); r.ContentLength >= 0 {
-			size = min(size, r.ContentLength+1)
-		}
-		if r.tenant != nil {
-			if err := r.makeRoom(size); err != nil {
-				return nil, err
-			}
-		}
-		data = append(make([]byte, 0, size), data...)
-	}
-}
-
-// makeRoom charges the tenant for a body that grows to size bytes.
-func (r *request) makeRoom(size int64) error {
-	more := bodyCopies*size - r.held
-	if err := r.tenant.pace(r.ctx, time.Duration(more/bodyCopies)*byteWork); err != nil {
-		return err
-	}
-	if err := r.tenant.share.Hold(more); err != nil {
-		return err
-	}
-	r.held += more
-	return nil
-}
-
-func (r *request) releaseBody() {
-	if r.held > 0 {
-		_ = r.tenant.share.Hold(-r.held) // giving back never fails
-	}
 }
 
 // object is a JSON object on its way out.

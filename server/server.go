@@ -93,7 +93,7 @@ type Server struct {
 	operator atomic.Pointer[operatorPolicy]
 	follower follower
 
-	// life ends at Close, and work counts the goroutines and the engines that it waits for.
+	// life ends at Close, which waits for the goroutines in jobs and the engines in open.
 	life context.Context
 	end  context.CancelFunc
 	jobs sync.WaitGroup

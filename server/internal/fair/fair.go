@@ -21,9 +21,8 @@ const company = 3 * time.Second
 // CPU hands out turns. The tenant that has had the least time goes next. Time counts and not
 // fuel, since a guest could pick the instructions that are slowest for their price.
 //
-// Unless they are alone, busy tenants are kept off one processor. Guest code cannot be preempted, and
-// Go looks at the network only from an idle processor, so without that a short call would wait
-// for milliseconds before it could even ask for a turn.
+// Unless they are alone, busy tenants are kept off one processor. Without that, a short call would
+// wait for the end of one of the kernel's time slices before it could even ask for a turn.
 type CPU struct {
 	mu sync.Mutex
 	// free counts idle processors, and freeBusy those of them that a busy tenant may take.

@@ -104,7 +104,7 @@ func TestWorkIsPacedOnlyInCompany(t *testing.T) {
 		flooder, light := cpu.NewShare(), cpu.NewShare()
 		wait := func(share *Share, work time.Duration) time.Duration {
 			wait, ok := share.Pace(work)
-			assert.Equal(t, wait <= MaxPace, ok)
+			assert.Equal(t, wait <= maxPace, ok)
 			return wait
 		}
 		assert.Zero(t, wait(flooder, time.Hour)+wait(flooder, time.Hour))

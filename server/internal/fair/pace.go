@@ -5,13 +5,13 @@ import "time"
 const (
 	// paceBurst is the work that a tenant which has been quiet may bring at once.
 	paceBurst = 50 * time.Millisecond
-	// MaxPace is the longest wait that [Share.Pace] asks for.
-	MaxPace = 10 * time.Second
+	// maxPace is the longest wait that [Share.Pace] asks for.
+	maxPace = 10 * time.Second
 )
 
 // Pace accounts for work that cannot be done in a turn, such as reading a request, and returns
 // how long to wait before it. While other tenants are about, that keeps such work within the
-// processors that a busy tenant may use. If the wait would pass [MaxPace], nothing is accounted
+// processors that a busy tenant may use. If the wait would pass maxPace, nothing is accounted
 // for and ok is false.
 func (s *Share) Pace(work time.Duration) (wait time.Duration, ok bool) {
 	c := s.cpu
@@ -21,7 +21,7 @@ func (s *Share) Pace(work time.Duration) (wait time.Duration, ok bool) {
 		return 0, true
 	}
 	s.paced = max(s.paced, c.now-paceBurst)
-	if wait = max(s.paced-c.now, 0); wait > MaxPace {
+	if wait = max(s.paced-c.now, 0); wait > maxPace {
 		return wait, false
 	}
 	s.paced += work / time.Duration(c.forBusy)
