@@ -1,0 +1,56 @@
+#!/bin/sh
+# Usage: run.sh AGENT
+# Times each command from spawn to exit, at the usual size and far above it.
+set -eu
+PATH=$(dirname "$1"):$PATH
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# Go's own build tool is a real WASI command of over 20 MB.
+GOOS=wasip1 GOARCH=wasm go build -o "$scratch/large.wasm" cmd/go
+cd "$scratch"
+export HOME="$scratch" AGENT_HOME="$scratch/home" AGENT_RESIDENT=off AGENT_MODEL="script:$scratch/script.jsonl"
+agent init >/dev/null 2>&1
+
+event() { printf '{"hook_event_name":"PreToolUse","cwd":"%s","tool_name":"%s","tool_input":%s}\n' "$PWD" "$1" "$2"; }
+event Bash '{"command":"go test ./..."}' >small.json
+event Write "{\"file_path\":\"a.txt\",\"content\":\"$(yes 'total += price(item)\n' | tr -d '\n' | head -c 10485750)\"}" >large.json
+for i in $(seq 100); do
+	printf '[[hook]]\nname = "h%s"\nmodule = "builtin:guard"\nconfig = { protected_branches = ["b%s"] }\n' "$i" "$i"
+done >many.toml
+printf '[[hook]]\nmodule = "large.wasm"\nevents = ["Stop"]\n' >large.toml
+cat >script.jsonl <<'END'
+{"when": "list", "tool": "Bash", "input": {"command": "ls"}}
+{"text": "Done.", "repeat": true}
+{"judge": {"verdict": "done", "reason": "It is done."}}
+END
+yes '{"type":"user","message":{"role":"user","content":"Hello."}}' | head -n 1000 |
+	agent --input-format stream-json --conversation conv-long >/dev/null
+
+# row NAME COMMAND [OPTION...]
+row() {
+	name=$1 command=$2
+	shift 2
+	hyperfine --runs "${runs:-5}" --export-csv times.csv --command-name row "$@" "$command" >/dev/null 2>&1
+	awk -F, -v name="$name" 'NR == 2 { printf "| %s | %.0f |\n", name, $4 * 1000 }' times.csv
+}
+cold() { (runs=2 && row "$1, cold" "$2" --prepare 'rm -rf home/cache'); }
+
+printf '| command | median ms |\n|---|---|\n'
+row "--version" "agent --version"
+cold "check" "agent check"
+row "check" "agent check"
+row "eval, one command" "agent eval <small.json"
+row "eval, a 10 MiB write" "agent eval <large.json"
+row "eval, 100 hooks" "agent eval --config many.toml <small.json"
+row "-p, with one tool call" "agent -p list --yolo"
+row "-p, resuming 1,000 turns" "agent -p hello --conversation conv-long"
+row "goal set, met in one turn" "agent goal set hello"
+row "goal status" "agent goal status"
+row "log" "agent log"
+row "replay ID" "agent replay 1"
+row "flush" "agent flush"
+size="a $(($(wc -c <large.wasm) / 1000000)) MB module"
+row "inspect, $size" "agent inspect large.wasm"
+cold "check, $size" "agent check --config large.toml"
+row "check, $size" "agent check --config large.toml"

@@ -1,0 +1,6 @@
+BENCH += bench-commands
+.PHONY: bench-commands
+
+bench-commands: build
+	$(call apt,hyperfine,hyperfine)
+	sh bench/commands/run.sh $(CURDIR)/bin/agent
