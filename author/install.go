@@ -162,7 +162,7 @@ func (m *Module) pathFrom(file string) (string, error) {
 	}
 	dir := project.Resolve(here, filepath.Dir(file))
 	path := filepath.Join(project.Resolve(here, filepath.Dir(m.Source)), filepath.Base(m.Source))
-	if within, err := filepath.Rel(config.ProjectDir(dir), path); err == nil && filepath.IsLocal(within) {
+	if _, inside := project.Within(config.ProjectDir(dir), path); inside {
 		relative, err := filepath.Rel(dir, path)
 		return filepath.ToSlash(relative), err
 	}

@@ -163,15 +163,3 @@ func (c *call) Clock(monotonic bool) int64 {
 }
 
 func (c *call) Random(p []byte) { c.random.read(p) }
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wasmhooks/wasmhooks/internal/wait"
 )
 
 const (
@@ -94,16 +96,16 @@ func (c *courier) work(q *queue) {
 			progress, err := c.drain(c.working, q, hurried || !q.tried.Load())
 			switch {
 			case errors.Is(err, ErrLeased):
-				progress.wait = leasePoll
+				progress.delay = leasePoll
 			case err != nil:
 				if troubles++; troubles == 1 && c.waiting.Err() == nil {
 					c.engine.options.Warn(fmt.Sprintf("events for hook %q are waiting: %v", q.hook.Name, err))
 				}
-				progress.wait = backoff(troubles)
+				progress.delay = backoff(troubles)
 			default:
 				troubles = 0
 			}
-			if hurried = c.rest(q, progress.wait); progress.wait == 0 || c.waiting.Err() != nil {
+			if hurried = c.rest(q, progress.delay); progress.delay == 0 || c.waiting.Err() != nil {
 				break
 			}
 		}
@@ -111,14 +113,14 @@ func (c *courier) work(q *queue) {
 }
 
 // rest waits until the next try, and reports whether a new event has brought that forward.
-func (c *courier) rest(q *queue, wait time.Duration) (hurried bool) {
-	if !sleep(c.waiting, min(wait, hurriedRetry)) || wait <= hurriedRetry {
+func (c *courier) rest(q *queue, delay time.Duration) (hurried bool) {
+	if !wait.Sleep(c.waiting, min(delay, hurriedRetry)) || delay <= hurriedRetry {
 		return false
 	}
 	select {
 	case <-q.news:
 		return true
-	case <-time.After(wait - hurriedRetry):
+	case <-time.After(delay - hurriedRetry):
 	case <-c.waiting.Done():
 	}
 	return false
@@ -133,10 +135,10 @@ func (c *courier) stillNeeded(q *queue) bool {
 
 func backoff(tries int) time.Duration { return min(firstRetry<<min(tries-1, 16), lastRetry) }
 
-// progress is what a drain did. wait is the time to the next try, or zero if nothing is left.
+// progress is what a drain did. delay is the time to the next try, or zero if nothing is left.
 type progress struct {
 	settled int
-	wait    time.Duration
+	delay   time.Duration
 }
 
 // drain delivers a hook's events, in order and under its lease, until none is left or one has
@@ -155,8 +157,8 @@ func (c *courier) drain(ctx context.Context, q *queue, now bool) (done progress,
 			return done, err
 		}
 		// A wait longer than any back-off means that the clock was set back.
-		if wait := time.Until(d.Due); wait > 0 && wait <= lastRetry && !now {
-			done.wait = wait
+		if delay := time.Until(d.Due); delay > 0 && delay <= lastRetry && !now {
+			done.delay = delay
 			return done, nil
 		}
 		if !leased {
@@ -179,7 +181,7 @@ func (c *courier) drain(ctx context.Context, q *queue, now bool) (done progress,
 			return done, err
 		}
 		if !settled {
-			done.wait = backoff(q.failures)
+			done.delay = backoff(q.failures)
 			return done, nil
 		}
 		c.engine.options.Runtime.callers.forget(d)
@@ -197,7 +199,7 @@ func (c *courier) lease(ctx context.Context, id HookID) (_ context.Context, rele
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		defer cancel()
-		for sleep(held, leaseTime/4) && c.outbox.Lease(held, id, c.owner, leaseTime) == nil {
+		for wait.Sleep(held, leaseTime/4) && c.outbox.Lease(held, id, c.owner, leaseTime) == nil {
 		}
 	})
 	return held, func() {
@@ -273,12 +275,12 @@ func (e *Engine) Flush(ctx context.Context) (left int, err error) {
 func (c *courier) flush(ctx context.Context, q *queue) error {
 	for failures := 0; ; {
 		done, err := c.drain(ctx, q, true)
-		wait := leasePoll
+		delay := leasePoll
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, ErrLeased):
-		case err != nil || done.wait == 0:
+		case err != nil || done.delay == 0:
 			return err
 		default:
 			if done.settled > 0 {
@@ -287,9 +289,9 @@ func (c *courier) flush(ctx context.Context, q *queue) error {
 			if failures++; failures == maxFaults {
 				return nil
 			}
-			wait = backoff(failures)
+			delay = backoff(failures)
 		}
-		sleep(ctx, wait)
+		wait.Sleep(ctx, delay)
 	}
 }
 

@@ -26,8 +26,8 @@ func (c *call) authoriseRead(path string) (effect, error) {
 	var roots []string
 	for _, grant := range c.hook.Grant.Read {
 		root := realGrant(dir, absolute(dir, grant))
-		_, named := within(absolute(dir, grant), target)
-		_, real := within(root, target)
+		_, named := project.Within(absolute(dir, grant), target)
+		_, real := project.Within(root, target)
 		granted, roots = granted || named || real, append(roots, root)
 	}
 	if !granted {
@@ -55,7 +55,7 @@ func absolute(dir, path string) string {
 // realGrant follows the links in a granted path, but none inside the project, where an agent
 // or a pulled commit could point one anywhere.
 func realGrant(dir, grant string) string {
-	if relative, inside := within(dir, grant); inside {
+	if relative, inside := project.Within(dir, grant); inside {
 		return filepath.Join(project.Resolve("", dir), relative)
 	}
 	return project.Resolve("", grant)
@@ -64,7 +64,7 @@ func realGrant(dir, grant string) string {
 func readInside(roots []string, target string) ([]byte, error) {
 	real := project.Resolve("", target)
 	for _, root := range roots {
-		switch name, inside := within(root, real); {
+		switch name, inside := project.Within(root, real); {
 		case name == ".":
 			return readText(filepath.Dir(root), filepath.Base(root))
 		case inside:

@@ -65,7 +65,7 @@ func fillFile(argv []string, dir string, event []byte) ([]string, error) {
 			return nil, errors.New("the command uses {file}, but the event has no real_path")
 		}
 		file = project.Resolve(dir, file)
-		if _, inside := within(project.Resolve("", dir), file); !inside {
+		if _, inside := project.Within(project.Resolve("", dir), file); !inside {
 			return nil, errors.New("the command uses {file}, but the event's real_path is outside the project")
 		}
 		argv[i] = strings.ReplaceAll(arg, fileToken, file)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/internal/project"
 )
 
 // Matching runs outside the sandbox and cannot be interrupted, so the patterns are bounded instead.
@@ -212,12 +213,6 @@ func (c *condition) matches(value string, raw []byte, projectDir string) bool {
 	if stated := gjson.GetBytes(raw, "project_dir").Str; stated != "" {
 		projectDir = stated
 	}
-	relative, inside := within(projectDir, value)
-	return inside && doublestar.MatchUnvalidated(strings.TrimPrefix(c.glob, "./"), filepath.ToSlash(relative))
-}
-
-// within returns target relative to dir, if it is dir or lies below it.
-func within(dir, target string) (string, bool) {
-	relative, err := filepath.Rel(dir, target)
-	return relative, err == nil && filepath.IsLocal(relative)
+	relative, inside := project.Within(projectDir, value)
+	return inside && doublestar.MatchUnvalidated(strings.TrimPrefix(c.glob, "./"), relative)
 }

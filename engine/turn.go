@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/internal/wait"
 )
 
 // turn is one guest's dealings with the [Scheduler], in a call or while it initialises. It
@@ -45,7 +46,7 @@ func (t *turn) Yield(ctx context.Context, fuel int64) (time.Duration, error) {
 
 func (t *turn) Sleep(ctx context.Context, d time.Duration) {
 	if t.pause() == nil {
-		sleep(ctx, d)
+		wait.Sleep(ctx, d)
 	}
 	_, _ = t.resume(ctx) // if this fails, so does the next Yield
 }

@@ -2,7 +2,6 @@ package goal
 
 import (
 	"os"
-	"path/filepath"
 
 	"github.com/prometheus/procfs"
 
@@ -38,6 +37,6 @@ func startedHere(pid int, dir string) bool {
 	if err != nil || pid == os.Getpid() || target.Starttime < self {
 		return false
 	}
-	inside, err := filepath.Rel(project.Resolve("", dir), cwd)
-	return err == nil && filepath.IsLocal(inside)
+	_, inside := project.Within(project.Resolve("", dir), cwd)
+	return inside
 }

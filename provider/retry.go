@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/wasmhooks/wasmhooks/internal/wait"
 )
 
 const (
@@ -50,7 +52,7 @@ func withRetries(ctx context.Context, request Request, attempts int, try func() 
 		if !attempt.Retry {
 			return nil, attempt.Err
 		}
-		sleep(ctx, attempt.Delay)
+		wait.Sleep(ctx, attempt.Delay)
 	}
 	return nil, ctx.Err()
 }
@@ -73,16 +75,5 @@ func planRetry(attempt *Attempt, failure *Error, delay time.Duration) {
 func notify[T any](callback func(T), value T) {
 	if callback != nil {
 		callback(value)
-	}
-}
-
-// sleep waits for d, or until ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/wasmhooks/wasmhooks/internal/wait"
 )
 
 const (
@@ -67,7 +69,7 @@ func (s *script) next(request Request) (scriptReply, error) {
 }
 
 func (s *script) play(ctx context.Context, reply scriptReply, request Request) (*Response, error) {
-	if sleep(ctx, reply.delay); ctx.Err() != nil {
+	if wait.Sleep(ctx, reply.delay); ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	text := strings.ReplaceAll(reply.text, promptMark, lastPrompt(request.Messages))

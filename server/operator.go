@@ -11,6 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/wait"
 )
 
 // The sources in hooks' identities. Tenants can read them, so they name no file.
@@ -71,7 +72,7 @@ func (s *Server) followOperator(ctx context.Context) error {
 		return nil
 	}
 	// An editor may have emptied the file, and not yet written it again.
-	if settled, _ := s.readOperator(); !sleep(ctx, pollEvery) || settled.Changed() {
+	if settled, _ := s.readOperator(); !wait.Sleep(ctx, pollEvery) || settled.Changed() {
 		return nil
 	}
 	if err := s.loadOperator(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/wait"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -26,11 +27,11 @@ const (
 
 // pace waits until the tenant may bring the server so much more work.
 func (t *tenant) pace(ctx context.Context, work time.Duration) error {
-	wait, ok := t.share.Pace(work)
+	delay, ok := t.share.Pace(work)
 	if !ok {
-		return tooMany(wait, "this tenant is sending more than its share of the server: try again")
+		return tooMany(delay, "this tenant is sending more than its share of the server: try again")
 	}
-	if wait > 0 && !sleep(ctx, wait) {
+	if delay > 0 && !wait.Sleep(ctx, delay) {
 		return errTooSlow
 	}
 	return nil

@@ -170,8 +170,8 @@ func (p *Policy) absolute(path string) string {
 func (p *Policy) inDirs(call Call) bool {
 	target := p.target(call)
 	return target != "" && slices.ContainsFunc(p.Dirs, func(dir string) bool {
-		relative, err := filepath.Rel(project.Resolve(p.Cwd, dir), target)
-		return err == nil && filepath.IsLocal(relative)
+		_, inside := project.Within(project.Resolve(p.Cwd, dir), target)
+		return inside
 	})
 }
 
@@ -198,8 +198,8 @@ func (p *Policy) covers(pattern, path string, anyCase bool) bool {
 	if anyCase {
 		root, rest, path = strings.ToLower(root), strings.ToLower(rest), strings.ToLower(path)
 	}
-	relative, err := filepath.Rel(root, path)
-	if err != nil || path == "" || !filepath.IsLocal(relative) {
+	relative, inside := project.Within(root, path)
+	if path == "" || !inside {
 		return false
 	}
 	for relative = filepath.ToSlash(relative); !doublestar.MatchUnvalidated(rest, relative); {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wasmhooks/wasmhooks/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/project"
 )
 
 const (
@@ -45,14 +45,14 @@ func (s *Set) target(tool string, in input, key string) (target, error) {
 }
 
 func (t target) readAccess() Access {
-	if _, ok := within(t.set.options.ProjectDir, t.path); ok {
+	if _, ok := project.Within(t.set.options.ProjectDir, t.path); ok {
 		return ReadsProject
 	}
 	return Anything
 }
 
 func (t target) editAccess() Access {
-	relative, ok := within(t.set.options.ProjectDir, t.path)
+	relative, ok := project.Within(t.set.options.ProjectDir, t.path)
 	if !ok {
 		return Anything
 	}
@@ -64,12 +64,6 @@ func (t target) editAccess() Access {
 		}
 	}
 	return EditsProject
-}
-
-// within returns path relative to dir, with slashes, if it is dir or lies below it.
-func within(dir, path string) (string, bool) {
-	relative, err := filepath.Rel(dir, path)
-	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative)
 }
 
 // openRegular refuses what is not a regular file, since opening a pipe can hang and opening a

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/wasmhooks/wasmhooks/internal/project"
 )
 
 const maxIgnoreRules = 5000
@@ -24,7 +26,7 @@ type ignoreRule struct {
 // rulesAbove reads the files between the project's folder and root, without root's own.
 func rulesAbove(ctx context.Context, root target) (rules ignoreRules) {
 	dir := root.set.options.ProjectDir
-	if relative, ok := within(dir, root.path); ok && relative != "." {
+	if relative, ok := project.Within(dir, root.path); ok && relative != "." {
 		for name := range strings.SplitSeq(relative, "/") {
 			rules, dir = rules.with(ctx, dir), filepath.Join(dir, name)
 		}

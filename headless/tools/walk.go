@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/wasmhooks/wasmhooks/internal/project"
 )
 
 // Matching takes time exponential in the number of {a,b} groups.
@@ -119,7 +121,7 @@ func (w *walker) report(out *page, nothing string) Result {
 
 // display names path as the model can pass it back.
 func (s *Set) display(path string) string {
-	if relative, ok := within(s.realDir, path); ok {
+	if relative, ok := project.Within(s.realDir, path); ok {
 		return relative
 	}
 	return path
