@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,6 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/wasmhooks/wasmhooks/headless/wire"
+
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
 // eval returns the decision for each line, and the whole output.
@@ -186,4 +189,19 @@ func TestEvalEndsWhenNobodyReads(t *testing.T) {
 	require.NoError(t, reader.Close())
 	err := newScene(t).open(Options{Ephemeral: true}).Eval(t.Context(), endlessEvents{}, writer)
 	require.ErrorIs(t, err, io.ErrClosedPipe)
+}
+
+func TestHooksNeedNothingButTheBinary(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Run(0, "init")
+	moved := filepath.Join(t.TempDir(), "moved agent")
+	require.NoError(t, exec.Command("cp", testkit.Agent(t), moved).Run())
+
+	cmd := exec.CommandContext(t.Context(), moved, "eval")
+	cmd.Dir, cmd.Env = s.Dir, []string{"AGENT_HOME=" + s.Home, "PATH=" + t.TempDir()}
+	cmd.Stdin = strings.NewReader(strings.Replace(bashEvent, "ls", "git reset --hard", 1))
+	out, err := cmd.Output()
+	require.NoError(t, err)
+	assert.Equal(t, `["block",[]]`, gjson.GetBytes(out, "[decision,hooks.#.failure]").Raw)
 }
