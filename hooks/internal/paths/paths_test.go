@@ -142,9 +142,9 @@ func TestShellStaysInside(t *testing.T) {
 }
 
 func TestConfig(t *testing.T) {
-	judge := load(t, `{"allow": ["/tmp", "../shared", "hooks/plugin.wasm"], "allow_read": ["~/docs"], "read_only": ["migrations/*.sql", "go.sum"], "secret_files": ["config/prod.yml"]}`)
+	judge := load(t, `{"allow": ["/tmp", "../common", "hooks/plugin.wasm"], "allow_read": ["~/docs"], "read_only": ["migrations/*.sql", "go.sum"], "secret_files": ["config/prod.yml"]}`)
 	for path, want := range map[string]string{
-		"/tmp/a/b": "", "../shared/x": "", "hooks/plugin.wasm": "", "../shared-old/x": outside, "../shared/.env": secret, "~/docs/a": outside,
+		"/tmp/a/b": "", "../common/x": "", "hooks/plugin.wasm": "", "../common-old/x": outside, "../common/.env": secret, "~/docs/a": outside,
 		"migrations/1.sql": "read-only", "tools/go.sum": "read-only", "config/prod.yml": secret,
 	} {
 		hooktest.Blocks(t, judge(file("Write", path)), want, path)
