@@ -6,6 +6,7 @@ SOAK ?= 10m
 
 interop-server:
 	$(call apt,pg_ctlcluster,postgresql)
+	$(call apt,curl,curl)
 	go test -tags interop -count=1 ./interop/server
 
 # BENCH_SERVER=-short runs a tenth of the memory parts, and BENCH_SERVER="-only fairness" one part.

@@ -3,7 +3,6 @@ package main
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -49,17 +48,23 @@ func blocks(language, page string) []string {
 	return captures("(?ms)^```"+language+"\n(.*?)^```$", page)
 }
 
-func TestTheReadmesCommandsRun(t *testing.T) {
-	w := testkit.NewWorkspace(t)
-	script := strings.Join(blocks("sh", sources(t, "README.md")[filepath.Join(testkit.Root(), "README.md")]), "")
-	cmd := exec.CommandContext(t.Context(), "sh", "-e", "-c", script)
-	cmd.Dir, cmd.Env = w.Dir, append(w.Env, "PATH="+filepath.Dir(testkit.Agent(t))+string(os.PathListSeparator)+os.Getenv("PATH"))
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	require.Contains(t, string(out), `{"decision":"block"`)
+func TestTheManualsCommandsRun(t *testing.T) {
+	pages := sources(t, "*.md")
+	for page, want := range map[string]string{
+		"README.md":             `{"decision":"block"`,
+		"docs/configuration.md": `{"decision":"pass"`, // it has no agent.toml here
+		"docs/hosts.md":         ".claude/settings.json",
+		"docs/records.md":       "1.0 GiB",
+		"docs/sdks.md":          "export LETTA_CLI_PATH=",
+	} {
+		t.Run(page, func(t *testing.T) {
+			script := strings.Join(blocks("sh", pages[filepath.Join(testkit.Root(), page)]), "")
+			require.Contains(t, testkit.NewWorkspace(t).Shell(script), want)
+		})
+	}
 }
 
-// Most of these need a model, a server or a registry to run, and are run with one in interop.
+// This also covers those that cannot run without a real model or another machine.
 func TestTheManualsCommandsParse(t *testing.T) {
 	for path, page := range sources(t, "*.md") {
 		t.Run(filepath.Base(path), func(t *testing.T) {

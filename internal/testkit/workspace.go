@@ -53,6 +53,18 @@ func (w *Workspace) Run(status int, args ...string) (stdout, stderr string) {
 	return w.Start(args...).Wait(status)
 }
 
+// Shell runs a script with the agent on its PATH, requires that each command succeeds, and
+// returns all that they print.
+func (w *Workspace) Shell(script string) string {
+	w.t.Helper()
+	cmd := exec.CommandContext(w.t.Context(), "sh", "-e", "-c", script)
+	cmd.Dir = w.Dir
+	cmd.Env = append(slices.Clone(w.Env), "PATH="+filepath.Dir(Agent(w.t))+string(os.PathListSeparator)+os.Getenv("PATH"))
+	out, err := cmd.CombinedOutput()
+	require.NoError(w.t, err, "%s", out)
+	return string(out)
+}
+
 // Started is an agent that is running.
 type Started struct {
 	*exec.Cmd
