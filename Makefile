@@ -11,6 +11,8 @@ apt = command -v $(1) >/dev/null || { $(SUDO) apt-get update -qq && $(SUDO) env 
 
 NODE := $(TOOLS)/node/bin/node
 LINTER := $(TOOLS)/lint/bin/golangci-lint
+# A shared cache holds other checkouts' paths, and gives false findings once one is deleted.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: build demo test lint interop bench chart
 
