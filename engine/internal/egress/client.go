@@ -46,7 +46,8 @@ type Request struct {
 	MaxBody int64
 }
 
-// Check reports what [Client.Do] would refuse before it sends anything.
+// Check reports what [Client.Do] would refuse before it sends anything. It leaves Method and URL
+// as they will be sent.
 func (r *Request) Check() error {
 	r.Method = strings.ToUpper(cmp.Or(r.Method, http.MethodGet))
 	if !slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}, r.Method) {
@@ -68,8 +69,11 @@ func (r *Request) Check() error {
 	if err != nil {
 		return errors.New("the URL is malformed")
 	}
-	_, err = r.checkURL(parsed)
-	return err
+	if _, err := r.checkURL(parsed); err != nil {
+		return err
+	}
+	r.URL = parsed.String()
+	return nil
 }
 
 func (r *Request) checkURL(u *url.URL) (Prefix, error) {
@@ -100,6 +104,7 @@ func (r *Request) checkRedirect(next *http.Request, via []*http.Request) error {
 	case r.HasSecrets && !first.sameOrigin(target):
 		return refusal{fmt.Errorf("a redirect to %s is refused, since the request holds a secret", next.URL.Host)}
 	}
+	next.Host = next.URL.Host
 	next.Header.Del("Referer")
 	return nil
 }

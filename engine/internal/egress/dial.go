@@ -39,7 +39,7 @@ func isPublic(address netip.Addr) bool {
 func (r *Request) mayReach(host, port string, address netip.Addr) bool {
 	if r.PublicOnly {
 		return isPublic(address) || slices.ContainsFunc(r.PublicExcept, func(p Prefix) bool {
-			return p.port == port && p.host == strings.ToLower(host)
+			return p.port == port && p.host == host
 		})
 	}
 	return isPublic(address) || slices.ContainsFunc(r.Allowed, func(p Prefix) bool {
