@@ -69,7 +69,7 @@ func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
 	if _, err := c.resume(ctx); err != nil {
 		return abi.Verdict{}, canceled(err)
 	}
-	result, err := program.Call(ctx, h.disarmJSON(c.trial.event.raw), c)
+	result, err := program.Call(ctx, h.owner(c.trial.engine.dir(ctx)), h.disarmJSON(c.trial.event.raw), c)
 	var verdict abi.Verdict
 	if err == nil { // still in the guest's turn, since a verdict can be large
 		verdict, err = parseVerdict(h.restoreJSON(result.Verdict), len(c.trial.event.raw))

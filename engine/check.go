@@ -16,7 +16,8 @@ func (h *Hook) Check() error {
 	return cmp.Or(unloaded.settleEvents(), unloaded.settleLimits(), unloaded.checkGrant())
 }
 
-// Inspect is the function of that name, remembered by digest in memory and in the disk cache.
+// Inspect is the function of that name without a look at the function bodies. It is remembered by
+// digest, in memory and in the disk cache.
 func (r *Runtime) Inspect(wasm []byte) (ModuleInfo, error) {
 	load := func(context.Context) ([]byte, error) { return wasm, nil }
 	return describe(r.sandbox.Describe(context.Background(), sandbox.Source{Load: load}))

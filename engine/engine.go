@@ -147,13 +147,13 @@ func (e *Engine) loadHooks(ctx context.Context) error {
 			return &LoadError{spec.ID(), errors.New("another hook has this name: give each its own")}
 		}
 		seen[spec.ID()] = true
-		e.hooks = append(e.hooks, &hook{Hook: spec, scheduler: e.options.Scheduler})
+		e.hooks = append(e.hooks, &hook{Hook: spec, tenant: e.options.Tenant + "/" + spec.Tenant, scheduler: e.options.Scheduler})
 	}
 	var loading errgroup.Group
 	loading.SetLimit(runtime.GOMAXPROCS(0))
 	for _, h := range e.hooks {
 		loading.Go(func() error {
-			h.load(ctx, e.options.Runtime)
+			h.load(ctx, e.options.Runtime, e.options.Dir)
 			return nil
 		})
 	}

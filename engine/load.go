@@ -27,6 +27,8 @@ type hook struct {
 	filter       filter
 	observes     bool
 
+	// tenant names both the engine's tenant and the hook's, since an embedder may set either.
+	tenant       string
 	scheduler    Scheduler
 	spec         sandbox.Spec
 	program      *sandbox.Program
@@ -41,7 +43,7 @@ type hook struct {
 }
 
 // load goes as far as it can, so that a broken hook still knows which events it would judge.
-func (h *hook) load(ctx context.Context, runtime *Runtime) {
+func (h *hook) load(ctx context.Context, runtime *Runtime, dir string) {
 	var moduleErr error
 	switch {
 	case h.Func != nil:
@@ -53,7 +55,7 @@ func (h *hook) load(ctx context.Context, runtime *Runtime) {
 	}
 	err := cmp.Or(moduleErr, h.settleEvents(), h.settleLimits(), h.checkGrant())
 	if err == nil && h.Broken == nil && h.Func == nil {
-		err = h.start(ctx, runtime)
+		err = h.start(ctx, runtime, dir)
 	}
 	if h.Broken == nil && err != nil {
 		h.Broken, h.loadErr = err, err
@@ -171,7 +173,7 @@ func (h *hook) checkGrant() error {
 	return nil
 }
 
-func (h *hook) start(ctx context.Context, runtime *Runtime) (err error) {
+func (h *hook) start(ctx context.Context, runtime *Runtime, dir string) (err error) {
 	if h.config = json.RawMessage("{}"); len(h.Config) > 0 {
 		if h.config, err = plainjson.Marshal(h.Config); err != nil {
 			return fmt.Errorf("config: %w", err)
@@ -189,11 +191,16 @@ func (h *hook) start(ctx context.Context, runtime *Runtime) (err error) {
 	h.spec.Function = h.Function
 	h.spec.Limits = sandbox.Limits{Timeout: h.Timeout, Memory: h.Memory, Fuel: h.Fuel}
 	// Tenants share no snapshot, because one holds the seed of the guest's generator.
-	h.spec.Key, h.spec.Owner = fmt.Sprintf("%s %s", h.self, h.config), h.Tenant
+	h.spec.Key, h.spec.Owner = fmt.Sprintf("%s %s", h.self, h.config), h.owner(dir)
 	config, self, scheduler := h.config, h.self, h.scheduler
 	h.spec.Init = func() sandbox.Host { return newInitHost(config, self, nil, scheduler) }
 	h.program, err = runtime.sandbox.Start(ctx, h.spec)
 	return err
+}
+
+// owner is whose events the hook is given in the project at dir.
+func (h *hook) owner(dir string) sandbox.Owner {
+	return sandbox.Owner{Tenant: h.tenant, Project: dir}
 }
 
 func (h *hook) close() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -90,4 +91,21 @@ func TestImportingTheEngineBringsNothingHeavy(t *testing.T) {
 	for _, heavy := range []string{"sqlite", "pgx", "anthropic", "openai", "cobra", "extism"} {
 		require.NotContains(t, string(imports), heavy)
 	}
+}
+
+// The module's instances never change owner, so their number is that of the owners.
+func TestTwoProjectsAreTwoOwners(t *testing.T) {
+	wasm, err := os.ReadFile("internal/sandbox/testdata/may-change-a-table.wasm")
+	require.NoError(t, err)
+	runtime, err := engine.NewRuntime(engine.RuntimeOptions{})
+	require.NoError(t, err)
+	defer func() { _ = runtime.Close(t.Context()) }()
+	for _, options := range []engine.Options{{Dir: "/one"}, {Dir: "/two"}, {Dir: "/one", Tenant: "other"}, {Dir: "/one"}} {
+		options.Runtime, options.Hooks = runtime, []engine.Hook{{Name: "shared", Wasm: wasm, Events: everyEvent()}}
+		e, err := engine.New(t.Context(), options)
+		require.NoError(t, err)
+		defer func() { _ = e.Close(t.Context()) }()
+		require.Equal(t, abi.Pass, dispatch(t, e, abi.PreToolUse, nil).Decision)
+	}
+	require.Equal(t, 3, runtime.Stats().Instances)
 }

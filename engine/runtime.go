@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/compiler"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
 )
 
@@ -27,7 +28,15 @@ type RuntimeOptions struct {
 	CopyMemory bool
 	// Extism is extism.New() to run Extism plug-ins, which are refused without it.
 	Extism Plugins
+	// Compiler compiles each module in a child process, under limits of time and memory. The child
+	// is this same program, which exits before it reaches main. Set it unless you trust every
+	// module: without it, a small one can take minutes and gigabytes to load, or end the process.
+	Compiler *Compiler
 }
+
+// Compiler has the limits of the child process that compiles a module. The zero value has the
+// defaults.
+type Compiler = compiler.Child
 
 // Runtime holds compiled modules and their instances, which engines share. It is safe for
 // concurrent use.
@@ -44,6 +53,7 @@ func NewRuntime(options RuntimeOptions) (*Runtime, error) {
 		CacheBudget:  options.CacheBudget,
 		CopyMemory:   options.CopyMemory,
 		Plugins:      options.Extism,
+		Child:        options.Compiler,
 	})
 	if err != nil {
 		return nil, err

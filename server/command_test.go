@@ -81,7 +81,6 @@ func TestTenantCommands(t *testing.T) {
 	acme.install("gate", fixture(t, "runaway/remembers"), nil)
 	metrics := holder(t, w, process.URL, "token", "--kind", "metrics").must(200, "GET", "/metrics", nil).Body
 	assert.Contains(t, metrics, "wasmhooks_compilations_total 2\n")
-	assert.Contains(t, metrics, "wasmhooks_local_compilations_total 0\n")
 	w.Run(0, "tenant", "remove", "acme")
 	acme.must(401, "POST", "/v1/events", servetest.Bash("ls"))
 }

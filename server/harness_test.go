@@ -47,7 +47,7 @@ func startAt(t *testing.T, dsn string, adjust ...func(*Options)) *replica {
 	database, err := store.Open(t.Context(), dsn)
 	require.NoError(t, err)
 	options := Options{
-		Store: database, CacheDir: testkit.CacheDir(), Compiler: []string{testkit.Agent(t), "compile-module"},
+		Store: database, CacheDir: testkit.CacheDir(),
 		Environ: []string{"HOST_SECRET=the-operators-own"}, Log: slog.New(slog.DiscardHandler),
 	}
 	for _, change := range adjust {

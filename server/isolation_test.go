@@ -208,3 +208,18 @@ func TestATenantsPathsAreNotLookedUp(t *testing.T) {
 	assert.NotContains(t, acme.must(200, "POST", "/v1/hosts/claude-code", read).Body, "deny")
 	assert.NotContains(t, acme.must(200, "GET", "/v1/decisions", nil).Body, "/the/servers")
 }
+
+// Alice's hook starts with more memory than Bob's, and they share the module's one instance.
+func TestATenantFindsNothingOfAnothersEventInItsMemory(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	bob, alice := r.add("bob", nil), r.add("alice", nil)
+	bob.install("leak", fixture(t, "runaway/leak"), nil)
+	alice.install("leak", fixture(t, "runaway/leak"), obj{"config": obj{"big": true}})
+	for range 3 {
+		bob.judge()
+		alice.must(200, "POST", "/v1/events", servetest.Bash("only for alice"))
+		answer := bob.must(200, "POST", "/v1/events", servetest.Bash(strings.Repeat("x", 700)))
+		assert.Equal(t, "pass", answer.Get("decision"), answer.Body)
+	}
+}

@@ -15,7 +15,7 @@ import (
 type metrics struct {
 	handler                    http.Handler
 	events, failures, refusals *prometheus.CounterVec
-	faults, compilations       prometheus.Counter
+	faults                     prometheus.Counter
 	seconds                    prometheus.Histogram
 }
 
@@ -38,15 +38,14 @@ func newMetrics(s *Server) *metrics {
 	gauge("modules_warm", "Compiled modules in memory.", func() int64 { return int64(s.runtime.Stats().Modules) })
 	gauge("instances", "Instances, idle and busy.", func() int64 { return int64(s.runtime.Stats().Instances) })
 	total("module_loads_total", "Modules read from the disk cache.", func() int64 { return s.runtime.Stats().CacheHits })
-	total("local_compilations_total", "Modules compiled in the server's own process.", func() int64 { return s.runtime.Stats().Compilations })
+	total("compilations_total", "Child processes started to compile a module.", func() int64 { return s.runtime.Stats().Compilations })
 	total("evictions_total", "Modules, snapshots and instances that the budget evicted.", func() int64 { return s.runtime.Stats().Evictions })
 	return &metrics{
-		handler:      promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
-		events:       add.NewCounterVec(counter("events_total", "Events that got a verdict."), []string{"tenant", "decision"}),
-		failures:     add.NewCounterVec(counter("hook_failures_total", "Failed calls of enforcing hooks."), []string{"kind"}),
-		refusals:     add.NewCounterVec(counter("refusals_total", "Requests that were refused."), []string{"status"}),
-		faults:       add.NewCounter(counter("faults_total", "The server's own errors, which its log describes.")),
-		compilations: add.NewCounter(counter("compilations_total", "Child processes started to compile a module.")),
+		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		events:   add.NewCounterVec(counter("events_total", "Events that got a verdict."), []string{"tenant", "decision"}),
+		failures: add.NewCounterVec(counter("hook_failures_total", "Failed calls of enforcing hooks."), []string{"kind"}),
+		refusals: add.NewCounterVec(counter("refusals_total", "Requests that were refused."), []string{"status"}),
+		faults:   add.NewCounter(counter("faults_total", "The server's own errors, which its log describes.")),
 		seconds: add.NewHistogram(prometheus.HistogramOpts{
 			Name: "event_seconds", Help: "Time to a verdict, with waits for a turn.", Buckets: prometheus.ExponentialBuckets(25e-6, 4, 11),
 		}),

@@ -15,8 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
@@ -42,7 +40,7 @@ const (
 	maxEvents = 2048
 )
 
-// Options configure a [Server]. It needs Store, CacheDir and Compiler.
+// Options configure a [Server]. It needs Store and CacheDir.
 type Options struct {
 	// Store outlives the server.
 	Store *store.Store
@@ -58,11 +56,9 @@ type Options struct {
 	Processors int
 	// Memory is the budget of the whole process, and Cache that of CacheDir, in bytes.
 	Memory, Cache int64
-	// CacheDir carries compiled code from the compiler's process to this one.
+	// CacheDir keeps compiled code.
 	CacheDir string
-	// Compiler is the command that makes this same program call [Compile].
-	Compiler []string
-	// CompileTime and CompileMemory bound that program, whose memory is outside the budget.
+	// CompileTime and CompileMemory bound a child process that compiles, whose memory is outside the budget.
 	CompileTime   time.Duration
 	CompileMemory int64
 
@@ -82,7 +78,6 @@ type Server struct {
 
 	cpu       *fair.CPU
 	memory    *fair.Memory
-	compiling *semaphore.Weighted
 	events    atomic.Int64 // in progress
 	lastFault atomic.Int64
 	draining  atomic.Bool
@@ -107,12 +102,13 @@ func New(ctx context.Context, options Options) (_ *Server, err error) {
 	}
 	s := &Server{
 		options: options, store: options.Store, directory: Directory{options.Store}, log: options.Log,
-		cpu: fair.NewCPU(options.Processors), compiling: semaphore.NewWeighted(int64(max(2, options.Processors/4))),
+		cpu: fair.NewCPU(options.Processors),
 	}
 	s.ballast = make([]byte, options.Memory/32)
 	s.follower.init()
 	s.runtime, err = app.NewRuntime(environ.Getenv(options.Environ), engine.RuntimeOptions{
 		CacheDir: options.CacheDir, CacheBudget: options.Cache,
+		Compiler: &engine.Compiler{Timeout: options.CompileTime, Memory: options.CompileMemory, LowPriority: true},
 		// The rest is for the program itself, and for the log on its way to the database.
 		MemoryBudget: options.Memory - max(options.Memory/10, 80<<20),
 	})
@@ -152,12 +148,12 @@ func (o *Options) complete() error {
 		o.Environ = os.Environ()
 	}
 	switch {
-	case o.Store == nil || o.CacheDir == "" || len(o.Compiler) == 0:
-		return errors.New("a server needs a Store, a CacheDir and a Compiler")
+	case o.Store == nil || o.CacheDir == "":
+		return errors.New("a server needs a Store and a CacheDir")
 	case o.Memory < minMemory:
 		return fmt.Errorf("a memory budget of %s is too small: give at least %s", config.Size(o.Memory), config.Size(minMemory))
 	}
-	// Without the cache, what the child compiled would have to be compiled here again.
+	// Without the cache, every module that is evicted would have to be compiled again.
 	err := os.MkdirAll(o.CacheDir, 0o700)
 	if err == nil {
 		var probe string

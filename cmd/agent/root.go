@@ -51,7 +51,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand(), newGoalCommand())
 	root.AddCommand(newNewCommand(), newBuildCommand(), newTestCommand(), newInspectCommand(), newSchemaCommand(), newPushCommand(), newAddCommand())
 	root.AddCommand(newWrapCommand())
-	root.AddCommand(newServeCommand(), newTenantCommand(), newCompileCommand())
+	root.AddCommand(newServeCommand(), newTenantCommand())
 	addCompletion(root)
 	return root
 }

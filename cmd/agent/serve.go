@@ -22,8 +22,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/server"
 )
 
-const compileCommand = "compile-module"
-
 type serveFlags struct {
 	database                     databaseFlag
 	listen, cert, key, logFormat string
@@ -111,12 +109,7 @@ func (f *serveFlags) complete(cmd *cobra.Command) error {
 	} else if o.CacheDir == "" {
 		return fmt.Errorf("%w, or pass --cache-dir", err)
 	}
-	self, err := os.Executable()
-	if runtime.GOOS == "linux" && err == nil {
-		self = "/proc/self/exe" // stays this version when an upgrade replaces the file
-	}
-	o.Compiler = []string{self, compileCommand}
-	return err
+	return nil
 }
 
 func (f *serveFlags) listener(ctx context.Context) (_ net.Listener, scheme string, _ error) {
@@ -139,17 +132,4 @@ func (f *serveFlags) listener(ctx context.Context) (_ net.Listener, scheme strin
 		return tls.NewListener(listener, secure), "https", nil
 	}
 	return listener, "http", nil
-}
-
-func newCompileCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     compileCommand,
-		Short:   "Compile one upload for agent serve, which runs this by itself",
-		Example: "  agent serve",
-		Hidden:  true,
-		Args:    usageArgs(cobra.NoArgs),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return server.Compile(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
-		},
-	}
 }

@@ -12,14 +12,13 @@ package extism
 import (
 	"context"
 	"errors"
-	"fmt"
-	"reflect"
 
 	sdk "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/engine/internal/wazeropatch"
 )
 
 // New returns the value for the Extism field of engine.RuntimeOptions.
@@ -60,9 +59,9 @@ func (l linked) Instantiate(ctx context.Context) (api.Module, sandbox.Kernel, er
 // plug-in's memory or globals, and there is no metering or snapshot without them. Its wrapper
 // around host functions would also double the cost of each word that a plug-in reads.
 func field[T any](owner any, name string) (value T, err error) {
-	found := reflect.ValueOf(owner).Elem().FieldByName(name)
-	if !found.IsValid() || found.Type() != reflect.TypeFor[T]() {
-		return value, fmt.Errorf("this version of the Extism SDK has no field %s; use the one that wasmhooks requires", name)
+	found, err := wazeropatch.Field[T](owner, name)
+	if err != nil {
+		return value, err
 	}
-	return *(*T)(found.Addr().UnsafePointer()), nil
+	return *found, nil
 }

@@ -63,7 +63,7 @@ func (w *world) caller(t *testing.T, function string) func(input string) string 
 func (w *world) failure(t *testing.T, path, function, input string) error {
 	p, err := w.start(t, path, function)
 	if err == nil {
-		_, err = p.Call(t.Context(), []byte(input), w.host())
+		_, err = p.Call(t.Context(), sandbox.Owner{}, []byte(input), w.host())
 	}
 	return err
 }

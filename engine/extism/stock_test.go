@@ -13,6 +13,7 @@ import (
 	"github.com/tetratelabs/wazero"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
 	"github.com/wasmhooks/wasmhooks/engine/internal/testhost"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
@@ -74,7 +75,7 @@ func TestInteropPluginsAnswerAsInTheStockSDK(t *testing.T) {
 			p, err := w.start(t, path, c.function)
 			require.NoError(t, err)
 			for range 3 {
-				result, err := p.Call(t.Context(), []byte(c.input), w.host())
+				result, err := p.Call(t.Context(), sandbox.Owner{}, []byte(c.input), w.host())
 				require.Equal(t, c.fails, err != nil, "%v", err)
 				require.Equal(t, want, string(result.Verdict))
 				require.Equal(t, printed, string(result.Output))

@@ -70,13 +70,13 @@ type App struct {
 	retiring sync.WaitGroup
 }
 
-// NewRuntime returns a runtime for every kind of guest. Unless options name a cache, it uses the
-// user's, if the user has a home.
+// NewRuntime returns a runtime for every kind of guest, which compiles in a child process. Unless
+// options name a cache, it uses the user's, if the user has a home.
 func NewRuntime(getenv func(string) string, options engine.RuntimeOptions) (*engine.Runtime, error) {
 	if home, err := dirs.Find(getenv); err == nil {
 		options.CacheDir = cmp.Or(options.CacheDir, home.Cache)
 	}
-	options.Extism = extism.New()
+	options.Extism, options.Compiler = extism.New(), cmp.Or(options.Compiler, &engine.Compiler{})
 	return engine.NewRuntime(options)
 }
 

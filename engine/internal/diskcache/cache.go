@@ -161,7 +161,7 @@ func WriteSealed(path string, data []byte) error {
 func ReadSealed(path string) ([]byte, bool) {
 	sealed, err := os.ReadFile(path)
 	end := len(sealed) - crc32.Size
-	if err != nil || end <= 0 || crc32.ChecksumIEEE(sealed[:end]) != binary.LittleEndian.Uint32(sealed[end:]) {
+	if err != nil || end < 0 || crc32.ChecksumIEEE(sealed[:end]) != binary.LittleEndian.Uint32(sealed[end:]) {
 		return nil, false
 	}
 	return sealed[:end], true

@@ -20,6 +20,8 @@ const (
 	// after this many restores, which have written this many bytes.
 	restoresPerProtection = 64
 	bytesPerProtection    = 128 << 20
+	// piece is how much memory is handled between two calls of [Quota.Pause].
+	piece = 1 << 20
 )
 
 // Quota is the room that the memories of one instance share.
@@ -29,6 +31,8 @@ type Quota struct {
 	Refused bool
 	// Admit, if set, may refuse a total that is within Limit.
 	Admit func(total int64) bool
+	// Pause, if set, is called now and then while a large memory is put back, which takes milliseconds.
+	Pause func()
 	used  int64
 }
 
@@ -57,6 +61,8 @@ type Region struct {
 	// holds is what the memory held when the guest last started.
 	holds    *Snapshot
 	resizing bool
+	// sincePause counts the bytes that have been handled.
+	sincePause int
 
 	tracker *Tracker
 	// protected is how much of the memory the tracker watches.
@@ -102,12 +108,16 @@ func (r *Region) Reallocate(size uint64) []byte {
 	if r.resizing || size == uint64(r.size) {
 		return r.Bytes()
 	}
+	before := r.size
 	if size > uint64(min(r.Max, Ceiling)) || !r.quota.allows(int64(size)-int64(r.size)) || r.setSize(int(size)) != nil {
 		r.quota.Refused = true
 		return nil
 	}
-	// Memory that is not watched counts as written, which is right but slow.
-	if end := min(r.size, r.holds.Size()+slack); r.protected > 0 && end > r.protected && r.tracker.protect(r.mapped[r.protected:end]) == nil {
+	// Protecting a page forgets that it was written, so only new pages may be protected here.
+	// Memory that is not watched is compared, which is right but slow.
+	end := min(r.size, r.holds.Size()+slack)
+	onlyNew := r.protected > 0 && r.protected >= before
+	if onlyNew && end > r.protected && r.tracker.protect(r.mapped[r.protected:end]) == nil {
 		r.protected = end
 	}
 	return r.Bytes()
@@ -169,35 +179,56 @@ func (r *Region) Snapshot(like *Snapshot) *Snapshot {
 
 func equal(a, b *page) bool { return bytes.Equal(a[:], b[:]) }
 
-// Shed gives back what Restore would, a piece at a time, and calls between after each. All at
-// once it keeps the processor for milliseconds.
-func (r *Region) Shed(between func()) {
-	const piece = 1 << 20
-	for at := r.holds.Size() + slack; at+piece < r.size && discard(r.mapped[at:at+piece]) == nil; at += piece {
-		between()
+func (r *Region) handled(bytes int) {
+	r.sincePause += bytes
+	if r.sincePause >= piece && r.quota.Pause != nil {
+		r.sincePause = 0
+		r.quota.Pause()
+	}
+}
+
+// giveBack returns all pages from the given offset to the system. They read as zeros afterwards.
+func (r *Region) giveBack(from int) error {
+	at := from
+	for ; at+piece < r.peak; at += piece {
+		if err := discard(r.mapped[at : at+piece]); err != nil {
+			return err
+		}
+		r.handled(piece)
+	}
+	r.peak, r.protected = min(r.peak, from), min(r.protected, from)
+	if at >= len(r.mapped) {
+		return nil
+	}
+	return discard(r.mapped[at:])
+}
+
+// compare makes the pages between two offsets those of the snapshot, by looking at every byte.
+func (r *Region) compare(from, to int) {
+	for i := from / pageSize; i < to/pageSize; i++ {
+		if p, clean := r.page(i), r.holds.at(i); !equal(p, clean) {
+			*p = *clean
+		}
+		r.handled(pageSize)
 	}
 }
 
 // Restore undoes all that the guest did to the memory, growth included. view is the runtime's
 // handle on it. After an error the region is fit only to be freed.
 func (r *Region) Restore(view api.Memory) error {
+	r.sincePause = 0
 	keep := r.holds.Size() + slack
 	if r.size > keep {
-		if err := discard(r.mapped[keep:r.size]); err != nil {
+		if err := r.giveBack(keep); err != nil {
 			return err
 		}
-		r.peak, r.protected = keep, min(r.protected, keep)
 	}
 	end := min(r.size, keep)
 	watched := min(r.protected, end)
 	if watched > 0 && r.tracker.written(r.mapped[:watched], r.spans, r.overwrite) != nil {
 		watched = 0
 	}
-	for i := watched / pageSize; i < end/pageSize; i++ {
-		if p, clean := r.page(i), r.holds.at(i); !equal(p, clean) {
-			*p = *clean
-		}
-	}
+	r.compare(watched, end)
 	r.watch(end)
 	return r.resize(view, r.holds.Size())
 }
@@ -210,6 +241,7 @@ func (r *Region) overwrite(from, to int) {
 		} else {
 			copy(r.page(i)[:], clean[:])
 		}
+		r.handled(pageSize)
 	}
 }
 
@@ -240,10 +272,22 @@ func (r *Region) Load(view api.Memory, s *Snapshot) error {
 	for i := range r.size / pageSize {
 		if want := s.at(i); want != r.holds.at(i) {
 			*r.page(i) = *want
+			r.handled(pageSize)
 		}
 	}
 	r.holds = s
 	return r.resize(view, s.Size())
+}
+
+// Scrub makes the memory hold s, whatever it held before. It relies on no record of what was
+// written: it compares every byte of s, and gives the rest of the mapping back to the system.
+func (r *Region) Scrub(view api.Memory, s *Snapshot) error {
+	if err := r.resize(view, s.Size()); err != nil {
+		return err
+	}
+	r.holds = s
+	r.compare(0, s.Size())
+	return r.giveBack(s.Size())
 }
 
 // resize sets the size that the guest sees. WebAssembly cannot shrink a memory, but the runtime

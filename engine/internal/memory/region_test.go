@@ -2,11 +2,11 @@ package memory
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"github.com/tetratelabs/wazero/api"
-	"pgregory.net/rapid"
 )
 
 const wasmPage = 64 << 10
@@ -20,66 +20,167 @@ type view struct {
 func (v view) Grow(uint32) (uint32, bool) { return 0, true }
 func (v view) Size() uint32               { return uint32(len(v.region.Bytes())) }
 
-// A plain slice is the model: after any writes and growth, a region is its snapshot again, with
-// nothing but zeros above.
-func TestARegionAlwaysComesBack(t *testing.T) {
-	for name, tracker := range map[string]*Tracker{"tracking": SharedTracker(), "copying": nil} {
-		t.Run(name, func(t *testing.T) {
-			if name == "tracking" && tracker == nil {
-				t.Skip("this system cannot track written pages")
+func onBothPaths(t *testing.T, test func(*testing.T, *Tracker)) {
+	t.Run("copying", func(t *testing.T) { test(t, nil) })
+	t.Run("tracking", func(t *testing.T) {
+		if SharedTracker() == nil {
+			t.Skip("this system cannot track written pages")
+		}
+		test(t, SharedTracker())
+	})
+}
+
+// saved is a snapshot, and the plain bytes that it stands for.
+type saved struct {
+	snapshot *Snapshot
+	model    []byte
+}
+
+// sequence does to a region what the sandbox may, in any order, and the same to a plain slice.
+type sequence struct {
+	*testing.T
+	random    *rand.Rand
+	tracker   *Tracker
+	region    *Region
+	model     []byte
+	holds     saved
+	snapshots []saved
+}
+
+func pick[T any](s *sequence, choices ...T) T { return choices[s.random.IntN(len(choices))] }
+
+// evict replaces the region with a new one.
+func (s *sequence) evict() {
+	if s.region != nil {
+		s.region.Free()
+	}
+	var err error
+	s.region, err = New(pick(s, 0, 1, 2)*wasmPage, &Quota{Limit: pick[int64](s, 1, 32) << 20}, s.tracker)
+	require.NoError(s, err)
+	s.region.quota.Limit = 32 << 20 // a limit that rises makes the region move
+	s.load(s.region.Load)
+}
+
+func (s *sequence) load(how func(api.Memory, *Snapshot) error) {
+	s.holds = pick(s, s.snapshots...)
+	require.NoError(s, how(view{region: s.region}, s.holds.snapshot))
+	s.model = bytes.Clone(s.holds.model)
+}
+
+// run is a guest, which may trap at any point.
+func (s *sequence) run() {
+	for range s.random.IntN(5) {
+		if s.random.IntN(3) == 0 {
+			more := pick(s, 1, 1, 2, 6, 6, 20) * wasmPage
+			if s.random.IntN(40) == 0 {
+				more = slack + pick(s, 1, 40)*wasmPage
 			}
-			rapid.Check(t, func(t *rapid.T) { comesBack(t, tracker) })
-		})
+			if s.region.Reallocate(uint64(len(s.model)+more)) != nil {
+				s.model = append(s.model, make([]byte, more)...)
+			}
+			continue
+		}
+		stride := pick(s, 2*pageSize, 3*pageSize+1, 50_001, len(s.model)+1)
+		for at := s.random.IntN(stride); at < len(s.model); at += stride {
+			s.model[at] += 7
+			s.region.Bytes()[at] += 7
+		}
 	}
+	s.check("while the guest runs")
 }
 
-func comesBack(t *rapid.T, tracker *Tracker) {
-	quota := &Quota{Limit: 1_000_000}
-	r, err := New(rapid.IntRange(1, 4).Draw(t, "pages")*wasmPage, quota, tracker)
-	require.NoError(t, err)
-	defer r.Free()
-	scribble := func() {
-		before := len(r.Bytes())
-		if grown := r.Reallocate(uint64(before + rapid.SampledFrom([]int{0, 0, 1, 5, 140}).Draw(t, "growth")*wasmPage)); grown != nil {
-			require.Equal(t, len(grown)-before, bytes.Count(grown[before:], []byte{0}), "new memory is not zero")
+func (s *sequence) step() {
+	switch s.random.IntN(12) {
+	case 0:
+		s.evict()
+	case 1, 2:
+		s.load(s.region.Load)
+	case 3:
+		s.load(s.region.Scrub)
+	case 4:
+		s.run()
+		s.holds = saved{s.region.Snapshot(pick(s, nil, s.snapshots[0].snapshot)), bytes.Clone(s.model)}
+		s.snapshots[1+s.random.IntN(len(s.snapshots)-1)] = s.holds
+	default:
+		s.run()
+		if s.random.IntN(10) == 0 {
+			s.region.restores, s.region.restored = restoresPerProtection, bytesPerProtection
 		}
-		stride := rapid.SampledFrom([]int{2 * pageSize, 3*pageSize + 1, 50_001}).Draw(t, "stride")
-		for at := rapid.IntRange(0, stride).Draw(t, "first"); at < len(r.Bytes()); at += stride {
-			r.Bytes()[at]++
+		require.NoError(s, s.region.Restore(view{region: s.region}))
+		s.model = bytes.Clone(s.holds.model)
+	}
+	s.check("between calls")
+	require.Same(s, s.tracker, s.region.tracker, "the region gave up tracking")
+}
+
+func (s *sequence) check(when string) {
+	require.True(s, bytes.Equal(s.model, s.region.Bytes()), "the memory differs from the model %s", when)
+	require.EqualValues(s, len(s.model), s.region.quota.Used())
+}
+
+func TestLongSequencesMatchAPlainModel(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, tracker *Tracker) {
+		for seed := range uint64(12) {
+			t.Log("seed", seed)
+			s := &sequence{T: t, random: rand.New(rand.NewPCG(seed, 0)), tracker: tracker}
+			for _, pages := range []int{2, 0, 1, 3, 8} {
+				s.snapshots = append(s.snapshots, saved{Blank(pages * wasmPage), make([]byte, pages*wasmPage)})
+			}
+			s.evict()
+			for range 150 {
+				s.step()
+			}
+			s.region.Free()
 		}
-	}
-	var snapshots []*Snapshot
-	var models [][]byte
-	var like *Snapshot
-	for range 2 {
-		scribble()
-		like = r.Snapshot(like)
-		snapshots, models = append(snapshots, like), append(models, bytes.Clone(r.Bytes()))
-	}
-	current := 1
-	for range 4 {
-		// A limit that rises makes the region move.
-		quota.Limit = max(quota.Limit, rapid.SampledFrom([]int64{0, 0, 0, 12 << 20}).Draw(t, "limit"))
-		scribble()
+	})
+}
+
+func TestScrubTrustsNoRecord(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, tracker *Tracker) {
+		const pages, mapped = 4, 64
+		r, err := New(pages*wasmPage, &Quota{Limit: mapped * wasmPage}, tracker)
+		require.NoError(t, err)
+		defer r.Free()
+		r.Bytes()[5] = 1
+		snapshot, want := r.Snapshot(nil), append(bytes.Clone(r.Bytes()), make([]byte, (mapped-pages)*wasmPage)...)
 		require.NoError(t, r.Restore(view{region: r}))
-		require.True(t, bytes.Equal(models[current], r.Bytes()), "after a restore")
-		require.Same(t, tracker, r.tracker, "the region gave up tracking")
-		current = rapid.IntRange(0, 1).Draw(t, "next")
-		require.NoError(t, r.Load(view{region: r}, snapshots[current]))
-		require.True(t, bytes.Equal(models[current], r.Bytes()), "after a load")
-		require.EqualValues(t, len(models[current]), quota.Used())
-	}
+
+		// Every page is written, also above the size and the peak, and the kernel is made to forget it.
+		require.NoError(t, commit(r.mapped))
+		for at := 0; at < len(r.mapped); at += pageSize {
+			r.mapped[at+9] = 0xff
+		}
+		if r.tracker != nil {
+			require.NoError(t, tracker.protect(r.mapped))
+		}
+		require.NoError(t, r.Scrub(view{region: r}, snapshot))
+		require.True(t, bytes.Equal(want, r.Reallocate(mapped*wasmPage)))
+	})
 }
 
-func TestSnapshotsShareEqualPagesAndSurviveEncoding(t *testing.T) {
+func TestPuttingBackALargeMemoryPauses(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, tracker *Tracker) {
+		const size = 16 << 20
+		pauses := 0
+		r, err := New(size, &Quota{Limit: 3 * size, Pause: func() { pauses++ }}, tracker)
+		require.NoError(t, err)
+		defer r.Free()
+		snapshot := r.Snapshot(nil)
+		for range 2 { // the second time, the kernel tracks it
+			clear(r.Reallocate(3 * size))
+			pauses = 0
+			require.NoError(t, r.Restore(view{region: r}))
+			require.GreaterOrEqual(t, pauses, 3*size/piece-2)
+		}
+		pauses = 0
+		require.NoError(t, r.Scrub(view{region: r}, snapshot))
+		require.GreaterOrEqual(t, pauses, size/piece)
+	})
+}
+
+func TestSnapshotsShareEqualPages(t *testing.T) {
 	image := Blank(4 * wasmPage)
 	image.Write(pageSize-1, bytes.Repeat([]byte("data"), 10*pageSize/4))
-	decoded, err := Decode(image.Encode())
-	require.NoError(t, err)
-	require.Equal(t, image, decoded)
-	_, err = Decode(image.Encode()[:5000])
-	require.Error(t, err)
-
 	r, err := New(4*wasmPage, &Quota{Limit: 1 << 20}, nil)
 	require.NoError(t, err)
 	defer r.Free()

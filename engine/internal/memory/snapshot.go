@@ -1,12 +1,6 @@
 // Package memory holds guests' linear memories, and puts them back as they were.
 package memory
 
-import (
-	"encoding/binary"
-	"errors"
-	"slices"
-)
-
 const pageSize = 4 << 10
 
 type page [pageSize]byte
@@ -24,13 +18,18 @@ type Snapshot struct {
 // Blank returns a snapshot of size zeros, to [Snapshot.Write] a module's data into.
 func Blank(size int) *Snapshot { return &Snapshot{pages: make([]*page, size/pageSize)} }
 
-// Write copies data to offset, in a snapshot that is not in use yet.
+// Write puts data at offset, in a snapshot that is not in use yet. The snapshot keeps data.
 func (s *Snapshot) Write(offset int, data []byte) {
 	for len(data) > 0 {
 		i := offset / pageSize
 		if s.pages[i] == nil {
-			s.pages[i] = new(page)
 			s.owned++
+			if offset%pageSize == 0 && len(data) >= pageSize {
+				s.pages[i] = (*page)(data)
+				offset, data = offset+pageSize, data[pageSize:]
+				continue
+			}
+			s.pages[i] = new(page)
 		}
 		n := copy(s.pages[i][offset%pageSize:], data)
 		offset, data = offset+n, data[n:]
@@ -49,38 +48,4 @@ func (s *Snapshot) at(i int) *page {
 		return s.pages[i]
 	}
 	return &zeroPage
-}
-
-// Encode returns the snapshot as bytes: a count, a byte a page that says if it is there, the pages.
-func (s *Snapshot) Encode() []byte {
-	out := binary.LittleEndian.AppendUint32(nil, uint32(len(s.pages)))
-	out = slices.Grow(out, len(s.pages)+s.owned*pageSize)[:4+len(s.pages)]
-	for i, p := range s.pages {
-		if p != nil {
-			out[4+i] = 1
-			out = append(out, p[:]...)
-		}
-	}
-	return out
-}
-
-// Decode undoes [Snapshot.Encode]. The snapshot points into data.
-func Decode(data []byte) (*Snapshot, error) {
-	short := errors.New("the snapshot is cut short")
-	if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
-		return nil, short
-	}
-	s := &Snapshot{pages: make([]*page, binary.LittleEndian.Uint32(data))}
-	present, rest := data[4:4+len(s.pages)], data[4+len(s.pages):]
-	for i, there := range present {
-		if there == 0 {
-			continue
-		}
-		if len(rest) < pageSize {
-			return nil, short
-		}
-		s.pages[i], rest = (*page)(rest), rest[pageSize:]
-		s.owned++
-	}
-	return s, nil
 }

@@ -1,7 +1,5 @@
 package meter
 
-import "math"
-
 // How a function pays for its work.
 //
 // The rewriter follows the cost that is still owed along the dearest path to each instruction.
@@ -9,11 +7,13 @@ import "math"
 // spot. Smaller debts ride along to the head of a loop or to the function's exit. A loop's head
 // pays the most that any branch back to it owes, and the entry pays in advance the most that any
 // exit owes. So no path pays less than it ran, a cheap path never pays for a dear one beside it,
-// and the fuel is looked at only at loop heads and where a function starts and ends.
+// and the fuel is looked at only at loop heads, where a function starts and ends, and on any path
+// that has cost maxUnchecked since the last look.
 const (
 	maxOwed = 64
 	// maxOwedIntoLoop is lower because that debt is paid again on every pass.
 	maxOwedIntoLoop = 8
+	maxUnchecked    = 2048
 	callCost        = 8
 	checkCost       = 3
 	// frameBase is the estimated size of the smallest frame.
@@ -36,11 +36,8 @@ type block struct {
 	owed, skipped int
 	// values counts what a branch to it carries.
 	values int
-	// heightInside and heightAfter are those of the operand stack where an else starts, and after
-	// the end.
-	heightInside, heightAfter int
-	// checkedInside and checkedAfter are the same for shape.checked.
-	checkedInside, checkedAfter int64
+	// unchecked is the most of function.unchecked on a branch to it, and entered that at its start.
+	unchecked, entered int
 	// head is a loop's place in function.heads.
 	head     int
 	dispatch *dispatch
@@ -56,10 +53,11 @@ type function struct {
 	out, whole code
 	blocks     []block
 	heads      []loopHead
-	variables  []variable
 	number     uint32
 	locals     int
 	owed       int
+	// unchecked is at least the cost of the dearest path from the last check to here.
+	unchecked int
 	// total is the cost of all the instructions.
 	total  int
 	opened int
@@ -79,7 +77,7 @@ func (f *function) rewrite(bodies code, index uint32, body reader) code {
 	within(int64(body.left()), maxBodyBytes, "bytes in one function")
 	signature := f.signature(index)
 	*f = function{
-		rewriter: f.rewriter, reader: body, number: index, variables: f.variables, locals: len(signature.Params),
+		rewriter: f.rewriter, reader: body, number: index, locals: len(signature.Params),
 		out: f.out[:0], whole: f.whole[:0], blocks: f.blocks[:0], heads: f.heads[:0],
 	}
 	groups := f.count(maxLocals, "locals in one function")
@@ -90,9 +88,6 @@ func (f *function) rewrite(bodies code, index uint32, body reader) code {
 		f.locals += int(n)
 		f.whole = f.whole.u32(n).op(f.valueType())
 	}
-	if missing := len(f.globals) + f.locals - len(f.variables); missing > 0 {
-		f.variables = append(f.variables, make([]variable, missing)...)
-	}
 	f.open(opBlock, len(signature.Results))
 	for len(f.blocks) > 0 {
 		f.instruction()
@@ -100,7 +95,7 @@ func (f *function) rewrite(bodies code, index uint32, body reader) code {
 	if f.left() > 0 {
 		f.malformed("a function goes on after its end")
 	}
-	f.weigh()
+	f.shape.check(index, f.mutables)
 	return bodies.sized(f.enclose(signature))
 }
 
@@ -113,7 +108,7 @@ func (f *function) enclose(signature Signature) code {
 	switch {
 	case f.calls:
 		c = c.spendConstant(f.fuel, inFuel(entry)).spendConstant(f.stack, frame)
-		c = f.refillIfNegative(c.at(opGlobalGet, f.fuel).at(opGlobalGet, f.stack).op(opI32Or)).op(opBlock)
+		c = f.refillIfLow(c.at(opGlobalGet, f.fuel).at(opGlobalGet, f.stack).op(opI32Or)).op(opBlock)
 		if len(signature.Results) == 0 {
 			c = c.op(void)
 		} else {
@@ -140,8 +135,18 @@ func (f *function) enclose(signature Signature) code {
 
 func (f *function) cost(n int) {
 	f.total += n
+	f.unchecked += n
 	if f.owed != dead {
 		f.owed += n
+	}
+}
+
+// checkIfDue keeps code without loops or calls from running long without a look at the meter.
+func (f *function) checkIfDue() {
+	if f.unchecked > maxUnchecked {
+		f.settle(0)
+		f.out, f.unchecked = f.check(f.out), 0
+		f.shape.calls++
 	}
 }
 
@@ -154,43 +159,37 @@ func (f *function) settle(limit int) {
 
 func (f *function) open(op byte, values int) *block {
 	f.opened++
-	f.blocks = append(f.blocks, block{
-		op: op, id: f.opened, owed: dead, skipped: dead, values: values,
-		checkedInside: f.shape.checked, checkedAfter: math.MaxInt64,
-	})
+	f.blocks = append(f.blocks, block{op: op, id: f.opened, owed: dead, skipped: dead, values: values, entered: f.unchecked})
 	within(int64(len(f.blocks)), maxNesting, "nested blocks")
 	return &f.blocks[len(f.blocks)-1]
 }
 
 func (f *function) label(depth uint32) *block { return &f.blocks[len(f.blocks)-1-int(depth)] }
 
-// fork pays for a branch, which may move every local to where its target keeps them.
+// moveLocals pays for going on to a place that other paths also reach, which may keep every local
+// somewhere else.
+func (f *function) moveLocals() { f.cost(f.locals / 32) }
+
+// fork pays for a branch.
 func (f *function) fork() {
-	f.cost(1 + f.locals/32)
+	f.cost(1)
+	f.moveLocals()
 	f.settle(maxOwed)
 }
 
 func (f *function) branchTo(depth uint32) {
 	target := f.label(depth)
 	target.owed = max(target.owed, f.owed)
-	f.shape.values += int64(target.values)
-	f.arrive(target)
-}
-
-// arrive notes a path to the end of b.
-func (f *function) arrive(b *block) {
-	if f.owed != dead {
-		b.checkedAfter = min(b.checkedAfter, f.shape.checked)
-	}
+	target.unchecked = max(target.unchecked, f.unchecked)
 }
 
 func (f *function) begin(op byte) {
 	switch op {
 	case opLoop:
+		f.moveLocals()
 		f.settle(maxOwedIntoLoop)
 	case opIf:
 		f.fork()
-		f.shape.height--
 	}
 	f.out = f.out.op(op)
 	var signature Signature
@@ -207,17 +206,14 @@ func (f *function) begin(op byte) {
 		f.out, signature = f.out.signed(index), f.types[index]
 	}
 	b := f.open(op, len(signature.Results))
-	b.heightInside, b.heightAfter = f.shape.height, f.shape.height-len(signature.Params)+len(signature.Results)
-	f.shape.values += int64(len(signature.Params) + len(signature.Results))
 	switch op {
 	case opIf:
-		b.skipped = f.owed
-		f.shape.split(1)
+		b.skipped, b.unchecked = f.owed, f.unchecked
+		f.shape.blocks++
 	case opLoop:
 		// Its head, and the check there.
-		f.shape.split(4)
-		f.shape.loops++
-		f.shape.deepest = max(f.shape.deepest, f.shape.loops)
+		f.shape.blocks += 4
+		f.shape.calls++
 		b.values, b.head = len(signature.Params), len(f.heads)
 		f.heads = append(f.heads, loopHead{at: len(f.out)})
 		if b.values == 0 {
@@ -231,29 +227,27 @@ func (f *function) otherwise() {
 	if b.op != opIf {
 		f.malformed("an else has no if")
 	}
+	f.moveLocals()
 	f.settle(maxOwed)
-	f.arrive(b)
 	b.op, b.owed, f.owed, b.skipped = opElse, max(b.owed, f.owed), b.skipped, dead
+	b.unchecked, f.unchecked = max(b.unchecked, f.unchecked), b.entered
 	f.out = f.out.op(opElse)
-	f.shape.height, f.shape.checked = b.heightInside, b.checkedInside
-	f.shape.split(1)
+	f.shape.blocks++
 }
 
 func (f *function) end() {
 	b := f.label(0)
 	if b.op == opLoop {
 		f.heads[b.head].owed = b.owed
-		f.shape.loops--
 	} else {
-		f.settle(maxOwed)
-		f.arrive(b)
-		if f.shape.checked = b.checkedAfter; b.op == opIf || b.checkedAfter == math.MaxInt64 {
-			f.shape.checked = b.checkedInside
+		if b.owed != dead || b.skipped != dead {
+			f.moveLocals()
 		}
+		f.settle(maxOwed)
 		f.owed = max(f.owed, b.owed, b.skipped)
+		f.unchecked = max(f.unchecked, b.unchecked)
 	}
-	f.shape.height = b.heightAfter
-	f.shape.split(1)
+	f.shape.blocks++
 	f.blocks = f.blocks[:len(f.blocks)-1]
 	f.out = f.out.op(opEnd)
 }
@@ -266,8 +260,7 @@ func (f *function) branch(op byte, depth uint32) {
 	if op == opBr {
 		f.owed = dead
 	} else {
-		f.shape.height--
-		f.shape.split(2)
+		f.shape.blocks += 2
 	}
 }
 
@@ -288,8 +281,6 @@ func (f *function) branchTable() {
 func (f *function) call(signature Signature) {
 	f.calls = true
 	f.shape.calls++
-	f.shape.values += int64(len(signature.Params) + len(signature.Results))
-	f.shape.height += len(signature.Results) - len(signature.Params)
 	f.cost(callCost + len(signature.Params) + len(signature.Results))
 	f.settle(maxOwed)
 }

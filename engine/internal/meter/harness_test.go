@@ -14,14 +14,16 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine/internal/memory"
 )
 
-var keepAll = Options{Keep: func(Export) bool { return true }}
-
 func rewrite(wasm []byte) (*Module, *Rewritten, error) {
 	m, err := Parse(wasm)
 	if err != nil {
 		return nil, nil, err
 	}
-	rewritten, err := m.Rewrite(keepAll)
+	keep := map[string]Signature{}
+	for _, e := range m.Exports {
+		keep[e.Name] = e.Signature
+	}
+	rewritten, err := m.Rewrite(Options{Keep: keep})
 	return m, rewritten, err
 }
 
@@ -108,6 +110,8 @@ type sketch struct {
 	bodies []code
 	// locals is the number of i32 locals after the parameter, and globals that of i32 globals.
 	locals, globals int
+	// passive replaces passiveText.
+	passive []byte
 }
 
 // The types of a sketch.
@@ -127,6 +131,9 @@ func (s sketch) encode() []byte {
 		functions, elements = functions.u32(typeUnary), elements.count(i)
 		bodies = bodies.sized(code{1}.count(s.locals).op(I32).op(body...).op(opEnd))
 	}
+	if s.passive == nil {
+		s.passive = []byte(passiveText)
+	}
 	n := len(s.bodies)
 	return code(header).
 		section(sectionType, 2, code{0x60, 1, I32, 1, I32, 0x60, 2, I32, I32, 2, I32, I32}).
@@ -138,7 +145,7 @@ func (s sketch) encode() []byte {
 		section(sectionElement, 1, code{0}.i32(0).op(opEnd).count(n).op(elements...)).
 		section(sectionDataCount, 2, nil).
 		section(sectionCode, n, bodies).
-		section(sectionData, 2, code{0}.i32(100).op(opEnd).name("an active segment").op(1).name(passiveText))
+		section(sectionData, 2, code{0}.i32(100).op(opEnd).name("an active segment").op(1).sized(s.passive))
 }
 
 func single(locals, globals int, body code) []byte {

@@ -1,6 +1,6 @@
 package meter
 
-// The functions that are added to every module, in order.
+// The functions that are added to every module, in order. One for each large passive segment follows.
 const (
 	helperGenuine = iota
 	helperChargeBytes
@@ -34,12 +34,12 @@ func (c code) spendConstant(global uint32, amount int) code {
 	return c.at(opGlobalGet, global).i32(amount).op(opI32Sub).at(opGlobalSet, global)
 }
 
-// refillIfNegative consumes the i32 on the stack.
-func (w *rewriter) refillIfNegative(c code) code {
-	return c.i32(0).op(opI32LtS, opIf, void).at(opCall, w.refill).op(opEnd)
+// refillIfLow calls the host if the i32 on the stack, which it consumes, is below [Floor].
+func (w *rewriter) refillIfLow(c code) code {
+	return c.at(opGlobalGet, w.floor).op(opI32LtS, opIf, void).at(opCall, w.refill).op(opEnd)
 }
 
-func (w *rewriter) check(c code) code { return w.refillIfNegative(c.at(opGlobalGet, w.fuel)) }
+func (w *rewriter) check(c code) code { return w.refillIfLow(c.at(opGlobalGet, w.fuel)) }
 
 func (w *rewriter) raise(c code, flag int) code {
 	return c.at(opGlobalGet, w.flags).i32(flag).op(opI32Or).at(opGlobalSet, w.flags)
@@ -55,24 +55,27 @@ func (w *rewriter) helperFunctions() []helper {
 		return helper{Signature{one, one}, w.check(code{}.spend(w.fuel, amount...)).at(opLocalGet, 0)}
 	}
 	grown := w.raise(local(0).i32(-1).op(opI32Eq, opIf, void), Refused).op(opEnd)
-	return []helper{
+	helpers := []helper{
 		helperGenuine:       {Signature{Results: one}, code{}.i32(1)},
 		helperChargeBytes:   charge(MaxModuleBytes, bytesShift),
 		helperChargeEntries: charge(maxTableEntries, 0),
 		helperGrown:         {Signature{one, one}, w.check(grown.spendConstant(w.fuel, growCost)).at(opLocalGet, 0)},
-		helperFill:          {Signature{Params: three}, w.inChunks(false)},
-		helperCopy:          {Signature{Params: three}, w.inChunks(true)},
+		helperFill:          {Signature{Params: three}, w.inChunks(code{opMisc, miscMemoryFill, 0})},
+		helperCopy:          {Signature{Params: three}, w.inChunks(code{opMisc, miscMemoryCopy, 0, 0})},
 	}
+	for i, segment := range w.passive {
+		if len(segment) > chunk && w.dataCount != nil {
+			w.initHelpers[uint32(i)], w.usesData = uint32(len(helpers)), true
+			helpers = append(helpers, helper{Signature{Params: three}, w.inChunks(code{opMisc, miscMemoryInit}.count(i).op(0))})
+		}
+	}
+	return helpers
 }
 
-// inChunks returns memory.fill or memory.copy as a function that looks at the meter as it goes.
+// inChunks returns a bulk memory instruction as a function that looks at the meter as it goes.
 // A range that is out of bounds goes to the instruction whole, which traps before it writes.
-func (w *rewriter) inChunks(copies bool) code {
+func (w *rewriter) inChunks(instruction code) code {
 	const to, from, length = 0, 1, 2
-	instruction := code{opMisc, miscMemoryFill, 0}
-	if copies {
-		instruction = code{opMisc, miscMemoryCopy, 0, 0}
-	}
 	long := local(length).i32(chunk).op(opI32GtU)
 	inBounds := func(start uint32) code {
 		return local(start).op(opI64ExtendU).at(opLocalGet, length).op(opI64ExtendU, opI64Add).
@@ -84,14 +87,19 @@ func (w *rewriter) inChunks(copies bool) code {
 		return w.check(body.spendConstant(w.fuel, chunk/BytesPerFuel)).op(long...).op(opBrIf, 0, opEnd)
 	}
 	operands := local(to).at(opLocalGet, from)
+	ends := local(to).at(opLocalGet, length).op(opI32Add).at(opLocalGet, from).at(opLocalGet, length).op(opI32Add)
 
 	c := code{}.op(long...).op(opIf, void).op(inBounds(to)...)
-	if copies {
-		ends := local(to).at(opLocalGet, length).op(opI32Add).at(opLocalGet, from).at(opLocalGet, length).op(opI32Add)
+	switch instruction[1] {
+	case miscMemoryCopy:
 		c = c.op(inBounds(from)...).op(opI32And, opIf, void).
 			op(operands...).op(opI32GtU, opIf, void).op(repeat(ends, nil)...).
 			op(opElse).op(repeat(operands, step(to, opI32Add).op(step(from, opI32Add)...))...).op(opEnd)
-	} else {
+	case miscMemoryInit:
+		// The last chunk goes first, and traps if the segment is too short. Its offset must not wrap.
+		noWrap := local(from).at(opLocalGet, length).op(opI32Or).i32(2 * MaxModuleBytes).op(opI32LtU)
+		c = c.op(noWrap...).op(opI32And, opIf, void).op(repeat(ends, nil)...)
+	default:
 		c = c.op(opIf, void).op(repeat(operands, step(to, opI32Add))...)
 	}
 	c = c.op(opEnd, opEnd).op(operands...).at(opLocalGet, length).op(instruction...)

@@ -5,8 +5,8 @@ const smallBulk = 1024
 
 // instruction copies one instruction, with whatever it needs around it.
 func (f *function) instruction() {
+	f.checkIfDue()
 	this := instruction{op: f.byte()}
-	f.shape.instructions++
 	switch op := this.op; op {
 	case opNop:
 	case opUnreachable:
@@ -32,8 +32,6 @@ func (f *function) instruction() {
 	case opCallIndirect:
 		signature := f.index(len(f.types), "type")
 		f.call(f.types[signature])
-		f.shape.height--
-		f.shape.traps += 3
 		f.out = f.out.at(op, signature).u32(f.index(len(f.tables), "table"))
 	case opMisc:
 		f.miscellaneous()
@@ -42,10 +40,6 @@ func (f *function) instruction() {
 	default:
 		f.cost(1)
 		this.immediate = f.plain(op)
-		height, traps := effect(op)
-		if f.shape.height += height; traps {
-			f.shape.traps++
-		}
 	}
 	f.recent = [2]instruction{this, f.recent[0]}
 }
@@ -57,7 +51,6 @@ func (f *function) plain(op byte) (immediate uint32) {
 		f.out = f.out.op(op)
 	case op == opLocalGet, op == opLocalSet, op == opLocalTee:
 		immediate = f.index(f.locals, "local")
-		f.touch(immediate, op != opLocalGet)
 		f.out = f.out.at(op, immediate)
 	case op == opI32Const:
 		v := f.signed(32)
@@ -82,7 +75,6 @@ func (f *function) stateful(op byte) {
 	switch op {
 	case opGlobalGet, opGlobalSet:
 		index := f.index(len(f.globals), "global")
-		f.touch(uint32(f.locals)+index, op == opGlobalSet)
 		if op == opGlobalSet && !f.globals[index].restorable() {
 			f.taint()
 		}
@@ -109,7 +101,6 @@ func (f *function) stateful(op byte) {
 		if !f.declared[function] {
 			f.malformed("function %d is referred to but not declared", function)
 		}
-		f.shape.carried++
 		f.out = f.out.at(opGlobalGet, f.reference(function))
 	default:
 		f.pos--
@@ -117,7 +108,10 @@ func (f *function) stateful(op byte) {
 	}
 }
 
-func (f *function) taint() { f.out = f.raise(f.out, Tainted) }
+func (f *function) taint() {
+	f.taints = true
+	f.out = f.raise(f.out, Tainted)
+}
 
 func (f *function) help(helper uint32) {
 	f.cost(callCost)
@@ -140,7 +134,6 @@ func (f *function) access() {
 		f.malformed("a load or store has no memory, or too large an alignment")
 	}
 	f.cost(2)
-	f.shape.checked++
 	f.out = f.out.u32(align).u32(offset)
 }
 
@@ -158,15 +151,6 @@ func (f *function) miscellaneous() {
 	element := func() uint32 { return f.index(len(f.elemTypes), "element segment") }
 	op := f.u32()
 	switch op {
-	case miscMemoryInit, miscMemoryCopy, miscMemoryFill, miscTableInit, miscTableCopy, miscTableFill:
-		f.shape.height -= 3
-	case miscTableGrow:
-		f.shape.height--
-	case miscTableSize:
-		f.shape.height++
-	}
-	f.shape.traps += 2
-	switch op {
 	case miscMemoryCopy:
 		f.bulk(helperCopy, opMisc, miscMemoryCopy, f.memory(), f.memory())
 		return
@@ -174,9 +158,10 @@ func (f *function) miscellaneous() {
 		f.bulk(helperFill, opMisc, miscMemoryFill, f.memory())
 		return
 	case miscMemoryInit:
-		f.help(helperChargeBytes)
+		f.initMemory(f.dataSegment(), f.memory())
+		return
 	case miscTableInit, miscTableCopy, miscTableGrow, miscTableFill:
-		f.shape.split(3)
+		f.shape.blocks += 3
 		f.help(helperChargeEntries)
 		f.taint()
 	case miscDataDrop, miscElemDrop:
@@ -185,8 +170,6 @@ func (f *function) miscellaneous() {
 	f.out = f.out.at(opMisc, op)
 	switch {
 	case op <= miscLastTruncation:
-	case op == miscMemoryInit:
-		f.out = f.out.u32(f.dataSegment()).op(f.memory())
 	case op == miscDataDrop:
 		f.out = f.out.u32(f.dataSegment())
 	case op == miscTableInit:
@@ -205,6 +188,16 @@ func (f *function) miscellaneous() {
 	}
 }
 
+// initMemory writes memory.init, or for a large segment a call to the helper that stands for it.
+func (f *function) initMemory(segment uint32, memory byte) {
+	if helper, large := f.initHelpers[segment]; large {
+		f.help(helper)
+		return
+	}
+	f.help(helperChargeBytes)
+	f.out = f.out.at(opMisc, miscMemoryInit).u32(segment).op(memory)
+}
+
 // bulk writes memory.fill or memory.copy, or a call to the helper that stands for it.
 func (f *function) bulk(helper uint32, instruction ...byte) {
 	length := f.recent[0]
@@ -213,7 +206,7 @@ func (f *function) bulk(helper uint32, instruction ...byte) {
 		return
 	}
 	f.cost(callCost + costPerFuel*int(length.immediate)/BytesPerFuel)
-	f.shape.split(3)
+	f.shape.blocks += 3
 	f.shape.calls++
 	f.out = f.out.op(instruction...)
 }
@@ -222,8 +215,6 @@ func (f *function) vector() {
 	f.cost(2)
 	op := f.u32()
 	f.out = f.out.at(opVector, op)
-	f.shape.height += vectorEffect(op)
-	f.shape.traps++
 	switch {
 	case unassignedVector(op):
 		f.unsupported("relaxed or unknown vector instructions")

@@ -49,20 +49,21 @@ type Module struct {
 	// Data is left out of the rewritten module: the host writes it into the memory.
 	Data []Segment
 
-	types     []Signature
-	functions []uint32 // the type of each function, imports first
-	tables    []table
-	hasMemory bool
-	globals   []global
-	start     *uint32
-	elements  code   // the segments, with functions renumbered
-	elemTypes []byte // the type of each element segment
-	dataCount *uint32
-	passive   [][]byte // by data index; an active segment is empty once it has been applied
-	dataPages int64
-	bodies    []reader
-	declared  map[uint32]bool // the functions that ref.func may name
-	customs   []custom
+	types      []Signature
+	typeValues int64
+	functions  []uint32 // the type of each function, imports first
+	tables     []table
+	hasMemory  bool
+	globals    []global
+	start      *uint32
+	elements   code   // the segments, with functions renumbered
+	elemTypes  []byte // the type of each element segment
+	dataCount  *uint32
+	passive    [][]byte // by data index; an active segment is empty once it has been applied
+	dataPages  int64
+	bodies     []reader
+	declared   map[uint32]bool // the functions that ref.func may name
+	customs    []custom
 }
 
 type table struct {
@@ -93,6 +94,14 @@ func (m *Module) Custom(name string) [][]byte {
 		}
 	}
 	return found
+}
+
+// CodeBytes is the size of the function bodies together.
+func (m *Module) CodeBytes() (n int) {
+	for _, body := range m.bodies {
+		n += body.left()
+	}
+	return n
 }
 
 // Parse reads everything but the function bodies, which [Module.Rewrite] checks.
@@ -162,7 +171,7 @@ func (m *Module) parseSection(id byte, r *reader) {
 	case sectionTable:
 		each(maxTables, "tables", m.parseTable)
 	case sectionMemory:
-		each(1, "memories", m.parseMemory)
+		each(maxSegments, "memories", m.parseMemory)
 	case sectionGlobal:
 		each(maxGlobals, "globals", m.parseGlobal)
 	case sectionExport:

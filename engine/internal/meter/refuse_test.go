@@ -1,7 +1,6 @@
 package meter
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -34,19 +33,22 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		return code(module(sectionType, 1, code{0x60, 0, 0})).section(sectionImport, 1, code{}.name(from).name("x").op(kind...))
 	}
 	for want, wasm := range map[string][]byte{
-		"not a WebAssembly module": []byte("#!/bin/sh\n"),
-		"component":                []byte("\x00asm\x0d\x00\x01\x00"),
-		"ends too soon":            generate(1)[:200],
-		"limit is 67108864":        make([]byte, MaxModuleBytes+1),
-		"do not fit in their":      module(sectionFunction, 1<<30, nil),
-		"repeated or out of order": code(module(sectionTable, 0, nil)).section(sectionType, 0, nil),
-		"tail calls":               single(0, 0, code{0x12, 0}),
-		"exception handling":       single(0, 0, code{0x1f, void, 0, opEnd}),
-		"threads":                  single(0, 0, code{0xfe, 3, 0}),
-		"relaxed":                  single(0, 0, code{opVector}.u32(0x100)),
-		"shared or 64-bit memory":  module(sectionMemory, 1, code{3, 1, 1}),
-		"2 memories":               module(sectionMemory, 2, code{0, 1, 0, 1}),
-		"130000000 table entries":  module(sectionTable, 1, code{funcRef, 0}.u32(130_000_000)),
+		"not a WebAssembly module":      []byte("#!/bin/sh\n"),
+		"component":                     []byte("\x00asm\x0d\x00\x01\x00"),
+		"ends too soon":                 generate(1)[:200],
+		"limit is 67108864":             make([]byte, MaxModuleBytes+1),
+		"do not fit in their":           module(sectionFunction, 1<<30, nil),
+		"repeated or out of order":      code(module(sectionTable, 0, nil)).section(sectionType, 0, nil),
+		"tail calls":                    single(0, 0, code{0x12, 0}),
+		"exception handling":            single(0, 0, code{0x1f, void, 0, opEnd}),
+		"threads":                       single(0, 0, code{0xfe, 3, 0}),
+		"relaxed":                       single(0, 0, code{opVector}.u32(0x100)),
+		"shared or 64-bit memory":       module(sectionMemory, 1, code{3, 1, 1}),
+		"uses extended constants":       module(sectionGlobal, 1, code{I32, 0}.i32(1).i32(2).op(opI32Add, opEnd)),
+		"extended constants at byte 14": module(sectionGlobal, 1, code{I32, 0}.at(opGlobalGet, 0).op(opEnd)),
+		"not one constant":              module(sectionGlobal, 1, code{I64, 0}.i32(1).op(opEnd)),
+		"more than one memory":          module(sectionMemory, 2, code{0, 1, 0, 1}),
+		"130000000 table entries":       module(sectionTable, 1, code{funcRef, 0}.u32(130_000_000)),
 		"separate places with data": code(module(sectionMemory, 1, code{0}.u32(maxPages))).section(sectionData, 40_000,
 			times(40_000, func(i int) code { return code{0}.i32(i << 13).op(opEnd).name("x") })),
 		"which is not a function": importing("env", externMemory, 0, 1),
@@ -63,34 +65,18 @@ func TestRefusalsNameTheCause(t *testing.T) {
 }
 
 // Each of these is small, and takes wazero's compiler seconds or gigabytes at the given size.
-func TestShapesThatStallTheCompilerAreRefused(t *testing.T) {
-	load := func(i int) code { return code{}.i32(4*i).op(opI32Load, 0, 0) }
-	set := func(n int) code { return times(n, func(i int) code { return load(i).at(opLocalSet, uint32(i+1)) }) }
-	use := func(n int) code {
-		return times(n, func(i int) code { return code{}.i32(0).at(opLocalGet, uint32(i+1)).op(opI32Store, 0, 0) })
-	}
+func TestThePlainestShapesThatStallTheCompilerAreRefused(t *testing.T) {
 	emptyIf, again := local(0).op(opIf, void, opEnd), local(0).op(opBrIf, 0, opEnd)
 	for name, c := range map[string]struct {
 		size int
 		make func(n int) []byte
 	}{
 		"blocks in a row": {20_000, func(n int) []byte { return single(0, 0, repeated(n, emptyIf)) }},
-		"nested loops":    {4_000, func(n int) []byte { return single(0, 0, repeated(n, code{opLoop, void}).op(repeated(n, again)...)) }},
 		"branch targets": {200_000, func(n int) []byte {
 			return single(0, 0, code{opBlock, void}.at(opLocalGet, 0).op(opBrTable).count(n).op(make([]byte, n+1)...).op(opEnd))
 		}},
-		"locals across blocks": {2_000, func(n int) []byte { return single(n, 0, slices.Concat(set(n), repeated(n, emptyIf), use(n))) }},
-		"locals in nested loops": {300, func(n int) []byte {
-			return single(n, 0, slices.Concat(set(n), repeated(n, code{opLoop, void}), use(n), repeated(n, again)))
-		}},
-		"operands across blocks": {4_000, func(n int) []byte { return single(0, 0, times(n, load).op(repeated(n, emptyIf)...)) }},
-		"checks across blocks": {8_000, func(n int) []byte {
-			return single(0, 0, times(n, func(i int) code { return load(i).op(opDrop) }).op(repeated(n, code{opBlock, void, opEnd})...))
-		}},
 		"globals times calls": {4_000, func(n int) []byte { return single(0, n, repeated(n, local(0).op(opCall, 0, opDrop))) }},
-		"locals in many functions": {2_000, func(n int) []byte {
-			return sketch{bodies: make([]code, n), locals: 20_000}.encode()
-		}},
+		"globals times loops": {4_000, func(n int) []byte { return single(0, n, repeated(n/2, code{opLoop, void}.op(again...))) }},
 	} {
 		_, _, err := rewrite(c.make(c.size))
 		require.ErrorContains(t, err, "too long to compile", name)

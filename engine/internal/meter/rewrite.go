@@ -7,20 +7,23 @@ import (
 )
 
 // Version changes whenever the same module would be rewritten differently, or refused.
-const Version = 3
+const Version = 4
 
 const reserved = "wasmhooks:"
 
 // What a rewritten module imports and exports, beside the functions that were kept.
 const (
 	// ImportModule and Refill name a function without parameters or results. The guest calls it
-	// when [Fuel] or [Stack] is below zero; it tops them up or ends the call.
+	// when [Fuel] or [Stack] is below [Floor]; it tops up the fuel or ends the call.
 	ImportModule = reserved + "meter"
 	Refill       = "refill"
 	// Fuel is an i32 global that counts down by about one for every eight instructions.
 	Fuel = reserved + "fuel"
 	// Stack is an i32 global that holds the room left for frames, in estimated bytes.
 	Stack = reserved + "stack"
+	// Floor is an i32 global that the guest only reads. It is zero, until another thread raises it
+	// to make a running guest call [Refill].
+	Floor = reserved + "floor"
 	// Flags is an i32 global that collects [Tainted] and [Refused].
 	Flags = reserved + "flags"
 	// Start is the original's start function, if it has one. It no longer runs by itself.
@@ -43,8 +46,8 @@ func Global(i int) string { return reserved + strconv.Itoa(i) }
 
 // Options say how the rewritten module is linked.
 type Options struct {
-	// Keep picks the exports that remain.
-	Keep func(Export) bool
+	// Keep has the exports that remain, by name.
+	Keep map[string]Signature
 	// Redirect maps the names of imported modules to others.
 	Redirect map[string]string
 }
@@ -57,6 +60,8 @@ type Rewritten struct {
 	Outline []byte
 	// Functions counts the functions, and Globals the exports named by [Global].
 	Functions, Globals int
+	// Taints says that some instruction could set [Tainted].
+	Taints bool
 }
 
 // rewriter holds what the functions of one module share.
@@ -65,15 +70,16 @@ type rewriter struct {
 	allTypes []Signature
 	typeOf   map[Signature]uint32
 	// The indices of what is added.
-	refill, helpers    uint32
-	fuel, stack, flags uint32
+	refill, helpers           uint32
+	fuel, stack, floor, flags uint32
+	// initHelpers has the helper for each large passive segment.
+	initHelpers map[uint32]uint32
 	// references are the functions that ref.func names. The runtime allocates each time that
 	// instruction runs and never frees, so each becomes a constant global.
-	references          []uint32
-	referenceOf         map[uint32]uint32
-	usesData            bool
-	mutables, codeBytes int
-	effort              int64
+	references       []uint32
+	referenceOf      map[uint32]uint32
+	usesData, taints bool
+	mutables         int
 }
 
 // Rewrite checks the function bodies and returns the metered module.
@@ -83,7 +89,7 @@ func (m *Module) Rewrite(options Options) (_ *Rewritten, err error) {
 	w := &rewriter{
 		Module: m, allTypes: slices.Clone(m.types), typeOf: map[Signature]uint32{}, referenceOf: map[uint32]uint32{},
 		refill: uint32(len(m.Imports)), helpers: uint32(len(m.functions)) + 1,
-		fuel: added, stack: added + 1, flags: added + 2,
+		fuel: added, stack: added + 1, floor: added + 2, flags: added + 3, initHelpers: map[uint32]uint32{},
 	}
 	for i, signature := range m.types {
 		w.typeOf[signature] = uint32(i)
@@ -96,10 +102,8 @@ func (m *Module) Rewrite(options Options) (_ *Rewritten, err error) {
 	helpers := w.helperFunctions()
 	total := len(m.bodies) + len(helpers)
 
-	for _, body := range m.bodies {
-		w.codeBytes += body.left()
-	}
-	bodies := make(code, 0, w.codeBytes+w.codeBytes/4+1024).count(total)
+	codeBytes := m.CodeBytes()
+	bodies := make(code, 0, codeBytes+codeBytes/4+1024).count(total)
 	f := function{rewriter: w}
 	for i, body := range m.bodies {
 		bodies = f.rewrite(bodies, uint32(len(m.Imports)+i), body)
@@ -117,7 +121,7 @@ func (m *Module) Rewrite(options Options) (_ *Rewritten, err error) {
 	assemble := func(bodies code) []byte {
 		return slices.Concat(head, code{sectionCode}.count(len(bodies)), bodies, tail)
 	}
-	return &Rewritten{Wasm: assemble(bodies), Outline: assemble(empty), Functions: total, Globals: globals}, nil
+	return &Rewritten{Wasm: assemble(bodies), Outline: assemble(empty), Functions: total, Globals: globals, Taints: w.taints}, nil
 }
 
 func (w *rewriter) typeIndex(signature Signature) uint32 {
@@ -181,7 +185,7 @@ func (w *rewriter) head(options Options, helpers []helper) (_ code, restorable i
 	return out, restorable
 }
 
-func (w *rewriter) globalsAndExports(out code, keep func(Export) bool) (_ code, restorable int) {
+func (w *rewriter) globalsAndExports(out code, keep map[string]Signature) (_ code, restorable int) {
 	var globals, exports code
 	exported := 0
 	export := func(name string, kind byte, index uint32) {
@@ -199,7 +203,7 @@ func (w *rewriter) globalsAndExports(out code, keep func(Export) bool) (_ code, 
 			restorable++
 		}
 	}
-	for i, name := range []string{Fuel, Stack, Flags} {
+	for i, name := range []string{Fuel, Stack, Floor, Flags} {
 		globals = globals.op(I32, 1).i32(0).op(opEnd)
 		export(name, externGlobal, w.fuel+uint32(i))
 	}
@@ -207,7 +211,7 @@ func (w *rewriter) globalsAndExports(out code, keep func(Export) bool) (_ code, 
 		globals = globals.op(funcRef, 0).at(opRefFunc, w.renumber(function)).op(opEnd)
 	}
 	for _, e := range w.Exports {
-		if keep(e) {
+		if _, kept := keep[e.Name]; kept {
 			export(e.Name, externFunction, w.renumber(e.function))
 		}
 	}
@@ -217,7 +221,7 @@ func (w *rewriter) globalsAndExports(out code, keep func(Export) bool) (_ code, 
 	export(Genuine, externFunction, w.helpers+helperGenuine)
 	within(int64(exported), maxFunctionsTimesExports/(len(w.functions)+1), "entry points and mutable globals")
 	return out.
-		section(sectionGlobal, len(w.globals)+3+len(w.references), globals).
+		section(sectionGlobal, len(w.globals)+4+len(w.references), globals).
 		section(sectionExport, exported, exports), restorable
 }
 

@@ -11,6 +11,11 @@ import (
 	"github.com/tetratelabs/wazero/api"
 )
 
+func whole(m api.Module) []byte {
+	b, _ := m.Memory().Read(0, m.Memory().Size())
+	return b
+}
+
 // sameAsOriginal runs a generated program beside its rewritten form, and counts how it ended.
 func sameAsOriginal(t *testing.T, seed uint64, config wazero.RuntimeConfig, endings map[string]int) {
 	wasm := generate(seed)
@@ -23,10 +28,6 @@ func sameAsOriginal(t *testing.T, seed uint64, config wazero.RuntimeConfig, endi
 	twin, err := coarse.instantiate(wasm, "")
 	require.NoError(t, err, "seed %d", seed)
 
-	whole := func(m api.Module) []byte {
-		b, _ := m.Memory().Read(0, m.Memory().Size())
-		return b
-	}
 	for _, argument := range []uint64{0, 1, seed * 2654435761 & 0x7fffffff} {
 		ticksBefore := int64(counter(metered, Global(0)).Get())
 		want, wantErr := original.ExportedFunction("run").Call(t.Context(), argument)
@@ -64,9 +65,14 @@ func TestGeneratedProgramsBehaveAsBefore(t *testing.T) {
 // run calls a sketch of one function, and returns the fuel used and the number of refills.
 func run(t *testing.T, slice int64, body code) (fuel, refills int64) {
 	t.Helper()
+	return runModule(t, slice, single(1, 1, body))
+}
+
+func runModule(t *testing.T, slice int64, wasm []byte) (fuel, refills int64) {
+	t.Helper()
 	h := newTestHost(t, wazero.NewRuntimeConfigInterpreter(), slice)
 	defer func() { _ = h.Close(t.Context()) }()
-	m, err := h.instantiate(single(1, 1, body), "")
+	m, err := h.instantiate(wasm, "")
 	require.NoError(t, err)
 	_, fuel, err = h.call(m, "run", 1000)
 	require.NoError(t, err)
@@ -105,6 +111,49 @@ func TestWorkOnTheWayBackFromARecursionYields(t *testing.T) {
 	require.Greater(t, refills, int64(15))
 }
 
+func TestMovingLocalsAtTheEndOfABlockIsCharged(t *testing.T) {
+	const locals, blocks = 640, 100
+	cases := repeated(blocks, code{opBlock, void}).i32(0).op(opBrTable).count(blocks - 1).
+		op(times(blocks, func(i int) code { return code{}.count(i) })...).op(repeated(blocks, code{opEnd})...)
+	fuel, _ := runModule(t, 1<<20, single(locals, 0, counted(cases)))
+	require.GreaterOrEqual(t, fuel, int64(1000*blocks*(locals/32)/costPerFuel))
+}
+
+func TestLongCodeWithoutLoopsLooksAtTheMeter(t *testing.T) {
+	work := repeated(250, code{}.spendConstant(0, 1)) // 1,000 instructions
+	skipped := code{opBlock, void}.i32(1).op(opBrIf, 0).op(repeated(5, work)...).op(opEnd)
+	for name, part := range map[string]code{"straight": work, "around other code": work.op(skipped...)} {
+		_, refills := run(t, 1, repeated(50, part).i32(0))
+		require.GreaterOrEqual(t, refills, int64(50*1000/(maxUnchecked+1000)), name)
+	}
+}
+
+func TestALargeSegmentIsCopiedInChunks(t *testing.T) {
+	segment := make([]byte, 10*PageSize)
+	for i := range segment {
+		segment[i] = byte(i % 251)
+	}
+	for _, c := range []struct{ to, from, length int }{
+		{3, 5, len(segment) - 5}, {0, 0, 9}, {0, 6, len(segment) - 5}, {3 * PageSize, 0, len(segment)}, {0, -1, 3 * chunk / 2},
+	} {
+		body := code{}.i32(c.to).i32(c.from).i32(c.length).op(opMisc, miscMemoryInit, 1, 0).i32(0)
+		wasm := sketch{bodies: []code{body}, passive: segment}.encode()
+		h := newTestHost(t, wazero.NewRuntimeConfigInterpreter(), 100)
+		original, err := h.Instantiate(t.Context(), wasm)
+		require.NoError(t, err)
+		metered, err := h.instantiate(wasm, "")
+		require.NoError(t, err)
+		_, wantErr := original.ExportedFunction("run").Call(t.Context(), 0)
+		_, _, err = h.call(metered, "run", 0)
+		require.Equal(t, trapOf(wantErr), trapOf(err), c)
+		require.True(t, bytes.Equal(whole(original), whole(metered)), c)
+		if err == nil {
+			require.GreaterOrEqual(t, h.refills, int64(c.length/chunk), c)
+		}
+		require.NoError(t, h.Close(t.Context()))
+	}
+}
+
 func TestWhatCannotBeRestoredIsFlagged(t *testing.T) {
 	for name, c := range map[string]struct {
 		body  code
@@ -139,5 +188,5 @@ func TestVersionChangesWithTheOutput(t *testing.T) {
 		require.NoError(t, err)
 		sum.Write(rewritten.Wasm)
 	}
-	require.Equal(t, "3 e14a9e03847156a3", fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)), "raise Version, then update this test")
+	require.Equal(t, "4 b811e32dedea9d23", fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)), "raise Version, then update this test")
 }

@@ -11,6 +11,8 @@ func (m *Module) parseType(r *reader) {
 	}
 	values := func(what string) string {
 		types := make([]byte, r.count(maxParams, what))
+		m.typeValues += int64(len(types))
+		within(m.typeValues, maxTypeValues, "parameters and results in all its types")
 		for i := range types {
 			types[i] = r.valueType()
 		}
@@ -63,6 +65,9 @@ func (m *Module) TableEntries() (n int64) {
 }
 
 func (m *Module) parseMemory(r *reader) {
+	if m.hasMemory {
+		r.unsupported("more than one memory")
+	}
 	m.hasMemory = true
 	m.MinPages, m.MaxPages = r.bounds(maxPages)
 }
@@ -102,6 +107,12 @@ func (m *Module) constant(r *reader, want byte, out code) (_ code, value uint32)
 		if r.u32() == vectorConst {
 			got, out = v128, out.u32(vectorConst).op(r.bytes(16)...)
 		}
+	case opGlobalGet:
+		r.unsupported("extended constants")
+	}
+	// Any arithmetic starts with a second operand.
+	if next := r.peek(); got != 0 && (next == opI32Const || next == opI64Const || next == opGlobalGet) {
+		r.unsupported("extended constants")
 	}
 	if got != want || r.byte() != opEnd {
 		r.malformed("an initial value is not one constant of the right type")

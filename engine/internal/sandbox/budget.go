@@ -17,7 +17,7 @@ const ordinaryInstance = 16 << 20
 // admit counts a running instance's memory against the budget, or refuses it. A call that is
 // alone is never refused, so its own limit is the one that it meets.
 func (in *instance) admit(total int64) bool {
-	r, more := in.owner.runtime, total-ordinaryInstance-in.admitted
+	r, more := in.of.runtime, total-ordinaryInstance-in.admitted
 	if more <= 0 {
 		return true
 	}
@@ -28,7 +28,7 @@ func (in *instance) admit(total int64) bool {
 	}
 	in.admitted += more
 	if r.used.Add(more) > r.budget {
-		r.trim(in.owner)
+		r.trim(in.of)
 	}
 	return true
 }
@@ -36,8 +36,8 @@ func (in *instance) admit(total int64) bool {
 // dismiss undoes admit.
 func (in *instance) dismiss() {
 	if in.admitted > 0 {
-		in.owner.runtime.running.Add(-in.admitted)
-		in.owner.runtime.used.Add(-in.admitted)
+		in.of.runtime.running.Add(-in.admitted)
+		in.of.runtime.used.Add(-in.admitted)
 		in.admitted = 0
 	}
 }
@@ -69,7 +69,7 @@ func (r *Runtime) trim(spared *module) {
 	r.eachModule(func(m *module) {
 		var best float64
 		for key := range m.programs {
-			best = max(best, weight(key.owner))
+			best = max(best, weight(key.tenant))
 		}
 		whole := m.heat.at(m.lastUsed, present) * best
 		for i, in := range m.idle {
@@ -82,7 +82,7 @@ func (r *Runtime) trim(spared *module) {
 		}
 		for _, p := range m.programs {
 			if at := p.lastUsed; p.state != nil && (m != spared || at != m.lastUsed) {
-				candidates = append(candidates, candidate{m, min(p.heat.at(at, present)*weight(p.key.owner), whole), func() bool { return p.evictState(at) }})
+				candidates = append(candidates, candidate{m, min(p.heat.at(at, present)*weight(p.key.tenant), whole), func() bool { return p.evictState(at) }})
 			}
 		}
 		if at := m.lastUsed; m != spared && m.code != nil {
@@ -114,9 +114,9 @@ func (r *Runtime) ownerWeights() func(owner string) float64 {
 			shared += m.idle[0].accounted // spare ones go first anyway
 		}
 		for key, p := range m.programs {
-			held[key.owner] += shared / int64(len(m.programs))
+			held[key.tenant] += shared / int64(len(m.programs))
 			if p.state != nil {
-				held[key.owner] += p.state.footprint()
+				held[key.tenant] += p.state.footprint()
 			}
 		}
 	})

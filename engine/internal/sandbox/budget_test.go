@@ -41,7 +41,7 @@ func TestEqualSpecsShareAProgram(t *testing.T) {
 	first.Close()
 	testhost.Answer(t, second, "", quiet)
 	second.Close()
-	_, err = second.Call(t.Context(), nil, quiet)
+	_, err = second.Call(t.Context(), sandbox.Owner{}, nil, quiet)
 	testhost.Fails(t, err, abi.FailLoad, "closed")
 	require.Equal(t, 1, inits)
 
@@ -84,7 +84,7 @@ func TestAnOwnerThatKeepsMuchBusyIsEvictedFirst(t *testing.T) {
 	r := testhost.Runtime(t, sandbox.Options{MemoryBudget: 4 << 20, CacheDir: t.TempDir()})
 	use := func(owner string, n, times int) *sandbox.Program {
 		spec := variant(t, fixture("scribble"), n)
-		spec.Owner = owner
+		spec.Owner.Tenant = owner
 		p := testhost.Start(t, r, spec)
 		for range times {
 			testhost.Answer(t, p, "", quiet)
@@ -106,7 +106,7 @@ func TestRunningCallsShareTheBudget(t *testing.T) {
 	p := testhost.Start(t, r, testhost.Spec(fixture("hold"), quiet))
 	large, ordinary := strings.Repeat("x", 100), strings.Repeat("x", 10)
 	testhost.Answer(t, p, large, &testhost.Host{Serve: func(abi.Call) any {
-		_, err := p.Call(t.Context(), []byte(large), quiet)
+		_, err := p.Call(t.Context(), sandbox.Owner{}, []byte(large), quiet)
 		testhost.Fails(t, err, abi.FailCanceled, "other running hooks")
 		return testhost.Answer(t, p, ordinary, quiet)
 	}})

@@ -82,6 +82,9 @@ func TestADamagedCacheHeals(t *testing.T) {
 		} {
 			content, err := os.ReadFile(path)
 			require.NoError(t, err)
+			if len(content) == 0 {
+				continue // the interpreter has no machine code
+			}
 			require.NoError(t, os.Remove(path))
 			if damage != nil {
 				require.NoError(t, os.WriteFile(path, damage(content), 0o600))
@@ -131,7 +134,7 @@ func TestRuntimesRaceForOneCache(t *testing.T) {
 			for range 10 {
 				r := testhost.Runtime(t, sandbox.Options{CacheDir: dir, CacheBudget: int64(worker % 2)})
 				if p, err := r.Start(context.Background(), spec); assert.NoError(t, err) {
-					result, err := p.Call(context.Background(), nil, quiet)
+					result, err := p.Call(context.Background(), sandbox.Owner{}, nil, quiet)
 					assert.NoError(t, err)
 					assert.Equal(t, want, string(result.Verdict))
 				}

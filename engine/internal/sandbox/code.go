@@ -1,40 +1,40 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"runtime"
-	"strings"
+	"io"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 
+	"github.com/wasmhooks/wasmhooks/engine/internal/compiler"
 	"github.com/wasmhooks/wasmhooks/engine/internal/memory"
 	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
+	"github.com/wasmhooks/wasmhooks/engine/internal/wazeropatch"
 )
 
 // code is a compiled module. Each has a wazero runtime to itself, so closing it frees all that it
-// brought, and its part of the disk cache is a folder of its own.
+// brought.
 type code struct {
+	compiler.Index
 	facts  *facts
 	linked Linked
 	// initial is the state before any of the guest's code has run.
-	initial            *state
-	functions, globals int
+	initial *state
 	// machineBytes is the size of the machine code; wasmBytes that of what the runtime decoded.
 	machineBytes, wasmBytes int64
 }
 
 func (c *code) footprint() int64 {
 	const fixed, perFunction = 128 << 10, 256
-	return fixed + c.machineBytes + heapFactor*(c.wasmBytes+perFunction*int64(c.functions)) + c.initial.footprint()
+	return fixed + c.machineBytes + heapFactor*(c.wasmBytes+perFunction*int64(c.Functions)) + c.initial.footprint()
 }
 
 func (c *code) instanceOverhead() int64 {
 	const fixed, perFunction = 32 << 10, 64
-	return heapFactor * (fixed + perFunction*int64(c.functions) + 8*c.facts.TableEntries)
+	return heapFactor * (fixed + perFunction*int64(c.Functions) + 8*c.facts.TableEntries)
 }
 
 func (c *code) close() { _ = c.linked.Close(context.Background()) }
@@ -61,12 +61,12 @@ func (m *module) load(ctx context.Context, source Source, wasm []byte, limit int
 			return c, in, nil
 		}
 	}
-	c, err := b.compile(ctx, wasm)
+	out, err := m.runtime.compile(ctx, m.facts, wasm)
 	if err != nil {
 		return nil, nil, err
 	}
-	in, err := b.firstInstance(ctx, c)
-	return c, in, err
+	c, in, err := b.link(ctx, out, io.NewSectionReader(bytes.NewReader(out.Machine), 0, int64(len(out.Machine))))
+	return c, in, unprepared(err)
 }
 
 // builder makes the code of one module.
@@ -76,87 +76,76 @@ type builder struct {
 	limit   int64
 }
 
-// firstInstance completes c.initial with the globals. If it fails, it closes c.
-func (b builder) firstInstance(ctx context.Context, c *code) (*instance, error) {
-	in, err := b.instantiate(ctx, c, b.limit)
-	if err == nil {
-		c.initial.globals = in.readGlobals()
-		if err = in.run(meter.Genuine); err == nil && in.args[0] == 1 {
-			return in, nil
-		}
-		in.close()
-		err = errors.Join(errors.New("the machine code is not the module's"), err)
-	}
-	c.close()
-	return nil, cannotLoad("the module cannot be instantiated: %s", quote(err.Error()))
-}
+// interpreterGrowth is how much larger the interpreter's form of a module is.
+const interpreterGrowth = 30
 
-// A large compilation takes every core and hundreds of megabytes, so they go one at a time.
-const largeModule = 256 << 10
-
-func (b builder) compile(ctx context.Context, wasm []byte) (*code, error) {
-	_, parsed, rewritten, err := examine(wasm, b.facts.Digest)
-	if err != nil {
-		return nil, err
-	}
-	if len(wasm) > largeModule {
-		if err := b.runtime.compiling.lock(ctx); err != nil {
-			return nil, err
-		}
-		defer b.runtime.compiling.unlock()
-		defer b.runtime.collect()
-		ctx = experimental.WithCompilationWorkers(ctx, min(runtime.GOMAXPROCS(0), 4))
-	}
-	image := memory.Blank(int(parsed.MinPages) * meter.PageSize)
-	for _, segment := range parsed.Data {
-		image.Write(int(segment.Offset), segment.Bytes)
-	}
-	// The size of the machine code is known only if it goes through the disk cache.
-	const typicalGrowth = 5
+// link loads what the compiler made, with machine in place of out.Machine, and makes a first
+// instance.
+func (b builder) link(ctx context.Context, out *compiler.Output, machine *io.SectionReader) (_ *code, _ *instance, err error) {
 	c := &code{
-		facts: b.facts, initial: &state{memory: image}, functions: rewritten.Functions, globals: rewritten.Globals,
-		machineBytes: typicalGrowth * int64(len(rewritten.Wasm)), wasmBytes: int64(len(rewritten.Wasm)),
+		Index: out.Index, facts: b.facts, initial: &state{memory: memory.Blank(int(b.facts.MinPages) * meter.PageSize)},
+		machineBytes: machine.Size(), wasmBytes: int64(len(out.Module)),
 	}
-	b.runtime.compilations.Add(1)
-	switch err := b.linkAndStore(ctx, c, rewritten); {
-	case err == nil:
-		return c, nil
-	case ctx.Err() != nil:
-		return nil, canceled(ctx.Err())
-	default:
-		reason, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, cannotLoad("the module is not valid WebAssembly: %s; build it again", quote(reason))
+	if machine.Size() == 0 {
+		c.machineBytes = interpreterGrowth * c.wasmBytes
 	}
-}
+	compiler.EachSegment(out.Data, c.initial.memory.Write)
 
-// link compiles wasm, with wazero's cache of machine code in dir unless that is empty.
-func (b builder) link(ctx context.Context, wasm []byte, dir string) (_ Linked, err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("the compiler failed: %v", r)
-		}
-	}()
-	config := b.runtime.config
-	if dir != "" {
-		cache, err := wazero.NewCompilationCacheWithDir(dir)
-		if err != nil {
-			return nil, diskError{err}
-		}
-		config = config.WithCompilationCache(cache)
+	supply := &machineCode{key: out.Key, content: machine}
+	defer func() { supply.content = nil }() // wazero keeps the store
+	config, err := wazeropatch.WithCodeStore(compiler.Config(), supply)
+	if err != nil {
+		return nil, nil, err
 	}
 	compile := compilePlain
 	if b.key.plugin {
 		compile = b.runtime.plugins.Compile
 	}
-	linked, store, err := compile(ctx, config, wasm)
+	var store wazero.Runtime
+	if c.linked, store, err = compile(ctx, config, out.Module); err != nil {
+		return nil, nil, err
+	}
+	var in *instance
+	if err = provide(ctx, store, b.imports); err == nil {
+		in, err = b.firstInstance(ctx, c)
+	}
+	if err != nil {
+		c.close()
+		return nil, nil, err
+	}
+	return c, in, nil
+}
+
+// firstInstance completes c.initial with the globals.
+func (b builder) firstInstance(ctx context.Context, c *code) (*instance, error) {
+	in, err := b.instantiate(ctx, c, b.limit)
 	if err != nil {
 		return nil, err
 	}
-	if err := provide(ctx, store, b.imports); err != nil {
-		return nil, errors.Join(err, linked.Close(ctx))
+	c.initial.globals = in.readGlobals()
+	if err = in.run(meter.Genuine); err != nil || in.args[0] != 1 {
+		in.close()
+		return nil, errors.Join(errors.New("the machine code is not the module's"), err)
 	}
-	return linked, nil
+	return in, nil
 }
+
+// machineCode is a [wazeropatch.CodeStore] that holds one module.
+type machineCode struct {
+	key     wazeropatch.Key
+	content *io.SectionReader
+}
+
+func (m *machineCode) Get(key wazeropatch.Key) (io.ReadCloser, bool, error) {
+	if m.content.Size() == 0 {
+		// A miss would have this process compile the whole module.
+		return nil, false, errors.New("it was prepared for the interpreter, and has no machine code")
+	}
+	return io.NopCloser(m.content), key == m.key, nil
+}
+
+func (*machineCode) Add(wazeropatch.Key, io.Reader) error { return nil }
+func (*machineCode) Delete(wazeropatch.Key) error         { return nil }
 
 // plain links a module that is not a plug-in.
 type plain struct {

@@ -26,6 +26,10 @@ type Limits struct {
 	Fuel    int64
 }
 
+// Owner is whose data a guest is given. An instance that passes from one owner to another is
+// scrubbed first.
+type Owner struct{ Tenant, Project string }
+
 // Host is the world outside one call. Its methods run on the caller's goroutine.
 type Host interface {
 	// Call serves one host call, which must end by deadline. request is guest memory, valid
@@ -35,7 +39,7 @@ type Host interface {
 	Clock(monotonic bool) int64
 	// Random fills p.
 	Random(p []byte)
-	// Yield is called whenever the meter runs out, with the fuel used so far in this call. It
+	// Yield is called at the end of each time slice, with the fuel used so far in this call. It
 	// may wait for its turn on the CPU, which does not count toward the timeout.
 	Yield(ctx context.Context, fuel int64) (paused time.Duration, err error)
 	// Sleep waits for d on behalf of the guest. d never reaches past the deadline.

@@ -26,14 +26,14 @@ func behavesAsAGoProgram(t *testing.T, p *sandbox.Program) {
 	require.Equal(t, "0 0 true true true", testhost.Answer(t, p, order("look around", "", 0), quiet))
 	require.Equal(t, "1500", testhost.Answer(t, p, order("recurse", "", 1500), quiet))
 
-	result, err := p.Call(t.Context(), []byte(order("panic", "the rule is \x1b[1mbroken", 0)), quiet)
+	result, err := p.Call(t.Context(), sandbox.Owner{}, []byte(order("panic", "the rule is \x1b[1mbroken", 0)), quiet)
 	testhost.Fails(t, err, abi.FailTrap, `panic: the rule is \x1b[1mbroken`)
 	require.Contains(t, string(result.Output), "probe.Act(")
-	_, err = p.Call(t.Context(), []byte(order("exit", "no such rule", 1)), quiet)
+	_, err = p.Call(t.Context(), sandbox.Owner{}, []byte(order("exit", "no such rule", 1)), quiet)
 	testhost.Fails(t, err, abi.FailExit, "exited with status 1: no such rule")
-	_, err = p.Call(t.Context(), []byte(order("hoard", "", 0)), quiet)
+	_, err = p.Call(t.Context(), sandbox.Owner{}, []byte(order("hoard", "", 0)), quiet)
 	testhost.Fails(t, err, abi.FailMemory, "limit of 128 MiB")
-	_, err = p.Call(t.Context(), []byte(order("recurse", "", -1)), quiet)
+	_, err = p.Call(t.Context(), sandbox.Owner{}, []byte(order("recurse", "", -1)), quiet)
 	testhost.Fails(t, err, abi.FailStack, "stack")
 	require.NotEqual(t, testhost.Answer(t, p, order("random", "", 0), quiet), testhost.Answer(t, p, order("random", "", 0), quiet))
 }
@@ -57,7 +57,7 @@ func rewritesALargeEvent(t *testing.T, path string) {
 	r := testhost.Runtime(t, sandbox.Options{CacheDir: testkit.CacheDir()})
 	p := testhost.Start(t, r, testhost.Spec(path, quiet))
 	const size = 16 << 20
-	result, err := p.Call(t.Context(), []byte(`{"do":"echo","text":"`+strings.Repeat(`a line of text.\n`, size/17)+`"}`), quiet)
+	result, err := p.Call(t.Context(), sandbox.Owner{}, []byte(`{"do":"echo","text":"`+strings.Repeat(`a line of text.\n`, size/17)+`"}`), quiet)
 	require.NoError(t, err)
 	require.Len(t, result.Verdict, size/17*16)
 	t.Log("fuel:", result.Fuel)
@@ -86,7 +86,7 @@ func TestGoCommand(t *testing.T) {
 		allow + "\nverdict: " + block:            {allow + "\nverdict: " + block, ""},
 		"x\n" + allow + " and more on that line": {"x\n" + allow + " and more on that line", ""},
 	} {
-		result, err := p.Call(t.Context(), []byte(order("echo", stdout, 0)), quiet)
+		result, err := p.Call(t.Context(), sandbox.Owner{}, []byte(order("echo", stdout, 0)), quiet)
 		require.NoError(t, err)
 		require.Equal(t, want, [2]string{string(result.Verdict), string(result.Output)})
 	}

@@ -49,13 +49,17 @@ type facts struct {
 	Entries            map[string]meter.Signature
 	MinPages, MaxPages uint32
 	TableEntries       int64
+	CodeBytes          int
 }
 
 // Inspect checks a module's structure, shape, imports and entry point, without compiling it.
 func Inspect(wasm []byte) (Info, error) {
-	f, _, _, err := examine(wasm, digestOf(wasm))
+	f, parsed, err := examine(wasm, digestOf(wasm))
 	if err != nil {
 		return Info{}, err
+	}
+	if _, err := parsed.Rewrite(f.linking()); err != nil {
+		return Info{}, cannotLoad("%v", err)
 	}
 	return f.Info, nil
 }
@@ -65,37 +69,34 @@ func digestOf(wasm []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func examine(wasm []byte, digest string) (*facts, *meter.Module, *meter.Rewritten, error) {
+// examine reads all of a module but its function bodies.
+func examine(wasm []byte, digest string) (*facts, *meter.Module, error) {
 	m, err := meter.Parse(wasm)
 	if err != nil {
-		return nil, nil, nil, cannotLoad("%v", err)
+		return nil, nil, cannotLoad("%v", err)
 	}
 	f := &facts{
 		Info:  Info{Digest: digest, Size: len(wasm)},
 		Needs: m.Imports, Entries: map[string]meter.Signature{}, MinPages: m.MinPages, MaxPages: m.MaxPages,
-		TableEntries: m.TableEntries(),
+		TableEntries: m.TableEntries(), CodeBytes: m.CodeBytes(),
 	}
 	native := slices.ContainsFunc(m.Exports, func(e meter.Export) bool { return e.Name == abi.NativeExport })
-	rewritten, err := m.Rewrite(meter.Options{
-		Redirect: map[string]string{extismModule: guardedExtismModule},
-		Keep: func(e meter.Export) bool {
-			keep := e.Name == abi.NativeExport || e.Name == exportInitialize ||
-				!native && (e.Name == exportStart || e.Name == exportHaskell || pluginEntry(e.Signature))
-			if keep {
-				f.Entries[e.Name] = e.Signature
-			}
-			return keep
-		},
-	})
-	if err != nil {
-		return nil, nil, nil, cannotLoad("%v", err)
+	for _, e := range m.Exports {
+		if e.Name == abi.NativeExport || e.Name == exportInitialize ||
+			!native && (e.Name == exportStart || e.Name == exportHaskell || pluginEntry(e.Signature)) {
+			f.Entries[e.Name] = e.Signature
+		}
 	}
 	for _, step := range []func(*meter.Module) error{f.classify, f.checkImports, f.readManifest} {
 		if err := step(m); err != nil {
-			return nil, nil, nil, err
+			return nil, nil, err
 		}
 	}
-	return f, m, rewritten, nil
+	return f, m, nil
+}
+
+func (f *facts) linking() meter.Options {
+	return meter.Options{Keep: f.Entries, Redirect: map[string]string{extismModule: guardedExtismModule}}
 }
 
 func pluginEntry(s meter.Signature) bool {
@@ -193,7 +194,8 @@ func (s Source) fetch(ctx context.Context) ([]byte, string, error) {
 // maxRemembered bounds the bytes of the descriptions that a runtime keeps in memory.
 const maxRemembered = 8 << 20
 
-// Describe is [Inspect], remembered by digest in memory and on disk.
+// Describe is [Inspect] without a look at the function bodies. It is remembered by digest, in
+// memory and on disk.
 func (r *Runtime) Describe(ctx context.Context, source Source) (Info, error) {
 	f, _, err := r.describe(ctx, source)
 	if err != nil {
@@ -214,7 +216,7 @@ func (r *Runtime) describe(ctx context.Context, source Source) (*facts, []byte, 
 	if f := r.recall(digest); f != nil {
 		return f, wasm, nil
 	}
-	f, _, _, err := examine(wasm, digest)
+	f, _, err := examine(wasm, digest)
 	if err != nil {
 		return nil, nil, err
 	}

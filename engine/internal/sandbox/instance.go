@@ -3,14 +3,15 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"reflect"
 	"time"
 
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
+	"github.com/wasmhooks/wasmhooks/engine/internal/alarm"
 	"github.com/wasmhooks/wasmhooks/engine/internal/memory"
 	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
+	"github.com/wasmhooks/wasmhooks/engine/internal/wazeropatch"
 )
 
 // state is what every call of a program starts from. It never changes.
@@ -29,23 +30,28 @@ func (s *state) footprint() int64 { return heapFactor * (s.memory.Footprint() + 
 
 // instance is an instantiated module. Between calls it holds a state exactly.
 type instance struct {
-	owner  *module
+	of     *module
 	module api.Module
 	kernel Kernel
 	quota  memory.Quota
-	// kernelMemory is nil except in a plug-in.
+	// kernelMemory and kernelState are nil except in a plug-in.
 	memory, kernelMemory *memory.Region
+	kernelState          *memory.Snapshot
 	view                 api.Memory
 	fuel, stack, flags   api.MutableGlobal
 	globals              []api.MutableGlobal
+	alarm                *alarm.Alarm
 
 	state *state
-	// function is the export that ran last, and owns the native stack.
+	// owner is whose data the instance was given last.
+	owner Owner
+	// function is the export that ran last.
 	function     api.Function
 	functionName string
-	stackBytes   int
+	frames       realStack
 	args         [2]uint64
 	invocation   Invocation
+	cleaning     cleaning
 
 	// overhead is the runtime's share of the instance; accounted is what the budget knows of its
 	// footprint, and admitted what the budget has lent to the running call.
@@ -53,10 +59,23 @@ type instance struct {
 	lastUsed                      time.Duration
 }
 
+// cleaning is the call in whose time slices an instance's memory is being put back.
+type cleaning struct {
+	ctx  context.Context
+	host Host
+	fuel int64
+}
+
+func (in *instance) pauseCleaning() {
+	if c := in.cleaning; c.host != nil {
+		_, _ = c.host.Yield(c.ctx, c.fuel) // cleaning goes on whatever the answer
+	}
+}
+
 // instantiate makes an instance whose memory is all zeros, and which holds no state yet.
 func (m *module) instantiate(ctx context.Context, c *code, limit int64) (_ *instance, err error) {
-	in := &instance{owner: m, quota: memory.Quota{Limit: limit}, overhead: c.instanceOverhead()}
-	in.quota.Admit = in.admit
+	in := &instance{of: m, quota: memory.Quota{Limit: limit}, overhead: c.instanceOverhead()}
+	in.quota.Admit, in.quota.Pause = in.admit, in.pauseCleaning
 	defer func() {
 		// The allocator has no other way to report that there is no address space left.
 		if r := recover(); r != nil {
@@ -85,18 +104,27 @@ func (m *module) instantiate(ctx context.Context, c *code, limit int64) (_ *inst
 	in.view, in.memory.Max = in.module.Memory(), int64(c.facts.MaxPages)*meter.PageSize
 	global := func(name string) api.MutableGlobal { return in.module.ExportedGlobal(name).(api.MutableGlobal) }
 	in.fuel, in.stack, in.flags = global(meter.Fuel), global(meter.Stack), global(meter.Flags)
-	for i := range c.globals {
+	for i := range c.Globals {
 		in.globals = append(in.globals, global(meter.Global(i)))
 	}
+	floor, err := wazeropatch.GlobalAddress(in.module, global(meter.Floor))
+	if err != nil {
+		return nil, err
+	}
+	in.alarm = alarm.New(floor)
 	in.invocation.Context = context.Background()
 	if in.kernel != nil {
-		in.kernelMemory.Snapshot(nil)
+		in.kernelState = in.kernelMemory.Snapshot(nil)
 	}
 	return in, nil
 }
 
 func (in *instance) close() {
 	in.dismiss()
+	if in.alarm != nil {
+		in.alarm.Close()
+	}
+	in.frames.free()
 	switch {
 	case in.kernel != nil:
 		_ = in.kernel.Close(context.Background())
@@ -111,7 +139,7 @@ func (in *instance) close() {
 }
 
 func (in *instance) footprint() int64 {
-	n := in.overhead + heapFactor*int64(in.stackBytes) + in.memory.Footprint()
+	n := in.overhead + in.memory.Footprint()
 	if in.kernelMemory != nil {
 		n += in.kernelMemory.Footprint()
 	}
@@ -121,19 +149,16 @@ func (in *instance) footprint() int64 {
 // run calls an export with in.args, and leaves its result there.
 func (in *instance) run(name string) error {
 	if in.function == nil || in.functionName != name {
-		in.function, in.functionName = in.module.ExportedFunction(name), name
+		function := in.module.ExportedFunction(name)
+		if err := in.frames.attach(function); err != nil {
+			return err
+		}
+		in.function, in.functionName = function, name
 	}
-	return in.function.CallWithStack(&in.invocation, in.args[:])
-}
-
-// nativeStack returns the size of the stack that compiled code runs on. The runtime lets it grow
-// to hundreds of megabytes, and has neither a setting nor an accessor for it.
-func (in *instance) nativeStack() int {
-	stack := reflect.Indirect(reflect.ValueOf(in.function)).FieldByName("stack")
-	if stack.Kind() != reflect.Slice {
-		return 0
-	}
-	return stack.Len() * int(stack.Type().Elem().Size())
+	in.alarm.Set()
+	err := in.function.CallWithStack(&in.invocation, in.args[:])
+	in.alarm.Unset()
+	return err
 }
 
 func (in *instance) readGlobals() []uint64 {
@@ -161,14 +186,24 @@ func (in *instance) capture(like *memory.Snapshot) (*state, error) {
 	return in.state, in.tidy()
 }
 
-// load makes a clean instance hold another state of its module.
-func (in *instance) load(s *state) error {
-	if in.state == s {
+func (in *instance) readyFor(s *state, owner Owner) bool { return in.state == s && in.owner == owner }
+
+// load makes a clean instance hold a state of its module, for owner.
+func (in *instance) load(s *state, owner Owner) error {
+	if in.readyFor(s, owner) {
 		return nil
 	}
-	in.state = s
+	handedOver := in.state != nil && in.owner != owner
+	in.state, in.owner = s, owner
 	in.writeGlobals()
-	return in.memory.Load(in.view, s.memory)
+	if !handedOver {
+		return in.memory.Load(in.view, s.memory)
+	}
+	err := errors.Join(in.memory.Scrub(in.view, s.memory), in.frames.scrub())
+	if in.kernel != nil {
+		err = errors.Join(err, in.kernelMemory.Scrub(in.kernel.Memory(), in.kernelState))
+	}
+	return err
 }
 
 // restore undoes what a guest did to its memory and globals.
@@ -180,12 +215,9 @@ func (in *instance) restore() error {
 // tidy drops what an invocation left outside the guest.
 func (in *instance) tidy() error {
 	in.dismiss()
-	if in.invocation.stackGranted > stackStep {
-		// A stack that has grown is kept and counted: growing it anew for every call of a deep
-		// guest would keep the collector, which stops all guests, running.
-		if in.stackBytes = in.nativeStack(); in.stackBytes > maxNativeStack {
-			in.function, in.stackBytes = nil, 0
-		}
+	in.alarm.Unset() // a host call sets it, also one that a plug-in's kernel makes outside the guest
+	if err := in.frames.trim(in.invocation.interrupted || in.alarm.Rung()); err != nil {
+		return err
 	}
 	in.invocation = Invocation{Context: in.invocation.Context}
 	if in.kernel == nil {

@@ -10,17 +10,11 @@ import (
 )
 
 const (
-	// Fuel is handed out in slices sized to last about this long. Whether a call runs out of fuel
-	// does not depend on them.
+	// Fuel is handed out in slices sized to last about this long. The instance's alarm ends one that
+	// takes far longer. Whether a call runs out of fuel depends on neither.
 	yieldEvery             = 100 * time.Microsecond
 	leastSlice, firstSlice = 1_000, 100_000
 	mostSlice              = 250_000
-
-	// maxStack bounds the estimated size of all frames, which is the same on every machine.
-	maxStack = 4 << 20
-	// The estimate can be fooled, so after each stackStep of it the real stack is looked at too.
-	stackStep      = 64 << 10
-	maxNativeStack = 8 << 20
 
 	// piece is the most that the host moves between two looks at the meter.
 	piece = 256 << 10
@@ -47,8 +41,11 @@ type Invocation struct {
 	// granted is the fuel handed to the guest so far, of which its global holds the rest.
 	granted, slice int64
 	// owed is spent by host functions, and not yet taken from that global.
-	owed         int
-	stackGranted int
+	owed int
+	// usedBefore is the fuel that had been used when this slice began.
+	usedBefore int64
+	// interrupted says that the alarm has rung during the call.
+	interrupted bool
 
 	// pending is what the read import copies.
 	pending, stdin []byte
@@ -72,10 +69,11 @@ func (in *instance) begin(ctx context.Context, host Host, limits Limits, start t
 	*c = Invocation{
 		Context: c.Context, instance: in, caller: ctx, host: host, limits: limits,
 		deadline: start + min(limits.Timeout, 1<<62), sliceBegan: start,
-		granted: min(firstSlice, limits.Fuel), slice: firstSlice, stackGranted: stackStep,
+		granted: min(firstSlice, limits.Fuel), slice: firstSlice,
 	}
 	in.fuel.Set(uint64(c.granted))
-	in.stack.Set(stackStep)
+	in.stack.Set(maxStack)
+	in.alarm.Silence()
 	in.flags.Set(0)
 	in.quota.Refused = false
 	return c
@@ -92,7 +90,7 @@ func (c *Invocation) spend(fuel int) {
 }
 
 func (c *Invocation) settle() {
-	if left := c.fuelLeft(); left < 0 {
+	if left := c.fuelLeft(); left < 0 || c.instance.alarm.Rung() {
 		c.refuel()
 	} else {
 		c.owed = 0
@@ -103,38 +101,34 @@ func (c *Invocation) settle() {
 // Charge pays for moving n bytes, and ends the call if it is past a limit.
 func (c *Invocation) Charge(n int) { c.spend(n / meter.BytesPerFuel) }
 
-// refill is what the guest calls when its fuel or its stack allowance has run out.
+// refill is what the guest calls when its fuel or its stack has run out, or its alarm has rung.
 func (c *Invocation) refill() {
-	overdue := false
-	if left := int(int32(c.instance.stack.Get())); left < 0 {
-		more := stackStep - left
-		if c.stackGranted += more; c.stackGranted > maxStack || c.instance.nativeStack() > maxNativeStack {
-			c.abort(tooDeep())
-		}
-		c.instance.stack.Set(stackStep)
-		overdue = now()-c.sliceBegan > yieldEvery // growing the real stack costs time and no fuel
+	if int32(c.instance.stack.Get()) < 0 || c.instance.frames.overflowed() {
+		c.abort(tooDeep())
 	}
-	if overdue || c.fuelLeft() < 0 {
-		c.refuel()
-	}
+	c.refuel()
 }
 
+// refuel ends a time slice, and starts the next.
 func (c *Invocation) refuel() {
+	c.interrupted = c.interrupted || c.instance.alarm.Rung()
 	used := c.fuelUsed()
 	if used > c.limits.Fuel {
 		c.abort(outOfFuel(c.limits))
 	}
 	at := c.checkTime()
 	// It grows slowly: bulk work is paid for ahead, so a slice can seem much quicker than it was.
-	c.slice = min(max(c.slice*int64(yieldEvery)/int64(max(at-c.sliceBegan, 1)), leastSlice), c.slice*3/2, mostSlice)
+	atThisPace := (used - c.usedBefore) * int64(yieldEvery) / int64(max(at-c.sliceBegan, 1))
+	c.slice = min(max(atThisPace, leastSlice), c.slice*3/2, mostSlice)
 	paused, err := c.host.Yield(c.caller, used)
 	if err != nil {
 		c.abort(interrupted(err))
 	}
 	c.deadline, c.sliceBegan = c.deadline+paused, at+paused
 	next := min(c.slice, c.limits.Fuel-used)
-	c.granted, c.owed = used+next, 0
+	c.granted, c.usedBefore, c.owed = used+next, used, 0
 	c.instance.fuel.Set(uint64(next))
+	c.instance.alarm.Silence()
 }
 
 // checkTime ends the call if its caller has given up or its time is over, and returns the time.
@@ -185,7 +179,9 @@ func (c *Invocation) Answer(p []byte) {
 func (c *Invocation) Request(request []byte) []byte {
 	c.CheckSize("a host call", len(request))
 	c.spend(requestCost + len(request))
+	c.instance.alarm.Unset() // the clock may rest while a command runs for minutes
 	reply, paused := c.host.Call(c.caller, time.Now().Add(c.deadline-now()), request)
+	c.instance.alarm.Set()
 	c.deadline, c.largestGiven = c.deadline+paused, max(c.largestGiven, len(reply))
 	c.checkTime()
 	return reply
@@ -203,7 +199,9 @@ func (s system) Random(p []byte)            { s.host.Random(p) }
 
 func (s system) Sleep(d time.Duration) {
 	left := s.deadline - s.checkTime()
+	s.instance.alarm.Unset()
 	s.host.Sleep(s.caller, min(d, left))
+	s.instance.alarm.Set()
 	s.checkTime()
 	if d >= left {
 		// A replay does not really sleep, and must fail all the same.

@@ -36,22 +36,23 @@ type module struct {
 	retired  bool
 }
 
-// Taking over another program's instance costs the pages in which their snapshots differ. A new
-// instance costs about this many takeovers, and megabytes.
+// Taking over another program's instance costs the pages in which their snapshots differ, and
+// another owner's costs all pages. A new instance costs about this many takeovers, and megabytes.
 const takeoversPerInstance = 16
 
 var maxIdle = sync.OnceValue(func() int { return max(16, 2*runtime.GOMAXPROCS(0)) })
 
-// take removes the best idle instance for p, or returns nil if p should get a new one. It needs
-// the lock.
-func (m *module) take(p *Program) *instance {
+// take removes the best idle instance for a call of p, or returns nil if it should get a new one.
+// It needs the lock.
+func (m *module) take(p *Program, owner Owner) *instance {
 	at := -1
 	for i, in := range slices.Backward(m.idle) {
-		if in.state == p.state {
+		if in.readyFor(p.state, owner) {
 			at = i
 			break
 		}
-		if !in.state.tainted {
+		// Tables and segments cannot be scrubbed, so code that can change them keeps to one owner.
+		if !in.state.tainted && (in.owner == owner || !m.code.Taints) {
 			at = i
 		}
 	}
@@ -59,7 +60,7 @@ func (m *module) take(p *Program) *instance {
 		return nil
 	}
 	in := m.idle[at]
-	if in.state != p.state {
+	if !in.readyFor(p.state, owner) {
 		p.borrowed++
 		if p.borrowed > takeoversPerInstance && len(m.idle)+m.busy <= maxIdle() && m.runtime.used.Load() < m.runtime.budget/2 {
 			p.borrowed = 0

@@ -27,8 +27,8 @@ type Program struct {
 }
 
 type programKey struct {
-	function, key, owner string
-	limits               Limits
+	function, key, tenant string
+	limits                Limits
 }
 
 func closed() error { return cannotLoad("the hook has been closed") }
@@ -49,7 +49,7 @@ func (r *Runtime) open(f *facts, how convention, spec Spec) (p *Program, ready b
 	r.unused = slices.DeleteFunc(r.unused, func(other *module) bool { return other == m })
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	key := programKey{how.entry, spec.Key, spec.Owner, spec.Limits}
+	key := programKey{how.entry, spec.Key, spec.Owner.Tenant, spec.Limits}
 	if p = m.programs[key]; p == nil {
 		p = &Program{module: m, key: key, how: how, starting: newGate()}
 		m.programs[key] = p
@@ -104,12 +104,12 @@ func (p *Program) setState(s *state) {
 }
 
 // Call gives the guest one event, starting from the program's snapshot. An error is an [*Error].
-// A cancelled ctx ends the call at the meter's next yield.
-func (p *Program) Call(ctx context.Context, event []byte, host Host) (Result, error) {
+// A cancelled ctx ends the call with its time slice.
+func (p *Program) Call(ctx context.Context, owner Owner, event []byte, host Host) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, canceled(err)
 	}
-	in, err := p.acquire(ctx, now(), nil, host)
+	in, err := p.acquire(ctx, now(), nil, owner, host)
 	if err != nil {
 		return Result{}, err
 	}
@@ -126,8 +126,9 @@ func (p *Program) Call(ctx context.Context, event []byte, host Host) (Result, er
 		return Result{}, err
 	}
 	result, failed := in.begin(ctx, host, p.key.limits, in.lastUsed).handle(&p.how, event)
-	in.memory.Shed(func() { _, _ = host.Yield(ctx, result.Fuel) }) // it goes on whatever the answer
+	in.cleaning = cleaning{ctx, host, result.Fuel}
 	clean = !in.tainted() && in.restore() == nil
+	in.cleaning = cleaning{}
 	if failed != nil {
 		return result, failed
 	}
@@ -136,7 +137,7 @@ func (p *Program) Call(ctx context.Context, event []byte, host Host) (Result, er
 
 // acquire returns an instance that holds the program's state, for the module to release. Its
 // lastUsed is when it became ready, so that loading does not count toward a call's timeout.
-func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, host Host) (*instance, error) {
+func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, owner Owner, host Host) (*instance, error) {
 	m := p.module
 	m.mu.Lock()
 	if p.opens <= 0 || m.retired {
@@ -147,16 +148,17 @@ func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, ho
 	p.lastUsed, m.lastUsed = at, at
 	p.heat.uses++
 	m.heat.uses++
-	in := m.take(p)
-	ready := in != nil && p.state != nil && in.state == p.state
+	in := m.take(p, owner)
+	ready := in != nil && in.readyFor(p.state, owner)
 	slow := m.code == nil || p.state == nil || p.state.tainted
 	m.mu.Unlock()
 	if !ready {
 		if slow {
 			endTurn(host, 0)
+			host = nil
 		}
 		var err error
-		if in, err = p.prepare(ctx, in, wasm); err != nil {
+		if in, err = p.prepare(ctx, in, wasm, owner, host); err != nil {
 			m.drop(in)
 			m.release(nil)
 			return nil, err
@@ -168,8 +170,8 @@ func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, ho
 }
 
 // prepare makes whatever is missing of code, instance and state. in may be nil, and is returned
-// also with an error.
-func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte) (*instance, error) {
+// also with an error. caller is nil unless it holds a time slice.
+func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte, owner Owner, caller Host) (*instance, error) {
 	m, limits := p.module, p.key.limits
 	m.mu.Lock()
 	source, init := p.source, p.init
@@ -192,11 +194,14 @@ func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte) (*inst
 		defer p.starting.unlock()
 	}
 	if s != nil && !s.tainted {
-		return in, unprepared(in.load(s))
+		in.cleaning = cleaning{ctx: ctx, host: caller}
+		err := in.load(s, owner)
+		in.cleaning = cleaning{}
+		return in, unprepared(err)
 	}
 
 	host := init()
-	if err := in.load(c.initial); err != nil {
+	if err := in.load(c.initial, owner); err != nil {
 		return in, unprepared(err)
 	}
 	if err := in.initialiseInTurn(ctx, p.how, host, limits); err != nil {
@@ -207,7 +212,7 @@ func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte) (*inst
 		if err := in.restore(); err != nil {
 			return in, unprepared(err)
 		}
-		return in, unprepared(in.load(s))
+		return in, unprepared(in.load(s, owner))
 	}
 	if s, err = in.capture(like); err != nil {
 		return in, unprepared(err)

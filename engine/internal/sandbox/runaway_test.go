@@ -2,7 +2,6 @@ package sandbox_test
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -49,6 +48,7 @@ func TestRunawayGuestsFailWithTheirKind(t *testing.T) {
 		"bad-pointer":  {abi.FailTrap, "outside the guest's memory"},
 		"bulk-fill":    {abi.FailTimeout, "timeout of 50ms"},
 		"call-fan-out": {abi.FailTimeout, "timeout of 50ms"},
+		"free-moves":   {abi.FailTimeout, "timeout of 50ms"},
 		"flood-stderr": {abi.FailOutput, "limit of 64 MiB"},
 		"grow-memory":  {abi.FailMemory, "limit of 64 MiB"},
 		"grow-table":   {abi.FailMemory, "table space"},
@@ -63,7 +63,7 @@ func TestRunawayGuestsFailWithTheirKind(t *testing.T) {
 			}
 			p := testhost.Start(t, r, spec)
 			for range 2 {
-				result, err := p.Call(t.Context(), []byte("{}"), quiet)
+				result, err := p.Call(t.Context(), sandbox.Owner{}, []byte("{}"), quiet)
 				testhost.Fails(t, err, want.kind, want.words)
 				require.Less(t, len(result.Output), 65<<10)
 				require.Empty(t, testhost.Answer(t, bystander, "{}", quiet))
@@ -77,6 +77,7 @@ func TestModulesThatCannotLoadSayWhy(t *testing.T) {
 	for path, words := range map[string]string{
 		testhost.Runaway("spin-at-start"): "while it initialised: used up its fuel",
 		testhost.Runaway("many-locals"):   "200000001 locals",
+		testhost.Runaway("globals-loops"): "1000 calls and loops, 10000 mutable globals",
 		testhost.Runaway("extism-heap"):   "extism.New()",
 		testhost.Runaway("bulk-fill"):     "starts with 32 MiB of memory, and its limit is 16 MiB",
 		fixture("wrong-import"):           "wasmhooks.write as (i64) -> (); it must be (i32, i32) -> ()",
@@ -110,42 +111,24 @@ func TestImportsAreBoundedAndCharged(t *testing.T) {
 		{abi.FailExit, "exited with status 0"},
 		{abi.FailFuel, ""}, {abi.FailFuel, ""}, {abi.FailFuel, ""}, {abi.FailFuel, ""}, {abi.FailFuel, ""}, {abi.FailFuel, ""},
 	} {
-		result, err := p.Call(t.Context(), make([]byte, how), quiet)
+		result, err := p.Call(t.Context(), sandbox.Owner{}, make([]byte, how), quiet)
 		testhost.Fails(t, err, want.kind, want.words)
 		require.Less(t, result.Fuel, spec.Fuel+200_000, "case %d went on long after its fuel was gone", how)
 	}
-}
-
-// The function has one local, but keeps so many vectors across its call that its native frame is
-// many times the estimate.
-func TestAFrameLargerThanItLooksIsStopped(t *testing.T) {
-	const values = 300
-	load, xor := []byte{0x20, 0, 0xfd, 0, 0, 0}, []byte{0xfd, 0x51}
-	body := slices.Concat([]byte{0, 0x20, 0}, slices.Repeat(load, values), []byte{0x20, 0, 0x10, 0},
-		slices.Repeat(xor, values-1), []byte{0xfd, 0x0b, 0, 0, 0x0b})
-	sized := func(b []byte) []byte { return append(binary.AppendUvarint(nil, uint64(len(b))), b...) }
-	wasm := slices.Concat([]byte("\x00asm\x01\x00\x00\x00\x01\x05\x01\x60\x01\x7f\x00\x03\x02\x01\x00\x05\x03\x01\x00\x01\x07"),
-		sized([]byte("\x02\x06memory\x02\x00\x0cwasmhooks_v1\x00\x00")), []byte{10}, sized(append([]byte{1}, sized(body)...)))
-	path := filepath.Join(t.TempDir(), "frames.wasm")
-	require.NoError(t, os.WriteFile(path, wasm, 0o600))
-	result, err := testhost.Start(t, testhost.Runtime(t, sandbox.Options{}), testhost.Spec(path, quiet)).Call(t.Context(), nil, quiet)
-	testhost.Fails(t, err, abi.FailStack, "stack")
-	const fuelPerFrame, frame = values * 6 / 8, values * 16
-	require.Less(t, result.Fuel/fuelPerFrame*frame, int64(12<<20))
 }
 
 func TestFuelIsExactAndRepeatable(t *testing.T) {
 	r := testhost.Runtime(t, sandbox.Options{})
 	spec := testhost.Spec(fixture("scribble"), quiet)
 	event := make([]byte, 300)
-	first, err := testhost.Start(t, r, spec).Call(t.Context(), event, quiet)
+	first, err := testhost.Start(t, r, spec).Call(t.Context(), sandbox.Owner{}, event, quiet)
 	require.NoError(t, err)
 	spec.Fuel = first.Fuel
-	again, err := testhost.Start(t, r, spec).Call(t.Context(), event, quiet)
+	again, err := testhost.Start(t, r, spec).Call(t.Context(), sandbox.Owner{}, event, quiet)
 	require.NoError(t, err)
 	require.Equal(t, first.Fuel, again.Fuel)
 	spec.Fuel--
-	_, err = testhost.Start(t, r, spec).Call(t.Context(), event, quiet)
+	_, err = testhost.Start(t, r, spec).Call(t.Context(), sandbox.Owner{}, event, quiet)
 	testhost.Fails(t, err, abi.FailFuel, "fuel")
 }
 
@@ -154,7 +137,7 @@ func TestTheCallerAndTheSchedulerCanEndACall(t *testing.T) {
 	p := testhost.Start(t, r, testhost.Spec(testhost.Runaway("spin"), quiet))
 	ctx, cancel := context.WithCancel(t.Context())
 	var seen []int64
-	_, err := p.Call(ctx, nil, &testhost.Host{OnYield: func(fuel int64) (time.Duration, error) {
+	_, err := p.Call(ctx, sandbox.Owner{}, nil, &testhost.Host{OnYield: func(fuel int64) (time.Duration, error) {
 		if seen = append(seen, fuel); len(seen) == 5 {
 			cancel()
 		}
@@ -166,12 +149,12 @@ func TestTheCallerAndTheSchedulerCanEndACall(t *testing.T) {
 	require.IsIncreasing(t, seen)
 
 	busy := errors.New("the server is busy")
-	_, err = p.Call(t.Context(), nil, &testhost.Host{OnYield: func(int64) (time.Duration, error) { return 0, busy }})
+	_, err = p.Call(t.Context(), sandbox.Owner{}, nil, &testhost.Host{OnYield: func(int64) (time.Duration, error) { return 0, busy }})
 	require.ErrorIs(t, err, busy)
 
 	ctx, cancel = context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	_, err = testhost.Start(t, r, testhost.Spec(testhost.Runaway("sleep"), quiet)).Call(ctx, nil, quiet)
+	_, err = testhost.Start(t, r, testhost.Spec(testhost.Runaway("sleep"), quiet)).Call(ctx, sandbox.Owner{}, nil, quiet)
 	testhost.Fails(t, err, abi.FailCanceled, "deadline")
 }
 
@@ -183,7 +166,7 @@ func TestPausedTimeDoesNotCount(t *testing.T) {
 		time.Sleep(2 * spec.Timeout)
 		return nil
 	}}
-	_, err := p.Call(t.Context(), nil, slow)
+	_, err := p.Call(t.Context(), sandbox.Owner{}, nil, slow)
 	testhost.Fails(t, err, abi.FailTimeout, "20ms")
 	slow.Paused = time.Hour
 	testhost.Answer(t, p, "", slow)

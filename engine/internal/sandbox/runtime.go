@@ -7,8 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tetratelabs/wazero"
-
+	"github.com/wasmhooks/wasmhooks/engine/internal/compiler"
 	"github.com/wasmhooks/wasmhooks/engine/internal/diskcache"
 	"github.com/wasmhooks/wasmhooks/engine/internal/memory"
 	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
@@ -34,11 +33,13 @@ type Options struct {
 	CopyMemory bool
 	// Plugins runs Extism plug-ins. If it is nil, they are refused.
 	Plugins Plugins
+	// Child compiles modules in a child process. If it is nil, they compile in this one, unbounded.
+	Child *compiler.Child
 }
 
 // Runtime holds the modules of a process. It is safe for concurrent use.
 type Runtime struct {
-	config    wazero.RuntimeConfig
+	child     *compiler.Child
 	cache     *diskcache.Cache
 	tracker   *memory.Tracker
 	plugins   Plugins
@@ -57,6 +58,7 @@ type Runtime struct {
 	unused     []*module // those without a program, oldest first
 	known      map[string]*facts
 	knownBytes int
+	refusals   map[string]refusal
 }
 
 // NewRuntime returns a runtime without modules.
@@ -64,12 +66,16 @@ func NewRuntime(o Options) (*Runtime, error) {
 	if o.MemoryBudget < 0 || o.CacheBudget < 0 {
 		return nil, errors.New("a budget is negative; leave it at zero for the default")
 	}
+	if o.Child != nil && (o.Child.Timeout < 0 || o.Child.Memory < 0) {
+		return nil, errors.New("a limit of the compiler is negative; leave it at zero for the default")
+	}
 	r := &Runtime{
-		config:    wazero.NewRuntimeConfig().WithDebugInfoEnabled(false),
+		child:     o.Child,
 		cache:     diskcache.Open(o.CacheDir, cmp.Or(o.CacheBudget, DefaultCacheBudget)),
 		plugins:   o.Plugins,
 		budget:    cmp.Or(o.MemoryBudget, DefaultMemoryBudget),
-		compiling: newGate(),
+		compiling: make(gate, compileSlots(o.Child)),
+		refusals:  map[string]refusal{},
 		modules:   map[moduleKey]*module{},
 		known:     map[string]*facts{},
 	}
@@ -144,14 +150,14 @@ type Spec struct {
 	Limits
 	// Key must differ between specs whose initialisation could see different things.
 	Key string
-	// Owner is whose share of the memory budget the program counts against.
-	Owner string
+	// Owner is who starts the program. It counts against that tenant's share of the memory budget.
+	Owner Owner
 	// Init gives a fresh Host for each initialisation, also a later one after an eviction.
 	Init func() Host
 }
 
 // Start compiles or loads a module, initialises it and takes its snapshot. Specs that are equal
-// in digest, Function, Limits, Key and Owner share one Program, which each caller closes once.
+// in digest, Function, Limits, Key and tenant share one Program, which each caller closes once.
 func (r *Runtime) Start(ctx context.Context, spec Spec) (*Program, error) {
 	if spec.Timeout <= 0 || spec.Memory <= 0 || spec.Fuel <= 0 {
 		return nil, cannotLoad("timeout, memory and fuel must all be above zero")
@@ -172,33 +178,13 @@ func (r *Runtime) Start(ctx context.Context, spec Spec) (*Program, error) {
 	if err != nil || ready {
 		return p, err
 	}
-	in, err := p.acquire(ctx, now(), wasm, nil)
+	in, err := p.acquire(ctx, now(), wasm, spec.Owner, nil)
 	if err != nil {
 		p.Close()
 		return nil, err
 	}
 	p.module.release(in)
 	return p, nil
-}
-
-// Compile checks and compiles a module into the disk cache, and runs none of its code.
-func (r *Runtime) Compile(ctx context.Context, source Source) (Info, error) {
-	f, wasm, err := r.describe(ctx, source)
-	if err != nil {
-		return Info{}, err
-	}
-	if f.Kind == Extism && r.plugins == nil {
-		return Info{}, noPlugins()
-	}
-	source.Digest = f.Digest
-	m := &module{runtime: r, key: moduleKey{f.Digest, f.Kind == Extism}, facts: f}
-	c, in, err := m.load(ctx, source, wasm, int64(f.MinPages)*meter.PageSize)
-	if err != nil {
-		return Info{}, err
-	}
-	in.close()
-	c.close()
-	return f.Info, nil
 }
 
 // gate is a lock that a context can give up waiting for.

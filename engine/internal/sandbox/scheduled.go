@@ -20,7 +20,7 @@ type Sized interface {
 	Footprint() int64
 }
 
-func (in *instance) Footprint() int64 { return in.footprint() }
+func (in *instance) Footprint() int64 { return in.footprint() + in.frames.footprint() }
 
 func beginTurn(ctx context.Context, host Host, in *instance) error {
 	scheduled, ok := host.(Scheduled)

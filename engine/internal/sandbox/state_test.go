@@ -43,7 +43,7 @@ func TestMemoryShrinksBack(t *testing.T) {
 		p := testhost.Start(t, r, testhost.Spec(fixture("peek"), quiet))
 		for range 3 {
 			testhost.Answer(t, p, "grow", quiet)
-			_, err := p.Call(t.Context(), nil, quiet)
+			_, err := p.Call(t.Context(), sandbox.Owner{}, nil, quiet)
 			testhost.Fails(t, err, abi.FailTrap, "out of bounds memory access")
 		}
 	})
@@ -84,7 +84,7 @@ func TestProgramsOfOneModuleSeeNothingOfEachOther(t *testing.T) {
 					group.Go(func() {
 						for n := range 200 {
 							i := (n*7 + worker*n) % programs
-							result, err := started[i].Call(t.Context(), make([]byte, n%4+i%3*10), quiet)
+							result, err := started[i].Call(t.Context(), sandbox.Owner{}, make([]byte, n%4+i%3*10), quiet)
 							assert.NoError(t, err)
 							assert.Equal(t, want[i], string(result.Verdict), "program %d", i)
 						}
@@ -105,6 +105,6 @@ func TestACallAllocatesNothing(t *testing.T) {
 	onBothPaths(t, sandbox.Options{}, func(t *testing.T, r *sandbox.Runtime) {
 		p, event := testhost.Start(t, r, testhost.Spec(fixture("peek"), quiet)), []byte("grow")
 		ctx := t.Context()
-		require.Zero(t, testing.AllocsPerRun(100, func() { _, _ = p.Call(ctx, event, quiet) }))
+		require.Zero(t, testing.AllocsPerRun(100, func() { _, _ = p.Call(ctx, sandbox.Owner{}, event, quiet) }))
 	})
 }

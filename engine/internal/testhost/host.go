@@ -100,7 +100,7 @@ func Start(t testing.TB, r *sandbox.Runtime, spec sandbox.Spec) *sandbox.Program
 // Answer calls a program that must succeed, and returns its verdict.
 func Answer(t testing.TB, p *sandbox.Program, event string, host *Host) string {
 	t.Helper()
-	result, err := p.Call(t.Context(), []byte(event), host)
+	result, err := p.Call(t.Context(), sandbox.Owner{}, []byte(event), host)
 	require.NoError(t, err, "output: %s", result.Output)
 	return string(result.Verdict)
 }

@@ -1,0 +1,45 @@
+package compiler
+
+import (
+	"encoding/binary"
+
+	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
+)
+
+const (
+	// segmentHeader is an offset and a length.
+	segmentHeader = 8
+	// Go's linker cuts data into tens of thousands of segments around its zeros. Joined again they
+	// load without a copy. maxPadding keeps scattered ones from making a small module large.
+	maxGap     = 4 << 10
+	maxPadding = 8 << 20
+)
+
+func encodeSegments(segments []meter.Segment) (data []byte) {
+	// The last run has its header at header and ends at runEnd. No run reaches beyond highest.
+	var header, runEnd, highest, padding int
+	for _, segment := range segments {
+		gap := int(segment.Offset) - runEnd
+		if data != nil && runEnd == highest && gap >= 0 && gap <= maxGap && padding+gap <= maxPadding {
+			data = append(data, make([]byte, gap)...)
+			padding += gap
+		} else {
+			header = len(data)
+			data = binary.LittleEndian.AppendUint64(data, uint64(segment.Offset))
+		}
+		data = append(data, segment.Bytes...)
+		binary.LittleEndian.PutUint32(data[header+4:], uint32(len(data)-header-segmentHeader))
+		runEnd = int(segment.Offset) + len(segment.Bytes)
+		highest = max(highest, runEnd)
+	}
+	return data
+}
+
+// EachSegment calls write with each part of an [Output]'s Data, in order.
+func EachSegment(data []byte, write func(offset int, content []byte)) {
+	for len(data) > 0 {
+		offset, end := binary.LittleEndian.Uint32(data), segmentHeader+binary.LittleEndian.Uint32(data[4:])
+		write(int(offset), data[segmentHeader:end])
+		data = data[end:]
+	}
+}

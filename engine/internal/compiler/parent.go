@@ -1,0 +1,172 @@
+package compiler
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
+	"github.com/wasmhooks/wasmhooks/internal/proc"
+)
+
+// What a child may use follows the size of the module, so a small one cannot ask for much. Real
+// modules need a fraction of it, also on a slow machine. docs/sandbox.md states these.
+const (
+	baseMemory    = 512 << 20
+	memoryPerByte = 64
+	baseTime      = 5 * time.Second
+	timePerMiB    = 20 * time.Second
+
+	defaultMemory = 2 << 30
+	defaultTime   = 2 * time.Minute
+)
+
+// Child says how modules are compiled in a child process, which is this same program.
+type Child struct {
+	// Timeout and Memory are the most that any module gets: by default 2 minutes and 2 GiB. A small
+	// module gets less.
+	Timeout time.Duration
+	Memory  int64
+	// LowPriority puts the child behind running guests in the queue for processors.
+	LowPriority bool
+}
+
+// ErrTooMuch marks a module that went past a child's limits.
+var ErrTooMuch = errors.New("make it smaller, split its largest functions, or build with optimisation")
+
+// Compile is the function of that name, in a child process. codeBytes is the size of the module's
+// function bodies. If no child can be started, the error is an [*exec.Error].
+func (c Child) Compile(ctx context.Context, wasm []byte, codeBytes int, options meter.Options) (*Output, error) {
+	timeout := cmp.Or(c.Timeout, defaultTime)
+	o := order{
+		Version: meter.Version, Options: options, Size: len(wasm), LowPriority: c.LowPriority,
+		Memory:        min(baseMemory+memoryPerByte*int64(len(wasm)), cmp.Or(c.Memory, defaultMemory)),
+		ProcessorTime: (baseTime + timePerMiB*time.Duration(codeBytes)>>20).Round(time.Second),
+	}
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	child := proc.Command(bounded, self())
+	child.Args = []string{childName}
+	child.Env = append(os.Environ(), "GOTRACEBACK=none")
+	stderr := &proc.Bounded{Limit: 1 << 10}
+	child.Stderr = stderr
+
+	out, err := converse(child, o, wasm)
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited && (err == nil || bounded.Err() == nil) {
+		return out, err
+	}
+	switch said := stderr.String(); {
+	case bounded.Err() != nil:
+		return nil, tooMuch(timeout.String())
+	case child.ProcessState.UserTime()+child.ProcessState.SystemTime() >= o.ProcessorTime*9/10:
+		return nil, tooMuch(o.ProcessorTime.String() + " of processor time")
+	case ranOutOfMemory(said):
+		return nil, tooMuch(humanize.IBytes(uint64(o.Memory)) + " of memory")
+	default:
+		return nil, crashed(cmp.Or(said, err.Error()))
+	}
+}
+
+func tooMuch(limit string) error {
+	return fmt.Errorf("the module could not be compiled within %s; %w", limit, ErrTooMuch)
+}
+
+// ranOutOfMemory knows the last words of Go's runtime when the kernel refuses it memory.
+func ranOutOfMemory(stderr string) bool {
+	return strings.Contains(stderr, outOfMemory) || strings.Contains(stderr, "allocate") || strings.Contains(stderr, "pthread_create")
+}
+
+func self() string {
+	path, err := os.Executable()
+	switch {
+	case err != nil:
+		return os.Args[0]
+	case runtime.GOOS == "linux":
+		return "/proc/self/exe" // stays this version when an upgrade replaces the file
+	}
+	return path
+}
+
+// converse runs the child to its end. It keeps the child's input open until then, since the child
+// takes the end of it for the death of its parent.
+func converse(child *exec.Cmd, o order, wasm []byte) (*Output, error) {
+	stdin, stdinErr := child.StdinPipe()
+	stdout, stdoutErr := child.StdoutPipe()
+	err := errors.Join(stdinErr, stdoutErr)
+	if err == nil {
+		err = child.Start()
+	}
+	if err != nil {
+		return nil, &exec.Error{Name: childName, Err: err}
+	}
+	var out *Output
+	if err = send(stdin, o, wasm); err == nil {
+		out, err = readAnswer(stdout)
+	}
+	if err != nil {
+		_ = stdin.Close()
+	}
+	return out, cmp.Or(child.Wait(), err)
+}
+
+func readAnswer(stdout io.Reader) (*Output, error) {
+	var a answer
+	rest, err := receive(stdout, &a)
+	if err != nil {
+		return nil, fmt.Errorf("reading the compiler's answer: %w", err)
+	}
+	if a.Refused != "" {
+		return nil, errors.New(a.Refused)
+	}
+	out := &Output{Index: a.Index, Module: make([]byte, a.Module), Machine: make([]byte, a.Machine), Data: make([]byte, a.Data)}
+	for _, part := range [][]byte{out.Module, out.Machine, out.Data} {
+		if _, err := io.ReadFull(rest, part); err != nil {
+			return nil, fmt.Errorf("reading the compiler's answer: %w", err)
+		}
+	}
+	return out, nil
+}
+
+// order goes to the child, followed by the module.
+type order struct {
+	Version, Size int
+	Options       meter.Options
+	Memory        int64
+	ProcessorTime time.Duration
+	LowPriority   bool
+}
+
+// answer comes back, followed by the parts whose sizes it gives.
+type answer struct {
+	Index
+	Module, Machine, Data int
+	Refused               string
+}
+
+func send(w io.Writer, header any, parts ...[]byte) error {
+	encoded, err := json.Marshal(header)
+	for _, part := range append([][]byte{encoded}, parts...) {
+		if err == nil {
+			_, err = io.Copy(w, bytes.NewReader(part))
+		}
+	}
+	return err
+}
+
+// receive reads a header, and returns what follows it.
+func receive(r io.Reader, header any) (io.Reader, error) {
+	decoder := json.NewDecoder(r)
+	err := decoder.Decode(header)
+	return io.MultiReader(decoder.Buffered(), r), err
+}

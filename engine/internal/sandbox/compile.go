@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine/internal/compiler"
+)
+
+// Compile checks and compiles a module into the disk cache, and runs none of its code.
+func (r *Runtime) Compile(ctx context.Context, source Source) (Info, error) {
+	f, wasm, err := r.describe(ctx, source)
+	if err != nil {
+		return Info{}, err
+	}
+	if f.Kind == Extism && r.plugins == nil {
+		return Info{}, noPlugins()
+	}
+	if _, err := bindings(f.Needs, r.plugins); err != nil {
+		return Info{}, err
+	}
+	if _, cached := r.cache.Find(f.codeEntry()); cached {
+		return f.Info, nil
+	}
+	if wasm == nil {
+		if wasm, _, err = source.fetch(ctx); err != nil {
+			return Info{}, err
+		}
+	}
+	if _, err := r.compile(ctx, f, wasm); err != nil {
+		return Info{}, err
+	}
+	return f.Info, nil
+}
+
+// compileSlots is how many modules may compile at once. In this process a large one takes every
+// core. Of children there are at least two, so that one slow module does not hold up all others.
+func compileSlots(child *compiler.Child) int {
+	if child == nil {
+		return 1
+	}
+	return max(2, runtime.NumCPU()/4)
+}
+
+// compile returns a module's code, and leaves it in the disk cache.
+func (r *Runtime) compile(ctx context.Context, f *facts, wasm []byte) (out *compiler.Output, err error) {
+	if err := r.recentRefusal(f.Digest); err != nil {
+		return nil, err
+	}
+	large := len(wasm) > compiler.LargeModule
+	if large || r.child != nil {
+		if err := r.compiling.lock(ctx); err != nil {
+			return nil, err
+		}
+		defer r.compiling.unlock()
+	}
+	if large {
+		defer r.collect()
+	}
+	r.compilations.Add(1)
+	if r.child != nil {
+		out, err = r.child.Compile(ctx, wasm, f.CodeBytes, f.linking())
+	} else {
+		out, err = compiler.Compile(ctx, wasm, f.linking())
+	}
+	switch {
+	case err == nil:
+		r.writeEntry(f, out)
+		return out, nil
+	case ctx.Err() != nil:
+		return nil, canceled(ctx.Err())
+	}
+	refused := &Error{Kind: abi.FailLoad, Message: fmt.Sprintf("%s (sha256:%.12s)", quote(err.Error()), f.Digest), cause: err}
+	if errors.Is(err, compiler.ErrTooMuch) {
+		r.rememberRefusal(f.Digest, refused)
+	}
+	return nil, refused
+}
+
+// A module that used up a child's limits is not tried again for a while: many hooks may name it.
+const (
+	refusalLasts = time.Minute
+	maxRefusals  = 1024
+)
+
+type refusal struct {
+	err   error
+	until time.Duration
+}
+
+func (r *Runtime) rememberRefusal(digest string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.refusals) >= maxRefusals {
+		clear(r.refusals)
+	}
+	r.refusals[digest] = refusal{err, now() + refusalLasts}
+}
+
+func (r *Runtime) recentRefusal(digest string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if known := r.refusals[digest]; now() < known.until {
+		return known.err
+	}
+	return nil
+}
