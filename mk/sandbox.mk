@@ -1,12 +1,18 @@
 INTEROP += interop-sandbox
 BENCH += bench-engine
 
-.PHONY: interop-sandbox interop-arm bench-engine
+AWKWARD ?= 1200
+
+.PHONY: awkward interop-sandbox interop-arm bench-engine
 
 # The core spec suite and Extism's own plug-ins come from the module cache. Their tests stand
 # beside the packages that they look into, which are internal to engine.
 interop-sandbox: interop-arm
 	go test -tags interop -count=1 -run Interop ./engine/internal/meter ./engine/extism ./interop/sandbox
+
+# Every 120 seeds cover each pair of features once. CI tries the first 16.
+awkward:
+	go test -tags interop -count=1 -timeout 0 -v -run Awkward ./interop/sandbox -args -seeds $(AWKWARD)
 
 # wazero has another compiler for arm64, and on 32-bit ARM only its interpreter.
 interop-arm:

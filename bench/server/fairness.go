@@ -12,7 +12,10 @@ import (
 )
 
 // runaways are the guests that go wrong in each call.
-var runaways = []string{"spin", "bulk-fill", "grow-memory", "grow-table", "recursion", "sleep", "flood-stderr", "bad-pointer", "call-fan-out", "extism-heap"}
+var runaways = []string{
+	"spin", "bulk-fill", "grow-memory", "grow-table", "recursion", "sleep", "flood-stderr", "bad-pointer", "call-fan-out",
+	"extism-heap", "free-moves", "thin-then-fat",
+}
 
 // flood is a hook that blocks every event, and the request that its tenant repeats.
 type flood struct {
