@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/dirs"
-	"github.com/wasmhooks/wasmhooks/internal/lettahooks"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
 )
 
 // Letta says which of the hooks in Letta Code's settings files to load. The zero value loads none.

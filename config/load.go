@@ -11,8 +11,8 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/dirs"
-	"github.com/wasmhooks/wasmhooks/internal/textfile"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 )
 
 // Options say whose configuration to load.

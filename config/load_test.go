@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 // Problem is a fault in configuration. Its message is one line: the place, the cause and the remedy.

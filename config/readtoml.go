@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/wasmhooks/wasmhooks/internal/textfile"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 )
 
 // Placer puts an error at the line of a key. Indices of lists are given in decimal.

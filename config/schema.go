@@ -4,7 +4,7 @@ package config
 import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
 // FileName is the name of the user's file and of a project's.

@@ -13,7 +13,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/wasmhooks/wasmhooks/internal/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 )
 
 // ErrUntrusted is in the [Problem] of a project's entry or setting that waits for agent trust.

@@ -15,7 +15,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/textfile"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 )
 
 // Add appends an entry to the file at path, which is made if need be, and records trust in that

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/wasmhooks/wasmhooks/internal/wait"
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/engine/internal/jsonscan"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 )
 
 // MaxEventBytes is the size of the largest event. A larger one is refused, never clipped.

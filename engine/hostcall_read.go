@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/wasmhooks/wasmhooks/internal/project"
-	"github.com/wasmhooks/wasmhooks/internal/textfile"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 )
 
 func (c *call) authoriseRead(path string) (effect, error) {

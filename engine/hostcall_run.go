@@ -11,9 +11,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/environ"
-	"github.com/wasmhooks/wasmhooks/internal/proc"
-	"github.com/wasmhooks/wasmhooks/internal/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/egress"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
 // hook is a [Hook] that is ready to run, or is Broken.

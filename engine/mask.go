@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
-	"github.com/wasmhooks/wasmhooks/internal/redact"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
 const hidden = "[secret]"

@@ -18,7 +18,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
-	"github.com/wasmhooks/wasmhooks/internal/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
 // Matching runs outside the sandbox and cannot be interrupted, so the patterns are bounded instead.

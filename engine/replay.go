@@ -9,7 +9,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
 // Replay runs a recorded event through this engine's hooks, which get the recorded host

@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/environ"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
 var placeholderPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[A-Za-z_]\w*\}\}`) })

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
-	"github.com/wasmhooks/wasmhooks/internal/wait"
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
 // turn is one guest's dealings with the [Scheduler], in a call or while it initialises. It

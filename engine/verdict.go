@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/engine/internal/jsonscan"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 )
 
 const (

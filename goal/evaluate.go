@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/proc"
-	"github.com/wasmhooks/wasmhooks/internal/redact"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
 // How many bytes are kept. A longer text keeps its start and its end.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
-	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 

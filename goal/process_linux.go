@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/wasmhooks/wasmhooks/internal/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
 func stat(pid int) (procfs.Proc, procfs.ProcStat, bool) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 )
 
 // Event starts an event of this session.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/headless/internal/rig"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/rig"
 )
 
 func queueOf(texts ...string) *headless.Queue {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/redact"
+	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
 // Identity names a session on every event.

@@ -11,7 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/headless/internal/rig"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/rig"
 )
 
 // echo answers with its input. On "wait" it reports that it has begun, and waits to be stopped.

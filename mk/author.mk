@@ -3,7 +3,7 @@ BENCH += bench-author
 
 .PHONY: interop-author lint-assemblyscript bench-author
 
-ASSEMBLYSCRIPT := $(shell sed -n 's/.*"assemblyscript": "\(.*\)".*/\1/p' author/scaffold/assemblyscript/package.json)
+ASSEMBLYSCRIPT := $(shell sed -n 's/.*"assemblyscript": "\(.*\)".*/\1/p' internal/author/scaffold/assemblyscript/package.json)
 ASC := $(TOOLS)/assemblyscript/node_modules/.bin/asc
 WITH_ASC := PATH="$(dir $(ASC)):$(dir $(NODE)):$$PATH"
 
@@ -23,12 +23,12 @@ lint: lint-assemblyscript
 # The compiler checks only the code that an entry reaches, so a second entry calls every getter.
 lint-assemblyscript: $(ASC)
 	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
-	cp -R author/sdk/assemblyscript "$$scratch/wasmhooks"; \
-	cp author/scaffold/assemblyscript/asconfig.json "$$scratch"; \
+	cp -R internal/author/sdk/assemblyscript "$$scratch/wasmhooks"; \
+	cp internal/author/scaffold/assemblyscript/asconfig.json "$$scratch"; \
 	awk -F '[ (]+' '/^export class/ { class = $$3; print "import { " class " } from \"./wasmhooks\";" } \
 		/^  get [a-z]/ { print "export function " class "_" $$3 "(value: " class "): void { value." $$3 "; }" }' \
-		author/sdk/assemblyscript/types.ts author/sdk/assemblyscript/json.ts > "$$scratch/getters.ts"; \
-	for hook in author/scaffold/assemblyscript/hook.ts guest-examples/assemblyscript/*/hook.ts interop/author/testdata/assemblyscript/hook.ts; do \
+		internal/author/sdk/assemblyscript/types.ts internal/author/sdk/assemblyscript/json.ts > "$$scratch/getters.ts"; \
+	for hook in internal/author/scaffold/assemblyscript/hook.ts guest-examples/assemblyscript/*/hook.ts interop/author/testdata/assemblyscript/hook.ts; do \
 		echo "asc --noEmit $$hook"; \
 		cp "$$hook" "$$scratch/hook.ts"; \
 		(cd "$$scratch" && $(WITH_ASC) asc --noEmit getters.ts); \

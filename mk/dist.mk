@@ -9,4 +9,4 @@ VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/nul
 dist:
 	$(call apt,zip,zip)
 	$(call apt,dpkg-deb,dpkg)
-	sh packaging/dist.sh "$(DIST)" "$(VERSION)" $(PLATFORMS)
+	sh mk/dist.sh "$(DIST)" "$(VERSION)" $(PLATFORMS)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 // classify finds the kind of a server's error. Servers agree on little, so the words count as

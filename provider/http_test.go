@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/provider"
 	"github.com/wasmhooks/wasmhooks/provider/providertest"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/wasmhooks/wasmhooks/internal/wait"
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wasmhooks/wasmhooks/internal/wait"
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
 const (

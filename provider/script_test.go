@@ -12,7 +12,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 

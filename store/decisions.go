@@ -13,7 +13,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
 // Entry is a record in the decision log. IDs rise, and are never given out twice.

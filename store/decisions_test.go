@@ -14,7 +14,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
 func bashRecord(id, command string, hooks ...abi.HookResult) *engine.Record {

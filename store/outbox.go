@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/redact"
+	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
 // Outbox returns the queues of observed events.

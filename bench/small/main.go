@@ -21,7 +21,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/wasmhooks/wasmhooks/author"
 	"github.com/wasmhooks/wasmhooks/config"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/author"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 type addFlags struct {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/lettahooks"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
-	"github.com/wasmhooks/wasmhooks/server/resident"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/resident"
 )
 
 // appFlags are the flags of every command that runs hooks.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/records"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 )
 
 func newFlushCommand() *cobra.Command {

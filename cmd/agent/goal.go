@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/goal"
-	"github.com/wasmhooks/wasmhooks/headless/runner"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/runner"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/goal"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/headless/console"
-	"github.com/wasmhooks/wasmhooks/headless/runner"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/runner"
+	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
@@ -134,7 +134,7 @@ func (f *goalRunFlags) drive(cmd *cobra.Command, start func(context.Context, *go
 		}
 		if outputs, ok := session.Output.(headless.Outputs); ok && f.json {
 			session.Output = slices.DeleteFunc(outputs, func(output headless.Output) bool {
-				_, isStderr := output.(*console.Console)
+				_, isStderr := output.(*terminal.Console)
 				return !isStderr
 			})
 		}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmhooks/wasmhooks/bridge"
-	"github.com/wasmhooks/wasmhooks/server/resident"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/resident"
 )
 
 type hookFlags struct {

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/author"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/hooks"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/author"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 const plainHTTPHelp = "allow http:// URLs and registries without TLS"

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/remote"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/app/remote"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 )
 
 func newInstallCommand() *cobra.Command {

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/wasmhooks/wasmhooks/bridge"
-	"github.com/wasmhooks/wasmhooks/headless/launcher"
-	"github.com/wasmhooks/wasmhooks/internal/dirs"
-	"github.com/wasmhooks/wasmhooks/internal/project"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/launcher"
 )
 
 func newInstallLettaSDKCommand() *cobra.Command {

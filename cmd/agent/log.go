@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/config"
-	"github.com/wasmhooks/wasmhooks/internal/records"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/plainjson"
-	"github.com/wasmhooks/wasmhooks/internal/records"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmhooks/wasmhooks/author"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/author"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 func newNewCommand() *cobra.Command {

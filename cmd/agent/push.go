@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmhooks/wasmhooks/author"
+	"github.com/wasmhooks/wasmhooks/internal/author"
 )
 
 func newPushCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/records"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 

@@ -13,12 +13,12 @@ import (
 	"golang.org/x/term"
 
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/headless/console"
-	"github.com/wasmhooks/wasmhooks/headless/runner"
-	"github.com/wasmhooks/wasmhooks/headless/wire"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
-	"github.com/wasmhooks/wasmhooks/internal/textfile"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
+	"github.com/wasmhooks/wasmhooks/internal/runner"
+	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
+	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
 )
 
 // addRunner gives the root command its own behaviour.
@@ -104,7 +104,7 @@ func (f *runnerFlags) once(cmd *cobra.Command, prompt headless.Prompt, prepare p
 
 // refuse prints the result of a run that bad usage keeps from starting.
 func (f *runnerFlags) refuse(cmd *cobra.Command, mistake error) error {
-	_, terminal := console.Attach(cmd.Context())
+	_, terminal := terminal.Attach(cmd.Context())
 	if r, err := runner.New(f.Options, terminal); err == nil {
 		r.Fail(mistake)
 	}
@@ -113,7 +113,7 @@ func (f *runnerFlags) refuse(cmd *cobra.Command, mistake error) error {
 
 // run opens the hooks and a session, lets drive run it, and gives observers their time.
 func (f *runnerFlags) run(cmd *cobra.Command, prepare prepareSession, drive func(context.Context, *runner.Runner) error) error {
-	ctx, terminal := console.Attach(cmd.Context())
+	ctx, terminal := terminal.Attach(cmd.Context())
 	cmd.SetErr(withStatusLine(terminal.Stderr))
 	r, err := runner.New(f.Options, terminal)
 	if err != nil {

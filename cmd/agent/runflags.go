@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wasmhooks/wasmhooks/headless/permit"
-	"github.com/wasmhooks/wasmhooks/headless/runner"
+	"github.com/wasmhooks/wasmhooks/internal/runner"
+	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
 )
 
 // runnerFlags are the flags of every command that runs our own agent.

@@ -18,8 +18,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wasmhooks/wasmhooks/internal/dirs"
-	"github.com/wasmhooks/wasmhooks/server"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 

@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/author"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/records"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
+	"github.com/wasmhooks/wasmhooks/internal/author"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 

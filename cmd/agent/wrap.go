@@ -9,10 +9,10 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/headless/console"
-	"github.com/wasmhooks/wasmhooks/headless/wrap"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/wrap"
+	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
 )
 
 type wrapFlags struct {
@@ -38,14 +38,14 @@ UserPromptSubmit, Stop and SessionEnd. agent install letta-sdk --wrap makes the 
 }
 
 func (f *wrapFlags) run(cmd *cobra.Command, command []string) error {
-	ctx, terminal := console.Attach(cmd.Context())
-	cmd.SetErr(withStatusLine(terminal.Stderr))
+	ctx, console := terminal.Attach(cmd.Context())
+	cmd.SetErr(withStatusLine(console.Stderr))
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
 	}
 	var model engine.Model
-	loaded := terminal.Loading()
+	loaded := console.Loading()
 	opened, err := f.open(cmd, func(options *app.Options) {
 		if f.model != "" {
 			model = app.NewModel(os.Getenv, f.model, "")
@@ -60,18 +60,18 @@ func (f *wrapFlags) run(cmd *cobra.Command, command []string) error {
 
 	relay, err := wrap.Start(ctx, wrap.Options{
 		Command: command, Dir: dir, Environ: os.Environ(), SecretEnv: opened.PrepareWrap(),
-		Stdin: os.Stdin, Stdout: terminal.Stdout, Stderr: os.Stderr, Warn: terminal.Warn,
+		Stdin: os.Stdin, Stdout: console.Stdout, Stderr: os.Stderr, Warn: console.Warn,
 	})
 	if err == nil {
 		session := headless.NewSession(headless.Options{
-			Identity: relay.Identity(), Hooks: opened, Agent: relay, Output: headless.Outputs{relay, terminal},
+			Identity: relay.Identity(), Hooks: opened, Agent: relay, Output: headless.Outputs{relay, console},
 			MaxStopBlocks: opened.Config().MaxStopBlocks, Commands: map[string]headless.Command{},
 		})
 		session.Home, session.AgentName = dirs.Home(os.Getenv), cmp.Or(f.agentName, os.Getenv("AGENT_NAME"))
 		extendSession(session, opened, cmp.Or(model, app.NewModel(os.Getenv, "", opened.Config().Model)))
 		// A signal does not cut the start short, so that SessionStart always precedes SessionEnd.
 		session.Start(cmd.Context())
-		session.End(ctx, console.EndReason(ctx, relay.Serve(ctx, session)))
+		session.End(ctx, terminal.EndReason(ctx, relay.Serve(ctx, session)))
 		err = relay.Close()
 	}
 	switch exit, ended := errors.AsType[*wrap.ExitError](err); {

@@ -11,13 +11,13 @@ import (
 	"sync"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/engine/extism"
-	"github.com/wasmhooks/wasmhooks/internal/dirs"
-	"github.com/wasmhooks/wasmhooks/internal/environ"
-	"github.com/wasmhooks/wasmhooks/internal/remote"
+	"github.com/wasmhooks/wasmhooks/internal/app/remote"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/provider"
 	"github.com/wasmhooks/wasmhooks/store"
 )

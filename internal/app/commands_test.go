@@ -15,7 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/wasmhooks/wasmhooks/headless/wire"
+	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
 
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )

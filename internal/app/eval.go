@@ -16,7 +16,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/headless/wire"
+	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
 )
 
 // maxHold is how long an answer may wait in the buffer behind a slow event.

@@ -7,13 +7,13 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/goal"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/dirs"
-	"github.com/wasmhooks/wasmhooks/internal/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 )
 
 // JudgeModelVariable names a model that judges goals in place of the session's.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 

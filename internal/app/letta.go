@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/bridge"
 	"github.com/wasmhooks/wasmhooks/config"
-	"github.com/wasmhooks/wasmhooks/internal/environ"
-	"github.com/wasmhooks/wasmhooks/internal/lettahooks"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
 )
 
 // Letta says how an App with these options loads the hooks in Letta Code's settings.

@@ -9,7 +9,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/inuse"
+	"github.com/wasmhooks/wasmhooks/internal/base/inuse"
 )
 
 const (

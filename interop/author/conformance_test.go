@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/author"
+	"github.com/wasmhooks/wasmhooks/internal/author"
 )
 
 var sourceFiles = []string{"*.go", "*.c", "*.ts", "*.toml", "*.json", "src/*.rs", "tests/*.toml"}

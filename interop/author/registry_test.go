@@ -22,7 +22,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
@@ -65,7 +65,7 @@ func newWorkspace(t *testing.T, host string) *workspace {
 	t.Cleanup(func() { w.agent("resident", "stop") })
 
 	w.write(".config/wasmhooks/agent.toml", strings.Replace(w.read("testdata/agent.toml"), "RECEIVER", receiver.URL, 1))
-	w.write(".config/wasmhooks/crash.wasm", w.read(filepath.Join(testkit.Root(), "bridge/testdata/crash.wasm")))
+	w.write(".config/wasmhooks/crash.wasm", w.read(filepath.Join(testkit.Root(), "internal/bridge/testdata/crash.wasm")))
 	w.write(".config/wasmhooks/rewrite.wasm", w.read("testdata/rewrite.wasm"))
 	w.write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
 	require.NoError(t, os.WriteFile(filepath.Join(w.project, "notes.txt"), []byte(besideTheKey+" "+plantedKey+"\n"), 0o600))

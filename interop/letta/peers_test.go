@@ -20,8 +20,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmhooks/wasmhooks/internal/environ"
-	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/provider/providertest"
 )

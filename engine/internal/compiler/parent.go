@@ -17,7 +17,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
-	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 )
 
 // What a child may use follows the size of the module, so a small one cannot ask for much. Real

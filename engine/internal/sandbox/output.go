@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/wasmhooks/wasmhooks/internal/proc"
-	"github.com/wasmhooks/wasmhooks/internal/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 // output is what a guest printed: the start and the end of it.

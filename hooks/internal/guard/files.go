@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/hooks/internal/places"
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 // anyFile tests each of a command's files, and notes the one that is to blame.

@@ -12,7 +12,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi/guest"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/places"
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 type config struct {

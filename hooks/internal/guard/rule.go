@@ -10,7 +10,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 // A rule describes a dangerous command. Users write the same fields in TOML.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 // A dialect is a way of writing strings and comments.

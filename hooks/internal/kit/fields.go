@@ -8,6 +8,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/abi/guest"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 // CheckField refuses a dotted path that starts with no field of any event, since a misspelt one
@@ -32,14 +33,6 @@ func Field(e *guest.Event, path string) guest.Value {
 
 // InProject returns an absolute path as seen from the project's folder, if it is inside.
 func InProject(e *guest.Event, path string) (relative string, inside bool) {
-	project := Slashed(cmp.Or(e.ProjectDir(), e.Cwd()))
-	return strings.CutPrefix(Slashed(path), strings.TrimSuffix(project, "/")+"/")
-}
-
-// Slashed writes a Windows path as Git Bash does, such as /c/Users. It leaves others alone.
-func Slashed(path string) string {
-	if len(path) < 3 || path[1] != ':' || path[2] != '\\' && path[2] != '/' {
-		return path
-	}
-	return "/" + strings.ToLower(path[:1]) + strings.ReplaceAll(path[2:], `\`, "/")
+	project := shell.Slashed(cmp.Or(e.ProjectDir(), e.Cwd()))
+	return strings.CutPrefix(shell.Slashed(path), strings.TrimSuffix(project, "/")+"/")
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/hooks/internal/places"
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 // outside gives the reason why a file is out of bounds, or "". The shell also has temporary

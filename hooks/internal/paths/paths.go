@@ -11,7 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi/guest"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/places"
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 type config struct {
@@ -38,7 +38,7 @@ func Setup(self abi.Self) (guest.Hook, error) {
 		return nil, err
 	}
 	for _, file := range append(p.Modules, self.Source) {
-		if file = kit.Slashed(file); strings.HasPrefix(file, "/") {
+		if file = shell.Slashed(file); strings.HasPrefix(file, "/") {
 			p.own = append(p.own, strings.ToLower(file))
 		}
 	}
@@ -81,9 +81,9 @@ func (p *paths) judgeScript(m *places.Map, script string) (reason string) {
 }
 
 func (p *paths) judgeTool(m *places.Map, e *guest.Event) string {
-	realPath := kit.Slashed(e.RealPath())
+	realPath := shell.Slashed(e.RealPath())
 	for i, file := range toolAccesses(e) {
-		written := kit.Slashed(file.Written)
+		written := shell.Slashed(file.Written)
 		if shell.Within(written, "~") {
 			written = m.Home + written[1:]
 		}

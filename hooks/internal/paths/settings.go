@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/hooks/internal/places"
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 // agentFolders are agents' folders, and what in each decides which hooks and permissions apply.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi/guest"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 // Map is where an event takes place.
@@ -30,7 +30,7 @@ const unnamedHome = "/home/~"
 // home_dir, home is the /home/NAME or /Users/NAME that holds the working directory.
 func Of(e *guest.Event) *Map {
 	clean := func(dir string) string {
-		if dir = kit.Slashed(dir); !strings.HasPrefix(dir, "/") {
+		if dir = shell.Slashed(dir); !strings.HasPrefix(dir, "/") {
 			return ""
 		}
 		return path.Clean(dir)
@@ -180,7 +180,7 @@ func (g Globs) Check(key string) error {
 func (g Globs) Has(m *Map, p string) bool {
 	return slices.ContainsFunc(g, func(glob string) bool {
 		base := m.Project
-		switch glob = kit.Slashed(glob); {
+		switch glob = shell.Slashed(glob); {
 		case glob == "~" || strings.HasPrefix(glob, "~/"):
 			base, glob = m.Home, "."+glob[1:]
 		case glob[0] == '/':

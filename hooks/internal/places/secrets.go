@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wasmhooks/wasmhooks/hooks/internal/shell"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 // Secrets knows secrets files by name. It is part of two hooks' configuration.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/abi/guest"
-	"github.com/wasmhooks/wasmhooks/internal/redact"
+	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
 type secrets struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"github.com/wasmhooks/wasmhooks/internal/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/wasmhooks/wasmhooks/internal/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 )
 
 // Process is a running server.

@@ -1,0 +1,38 @@
+package author
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
+)
+
+// ReadRecords reads what "agent log --json" prints.
+func ReadRecords(from io.Reader) ([]*engine.Record, error) {
+	data, err := io.ReadAll(io.LimitReader(from, maxCaseFileBytes+1))
+	if err == nil && len(data) > maxCaseFileBytes {
+		err = errors.New("they are over 64MiB: pick fewer")
+	}
+	if err == nil {
+		data, err = textfile.Decode(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the records: %w", err)
+	}
+	var records []*engine.Record
+	for decoder := json.NewDecoder(bytes.NewReader(data)); decoder.More(); {
+		record := new(engine.Record)
+		if err := decoder.Decode(record); err != nil {
+			return nil, fmt.Errorf("record %d is not one from agent log --json: %w", len(records)+1, err)
+		}
+		records = append(records, record)
+	}
+	if len(records) == 0 {
+		return nil, errors.New("there are no records on stdin: pipe agent log --json into this command")
+	}
+	return records, nil
+}

@@ -1,0 +1,191 @@
+package author
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+)
+
+// Suite runs cases in the real sandbox, and lets no host call reach the outside.
+type Suite struct {
+	// Dir is the hook's folder. It is built for each run, and its module on disk is left alone,
+	// since that may be installed under a pin.
+	Dir string
+	// Module, a file or builtin:NAME, is tested in place of Dir's sources.
+	Module string
+	// Policy, an agent.toml, is tested whole in place of one hook.
+	Policy string
+	// Cases lists files and folders. The default is "tests" in Dir, or beside Policy.
+	Cases []string
+	// Only picks cases by name.
+	Only *regexp.Regexp
+	// Diagnostics gets the compiler's messages, and the warnings about a policy.
+	Diagnostics io.Writer
+
+	policy *config.Config
+}
+
+// Result is how one case went.
+type Result struct {
+	Name, File string
+	// Line is set only for a case that failed.
+	Line     int
+	Decision abi.Decision
+	// Ran counts the hooks that the event reached.
+	Ran int
+	// Differences is empty if the case passed. Each may have several lines.
+	Differences []string
+	// Logs has what the hooks logged and printed, a panic's stack included.
+	Logs    []string
+	Fuel    int64
+	Elapsed time.Duration
+}
+
+// Passed reports whether the case met its expectation.
+func (r *Result) Passed() bool { return len(r.Differences) == 0 }
+
+// ErrBuild marks a failure of the toolchain, as against a fault in the cases or the policy.
+var ErrBuild = errors.New("cannot build the hook")
+
+// Choose sets Dir, Module and Cases from a command's arguments: a hook's folder, a .wasm file or
+// builtin:NAME is the thing to test, and the rest are cases.
+func (s *Suite) Choose(args []string) error {
+	for _, arg := range args {
+		isModule := strings.HasPrefix(arg, config.BuiltinPrefix) || strings.EqualFold(filepath.Ext(arg), ".wasm")
+		isProject := s.Policy == "" && s.Module == "" && exists(filepath.Join(arg, manifestFile))
+		switch {
+		case !isModule && !isProject:
+			s.Cases = append(s.Cases, arg)
+		case s.Dir != "" || s.Module != "" || s.Policy != "":
+			return fmt.Errorf("%s is a second thing to test: name one hook, or one policy with --config", arg)
+		case isModule:
+			s.Module = arg
+		default:
+			s.Dir = arg
+		}
+	}
+	if s.Dir == "" && s.Module == "" && s.Policy == "" && !exists(manifestFile) {
+		if len(s.Cases) > 0 {
+			s.Dir = folderOf(s.Cases[0])
+		}
+		if s.Dir == "" {
+			return fmt.Errorf("there is no %s here: name a hook's folder or a module, or test a policy with --config %s", manifestFile, config.FileName)
+		}
+	}
+	if beside := filepath.Dir(s.Module); s.Module != "" && exists(filepath.Join(beside, manifestFile)) {
+		s.Dir = beside // a module that lies in its hook's folder has its cases there
+	}
+	s.Dir = cmp.Or(s.Dir, ".")
+	return nil
+}
+
+// draftCacheBytes holds the last few builds of a Go hook.
+const draftCacheBytes = 128 << 20
+
+// newRuntime keeps the code of drafts apart, so that a day of edits neither fills the disk nor
+// pushes the hooks that are in use out of their cache.
+func (s *Suite) newRuntime() (*engine.Runtime, error) {
+	var options engine.RuntimeOptions
+	if home, err := dirs.Find(os.Getenv); err == nil && s.Module == "" && s.Policy == "" {
+		options.CacheDir, options.CacheBudget = filepath.Join(home.Cache, "drafts"), draftCacheBytes
+	}
+	return app.NewRuntime(os.Getenv, options)
+}
+
+// Run reports each case as it ends. It runs none if any is malformed, and finding none is an error.
+func (s *Suite) Run(ctx context.Context, report func(Result)) error {
+	var tested subject
+	var project *Project
+	var err error
+	place := imaginaryWorld
+	switch {
+	case s.Policy != "":
+		s.policy, err = config.Load(config.Options{File: s.Policy})
+		for _, warning := range s.policy.Warnings {
+			_, _ = fmt.Fprintln(s.Diagnostics, warning)
+		}
+		tested.policy, place = s.policy, world{project: s.policy.ProjectDir, home: dirs.Home(os.Getenv)}
+	case s.Module != "":
+		tested.module, err = Network{}.Fetch(ctx, s.Module)
+	default:
+		project, err = Open(s.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	cases, err := s.readCases(place)
+	if err != nil {
+		return err
+	}
+	if project != nil {
+		if tested.module, err = project.Build(ctx, s.Diagnostics); err != nil {
+			return fmt.Errorf("%w: %w", ErrBuild, err)
+		}
+	}
+	if tested.module != nil {
+		tested.name = tested.module.defaultName()
+	}
+	for _, c := range cases {
+		if err := tested.admit(c); err != nil {
+			return err
+		}
+	}
+	runtime, err := s.newRuntime()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = runtime.Close(context.WithoutCancel(ctx)) }()
+	defer tested.unload(ctx)
+	for _, c := range cases {
+		result, err := tested.run(ctx, runtime, c)
+		if err = cmp.Or(context.Cause(ctx), err); err != nil {
+			return err
+		}
+		report(result)
+	}
+	return nil
+}
+
+func (s *Suite) casePaths() []string {
+	switch {
+	case len(s.Cases) > 0:
+		return slices.Clip(s.Cases)
+	case s.Policy != "":
+		return []string{filepath.Join(filepath.Dir(s.Policy), casesDir)}
+	}
+	return []string{filepath.Join(s.Dir, casesDir)}
+}
+
+func (s *Suite) readCases(place world) ([]*testCase, error) {
+	files, err := findCaseFiles(s.casePaths())
+	if err != nil {
+		return nil, err
+	}
+	var cases []*testCase
+	for _, file := range files {
+		more, err := readCases(file, place)
+		if err != nil {
+			return nil, err
+		}
+		cases = append(cases, more...)
+	}
+	cases = slices.DeleteFunc(cases, func(c *testCase) bool { return s.Only != nil && !s.Only.MatchString(c.Name) })
+	if len(cases) == 0 {
+		return nil, fmt.Errorf("no case has a name that matches %q", s.Only)
+	}
+	return cases, nil
+}

@@ -1,0 +1,185 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+)
+
+// Options are what an answer needs beside the hooks.
+type Options struct {
+	// Sessions is required.
+	Sessions Sessions
+	// MaxStopBlocks is how often Stop hooks may send one turn back.
+	MaxStopBlocks int
+	// Machine is nil where the host runs elsewhere. No path is then looked up on this disk, and
+	// events lack the fields that [Derive] fills in.
+	Machine *Machine
+	// Warning, if set, is shown to the person beside the answer.
+	Warning error
+}
+
+// Machine describes a host that runs on this machine.
+type Machine struct {
+	// Getenv reads the host's environment.
+	Getenv func(string) string
+	// ProjectDir is the project around [Request.StartDir]. The default is the one around the event's cwd.
+	ProjectDir string
+}
+
+func (o Options) getenv(name string) string {
+	if o.Machine == nil {
+		return ""
+	}
+	return o.Machine.Getenv(name)
+}
+
+// Handle answers one payload. Every fault, a panic included, gives an answer that closes the gate.
+func (h *Host) Handle(ctx context.Context, payload []byte, hooks engine.Dispatcher, opts Options) Reply {
+	return h.Read(payload).Answer(ctx, hooks, opts)
+}
+
+// Answer is the second half of [Host.Handle], for a caller that picks the hooks by the request.
+func (r *Request) Answer(ctx context.Context, hooks engine.Dispatcher, opts Options) (reply Reply) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			reply = r.Refuse(fmt.Errorf("internal error: %v", cause))
+		}
+	}()
+	if r.err != nil {
+		return r.Refuse(r.err)
+	}
+	if r.skip {
+		return r.host.reply(r, ruling{})
+	}
+	v, err := (&exchange{Request: r, Options: opts, hooks: hooks}).rule(ctx)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return r.Refuse(err)
+	}
+	return r.host.reply(r, v.noting(opts.Warning))
+}
+
+// exchange is a request on its way through the hooks.
+type exchange struct {
+	*Request
+	Options
+	hooks engine.Dispatcher
+}
+
+func (x *exchange) rule(ctx context.Context) (ruling, error) {
+	if x.kind.name == toolBatch {
+		return x.batch(ctx), nil
+	}
+	switch x.event.Name {
+	case abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse:
+		return x.toolCall(ctx)
+	case abi.PostToolUseFailure:
+		return x.failedCall(ctx)
+	case abi.UserPromptSubmit:
+		return x.prompt(ctx)
+	case abi.Stop:
+		return x.stop(ctx)
+	case abi.SessionEnd:
+		return x.sessionEnd(ctx)
+	}
+	return x.dispatch(ctx, x.event, x.payload)
+}
+
+func (x *exchange) dispatch(ctx context.Context, event abi.Event, payload []byte) (ruling, error) {
+	encoded, err := x.encode(event, payload)
+	if err != nil {
+		return ruling{}, err
+	}
+	outcome, err := x.hooks.Dispatch(ctx, encoded)
+	return rulingOf(outcome), err
+}
+
+func (x *exchange) encode(event abi.Event, payload []byte) ([]byte, error) {
+	if x.Machine != nil {
+		event.Cwd = cmp.Or(event.Cwd, x.Machine.ProjectDir)
+		event.ProjectDir = x.Machine.ProjectDir
+		Derive(&event, dirs.Home(x.Machine.Getenv))
+	}
+	if len(payload) <= maxHostEventBytes {
+		event.HostEvent = payload
+	}
+	return event.MarshalJSON()
+}
+
+// maxHostEventBytes bounds the copies of a payload that its events carry, so that they neither
+// push an event over the engine's limit nor make a patch cost the square of its size.
+const maxHostEventBytes = 8 << 20
+
+// toolCall judges each call that the host's one stands for. The strictest decision wins, and
+// allow needs every call allowed.
+func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
+	calls, err := x.calls(x.getenv)
+	if err != nil {
+		return ruling{}, err
+	}
+	all := ruling{decision: abi.Allow, getenv: x.getenv}
+	var contexts []string
+	for i, c := range calls {
+		payload := x.payload
+		if (i+1)*len(payload) > maxHostEventBytes {
+			payload = nil
+		}
+		v, err := x.dispatch(ctx, x.callEvent(c, all.output), payload)
+		if err != nil {
+			return ruling{}, err
+		}
+		if v.input != nil && v.decision != abi.Block {
+			if all.input = c.restored(v.input); all.input == nil || len(calls) > 1 {
+				v = x.cannotRewrite(v.input)
+			}
+		}
+		if v.context != "" && !slices.Contains(contexts, v.context) {
+			contexts = append(contexts, v.context)
+		}
+		all.output = cmp.Or(v.output, all.output)
+		if weight(v.decision) > weight(all.decision) || i == 0 {
+			all.decision, all.reason = v.decision, v.reason
+			if c.operation != "" && v.reason != "" {
+				all.reason = c.input.get("file_path").Str + ": " + v.reason
+			}
+		}
+		if v.decision == abi.Block {
+			all.input = nil
+			break
+		}
+	}
+	all.context = strings.Join(contexts, "\n")
+	return all, nil
+}
+
+func weight(d abi.Decision) int {
+	return slices.Index([]abi.Decision{abi.Allow, abi.Pass, abi.Ask, abi.Block}, d)
+}
+
+// callEvent returns the event for c. masked is what hooks have made of the result so far.
+func (x *exchange) callEvent(c call, masked *string) abi.Event {
+	event := x.event
+	event.ToolName, event.ToolInput = c.name, c.input.json()
+	if filepath.IsAbs(c.dir) {
+		event.Cwd = c.dir
+	} else if c.dir != "" {
+		event.Cwd = filepath.Join(event.Cwd, c.dir)
+	}
+	if c.operation != "" {
+		event.Extra = map[string]json.RawMessage{"patch_operation": encode(c.operation)}
+	}
+	if masked != nil && event.Name == abi.PostToolUse {
+		event.ToolResponse = *masked
+	} else if masked != nil {
+		event.Error = *masked
+	}
+	return event
+}

@@ -1,0 +1,108 @@
+// Package launcher writes the JavaScript file through which the Letta Code SDK starts the agent.
+package launcher
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
+)
+
+//go:embed launcher.cjs
+var source string
+
+// Launcher says what the SDK should start. The SDK's own flags come last.
+type Launcher struct {
+	// Program is the agent's absolute path, and Flags its own flags.
+	Program string
+	Flags   []string
+	// Wrapped is the command for agent wrap, or empty for the agent's own runner. If its first
+	// word is a JavaScript file, the SDK's Node runs it.
+	Wrapped []string
+}
+
+// DefaultPath is where the launcher goes in the user's data folder.
+func (l Launcher) DefaultPath(data string) string {
+	if len(l.Wrapped) > 0 {
+		return filepath.Join(data, "letta-sdk-wrap.cjs")
+	}
+	return filepath.Join(data, "letta-sdk.cjs")
+}
+
+// Write creates the file at path, or replaces an earlier launcher and nothing else.
+func (l Launcher) Write(path string) error {
+	if filepath.Ext(path) != ".cjs" {
+		return fmt.Errorf("%s: end the name with .cjs, so that Node reads it the same way in any package", path)
+	}
+	firstLine, _, _ := strings.Cut(source, "\n")
+	switch old, err := textfile.Read(path, 1<<20); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case len(old) > 0 && !bytes.HasPrefix(old, []byte(strings.TrimSpace(firstLine))):
+		return fmt.Errorf("%s is not a launcher: move it, or choose another --output", path)
+	}
+	args := append([]string{}, l.Flags...)
+	if len(l.Wrapped) > 0 {
+		args = slices.Concat([]string{"wrap"}, l.Flags, []string{"--"})
+	}
+	settings, err := json.MarshalIndent(map[string]any{"program": l.Program, "args": args, "wrapped": append([]string{}, l.Wrapped...)}, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, []byte(strings.Replace(source, "{/*settings*/}", string(settings), 1)), 0o644)
+}
+
+// Locate makes command's program absolute, since the SDK starts it from other folders. An empty
+// command means the Letta Code that the SDK installed in or above dir would use, or else the one
+// on PATH. found is false if the program has to be looked for on the SDK's PATH instead.
+func Locate(dir string, command []string) (located []string, found bool) {
+	if len(command) == 0 {
+		command = []string{installedLetta(dir)}
+	}
+	program := command[0]
+	if onPath, err := exec.LookPath(program); err == nil {
+		program = onPath
+	}
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(dir, program)
+	}
+	if info, err := os.Stat(program); err != nil || info.IsDir() {
+		return command, false
+	}
+	return append([]string{program}, command[1:]...), true
+}
+
+func installedLetta(dir string) string {
+	if sdk, ok := findPackage(dir, "letta-code-sdk"); ok {
+		// Node looks for the SDK's dependencies from where it really is.
+		dir, _ = filepath.EvalSymlinks(sdk)
+	}
+	if cli, ok := findPackage(dir, "letta-code"); ok {
+		return filepath.Join(cli, "letta.js")
+	}
+	return "letta"
+}
+
+func findPackage(dir, name string) (string, bool) {
+	for ; ; dir = filepath.Dir(dir) {
+		path := filepath.Join(dir, "node_modules", "@letta-ai", name)
+		if _, err := os.Stat(path); err == nil || dir == filepath.Dir(dir) {
+			return path, err == nil
+		}
+	}
+}

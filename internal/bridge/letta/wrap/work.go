@@ -1,0 +1,182 @@
+package wrap
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
+)
+
+const (
+	// interruptGrace is how long an interrupted turn waits for the CLI's result. Older versions
+	// of the CLI finish the turn first.
+	interruptGrace = 3 * time.Second
+	ownInterrupt   = "wasmhooks-interrupt"
+)
+
+// turns follows which turn the CLI's lines belong to.
+type turns struct {
+	mu sync.Mutex
+	// current is the prompt whose result the CLI owes, or nil.
+	current *transcript
+	// The CLI starts turns of its own, such as when a background task ends. Its queue's messages
+	// tell them from ours.
+	queuedOurs, queuedOwn, own bool
+}
+
+// Work sends input to the CLI and waits for its result, which [Relay.Emit] passes on later.
+func (r *Relay) Work(ctx context.Context, turn *headless.Turn, input headless.Prompt) error {
+	turn.Raw = nil
+	heard, err := r.send(ctx, userLine(input, turn.Standing))
+	if err != nil {
+		return err
+	}
+	select {
+	case <-heard.done:
+	case <-r.drained:
+	case <-ctx.Done():
+		// The SDK's own interrupt is on its way already.
+		if !errors.Is(context.Cause(ctx), headless.ErrInterrupted) {
+			r.child.JSON(wire.Object{"type": "control_request", "request_id": ownInterrupt, "request": wire.Object{"subtype": "interrupt"}})
+		}
+		select {
+		case <-heard.done:
+		case <-r.drained:
+		case <-time.After(interruptGrace):
+		}
+	}
+	r.turns.mu.Lock()
+	heard.abandoned = true
+	err = heard.report(&turn.Report)
+	r.turns.mu.Unlock()
+	switch {
+	case turn.Raw != nil:
+		r.results.add(turn.Raw)
+		return cmp.Or(err, ctx.Err())
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	r.child.stop()
+	return r.child.exitError("in the middle of a turn")
+}
+
+// send waits for the end of a turn that was given up, since the CLI would merge the two.
+func (r *Relay) send(ctx context.Context, line []byte) (*transcript, error) {
+	r.turns.mu.Lock()
+	earlier := r.turns.current
+	r.turns.mu.Unlock()
+	if earlier != nil {
+		select {
+		case <-earlier.done:
+		case <-r.drained:
+		case <-ctx.Done():
+		}
+	}
+	r.sending.Lock()
+	defer r.sending.Unlock()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	heard := newTranscript()
+	r.turns.mu.Lock()
+	r.turns.current = heard
+	r.turns.mu.Unlock()
+	r.child.Line(oneLine(line))
+	return heard, nil
+}
+
+// userLine is the SDK's own line, unless there is something to add to it.
+func userLine(input headless.Prompt, standing string) []byte {
+	line := []byte(input.Raw)
+	if line == nil {
+		line, _ = json.Marshal(wire.Object{"type": "user", "message": wire.Object{"role": "user", "content": input.Text}})
+	}
+	if strings.Contains(input.Text, standing) {
+		standing = "" // a continuation says it already
+	}
+	added := headless.JoinText(input.Context, standing)
+	switch content := gjson.GetBytes(line, "message.content"); {
+	case added == "":
+	case content.IsArray():
+		line, _ = sjson.SetBytes(line, "message.content.-1", wire.Object{"type": "text", "text": headless.Reminder(added)})
+	default:
+		line, _ = sjson.SetBytes(line, "message.content", headless.JoinText(content.Str, headless.Reminder(added)))
+	}
+	return line
+}
+
+// readChild passes on every line but the results that Stop hooks have yet to judge.
+func (r *Relay) readChild() {
+	defer close(r.drained)
+	_ = wire.ReadLines(r.child, func(line []byte, whole bool) {
+		if !whole {
+			r.Emit(headless.Problem{Err: fmt.Errorf("a message from the wrapped agent was dropped: it is over the limit of %d MiB", wire.MaxLine>>20)})
+			if gjson.GetBytes(line, "type").Str != "result" {
+				return
+			}
+			line = []byte(`{"type":"result","subtype":"error","stop_reason":"error","result":null}`)
+		}
+		var message gjson.Result
+		// Letta Code prints its hooks' output here too.
+		if line[0] == '{' && gjson.ValidBytes(line) {
+			message = gjson.ParseBytes(line)
+		}
+		kind := message.Get("type").Str
+		switch kind {
+		case "control_request":
+			r.requests.asked(message, r.child.Writer)
+		case "control_response":
+			if message.Get("response.request_id").Str == ownInterrupt {
+				return
+			}
+		default:
+			if !r.follow(kind, message) {
+				return
+			}
+		}
+		r.sdk.Line(line)
+		if kind == "system" && message.Get("subtype").Str == "init" && !isClosed(r.ready) {
+			r.identify(message)
+		}
+	})
+}
+
+// follow notes a message in its turn, and says whether the SDK should get it now.
+func (r *Relay) follow(kind string, message gjson.Result) (pass bool) {
+	t := &r.turns
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch kind {
+	case "queue_item_enqueued":
+		ours := message.Get("kind").Str == "message"
+		t.queuedOurs, t.queuedOwn = t.queuedOurs || ours, t.queuedOwn || !ours
+	case "queue_batch_dequeued":
+		t.own, t.queuedOurs, t.queuedOwn = t.queuedOwn && !t.queuedOurs, false, false
+	}
+	heard := t.current
+	if heard == nil || t.own {
+		if kind == "result" {
+			t.own = false
+			r.options.Warn("the wrapped agent ran a turn of its own, which lifecycle hooks do not see")
+		}
+		return true
+	}
+	if kind == "result" {
+		t.current, heard.result = nil, message
+		close(heard.done)
+		return false
+	}
+	heard.note(kind, message)
+	// The SDK has had this turn's result, and would take the rest for the next turn's.
+	return !heard.abandoned
+}

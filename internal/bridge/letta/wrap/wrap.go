@@ -1,0 +1,190 @@
+// Package wrap stands between the Letta Code SDK and Letta's own CLI. It runs each prompt as a
+// turn of a [headless.Session], with the CLI as the agent, and relays every other line as it is.
+package wrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
+	"github.com/wasmhooks/wasmhooks/provider"
+)
+
+// startLimit is how long the CLI may take to send its init message.
+const startLimit = 2 * time.Minute
+
+// Events lists the events that headless Letta Code does not fire itself.
+func Events() []abi.EventName {
+	return []abi.EventName{abi.SessionStart, abi.UserPromptSubmit, abi.Stop, abi.SessionEnd}
+}
+
+// Options describes the two ends of a relay.
+type Options struct {
+	// Command is the CLI with all its flags. It runs in Dir.
+	Command []string
+	Dir     string
+	Environ []string
+	// SecretEnv names hooks' secrets, which the CLI and its tools do not get.
+	SecretEnv []string
+
+	// Stdin and Stdout are the SDK's, and Stderr takes the CLI's.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Warn           func(string)
+}
+
+// Relay is a running CLI, as a [headless.Agent] and a [headless.Output].
+type Relay struct {
+	options Options
+	child   *child
+	sdk     *wire.Writer
+	queue   *headless.Queue
+
+	// ready is closed once identity is set, and drained once the CLI's output has ended.
+	ready, drained chan struct{}
+	identity       headless.Identity
+	inputEnded     chan struct{}
+
+	// sending keeps an interrupt from overtaking the prompt that it is meant for.
+	sending  sync.Mutex
+	requests requests
+	turns    turns
+	results  results
+	// cutShort is set if the CLI ended with a prompt unanswered.
+	cutShort *ExitError
+}
+
+// Start runs the command, and relays until its init message says who the agent is. When ctx
+// ends, the command gets SIGTERM. After success, call [Relay.Serve] and then [Relay.Close].
+func Start(ctx context.Context, options Options) (*Relay, error) {
+	if err := checkCommand(options.Command); err != nil {
+		return nil, err
+	}
+	options.Environ = childEnviron(options)
+	child, err := startChild(options)
+	if err != nil {
+		return nil, err
+	}
+	r := &Relay{
+		options: options, child: child, sdk: wire.NewWriter(options.Stdout), queue: headless.NewQueue(),
+		ready: make(chan struct{}), drained: make(chan struct{}), inputEnded: make(chan struct{}),
+	}
+	context.AfterFunc(ctx, child.terminate)
+	go r.readSDK()
+	go r.readChild()
+	select {
+	case <-r.ready:
+	case <-r.drained:
+	case <-time.After(startLimit):
+		child.terminate()
+		child.stop()
+		return nil, fmt.Errorf("%s sent no init message in %s: %s", options.Command[0], startLimit, needsStreams)
+	}
+	if !isClosed(r.ready) {
+		child.stop()
+		return nil, child.exitError("before its init message")
+	}
+	return r, nil
+}
+
+const needsStreams = "give it --input-format stream-json --output-format stream-json, and send prompts on stdin"
+
+// checkCommand refuses the ways to run Letta Code in which no hook would see the prompts.
+func checkCommand(command []string) error {
+	if len(command) == 0 {
+		return errors.New("there is no command to wrap: write agent wrap -- letta FLAGS")
+	}
+	streams := slices.ContainsFunc(command, func(word string) bool { return strings.HasPrefix(word, "--input-format") })
+	isLetta := slices.ContainsFunc(command[:min(2, len(command))], func(word string) bool {
+		return strings.TrimSuffix(filepath.Base(word), filepath.Ext(word)) == "letta" && filepath.Ext(word) != ".sh"
+	})
+	if !streams && (isLetta && len(command) > 1 || slices.Contains(command, "-p") || slices.Contains(command, "--prompt")) {
+		return errors.New("hooks would not see this command's prompts: " + needsStreams)
+	}
+	return nil
+}
+
+func childEnviron(options Options) []string {
+	hidden := slices.DeleteFunc(slices.Clone(options.SecretEnv), func(name string) bool {
+		return strings.HasPrefix(name, "LETTA_") || slices.Contains(provider.KeyVariables(), name)
+	})
+	// Letta Code would start its subagents through the launcher, and their prompts are not a person's.
+	return environ.Without(options.Environ, append(hidden, "LETTA_CLI_PATH")...)
+}
+
+func (r *Relay) identify(init gjson.Result) {
+	has := func(flags ...string) bool {
+		return slices.ContainsFunc(r.options.Command, func(word string) bool {
+			name, _, _ := strings.Cut(word, "=")
+			return slices.Contains(flags, name)
+		})
+	}
+	r.identity = headless.Identity{
+		AgentID: init.Get("agent_id").Str, ConversationID: init.Get("conversation_id").Str,
+		Cwd: r.options.Dir, Resumed: has("--conversation", "--conv", "-C", "--resume", "--continue") && !has("--new", "--new-agent"),
+	}
+	close(r.ready)
+}
+
+// Identity names the CLI's agent and conversation.
+func (r *Relay) Identity() headless.Identity { return r.identity }
+
+// Serve answers the SDK's prompts through session, whose Agent and one of whose outputs is r. It
+// returns when the SDK's input, ctx or the CLI has ended, and gives the reason for SessionEnd.
+func (r *Relay) Serve(ctx context.Context, session *headless.Session) (reason string) {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	go func() {
+		select {
+		case <-r.drained:
+			// A turn at work reports the exit itself, as an error rather than an interrupt. The
+			// timer is for a goal that waits.
+			r.queue.Close()
+			time.AfterFunc(exitGrace, func() { end(errors.New("the wrapped agent has ended")) })
+		case <-ctx.Done():
+		}
+	}()
+	r.cutShort, _ = errors.AsType[*ExitError](session.Serve(ctx, r.queue).Err)
+	if isClosed(r.drained) && !isClosed(r.inputEnded) {
+		return "agent_exit"
+	}
+	return "end_of_input"
+}
+
+// Close lets the CLI finish, and returns an [*ExitError] if it failed.
+func (r *Relay) Close() error {
+	r.child.stop()
+	select {
+	case <-r.drained:
+	case <-time.After(exitGrace): // something that it left behind keeps writing
+	}
+	_ = r.child.stdout.Close()
+	switch {
+	case r.cutShort != nil:
+		return r.cutShort
+	case !r.child.cmd.ProcessState.Success():
+		return r.child.exitError("with a failure")
+	}
+	return nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,80 @@
+package bridge
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+)
+
+// object is a JSON object, in order.
+type object []member
+
+type member struct {
+	key   string
+	value gjson.Result
+}
+
+// parseObject refuses a key that is given twice, since the host may read the other one.
+func parseObject(value gjson.Result) (object, error) {
+	var members object
+	seen := map[string]bool{}
+	for key, item := range value.ForEach {
+		folded := strings.ToLower(key.Str)
+		if seen[folded] {
+			return nil, fmt.Errorf("the input has the key %q twice", key.Str)
+		}
+		seen[folded] = true
+		members = append(members, member{key.Str, item})
+	}
+	return members, nil
+}
+
+func (o object) get(key string) gjson.Result {
+	for _, m := range o {
+		if m.key == key {
+			return m.value
+		}
+	}
+	return gjson.Result{}
+}
+
+func (o object) without(key string) object {
+	return slices.DeleteFunc(slices.Clone(o), func(m member) bool { return strings.EqualFold(m.key, key) })
+}
+
+// with sets a key, or removes it if value does not exist.
+func (o object) with(key string, value gjson.Result) object {
+	if !value.Exists() {
+		return o.without(key)
+	}
+	return append(o.without(key), member{key, value})
+}
+
+func (o object) withText(key, text string) object {
+	return o.with(key, gjson.Result{Type: gjson.String, Str: text, Raw: string(encode(text))})
+}
+
+func (o object) json() json.RawMessage {
+	out := []byte{'{'}
+	for i, m := range o {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(append(append(out, encode(m.key)...), ':'), m.value.Raw...)
+	}
+	return append(out, '}')
+}
+
+// encode writes a value that is known to be encodable, and leaves <, > and & as they are.
+func encode(value any) json.RawMessage {
+	encoded, err := plainjson.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}

@@ -1,0 +1,131 @@
+package bridge
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
+)
+
+// MaxPayloadBytes bounds a host's payload. A larger one is refused.
+const MaxPayloadBytes = 32 << 20
+
+// Request is one payload from a host.
+type Request struct {
+	host    *Host
+	payload []byte
+	fields  object
+	kind    hostEvent
+	// event is all of our event but for the tool call, which may become several.
+	event abi.Event
+	// skip marks a payload that hooks have nothing to say about.
+	skip bool
+	// err says why the payload cannot be judged.
+	err error
+}
+
+// Read takes in a payload. One that cannot be read still gives a Request, whose answer is a refusal.
+func (h *Host) Read(payload []byte) *Request {
+	r := &Request{host: h, payload: payload}
+	r.err = r.parse()
+	name := r.text(h.eventKey)
+	if r.err != nil {
+		// Hosts name the event early, so a payload that was cut short still shows how to refuse it.
+		name = gjson.GetBytes(r.payload, h.eventKey).Str
+	}
+	var known bool
+	r.kind, known = h.event(name)
+	switch {
+	case r.err != nil:
+	case name == "":
+		r.err = fmt.Errorf("the input has no %s: is --host %s the right host?", h.eventKey, h.name)
+	case !known && r.get("tool_name").Exists() && name != "PermissionDenied":
+		r.err = fmt.Errorf("%s has no tool event named %q: is --host %s the right host?", h.title, name, h.name)
+	case !known:
+		r.skip = true
+	default:
+		r.readCommon()
+		h.read(r)
+	}
+	return r
+}
+
+func (r *Request) parse() (err error) {
+	if len(r.payload) > MaxPayloadBytes {
+		return fmt.Errorf("the input is over the limit of %d MiB: work in smaller pieces", MaxPayloadBytes>>20)
+	}
+	text, err := textfile.Decode(r.payload)
+	if err != nil {
+		return fmt.Errorf("the input is unreadable: %w", err)
+	}
+	r.payload = bytes.TrimSpace(text)
+	if !json.Valid(r.payload) || r.payload[0] != '{' {
+		return errors.New("the input is not one JSON object")
+	}
+	if tooDeep(r.payload) {
+		return fmt.Errorf("the input nests deeper than the limit of %d levels", maxDepth)
+	}
+	r.fields, err = parseObject(gjson.ParseBytes(r.payload))
+	return err
+}
+
+// maxDepth bounds nesting, since a walk through a result reads it once for each level.
+const maxDepth = 100
+
+func tooDeep(valid []byte) bool {
+	if bytes.Count(valid, []byte("["))+bytes.Count(valid, []byte("{")) <= maxDepth {
+		return false
+	}
+	depth, quoted := 0, false
+	for i := 0; i < len(valid) && depth <= maxDepth; i++ {
+		switch c := valid[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			depth--
+		}
+	}
+	return depth > maxDepth
+}
+
+func (r *Request) readCommon() {
+	r.event = abi.Event{
+		Name: r.kind.event, Host: r.host.name,
+		SessionID: r.text("session_id"), Cwd: r.text(r.host.cwdKey), Model: r.text("model"),
+		Source: r.text("source"), Prompt: r.text("prompt"), ToolUseID: r.text("tool_use_id"),
+		Reason: r.text("reason"), Trigger: r.text("trigger"), DurationMS: r.get("duration_ms").Int(),
+		Message: r.text("message"), NotificationType: r.text("notification_type"),
+		AssistantMessage: r.text("last_assistant_message"), StopHookActive: r.get("stop_hook_active").Bool(),
+	}
+	if r.kind.event == abi.UserPromptSubmit && r.get("prompt").Type != gjson.String {
+		r.err = errors.New("the input has no prompt")
+	}
+}
+
+func (r *Request) get(key string) gjson.Result { return r.fields.get(key) }
+func (r *Request) text(key string) string      { return r.get(key).Str }
+
+// Event is our name for the payload's event, or "" if we have none.
+func (r *Request) Event() abi.EventName { return r.kind.event }
+
+// Deadline is how long an answer may take if the host's settings give the hook no timeout.
+func (r *Request) Deadline() time.Duration {
+	if r.kind.event == abi.UserPromptSubmit && r.host.promptPatience > 0 {
+		return r.host.promptPatience - margin
+	}
+	return r.host.patience - margin
+}
+
+// margin is how long before a host gives up, and lets the action through, we refuse it.
+const margin = 5 * time.Second

@@ -1,0 +1,120 @@
+package resident
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/resident/client"
+)
+
+// Flags are those of agent hook. The Setup's Dir comes from the session.
+type Flags struct {
+	Host *bridge.Host
+	// Timeout is zero for the host's default.
+	Timeout time.Duration
+	Setup
+}
+
+// Parser reads the arguments after "agent hook". Beside an error it returns what it did understand.
+type Parser func(args []string) (Flags, error)
+
+// answer judges a caller's payload and calls send once: by the deadline, whatever holds the hooks up.
+func (p *pool) answer(ctx context.Context, flags Flags, caller *client.Request, send func(client.Reply)) {
+	request := flags.Host.Read(caller.Payload)
+	limit := cmp.Or(flags.Timeout, request.Deadline())
+	// The clock may have been set back since the caller started.
+	left := limit - max(time.Since(caller.Start), 0)
+	ctx, cancel := context.WithTimeoutCause(ctx, left, deadlineError(limit))
+	defer cancel()
+	overdue := time.AfterFunc(left+windDown, func() { send(client.Reply(request.Refuse(deadlineError(limit)))) })
+	if reply := p.judge(ctx, request, flags, caller); overdue.Stop() {
+		send(client.Reply(reply))
+	}
+}
+
+// windDown is for hooks that heed the deadline to leave their record.
+const windDown = 250 * time.Millisecond
+
+type deadlineError time.Duration
+
+func (limit deadlineError) Error() string {
+	return fmt.Sprintf("the hooks gave no answer within %s: if they need longer, run agent install again", time.Duration(limit))
+}
+
+func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, caller *client.Request) (reply bridge.Reply) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			reply = request.Refuse(fmt.Errorf("internal error: %v", cause))
+		}
+	}()
+	env := anchored(caller.Env, caller.Dir)
+	getenv := environ.Getenv(env)
+	setup := flags.Setup
+	setup.ConfigFile = absolute(caller.Dir, setup.ConfigFile)
+	start := request.StartDir(ctx, p.starts, bridge.Caller{Dir: caller.Dir, Getenv: getenv, Configured: configured})
+	setup.Dir = start
+	// A payload from another machine or a container names a folder that is not here. Hosts start a
+	// hook in the session's folder, so the caller's has the configuration.
+	if _, err := os.Stat(start); errors.Is(err, fs.ErrNotExist) && !configured(start) {
+		setup.Dir = cmp.Or(caller.Dir, start)
+	}
+	l, current, err := p.acquire(ctx, setup, env)
+	if err != nil {
+		return request.Refuse(err)
+	}
+	defer p.release(l)
+	p.sight(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
+	options := bridge.Options{
+		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks,
+		Machine: &bridge.Machine{Getenv: getenv, ProjectDir: current.ProjectDir},
+	}
+	if setup.Dir != start {
+		options.Machine.ProjectDir = config.ProjectDir(start)
+	}
+	if request.Event() == abi.SessionStart {
+		// A broken observer refuses nothing, so this is the only place where it shows.
+		options.Warning = errors.Join(l.app.Problems()...)
+	}
+	return request.Answer(engine.WithEnviron(ctx, env), l.app, options)
+}
+
+// configured reports whether a project's file applies in dir.
+func configured(dir string) bool {
+	for root := config.ProjectDir(dir); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, config.FileName)); err == nil {
+			return true
+		}
+		if len(dir) <= len(root) {
+			return false
+		}
+	}
+}
+
+// sightEvery keeps the note for agent check off the path of nearly every event.
+const sightEvery = time.Minute
+
+func (p *pool) sight(ctx context.Context, l *loaded, host, project, event string) {
+	p.mu.Lock()
+	due := event != "" && time.Since(l.sighted[host+event]) > sightEvery
+	if due {
+		l.sighted[host+event] = time.Now()
+	}
+	p.mu.Unlock()
+	if due {
+		// A busy database must not hold up a verdict for this.
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = p.store.Sight(ctx, host, project, event)
+	}
+}

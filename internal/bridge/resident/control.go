@@ -1,0 +1,40 @@
+package resident
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/internal/bridge/resident/client"
+)
+
+// ErrAbsent says that no resident process runs, or may run.
+var ErrAbsent = errors.New("no resident process is running")
+
+// HandOver has the resident process deliver the events that wait for a setup's observers, with
+// this process's environment. It starts one if need be, and does not wait for the deliveries.
+func HandOver(setup Setup) error {
+	dir, _ := os.Getwd()
+	setup.ConfigFile = absolute(setup.Dir, setup.ConfigFile)
+	payload, err := json.Marshal(setup)
+	if err == nil {
+		_, err = askOrStart(&client.Request{Kind: client.Adopt, Start: time.Now(), Dir: dir, Env: os.Environ(), Payload: payload})
+	}
+	return err
+}
+
+// Status describes the resident process in a line.
+func Status() (string, error) {
+	reply, err := ask(&client.Request{Kind: client.Status})
+	return reply.Stdout, err
+}
+
+// Stop ends the resident process, if there is one, and waits for that. Events that wait stay in the outbox.
+func Stop() error {
+	if _, err := ask(&client.Request{Kind: client.Stop}); !errors.Is(err, io.EOF) && !errors.Is(err, ErrAbsent) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,242 @@
+package resident
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// maxApps is how many configurations stay loaded, beside those whose events wait.
+const maxApps = 32
+
+// Setup says which hooks a command runs.
+type Setup struct {
+	// Dir is where the session started.
+	Dir                string
+	ConfigFile, Server string
+	TrustProject       bool
+}
+
+// SetupOf returns the part of options that another process needs to run the same hooks.
+func SetupOf(options app.Options) Setup {
+	return Setup{Dir: options.Dir, ConfigFile: options.ConfigFile, Server: options.Server, TrustProject: options.TrustProject}
+}
+
+// pool keeps an App for each setup and environment. They share compiled code and nothing else.
+type pool struct {
+	runtime *engine.Runtime
+	// store is the database that every App of this process has too.
+	store  *store.Store
+	starts *remembered
+	warn   func(string)
+	// passing marks the pool of a process that answers one call, and leaves deliveries for after it.
+	passing bool
+
+	mu     sync.Mutex
+	loaded []*loaded
+}
+
+type loaded struct {
+	setup Setup
+	env   []string
+	// ready is closed once app or err is set.
+	ready chan struct{}
+	app   *app.App
+	err   error
+	// users, used and sighted are guarded by the pool's lock.
+	users   int
+	used    time.Time
+	sighted map[string]time.Time
+}
+
+func newPool(warn func(string)) (*pool, error) {
+	path, err := app.DatabasePath(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	runtime, err := app.NewRuntime(os.Getenv, engine.RuntimeOptions{})
+	database := store.Lazy(path)
+	return &pool{runtime: runtime, store: database, starts: remember(database.Sessions("")), warn: warn}, err
+}
+
+// acquire returns the App for a caller, who must release it, and its configuration. Observers run
+// after their caller has gone, so callers whose secrets differ get an App each.
+func (p *pool) acquire(ctx context.Context, setup Setup, env []string) (*loaded, *config.Config, error) {
+	for passed := []*loaded(nil); ; {
+		l, isNew := p.claim(setup, env, passed)
+		if isNew {
+			p.open(ctx, l)
+		}
+		<-l.ready
+		if l.err != nil {
+			return nil, nil, l.err
+		}
+		if current := l.app.Config(); sameValues(l.env, env, current.SecretEnv()) {
+			return l, current, nil
+		}
+		p.release(l)
+		passed = append(passed, l)
+	}
+}
+
+func (p *pool) claim(setup Setup, env []string, passed []*loaded) (l *loaded, isNew bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.loaded {
+		if l.setup == setup && !slices.Contains(passed, l) && sameSettings(l.env, env) {
+			l.users++
+			return l, false
+		}
+	}
+	l = &loaded{setup: setup, env: env, ready: make(chan struct{}), users: 1, sighted: map[string]time.Time{}}
+	p.loaded = append(p.loaded, l)
+	return l, true
+}
+
+func (p *pool) open(ctx context.Context, l *loaded) {
+	l.err = errors.New("internal error while loading the hooks")
+	defer func() {
+		if l.err != nil {
+			p.mu.Lock()
+			p.loaded = slices.DeleteFunc(p.loaded, func(other *loaded) bool { return other == l })
+			p.mu.Unlock()
+		}
+		close(l.ready)
+	}()
+	// Others may be waiting for it, and a caller who gives up should find it loaded next time.
+	l.app, l.err = app.Open(context.WithoutCancel(ctx), app.Options{
+		ConfigFile: l.setup.ConfigFile, Dir: l.setup.Dir, Server: l.setup.Server, TrustProject: l.setup.TrustProject,
+		Environ: l.env, KeepBroken: true, HoldDeliveries: p.passing, Runtime: p.runtime, Warn: p.warn,
+	})
+}
+
+func (p *pool) release(l *loaded) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l.users--
+	l.used = time.Now()
+}
+
+// sameSettings compares the variables that an App reads for itself. Others may differ from call
+// to call, and reach enforcing hooks' commands with each.
+func sameSettings(a, b []string) bool {
+	return slices.Equal(settingsIn(a), settingsIn(b))
+}
+
+func settingsIn(env []string) (settings []string) {
+	for _, entry := range env {
+		for _, prefix := range []string{"AGENT_", "ANTHROPIC_", "OPENAI_", "XDG_C", "HOME=", "PATH="} {
+			if strings.HasPrefix(entry, prefix) && !strings.HasPrefix(entry, "AGENT_ID=") { // which is Letta Code's
+				settings = append(settings, entry)
+			}
+		}
+	}
+	slices.Sort(settings)
+	return settings
+}
+
+func sameValues(a, b, names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return environ.Getenv(a)(name) != environ.Getenv(b)(name) })
+}
+
+// anchored returns env with the paths in it made absolute, since dir is not this process's folder.
+func anchored(env []string, dir string) []string {
+	getenv := environ.Getenv(env)
+	for _, name := range []string{"AGENT_HOME", "AGENT_CONFIG"} {
+		if path := getenv(name); absolute(dir, path) != path {
+			env = append(environ.Without(env, name), name+"="+absolute(dir, path))
+		}
+	}
+	return env
+}
+
+func absolute(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// trim closes the Apps that have not been used for idle, or are too many, unless their events
+// wait. It returns how many are left.
+func (p *pool) trim(ctx context.Context, idle time.Duration) (left int) {
+	type candidate struct {
+		*loaded
+		used time.Time
+	}
+	var candidates []candidate
+	p.mu.Lock()
+	slices.SortFunc(p.loaded, func(a, b *loaded) int { return b.used.Compare(a.used) })
+	for i, l := range p.loaded {
+		if l.users == 0 && (i >= maxApps || time.Since(l.used) >= idle) {
+			candidates = append(candidates, candidate{l, l.used})
+		}
+	}
+	p.mu.Unlock()
+	for _, c := range candidates {
+		if !p.waits(ctx, c.loaded) && p.take(c.loaded, c.used) {
+			p.closeApp(ctx, c.loaded, 0)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.loaded)
+}
+
+// take removes l from the pool if nobody has used it since then.
+func (p *pool) take(l *loaded, since time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l.users > 0 || !l.used.Equal(since) {
+		return false
+	}
+	p.loaded = slices.DeleteFunc(p.loaded, func(other *loaded) bool { return other == l })
+	return true
+}
+
+// waits reports whether events wait for one of l's hooks.
+func (p *pool) waits(ctx context.Context, l *loaded) bool {
+	return slices.ContainsFunc(l.app.Engine().Hooks(), func(hook engine.HookInfo) bool {
+		if !hook.Observes {
+			return false
+		}
+		count, _ := p.store.Outbox().Waiting(ctx, hook.ID())
+		return count > 0
+	})
+}
+
+// closeApp gives l's observers grace.
+func (p *pool) closeApp(ctx context.Context, l *loaded, grace time.Duration) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	defer cancel()
+	if p.passing && grace > 0 {
+		_, _ = l.app.Engine().Flush(ctx)
+	}
+	if _, err := l.app.Close(ctx); err != nil {
+		p.warn(err.Error())
+	}
+}
+
+// close gives each App's observers the time that grace says. It leaves alone an App that is in
+// use, which only a call past its deadline can be, and which ends with the process.
+func (p *pool) close(ctx context.Context, grace func(*loaded) time.Duration) {
+	p.mu.Lock()
+	unused := slices.DeleteFunc(p.loaded, func(l *loaded) bool { return l.users > 0 })
+	p.loaded = nil
+	p.mu.Unlock()
+	for _, l := range unused {
+		p.closeApp(ctx, l, grace(l))
+	}
+	_ = p.store.Close()
+}

@@ -1,0 +1,155 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
+)
+
+// consent is how much approval a call needs.
+type consent int
+
+const (
+	noConsent consent = iota
+	hookConsent
+	personConsent
+)
+
+const theCall = "The tool call"
+
+// admit returns why the call may not run, or "". By then u.call holds the input that will run,
+// which every enforcing hook and the policy have seen.
+func (u *toolUse) admit(ctx context.Context) (refusal string) {
+	outcome := u.turn.Session.Dispatch(ctx, u.event(abi.PreToolUse))
+	u.apply(outcome)
+	needs, refusal := u.needs(outcome)
+	if refusal != "" || needs == noConsent {
+		return refusal
+	}
+
+	request := u.turn.Session.Dispatch(ctx, u.event(abi.PermissionRequest))
+	if u.apply(request) && request.Decision != abi.Block {
+		if outcome, needs, refusal = u.judgeAgain(ctx); refusal != "" {
+			return refusal
+		}
+	}
+	switch {
+	case request.Decision == abi.Block:
+		return headless.Blocked(theCall, request)
+	case request.Decision == abi.Ask:
+		outcome = request
+	case needs == noConsent, needs == hookConsent && request.Decision == abi.Allow:
+		return ""
+	}
+	return u.askPerson(ctx, outcome)
+}
+
+// needs puts the PreToolUse hooks' outcome and the policy together.
+func (u *toolUse) needs(outcome abi.Outcome) (needs consent, refusal string) {
+	if outcome.Decision == abi.Block {
+		return 0, headless.Blocked(theCall, outcome)
+	}
+	call := permit.Call{Tool: u.call.Name, Input: u.call.Input, External: u.external != nil}
+	if !call.External {
+		call.Access = u.agent.tools.Access(call.Tool, call.Input)
+	}
+	ruling, reason := u.agent.Settings().Policy.Check(call)
+	switch {
+	case ruling == permit.Denied:
+		return 0, theCall + " was denied: " + reason + "."
+	case outcome.Decision == abi.Ask || ruling == permit.NeedsPerson:
+		return personConsent, ""
+	case outcome.Decision == abi.Allow || ruling == permit.Approved:
+		return noConsent, ""
+	case !call.External && u.agent.tools.Check(call.Tool, call.Input) != nil:
+		// The tool will refuse this input unseen, so there is nothing to approve.
+		return noConsent, ""
+	}
+	return hookConsent, ""
+}
+
+// askPerson asks for approval. outcome holds a hook's question, if one asked.
+func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal string) {
+	settings := u.agent.Settings()
+	var reason string
+	if outcome.Decision == abi.Ask {
+		reason = outcome.Reason
+	}
+	if settings.Approver == nil || settings.Policy.Mode == permit.DontAsk {
+		if outcome.Decision == abi.Ask {
+			return headless.Blocked(theCall, outcome)
+		}
+		return theCall + " was denied: it needs approval, and there is nobody to ask. The operator can approve it with --allowedTools or --yolo."
+	}
+
+	notification := u.event(abi.Notification)
+	notification.NotificationType, notification.Message = "permission_prompt", "The agent is waiting for approval to use "+u.call.Name
+	u.turn.Session.Observe(ctx, notification)
+	approval, err := settings.Approver(ctx, u.call, reason)
+	switch {
+	case err != nil:
+		return theCall + " was denied: it needs approval, and no answer came: " + err.Error()
+	case !approval.Allowed:
+		if approval.Interrupt {
+			u.agent.Halt(&headless.Failure{Reason: headless.Interrupted, Err: headless.ErrInterrupted})
+		}
+		return theCall + " was denied: " + cmp.Or(approval.Message, "approval was refused.")
+	case approval.Input != nil && !gjson.ParseBytes(approval.Input).IsObject():
+		return theCall + " was denied: its approval came with an input that is not a JSON object."
+	case !u.replaceInput(approval.Input):
+		// The mode or the rules may have changed while the question was open.
+		_, refusal = u.needs(abi.Outcome{})
+		return refusal
+	}
+	if _, _, refusal = u.judgeAgain(ctx); refusal != "" {
+		return refusal
+	}
+	return u.settled(u.turn.Session.Judge(ctx, u.event(abi.PermissionRequest)))
+}
+
+// judgeAgain shows changed input to the PreToolUse hooks and the policy.
+func (u *toolUse) judgeAgain(ctx context.Context) (outcome abi.Outcome, needs consent, refusal string) {
+	outcome = u.turn.Session.Judge(ctx, u.event(abi.PreToolUse))
+	if refusal = u.settled(outcome); refusal == "" {
+		needs, refusal = u.needs(outcome)
+	}
+	return outcome, needs, refusal
+}
+
+// settled refuses a call that is blocked, or rewritten once more, after its input was approved.
+func (u *toolUse) settled(outcome abi.Outcome) (refusal string) {
+	switch changed := u.apply(outcome); {
+	case outcome.Decision == abi.Block:
+		return headless.Blocked(theCall, outcome)
+	case changed:
+		return theCall + " was blocked: its input was changed for approval, and then a hook changed it again."
+	}
+	return ""
+}
+
+// apply takes over an outcome's context and input, and reports whether the input changed.
+func (u *toolUse) apply(outcome abi.Outcome) bool {
+	if !strings.Contains(u.context, outcome.Context) {
+		u.context = headless.JoinText(u.context, outcome.Context)
+	}
+	return u.replaceInput(outcome.UpdatedInput)
+}
+
+// replaceInput keeps the judged bytes when input only spells them differently, as an SDK's
+// callback does when it hands the input back.
+func (u *toolUse) replaceInput(input []byte) (changed bool) {
+	var before, after any
+	if len(input) == 0 || json.Unmarshal(u.call.Input, &before) == nil && json.Unmarshal(input, &after) == nil && reflect.DeepEqual(before, after) {
+		return false
+	}
+	u.call.Input = input
+	return true
+}

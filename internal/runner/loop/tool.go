@@ -1,0 +1,119 @@
+package loop
+
+import (
+	"context"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/runner/tools"
+	"github.com/wasmhooks/wasmhooks/provider"
+)
+
+const (
+	// maxExternalOutput bounds what an SDK's tool may say, as the built-in tools bound their own.
+	maxExternalOutput = 100_000
+
+	notStarted  = "The call did not run: the turn ended first."
+	interrupted = "The call was interrupted. It may have done part of its work, and its output is lost."
+)
+
+// toolUse is one tool call on its way through hooks, approval and the tool.
+type toolUse struct {
+	agent *Agent
+	turn  *headless.Turn
+	// call holds the input that will run.
+	call     headless.ToolCall
+	external *External
+	// context is what hooks have added.
+	context string
+}
+
+// useTool gives call its one result. Only a result that cannot be stored is an error.
+func (a *Agent) useTool(ctx context.Context, turn *headless.Turn, call provider.Part) error {
+	use := &toolUse{
+		agent: a, turn: turn, external: a.Settings().external(call.Name),
+		call: headless.ToolCall{ID: call.ID, Name: call.Name, Input: call.Input},
+	}
+	result, denied := tools.Result{IsError: true}, false
+	if call.Problem != "" {
+		result.Text = call.Problem
+	} else if a.stopped(ctx) != nil {
+		result.Text = notStarted
+	} else if refusal := use.admit(ctx); ctx.Err() != nil {
+		result.Text = notStarted
+	} else if refusal != "" {
+		result.Text, denied = refusal, true
+		turn.AddDenial(use.call)
+	} else {
+		result = use.run(ctx)
+	}
+
+	if use.context != "" {
+		result.Text = headless.JoinText(result.Text, headless.Reminder(use.context))
+	}
+	if err := a.conversation.addResult(ctx, call.ID, result); err != nil {
+		return err
+	}
+	turn.AddToolResult(abi.ToolResult{ToolName: call.Name, ToolInput: use.call.Input, Output: result.Text, IsError: result.IsError})
+	turn.Session.Output.Emit(headless.ToolReturn{Call: use.call, Text: result.Text, IsError: result.IsError, Denied: denied})
+	return nil
+}
+
+func (u *toolUse) event(name abi.EventName) *abi.Event {
+	event := u.turn.Event(name)
+	event.ToolName, event.ToolInput, event.ToolUseID = u.call.Name, u.call.Input, u.call.ID
+	return event
+}
+
+// run runs the tool, and returns only what the hooks let through of its result.
+func (u *toolUse) run(ctx context.Context) tools.Result {
+	began := time.Now()
+	result := u.invoke(ctx)
+	if ctx.Err() != nil {
+		// No hook can judge the output now, so nobody sees it.
+		result = tools.Result{Text: interrupted, IsError: true}
+	}
+	event := u.event(abi.PostToolUse)
+	if event.DurationMS = time.Since(began).Milliseconds(); result.IsError {
+		event.Name, event.Error = abi.PostToolUseFailure, result.Text
+	} else {
+		event.ToolResponse = result.Text
+	}
+	if ctx.Err() != nil {
+		u.turn.Session.Observe(ctx, event)
+		return result
+	}
+
+	outcome := u.turn.Session.Dispatch(ctx, event)
+	u.context = headless.JoinText(u.context, outcome.Context)
+	switch {
+	case headless.Refuses(outcome) && ctx.Err() != nil:
+		return tools.Result{Text: interrupted, IsError: true}
+	case headless.Refuses(outcome):
+		return tools.Result{Text: headless.Blocked("The tool ran, but its result", outcome), IsError: true}
+	case outcome.UpdatedOutput != nil:
+		return tools.Result{Text: *outcome.UpdatedOutput, IsError: result.IsError}
+	}
+	return result
+}
+
+func (u *toolUse) invoke(ctx context.Context) tools.Result {
+	if u.external == nil {
+		return u.agent.tools.Run(ctx, u.call.Name, u.call.Input)
+	}
+	result, err := u.external.Run(ctx, u.call)
+	if err != nil {
+		result = tools.Result{Text: u.call.Name + " failed: " + err.Error(), IsError: true}
+	}
+	result.Text = proc.Clip(result.Text, maxExternalOutput)
+	return result
+}
+
+func imageParts(images []headless.Image) (parts []provider.Part) {
+	for _, image := range images {
+		parts = append(parts, provider.Part{Kind: provider.Image, MediaType: image.MediaType, Data: image.Data})
+	}
+	return parts
+}

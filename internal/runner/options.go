@@ -1,0 +1,199 @@
+// Package runner puts a session together from the runner's options: the model, the permissions,
+// the stored conversation, and a wire format on standard input and output.
+package runner
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/runner/loop"
+	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
+)
+
+// The formats of input and output, and the protocols.
+const (
+	Text       = "text"
+	JSON       = "json"
+	StreamJSON = "stream-json"
+
+	Letta  = "letta"
+	Claude = "claude"
+)
+
+// Options holds the runner's flags, each under the flag's name.
+type Options struct {
+	InputFormat, OutputFormat, Protocol string
+	Verbose, IncludePartialMessages     bool
+
+	Model, FallbackModel       string
+	MaxTurns                   int
+	TaskBudget                 int64
+	MaxBudgetUSD               float64
+	MaxThinkingTokens          *int64
+	Thinking, Effort           string
+	SystemPrompt, SystemAppend string
+	MemoryBlocks               string
+	BlockValues                []string
+	JSONSchema                 string
+
+	PermissionMode                string
+	Yolo, MayBypass               bool
+	AllowedTools, DisallowedTools []string
+	// Tools is nil for all the built-in tools.
+	Tools                                   *string
+	AddDirs                                 []string
+	PermissionPromptTool, PermissionPrompts string
+	ProjectConfigRoot                       string
+	Settings, SettingSources                []string
+
+	Agent, AgentName, Conversation, Resume, SessionID string
+	ResumeAt, ResumeDropsTurn                         string
+	NewAgent, New, Continue, Fork, NoPersistence      bool
+}
+
+// UsageError is a mistake in options or configuration, as opposed to a run that failed.
+type UsageError struct{ error }
+
+func (e UsageError) Unwrap() error { return e.error }
+
+// Bidirectional reports whether prompts come as stream-json on standard input.
+func (o *Options) Bidirectional() bool { return o.InputFormat == StreamJSON }
+
+// complete fills in the defaults that depend on other options, and checks what needs no file.
+func (o *Options) complete() error {
+	o.InputFormat = cmp.Or(o.InputFormat, Text)
+	o.OutputFormat = cmp.Or(o.OutputFormat, o.InputFormat)
+	if o.Protocol == "" && o.Verbose {
+		o.Protocol = Claude
+	}
+	o.Protocol = cmp.Or(o.Protocol, Letta)
+	if o.Model == "default" {
+		o.Model = ""
+	}
+	err := cmp.Or(
+		oneOf("--input-format", o.InputFormat, Text, StreamJSON),
+		oneOf("--output-format", o.OutputFormat, Text, JSON, StreamJSON),
+		oneOf("--protocol", o.Protocol, Letta, Claude),
+		oneOf("--thinking", cmp.Or(o.Thinking, "adaptive"), "adaptive", "enabled", "disabled"),
+		oneOf("--effort", cmp.Or(o.Effort, "low"), "low", "medium", "high", "xhigh", "max"),
+		oneOf("--permission-prompts", cmp.Or(o.PermissionPrompts, "host"), "host", "none"),
+	)
+	choices := slices.DeleteFunc([]bool{o.Conversation != "", o.Resume != "", o.Continue, o.New}, func(given bool) bool { return !given })
+	switch {
+	case err != nil:
+		return err
+	case o.Bidirectional() && o.OutputFormat != StreamJSON:
+		return errors.New("--input-format stream-json needs --output-format stream-json")
+	case len(choices) > 1:
+		return errors.New("use only one of --conversation, --resume, --continue and --new")
+	case o.NewAgent && (o.Agent != "" || o.Resume != "" || o.Continue):
+		return errors.New("--new-agent cannot go with --agent, --resume or --continue")
+	case o.ResumeAt != "" && o.Resume == "", o.ResumeDropsTurn != "" && o.ResumeAt == "":
+		return errors.New("--resume-session-at needs --resume, and --resume-drops-turn needs both")
+	case o.SessionID != "" && !o.Fork && (o.Conversation != "" || o.Resume != "" || o.Continue):
+		return errors.New("--session-id names a new conversation: add --fork-session to start it from an old one")
+	}
+	return nil
+}
+
+func oneOf(flag, value string, choices ...string) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return fmt.Errorf("%s is %q: use %s", flag, value, strings.Join(choices, " or "))
+}
+
+// thinkingBudget turns the three ways of asking for reasoning into the provider's one.
+func (o *Options) thinkingBudget() int64 {
+	const none, low, medium, high = -1, 2048, 8192, 16384
+	switch {
+	case o.Thinking == "disabled":
+		return none
+	case o.MaxThinkingTokens != nil:
+		return cmp.Or(*o.MaxThinkingTokens, none)
+	case o.Effort == "low":
+		return low
+	case o.Effort == "medium" || o.Effort == "" && o.Thinking != "":
+		return medium
+	case o.Effort != "":
+		return high
+	}
+	return 0
+}
+
+// costLimit prices tokens by AGENT_TOKEN_PRICES, since the runner has no list of models' prices.
+// Without it, it assumes high ones and says so.
+func (o *Options) costLimit(warn func(string)) (loop.CostLimit, error) {
+	const variable, assumed = "AGENT_TOKEN_PRICES", "15,75"
+	limit, prices := loop.CostLimit{Dollars: o.MaxBudgetUSD}, os.Getenv(variable)
+	if limit.Dollars == 0 {
+		return limit, nil
+	} else if prices == "" {
+		prices = assumed
+		warn("--max-budget-usd assumes " + variable + "=" + assumed + " (dollars for a million tokens in and out): set it to your model's prices")
+	}
+	if _, err := fmt.Sscanf(prices+"\n", "%g,%g\n", &limit.Input, &limit.Output); err != nil || !(limit.Input >= 0 && limit.Output >= 0) {
+		return limit, fmt.Errorf("%s is %q: write the dollars for a million tokens in and out, such as 3,15", variable, prices)
+	}
+	return limit, nil
+}
+
+func (o *Options) policy(cwd, home string) (policy permit.Policy, err error) {
+	policy = permit.Policy{Cwd: cwd, Home: home, Dirs: o.AddDirs}
+	if policy.Mode, err = permit.ParseMode(o.PermissionMode); err != nil {
+		return policy, fmt.Errorf("--permission-mode: %w", err)
+	}
+	// A mode that restricts outranks --yolo.
+	if o.Yolo && policy.Mode != permit.Plan && policy.Mode != permit.DontAsk {
+		policy.Mode = permit.Bypass
+	}
+	if policy.Allow, err = permit.ParseRules(o.AllowedTools...); err != nil {
+		return policy, fmt.Errorf("--allowedTools: %w", err)
+	}
+	if policy.Deny, err = permit.ParseRules(o.DisallowedTools...); err != nil {
+		return policy, fmt.Errorf("--disallowedTools: %w", err)
+	}
+	if o.Tools != nil && *o.Tools != "default" {
+		// It picks among the built-in tools, and leaves those of MCP servers alone.
+		only, err := permit.ParseRules(*o.Tools, "mcp__*")
+		if err != nil {
+			return policy, fmt.Errorf("--tools: %w", err)
+		}
+		policy.Only = append(policy.Only, only)
+	}
+	for _, dir := range o.AddDirs {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return policy, fmt.Errorf("--add-dir: %q is not a folder", dir)
+		}
+	}
+	return policy, nil
+}
+
+// notes is what the options add to the system prompt. Letta's memory blocks become fixed text.
+func (o *Options) notes() (string, error) {
+	type block struct{ Label, Value string }
+	var blocks []block
+	if o.MemoryBlocks != "" && json.Unmarshal([]byte(o.MemoryBlocks), &blocks) != nil {
+		return "", errors.New(`--memory-blocks must be a JSON list such as [{"label": "persona", "value": "..."}]`)
+	}
+	for _, pair := range o.BlockValues {
+		label, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return "", errors.New("--block-value must be LABEL=TEXT")
+		}
+		blocks = append(blocks, block{Label: label, Value: value})
+	}
+	parts := []string{o.SystemAppend}
+	for _, b := range blocks {
+		if b.Value != "" {
+			parts = append(parts, "# "+b.Label+"\n"+b.Value)
+		}
+	}
+	return headless.JoinText(parts...), nil
+}

@@ -1,0 +1,101 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
+)
+
+// Warn writes a line for the operator.
+func (c *Console) Warn(text string) { c.print("agent: " + text) }
+
+// WarnOnce is [Console.Warn] for a fixed text that needs saying only once.
+func (c *Console) WarnOnce(text string) {
+	if _, said := c.warned.LoadOrStore(text, true); !said {
+		c.Warn(text)
+	}
+}
+
+// Emit writes warnings and failed hooks anywhere, and progress only to a terminal.
+func (c *Console) Emit(message headless.Message) {
+	switch m := message.(type) {
+	case headless.Warning:
+		c.Warn(m.Text)
+	case headless.Decided:
+		c.decided(m)
+	default:
+		if c.terminal {
+			c.progress(message)
+		}
+	}
+}
+
+func (c *Console) progress(message headless.Message) {
+	switch m := message.(type) {
+	case headless.Progress:
+		c.print(m.Text)
+	case headless.Reply:
+		if m.Text != "" && len(m.ToolCalls) > 0 {
+			c.print(brief(m.Text))
+		}
+		for _, call := range m.ToolCalls {
+			subject := gjson.GetBytes(call.Input, "[command,pattern,file_path].0").String()
+			c.print("> " + call.Name + " " + brief(cmp.Or(subject, string(call.Input))))
+		}
+	case headless.ToolReturn:
+		status := "ok"
+		if m.Denied {
+			status = "not run"
+		} else if m.IsError {
+			status = "error"
+		}
+		c.print(fmt.Sprintf("< %s %s: %s", m.Call.Name, status, brief(m.Text)))
+	case headless.Retry:
+		c.print(fmt.Sprintf("attempt %d of %d failed, next in %s: %v", m.Attempt, m.MaxAttempts, m.Delay.Round(100*time.Millisecond), m.Err))
+	case headless.Compacted:
+		c.print(fmt.Sprintf("compacted the conversation from about %d tokens", m.TokensBefore))
+	}
+}
+
+func (c *Console) decided(decided headless.Decided) {
+	event := string(decided.Event)
+	if decided.Tool != "" {
+		event += " " + decided.Tool
+	}
+	if len(decided.Outcome.Hooks) == 0 {
+		c.Warn(fmt.Sprintf("the hooks could not judge %s: %s", event, decided.Outcome.Reason))
+	}
+	endsTurn := decided.Outcome.Failed && decided.Tool == ""
+	for _, hook := range decided.Outcome.Hooks {
+		switch {
+		case hook.Failure != "" && c.OneShot && endsTurn && strings.Contains(decided.Outcome.Reason, hook.Reason):
+		case hook.Failure != "":
+			c.Warn(fmt.Sprintf("on %s, %s", event, brief(hook.Reason)))
+		case c.terminal:
+			line := fmt.Sprintf("  hook %s on %s: %s in %s", hook.Name, event, cmp.Or(hook.Decision, abi.Pass), time.Duration(hook.Micros)*time.Microsecond)
+			if hook.Reason != "" {
+				line += ": " + brief(hook.Reason)
+			}
+			c.print(line)
+		}
+	}
+}
+
+// brief masks before it cuts, since half of a secret is not recognised as one.
+func brief(text string) string {
+	text = strings.TrimSpace(redact.Text(text))
+	if short := fmt.Sprintf("%.200s", text); len(short) < len(text) {
+		return short + "..."
+	}
+	return text
+}
+
+func (c *Console) print(line string) { _, _ = fmt.Fprintln(c.Stderr, termtext.Line(line)) }

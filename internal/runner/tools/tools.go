@@ -1,0 +1,201 @@
+// Package tools holds the agent's own tools: Bash, Read, Write, Edit, Glob and Grep. They are not
+// sandboxed: they run with the user's rights, after hooks and approvals have had their say.
+package tools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/provider"
+)
+
+const (
+	// maxOutput bounds what Read, Glob and Grep return.
+	maxOutput = 64 << 10
+	// fileTimeout bounds every tool but Bash, whose calls carry their own.
+	fileTimeout = time.Minute
+)
+
+// Options says where the tools work.
+type Options struct {
+	// Dir is the absolute folder where commands and relative paths start.
+	Dir string
+	// ProjectDir bounds [ReadsProject] and [EditsProject]. The default is Dir.
+	ProjectDir string
+	// Environ is the environment of commands, as from os.Environ.
+	Environ []string
+	// SecretEnv names the variables that commands must not see, besides providers' keys. It is
+	// asked before each command, and may be nil.
+	SecretEnv func() []string
+	// Hidden reports whether Glob and Grep must leave out a path that they come upon. It may be nil.
+	Hidden func(path string) bool
+}
+
+// Access is how far a call reaches.
+type Access int
+
+// The kinds of access. Only ReadsProject needs no approval.
+const (
+	Anything     Access = iota // a command, a path outside the project, or bad input
+	EditsProject               // changes one file inside the project
+	ReadsProject               // only reads, and only inside the project
+)
+
+// Result is what the model is told. Text is bounded and valid UTF-8.
+type Result struct {
+	Text    string
+	IsError bool
+	// Images is for [provider.Part.Images].
+	Images []provider.Part
+}
+
+// Set is the six tools. It is safe for concurrent use.
+type Set struct {
+	options Options
+	// realDir is Dir with its links resolved.
+	realDir    string
+	background background
+}
+
+// tool is one entry of the set.
+type tool struct {
+	name, description string
+	params            []param
+	// bind makes a call from input that suits params.
+	bind func(*Set, input) (call, error)
+}
+
+// call is a tool with input that has been checked.
+type call interface {
+	access() Access
+	run(ctx context.Context) (Result, error)
+}
+
+// New returns the tools.
+func New(options Options) *Set {
+	if options.ProjectDir == "" {
+		options.ProjectDir = options.Dir
+	}
+	options.ProjectDir = project.Resolve(options.Dir, options.ProjectDir)
+	return &Set{options: options, realDir: project.Resolve("", options.Dir)}
+}
+
+// Specs describes the tools to a model.
+func (*Set) Specs() []provider.Tool {
+	var specs []provider.Tool
+	for _, t := range all() {
+		specs = append(specs, provider.Tool{Name: t.name, Description: t.description, Schema: schema(t.params)})
+	}
+	return specs
+}
+
+// Has reports whether name, in exact case, is one of the tools.
+func (*Set) Has(name string) bool {
+	_, ok := find(name)
+	return ok
+}
+
+// Check says why Run would refuse the input unseen, so that nobody is asked to approve it.
+func (s *Set) Check(name string, input json.RawMessage) error {
+	_, _, err := s.parse(name, input)
+	return err
+}
+
+// Access says how far the call would reach, after following links.
+func (s *Set) Access(name string, input json.RawMessage) Access {
+	c, _, err := s.parse(name, input)
+	if err != nil {
+		return Anything
+	}
+	return c.access()
+}
+
+// Run makes the call. Every failure is a Result, and Run returns soon after ctx ends.
+func (s *Set) Run(ctx context.Context, name string, input json.RawMessage) Result {
+	c, ignored, err := s.parse(name, input)
+	if err != nil {
+		return failure(err)
+	}
+	if ctx.Err() != nil {
+		return failure(errInterrupted)
+	}
+	if _, isCommand := c.(*bashCall); !isCommand {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, fileTimeout)
+		defer cancel()
+	}
+	secrets := s.secrets()
+	wipeStartingEnviron(secrets.names)
+	result, err := c.run(ctx)
+	if err != nil {
+		result = failure(cmp.Or(stopped(ctx), err))
+	}
+	if len(ignored) > 0 {
+		result.Text += fmt.Sprintf("\n[%s has no such input, so it was ignored: %.200s]", name, strings.Join(ignored, ", "))
+	}
+	result.Text = strings.ToValidUTF8(secrets.mask(result.Text), "\uFFFD")
+	return result
+}
+
+// Close ends the processes that commands left running in the background.
+func (s *Set) Close() { s.background.close() }
+
+var errInterrupted = errors.New("the call was interrupted")
+
+// stopped says why a file tool's ctx has ended, or is nil.
+func stopped(ctx context.Context) error {
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return errors.New("the call ran out of time: name a smaller file or folder")
+	case ctx.Err() != nil:
+		return errInterrupted
+	}
+	return nil
+}
+
+func failure(err error) Result {
+	const limit = 2000 // a message may quote the input
+	return Result{Text: clip(err.Error(), limit), IsError: true}
+}
+
+// clip cuts text to about limit bytes, and says so.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + " [...]"
+}
+
+func (s *Set) parse(name string, raw json.RawMessage) (c call, ignored []string, err error) {
+	t, ok := find(name)
+	if !ok {
+		return nil, nil, fmt.Errorf("there is no tool named %q", name)
+	}
+	in, ignored, err := readInput(raw, t.params)
+	if err == nil {
+		c, err = t.bind(s, in)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s did not run: %w", name, err)
+	}
+	return c, ignored, nil
+}
+
+func find(name string) (tool, bool) {
+	for _, t := range all() {
+		if t.name == name {
+			return t, true
+		}
+	}
+	return tool{}, false
+}
+
+func all() []tool {
+	return []tool{bashTool(), readTool(), writeTool(), editTool(), globTool(), grepTool()}
+}

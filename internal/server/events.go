@@ -1,0 +1,199 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// judging is one admitted request for a verdict. It is an [engine.Dispatcher] whose errors are
+// fit for the tenant to read.
+type judging struct {
+	server *Server
+	tenant *tenant
+	policy *policy
+}
+
+// admit lets an event in if its tenant and the server have room, and runs work on it.
+func (s *Server) admit(r *request, work func(judging) error) (err error) {
+	who, err := s.authenticate(r.Request, MaxStale)
+	if err != nil {
+		return err
+	}
+	t := who.tenant
+	if t == nil {
+		return forbidden("events need a tenant's token, and yours is of the kind %s", who.kind)
+	}
+	own, all := t.events.Add(1), s.events.Add(1)
+	ctx, cancel := context.WithTimeout(r.Context(), eventTime)
+	r.tenant, r.ctx = t, ctx
+	defer func() {
+		cancel()
+		r.releaseBody()
+		t.events.Add(-1)
+		s.events.Add(-1)
+		if err != nil {
+			t.count(store.Activity{Refusals: 1})
+		}
+	}()
+	// A tenant's first event always gets in, so that the busy cannot shut out the quiet.
+	if all > maxEvents && own > 1 {
+		return unavailable("the server has too many events in progress: try again")
+	}
+	if t.share.Crowded() {
+		return errNoMemory
+	}
+	p, err := t.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer p.Release()
+	if own > int64(p.ceiling.Concurrency) {
+		return tooMany(0, "this tenant has %d events in progress, which is its ceiling: try again", p.ceiling.Concurrency)
+	}
+	if p.ceiling.FuelPerSecond > 0 {
+		if debt := t.share.Debt(); debt > 0 {
+			return tooMany(debt, "this tenant is over its ceiling of %d fuel a second: try again", p.ceiling.FuelPerSecond)
+		}
+	}
+	// The rest of a larger body is charged as it arrives.
+	if err := t.pace(ctx, eventWork+time.Duration(min(max(r.ContentLength, 0), maxJSON))*byteWork); err != nil {
+		return err
+	}
+	return work(judging{s, t, p})
+}
+
+func (j judging) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {
+	return j.ask(ctx, event, j.policy.engine.Dispatch)
+}
+
+func (j judging) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
+	return j.ask(ctx, event, j.policy.engine.Judge)
+}
+
+func (j judging) Observe(ctx context.Context, event []byte) error {
+	return j.explain(j.policy.engine.Observe(ctx, event))
+}
+
+func (j judging) ask(ctx context.Context, event []byte, method func(context.Context, []byte) (abi.Outcome, error)) (abi.Outcome, error) {
+	started := time.Now()
+	ctx, outage := watchStorage(ctx)
+	outcome, err := method(ctx, event)
+	if outage.Load() {
+		err = errOwnFault
+	}
+	for i := range outcome.Hooks {
+		hook := &outcome.Hooks[i]
+		if hook.Failure == "" {
+			continue
+		}
+		j.tenant.charge(failureWork)
+		j.server.metrics.failures.WithLabelValues(string(hook.Failure)).Inc()
+		// These are the server's failures, which on_failure = "pass" must not turn into a pass.
+		if err == nil && (hook.Failure == abi.FailCanceled || hook.Failure == abi.FailLoad && outcome.Decision != abi.Block) {
+			err = unavailable(hook.Reason)
+		}
+	}
+	if err = j.explain(err); err != nil {
+		return engine.Refusal(err), err
+	}
+	count := store.Activity{Events: 1}
+	if outcome.Decision == abi.Block {
+		count.Blocks = 1
+	}
+	j.tenant.count(count)
+	j.server.metrics.judged(j.policy.name, outcome.Decision, time.Since(started))
+	return outcome, nil
+}
+
+func (j judging) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, engine.ErrBadEvent):
+		j.tenant.charge(failureWork)
+		return invalid(err)
+	}
+	return j.server.refusalFor(err)
+}
+
+func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) {
+	req := &request{Request: r, w: w}
+	err := s.admit(req, func(j judging) error {
+		event, err := req.body(engine.MaxEventBytes)
+		if err != nil {
+			return err
+		}
+		var only string
+		if r.URL.RawQuery != "" {
+			only = r.URL.Query().Get("only")
+		}
+		var outcome abi.Outcome
+		switch only {
+		case "":
+			outcome, err = j.Dispatch(req.ctx, event)
+		case "judge":
+			outcome, err = j.Judge(req.ctx, event)
+		case "observe":
+			outcome, err = abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}, Hooks: []abi.HookResult{}}, j.Observe(req.ctx, event)
+		default:
+			err = refuse(http.StatusBadRequest, "only must be judge or observe, or be left out")
+		}
+		if err != nil {
+			return err
+		}
+		return req.reply(http.StatusOK, &outcome)
+	})
+	if err != nil {
+		refusal := s.announce(w, err)
+		writeJSON(w, refusal.Status, engine.Refusal(refusal))
+	}
+}
+
+// postHostEvent answers overload and a wrong token with 200 and a refusal in the host's dialect,
+// because hosts go ahead after any other status.
+func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
+	req := &request{Request: r, w: w}
+	host, unknownHost := bridge.Lookup(r.PathValue("host"))
+	var payload []byte
+	err := s.admit(req, func(j judging) (err error) {
+		if unknownHost != nil {
+			return refuse(http.StatusNotFound, "%v", unknownHost)
+		}
+		if payload, err = req.body(bridge.MaxPayloadBytes); err != nil {
+			return err
+		}
+		options := bridge.Options{Sessions: tenantSessions{s, j.tenant.id}, MaxStopBlocks: j.policy.operator.MaxStopBlocks}
+		return req.reply(http.StatusOK, hostBody(host, host.Handle(req.ctx, payload, j, options)))
+	})
+	if err == nil || unknownHost != nil {
+		s.writeError(w, err)
+		return
+	}
+	refusal := s.announce(w, err)
+	status := http.StatusOK
+	if _, tried := r.Header["Authorization"]; !tried {
+		status = refusal.Status
+	} else if payload == nil {
+		// Its start says which event it is, and so how to refuse it.
+		payload, _ = io.ReadAll(io.LimitReader(r.Body, maxJSON))
+	}
+	writeJSON(w, status, hostBody(host, host.Read(payload).Refuse(refusal)))
+}
+
+// hostBody is what the host's command hook would print. Letta Code's speak by their exit status.
+func hostBody(host *bridge.Host, reply bridge.Reply) any {
+	if host.Name() == "letta" {
+		return object{"exit": reply.Exit, "stdout": reply.Stdout, "stderr": reply.Stderr}
+	}
+	return json.RawMessage(cmp.Or(reply.Stdout, "{}"))
+}

@@ -1,0 +1,311 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/inuse"
+	"github.com/wasmhooks/wasmhooks/internal/server/fair"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// retryLoad is how soon hooks that failed to start are tried again.
+const retryLoad = 5 * time.Second
+
+// tenant is one customer on this replica. It outlives its policies.
+type tenant struct {
+	server *Server
+	id     string
+	share  share
+	policy atomic.Pointer[policy]
+
+	// loading is held to make a policy, changing to edit the stored one, compiling while a
+	// child process works for this tenant, searching while its log is read, and writing while a
+	// hook stores state.
+	loading, changing, compiling, searching, writing gate
+	refreshing, removed                              atomic.Bool
+	// events and requests count those in progress.
+	events, requests atomic.Int64
+	// tokens has the hashes that the follower remembers, under its lock.
+	tokens []string
+
+	mu       sync.Mutex
+	activity store.Activity
+}
+
+// share is a tenant's part of the processors and of the memory for calls in progress.
+type share struct {
+	*fair.Share
+	*fair.Account
+}
+
+// policy is one version of a tenant, ready to judge. It does not change.
+type policy struct {
+	*inuse.Count
+	name     string
+	version  int64
+	ceiling  Ceiling
+	operator *operatorPolicy
+	engine   *engine.Engine
+	// expires is set if a hook failed to start, since the cause may have passed by then.
+	expires time.Time
+}
+
+func (s *Server) newTenant(id string) *tenant {
+	return &tenant{
+		server: s, id: id, share: share{s.cpu.NewShare(), s.memory.NewAccount()},
+		loading: newGate(), changing: newGate(), compiling: newGate(), searching: newGate(), writing: newGate(),
+	}
+}
+
+// acquire returns the tenant's newest policy, which the caller releases.
+func (t *tenant) acquire(ctx context.Context) (*policy, error) {
+	s := t.server
+	wanted := s.follower.version(t.id)
+	usable := func(p *policy) bool {
+		return p != nil && p.version >= wanted && p.operator == s.operator.Load() && p.Acquire()
+	}
+	if p := t.policy.Load(); usable(p) {
+		if !p.expires.IsZero() && time.Now().After(p.expires) && t.loading.TryAcquire(1) {
+			s.jobs.Go(func() {
+				defer t.loading.unlock()
+				_ = t.reload() // the policy stays as it is, and is tried again
+			})
+		}
+		return p, nil
+	}
+	for {
+		if err := t.loading.lock(ctx); err != nil {
+			return nil, errTooSlow
+		}
+		if p := t.policy.Load(); usable(p) {
+			t.loading.unlock()
+			return p, nil
+		}
+		// The load goes on if this caller gives up, or a tenant that loads slowly never would.
+		loaded := make(chan error, 1)
+		s.jobs.Go(func() {
+			defer t.loading.unlock()
+			loaded <- t.reload()
+		})
+		select {
+		case <-ctx.Done():
+			return nil, errTooSlow
+		case err := <-loaded:
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// reload needs t.loading.
+func (t *tenant) reload() error {
+	s := t.server
+	ctx, cancel := context.WithTimeout(s.life, changeTime)
+	defer cancel()
+	stored, ceiling, err := t.read(ctx)
+	if err != nil {
+		return err
+	}
+	p := &policy{name: stored.Name, version: stored.Version, ceiling: ceiling, operator: s.operator.Load()}
+	options := engine.Options{
+		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: p.operator.ProjectDir, KeepBroken: true,
+		Environ: func() []string { return s.options.Environ }, HideEnv: app.HostSecrets(), Model: p.operator.model,
+		State: tenantState{s, t}, Outbox: s.store.Outbox(), Recorder: t,
+		Warn: func(message string) { s.log.Warn(message, "tenant", p.name) },
+	}
+	for _, hook := range p.operator.Hooks() {
+		hook.Tenant, hook.Source = t.id, operatorSource
+		options.Hooks = append(options.Hooks, hook)
+	}
+	for _, row := range stored.Hooks {
+		var entry config.Hook
+		err := config.DecodeJSON(row.Entry, &entry)
+		hook, manifest, admitErr := t.admit(&entry, stored, &ceiling)
+		if err = errors.Join(err, admitErr); err != nil {
+			hook = entry.Refusing(manifest, err) // as after the operator has taken back a grant
+		}
+		hook.Name, hook.Tenant, hook.Source = row.Name, t.id, tenantSource
+		options.Hooks = append(options.Hooks, hook)
+	}
+	if p.engine, err = engine.New(ctx, options); err != nil {
+		return err
+	}
+	for i, info := range p.engine.Hooks() {
+		if info.Broken != nil && options.Hooks[i].Broken == nil {
+			p.expires = time.Now().Add(retryLoad)
+		}
+	}
+	s.open.Add(1)
+	p.Count = inuse.New(func() {
+		defer s.open.Done()
+		_ = p.engine.Close(context.Background()) // it fails only with an outbox or a runtime of its own
+	})
+	t.share.SetRate(ceiling.FuelPerSecond)
+	if old := t.policy.Swap(p); old != nil {
+		old.Release()
+	}
+	if t.removed.Load() { // since it was read
+		t.unload()
+	}
+	return nil
+}
+
+func (t *tenant) unload() {
+	if old := t.policy.Swap(nil); old != nil {
+		old.Release()
+	}
+}
+
+// read returns what is stored for the tenant now.
+func (t *tenant) read(ctx context.Context) (*store.Policy, Ceiling, error) {
+	stored, err := t.server.store.Policy(ctx, t.id)
+	if errors.Is(err, store.ErrNoTenant) {
+		t.server.forget(t)
+		return nil, Ceiling{}, errNoToken
+	} else if err != nil {
+		return nil, Ceiling{}, err
+	}
+	ceiling, err := DefaultCeiling().With(stored.Ceiling)
+	return stored, ceiling, err
+}
+
+// admit makes the hook for an entry, within the ceiling.
+func (t *tenant) admit(entry *config.Hook, stored *store.Policy, ceiling *Ceiling) (engine.Hook, abi.Manifest, error) {
+	module, err := t.module(entry.Module, stored)
+	if err = cmp.Or(ceiling.checkGrant(entry.Grant), err); err != nil {
+		return engine.Hook{}, module.Manifest, err
+	}
+	hook, err := entry.Resolve(module)
+	if err != nil {
+		return hook, module.Manifest, invalid(err)
+	}
+	hook.Tenant, hook.Source = t.id, tenantSource
+	hook.PublicOnly, hook.PublicExcept = true, ceiling.namedURLs()
+	ceiling.Clamp(&hook)
+	hook.Grant.Secrets = map[string]engine.Secret{}
+	for name := range entry.Grant.Secrets {
+		if stored.Secrets[name] == "" {
+			return hook, module.Manifest, refuse(http.StatusBadRequest, "there is no secret %q: PUT /v1/secrets/%[1]s first", name)
+		}
+		hook.Grant.Secrets[name] = engine.Secret{Value: stored.Secrets[name]}
+	}
+	return hook, module.Manifest, nil
+}
+
+// module finds a builtin, or one of this tenant's uploads. Another tenant's is as good as absent.
+func (t *tenant) module(name string, stored *store.Policy) (config.Module, error) {
+	if builtin, ok := strings.CutPrefix(name, config.BuiltinPrefix); ok {
+		module, err := config.Builtin(builtin)
+		module.Load = t.compiled(module.Load)
+		return module, invalid(err)
+	}
+	i := moduleIndex(stored, name)
+	if i < 0 {
+		return config.Module{}, refuse(http.StatusBadRequest, `module %.80q is neither "builtin:NAME" nor a digest that this tenant has uploaded: POST the .wasm file to /v1/modules first`, name)
+	}
+	digest := stored.Modules[i].Digest
+	module := config.Module{Digest: digest, Load: t.compiled(func(ctx context.Context) ([]byte, error) { return t.server.store.ModuleCode(ctx, digest) })}
+	return module, json.Unmarshal(stored.Modules[i].Manifest, &module.Manifest)
+}
+
+const digestPrefix = "sha256:"
+
+func moduleIndex(stored *store.Policy, name string) int {
+	digest := strings.TrimPrefix(strings.ToLower(name), digestPrefix)
+	return slices.IndexFunc(stored.Modules, func(module store.TenantModule) bool { return module.Digest == digest })
+}
+
+type loader = func(context.Context) ([]byte, error)
+
+// compiled wraps load, which is called when the disk cache lacks a module, so that a child process
+// puts it there.
+func (t *tenant) compiled(load loader) loader {
+	return func(ctx context.Context) ([]byte, error) {
+		wasm, err := load(ctx)
+		if err == nil {
+			_, err = t.compile(ctx, wasm)
+		}
+		if err != nil {
+			return nil, t.server.refusalFor(err)
+		}
+		return wasm, nil
+	}
+}
+
+// change edits the stored tenant, and returns once this replica judges by the result. decide
+// also makes its change to stored, which is held to the ceiling. It runs again if another replica
+// or the operator got in first.
+func (t *tenant) change(ctx context.Context, decide func(stored *store.Policy, ceiling *Ceiling) ([]store.Edit, error)) error {
+	unlock, err := t.lockPaced(ctx, t.changing)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for {
+		stored, ceiling, err := t.read(ctx)
+		if err != nil {
+			return err
+		}
+		before := storedBytes(stored)
+		edits, err := decide(stored, &ceiling)
+		if err != nil || len(edits) == 0 {
+			return err
+		}
+		if err := ceiling.checkStored(before, storedBytes(stored)); err != nil {
+			return err
+		}
+		if err := t.server.store.EditTenant(ctx, stored.Tenant, edits...); errors.Is(err, store.ErrTenantChanged) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if err := t.server.sync(ctx, 0); err != nil {
+			return err
+		}
+		// The change is made. If it cannot be loaded now, the next event says so.
+		if p, err := t.acquire(ctx); err == nil {
+			p.Release()
+		}
+		return nil
+	}
+}
+
+func (t *tenant) count(more store.Activity) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.activity.Events += more.Events
+	t.activity.Blocks += more.Blocks
+	t.activity.Refusals += more.Refusals
+	t.activity.Fuel += more.Fuel
+}
+
+func (t *tenant) takeActivity() store.Activity {
+	t.count(store.Activity{Fuel: t.share.TakeSpent()})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	taken := t.activity
+	t.activity = store.Activity{}
+	return taken
+}
+
+// name is for the log.
+func (t *tenant) name() string {
+	if p := t.policy.Load(); p != nil {
+		return p.name
+	}
+	return t.id
+}
