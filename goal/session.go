@@ -9,7 +9,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
@@ -20,7 +20,7 @@ func Attach(s *headless.Session, options Options) *Driver {
 	options.Dir, options.SessionID, options.AgentID, options.AgentName = s.Cwd, s.SessionID, s.AgentID, s.AgentName
 	options.Stamp = func(event *abi.Event) {
 		event.SessionID, event.AgentID, event.AgentName = s.SessionID, s.AgentID, s.AgentName
-		bridge.Derive(event, s.Home)
+		derive.Fields(event, s.Home)
 	}
 	options.Progress = func(line string) { s.Output.Emit(headless.Progress{Text: line}) }
 	d := NewDriver(options)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 // Event starts an event of this session.
@@ -41,7 +41,7 @@ func (s *Session) Observe(ctx context.Context, event *abi.Event) {
 }
 
 func (s *Session) encode(event *abi.Event) ([]byte, error) {
-	bridge.Derive(event, s.Home)
+	derive.Fields(event, s.Home)
 	return event.MarshalJSON()
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 	"github.com/wasmhooks/wasmhooks/provider"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -130,7 +130,7 @@ func (a *App) assemble() error {
 	o := &a.options
 	a.base = engine.Options{
 		Runtime: o.Runtime, Environ: func() []string { return o.Environ }, HideEnv: HostSecrets(), Model: o.Model,
-		RealPath: bridge.RealPath, HoldDeliveries: o.HoldDeliveries, KeepBroken: true, Warn: o.Warn,
+		RealPath: derive.RealPath, HoldDeliveries: o.HoldDeliveries, KeepBroken: true, Warn: o.Warn,
 	}
 	path, err := DatabasePath(a.getenv)
 	if err == nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 // JudgeModelVariable names a model that judges goals in place of the session's.
@@ -52,7 +52,7 @@ func (a *App) AttachGoals(session *headless.Session, model engine.Model) {
 func (a *App) ChangeGoal(ctx context.Context, report goal.Report, input goal.Input) (goal.Report, error) {
 	driver := goal.NewDriver(goal.Options{
 		Store: a.store, Hooks: goalHooks{a, report.Origin}, Conversation: report.ConversationID,
-		Stamp: func(event *abi.Event) { bridge.Derive(event, dirs.Home(a.getenv)) },
+		Stamp: func(event *abi.Event) { derive.Fields(event, dirs.Home(a.getenv)) },
 	})
 	if _, err := driver.Apply(ctx, input); err != nil {
 		return report, err

@@ -12,7 +12,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 // world is where a case's events happen, unless they say otherwise.
@@ -60,7 +60,7 @@ func (w world) encodeEvent(written any) (event []byte, key string, err error) {
 	typed.ProjectDir = cmp.Or(typed.ProjectDir, typed.Cwd, w.project)
 	typed.Cwd = cmp.Or(typed.Cwd, typed.ProjectDir)
 	typed.HomeDir = cmp.Or(typed.HomeDir, w.home)
-	typed.RealPath = cmp.Or(typed.RealPath, bridge.RealPath(typed.Cwd, typed.ToolName, typed.ToolInput))
+	typed.RealPath = cmp.Or(typed.RealPath, derive.RealPath(typed.Cwd, typed.ToolName, typed.ToolInput))
 	event, err = plainjson.Marshal(typed)
 	return event, "", err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 // Options are what an answer needs beside the hooks.
@@ -106,7 +107,7 @@ func (x *exchange) encode(event abi.Event, payload []byte) ([]byte, error) {
 	if x.Machine != nil {
 		event.Cwd = cmp.Or(event.Cwd, x.Machine.ProjectDir)
 		event.ProjectDir = x.Machine.ProjectDir
-		Derive(&event, dirs.Home(x.Machine.Getenv))
+		derive.Fields(&event, dirs.Home(x.Machine.Getenv))
 	}
 	if len(payload) <= maxHostEventBytes {
 		event.HostEvent = payload

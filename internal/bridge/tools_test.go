@@ -14,6 +14,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 func TestToolsHaveOneShapeOnEveryHost(t *testing.T) {
@@ -186,6 +187,6 @@ func TestRealPath(t *testing.T) {
 		{"Edit", `{}`, ""},
 		{"Bash", `{"file_path":"f"}`, ""},
 	} {
-		assert.Equal(t, c.want, bridge.RealPath(dir, c.tool, []byte(c.input)), c.input)
+		assert.Equal(t, c.want, derive.RealPath(dir, c.tool, []byte(c.input)), c.input)
 	}
 }

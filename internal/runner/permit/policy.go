@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 	"github.com/wasmhooks/wasmhooks/internal/runner/tools"
 )
 
@@ -158,7 +158,7 @@ func (p *Policy) approves(call Call) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return p.covers(pattern, target, false) })
 }
 
-func (p *Policy) target(call Call) string { return bridge.RealPath(p.Cwd, call.Tool, call.Input) }
+func (p *Policy) target(call Call) string { return derive.RealPath(p.Cwd, call.Tool, call.Input) }
 
 func (p *Policy) absolute(path string) string {
 	if filepath.IsAbs(path) {

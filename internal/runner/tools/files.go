@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 const (
@@ -37,7 +37,7 @@ func (s *Set) target(tool string, in input, key string) (target, error) {
 	if given := in.text(key); given == "~" || strings.HasPrefix(given, "~/") {
 		return target{}, fmt.Errorf("%q starts with ~, which only a shell expands: write the whole path", key)
 	}
-	path := bridge.RealPath(s.options.Dir, tool, in.raw)
+	path := derive.RealPath(s.options.Dir, tool, in.raw)
 	if path == "" {
 		return target{}, fmt.Errorf("%q is empty", key)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 	"github.com/wasmhooks/wasmhooks/internal/runner/tools"
 )
 
@@ -133,7 +133,7 @@ func TestAccessFollowsLinks(t *testing.T) {
 
 	for _, input := range []string{`{"file_path":"door/../made","content":"x"}`, `{"file_path":"dangling","content":"x"}`} {
 		w.ok("Write", input)
-		assert.FileExists(t, bridge.RealPath(w.dir, "Write", []byte(input)))
+		assert.FileExists(t, derive.RealPath(w.dir, "Write", []byte(input)))
 	}
 	assert.NoFileExists(t, filepath.Join(w.dir, "made"))
 }

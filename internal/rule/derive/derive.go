@@ -1,4 +1,5 @@
-package bridge
+// Package derive works out the fields of an event that come from the machine.
+package derive
 
 import (
 	"github.com/tidwall/gjson"
@@ -33,9 +34,9 @@ func lastString(object []byte, key string) (text string) {
 	return text
 }
 
-// Derive fills in the fields that come from this machine: project_dir, unless it is set,
+// Fields fills in the fields that come from this machine: project_dir, unless it is set,
 // home_dir, git_branch, real_cwd and real_path. It does not start git.
-func Derive(event *abi.Event, home string) {
+func Fields(event *abi.Event, home string) {
 	if event.ProjectDir == "" {
 		event.ProjectDir = project.Dir(event.Cwd)
 	}
