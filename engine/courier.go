@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/lock"
 	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
@@ -42,14 +43,14 @@ type courier struct {
 
 type queue struct {
 	hook *hook
-	// turn is held by whoever in this process is delivering.
-	turn chan struct{}
+	// delivering is held by whoever in this process delivers.
+	delivering lock.Lock
 	// running and woken are guarded by the courier's lock.
 	running, woken bool
 	// news cuts a back-off short.
 	news  chan struct{}
 	tried atomic.Bool
-	// failures counts this engine's failed tries in a row, and is guarded by turn. The back-off
+	// failures counts this engine's failed tries in a row, and is guarded by delivering. The back-off
 	// goes by it and not by the event's own count, so that a restart begins with short waits.
 	failures int
 }
@@ -60,7 +61,7 @@ func newCourier(e *Engine) *courier {
 	c.waiting, c.stopWaiting = context.WithCancel(c.working)
 	for _, h := range e.hooks {
 		if h.observes {
-			c.queues[h] = &queue{hook: h, turn: make(chan struct{}, 1), news: make(chan struct{}, 1)}
+			c.queues[h] = &queue{hook: h, delivering: lock.New(), news: make(chan struct{}, 1)}
 		}
 	}
 	return c
@@ -144,12 +145,10 @@ type progress struct {
 // drain delivers a hook's events, in order and under its lease, until none is left or one has
 // to wait. With now, the first is tried even before it is due.
 func (c *courier) drain(ctx context.Context, q *queue, now bool) (done progress, err error) {
-	select {
-	case q.turn <- struct{}{}:
-		defer func() { <-q.turn }()
-	case <-ctx.Done():
-		return done, ctx.Err()
+	if err := q.delivering.Acquire(ctx); err != nil {
+		return done, err
 	}
+	defer q.delivering.Release()
 	id, leased := q.hook.ID(), false
 	for c.waiting.Err() == nil {
 		d, err := c.outbox.Next(ctx, id)
@@ -257,14 +256,14 @@ func (e *Engine) Flush(ctx context.Context) (left int, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.working, cancel)()
-	var lock sync.Mutex
+	var mu sync.Mutex
 	var flushing sync.WaitGroup
 	for _, q := range c.queues {
 		flushing.Go(func() {
 			flushErr := c.flush(ctx, q)
 			count, countErr := c.outbox.Waiting(context.WithoutCancel(ctx), q.hook.ID())
-			lock.Lock()
-			defer lock.Unlock()
+			mu.Lock()
+			defer mu.Unlock()
 			left, err = left+count, cmp.Or(err, flushErr, countErr)
 		})
 	}
@@ -304,7 +303,7 @@ func (c *courier) stop(ctx context.Context) {
 	context.AfterFunc(grace, c.stopWorking)
 	c.workers.Wait()
 	for _, q := range c.queues {
-		q.turn <- struct{}{} // a Flush may still be in a hook
-		<-q.turn
+		_ = q.delivering.Acquire(context.Background()) // a Flush may still be in a hook
+		q.delivering.Release()
 	}
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/lock"
 )
 
 // With a write-ahead log, NORMAL waits for the disk only at checkpoints. A commit survives the
@@ -27,8 +29,8 @@ const sqliteSettings = "_busy_timeout=30000&_synchronous=NORMAL&_foreign_keys=1&
 
 type sqliteFile struct {
 	path string
-	// turn queues this process's writers, which would otherwise poll SQLite's lock.
-	turn chan struct{}
+	// writers queues this process's writers, which would otherwise poll SQLite's lock.
+	writers lock.Lock
 
 	mu       sync.Mutex
 	presence *flock.Flock
@@ -38,7 +40,7 @@ func newSQLite(path string) *sqliteFile {
 	if abs, err := filepath.Abs(path); err == nil && !strings.Contains(path, "://") {
 		path = abs
 	}
-	return &sqliteFile{path: path, turn: make(chan struct{}, 1)}
+	return &sqliteFile{path: path, writers: lock.New()}
 }
 
 func (f *sqliteFile) name() string {
@@ -117,12 +119,10 @@ func (f *sqliteFile) keepPrivate(info fs.FileInfo) error {
 }
 
 func (f *sqliteFile) writing(ctx context.Context) (func(), error) {
-	select {
-	case f.turn <- struct{}{}:
-		return func() { <-f.turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := f.writers.Acquire(ctx); err != nil {
+		return nil, err
 	}
+	return f.writers.Release, nil
 }
 
 func (*sqliteFile) contains(whole, part string) string {

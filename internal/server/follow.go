@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/lock"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -25,7 +26,7 @@ const (
 
 // follower is what this replica knows of the tenants.
 type follower struct {
-	syncing gate
+	syncing lock.Lock
 	started time.Time
 	// synced is when the last look that succeeded began, as the time since started.
 	synced atomic.Int64
@@ -39,7 +40,7 @@ type follower struct {
 }
 
 func (f *follower) init() {
-	f.syncing, f.started = newGate(), time.Now().Add(-time.Hour)
+	f.syncing, f.started = lock.New(), time.Now().Add(-time.Hour)
 	f.versions, f.tenants, f.tokens = map[string]int64{}, map[string]*tenant{}, map[string]caller{}
 }
 
@@ -61,10 +62,10 @@ func (s *Server) sync(ctx context.Context, age time.Duration) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, syncTime)
 	defer cancel()
-	if err := f.syncing.lock(ctx); err != nil {
+	if err := f.syncing.Acquire(ctx); err != nil {
 		return fmt.Errorf("waiting for the database: %w", err)
 	}
-	defer f.syncing.unlock()
+	defer f.syncing.Release()
 	if f.synced.Load() >= wanted {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/lock"
 	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -40,19 +41,19 @@ func (t *tenant) pace(ctx context.Context, work time.Duration) error {
 // charge makes the tenant's next request wait for work that is already done.
 func (t *tenant) charge(work time.Duration) { t.share.Pace(work) }
 
-// lockPaced takes one of the tenant's gates, for work whose cost is known only afterwards.
-func (t *tenant) lockPaced(ctx context.Context, g gate) (unlock func(), _ error) {
-	if g.lock(ctx) != nil {
+// lockPaced takes one of the tenant's locks, for work whose cost is known only afterwards.
+func (t *tenant) lockPaced(ctx context.Context, g lock.Lock) (unlock func(), _ error) {
+	if g.Acquire(ctx) != nil {
 		return nil, errTooSlow
 	}
 	if err := t.pace(ctx, 0); err != nil {
-		g.unlock()
+		g.Release()
 		return nil, err
 	}
 	started := time.Now()
 	return func() {
 		t.charge(min(changeFactor*time.Since(started), maxChangeWork))
-		g.unlock()
+		g.Release()
 	}, nil
 }
 

@@ -56,10 +56,10 @@ func (s tenantState) Add(ctx context.Context, hook engine.HookID, key string, de
 
 // write gives a tenant one place in the queue for the database, however many of its hooks want one.
 func (s tenantState) write(ctx context.Context, bytes int, write func() error) error {
-	if err := s.tenant.writing.lock(ctx); err != nil {
+	if err := s.tenant.writing.Acquire(ctx); err != nil {
 		return err
 	}
-	defer s.tenant.writing.unlock()
+	defer s.tenant.writing.Release()
 	s.tenant.charge(time.Duration(bytes) * storedByteWork)
 	return s.hide(ctx, write())
 }

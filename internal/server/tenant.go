@@ -17,6 +17,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/inuse"
+	"github.com/wasmhooks/wasmhooks/internal/base/lock"
 	"github.com/wasmhooks/wasmhooks/internal/server/fair"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -34,7 +35,7 @@ type tenant struct {
 	// loading is held to make a policy, changing to edit the stored one, compiling while a
 	// child process works for this tenant, searching while its log is read, and writing while a
 	// hook stores state.
-	loading, changing, compiling, searching, writing gate
+	loading, changing, compiling, searching, writing lock.Lock
 	refreshing, removed                              atomic.Bool
 	// events and requests count those in progress.
 	events, requests atomic.Int64
@@ -66,7 +67,7 @@ type policy struct {
 func (s *Server) newTenant(id string) *tenant {
 	return &tenant{
 		server: s, id: id, share: share{s.cpu.NewShare(), s.memory.NewAccount()},
-		loading: newGate(), changing: newGate(), compiling: newGate(), searching: newGate(), writing: newGate(),
+		loading: lock.New(), changing: lock.New(), compiling: lock.New(), searching: lock.New(), writing: lock.New(),
 	}
 }
 
@@ -78,26 +79,26 @@ func (t *tenant) acquire(ctx context.Context) (*policy, error) {
 		return p != nil && p.version >= wanted && p.operator == s.operator.Load() && p.Acquire()
 	}
 	if p := t.policy.Load(); usable(p) {
-		if !p.expires.IsZero() && time.Now().After(p.expires) && t.loading.TryAcquire(1) {
+		if !p.expires.IsZero() && time.Now().After(p.expires) && t.loading.TryAcquire() {
 			s.jobs.Go(func() {
-				defer t.loading.unlock()
+				defer t.loading.Release()
 				_ = t.reload() // the policy stays as it is, and is tried again
 			})
 		}
 		return p, nil
 	}
 	for {
-		if err := t.loading.lock(ctx); err != nil {
+		if err := t.loading.Acquire(ctx); err != nil {
 			return nil, errTooSlow
 		}
 		if p := t.policy.Load(); usable(p) {
-			t.loading.unlock()
+			t.loading.Release()
 			return p, nil
 		}
 		// The load goes on if this caller gives up, or a tenant that loads slowly never would.
 		loaded := make(chan error, 1)
 		s.jobs.Go(func() {
-			defer t.loading.unlock()
+			defer t.loading.Release()
 			loaded <- t.reload()
 		})
 		select {

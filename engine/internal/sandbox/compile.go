@@ -53,10 +53,10 @@ func (r *Runtime) compile(ctx context.Context, f *facts, wasm []byte) (out *comp
 	}
 	large := len(wasm) > compiler.LargeModule
 	if large || r.child != nil {
-		if err := r.compiling.lock(ctx); err != nil {
-			return nil, err
+		if err := r.compiling.Acquire(ctx); err != nil {
+			return nil, canceled(err)
 		}
-		defer r.compiling.unlock()
+		defer r.compiling.Release()
 	}
 	if large {
 		defer r.collect()

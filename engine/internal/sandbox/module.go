@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine/internal/memory"
+	"github.com/wasmhooks/wasmhooks/internal/base/lock"
 )
 
 // moduleKey tells modules apart. The same bytes can run as a command and as a plug-in.
@@ -21,7 +22,7 @@ type module struct {
 	runtime *Runtime
 	key     moduleKey
 	facts   *facts
-	loading gate
+	loading lock.Lock
 
 	mu sync.Mutex
 	// code is nil until it is needed, and after an eviction. It stays while busy is above zero.
@@ -73,14 +74,14 @@ func (m *module) take(p *Program, owner Owner) *instance {
 
 // instance returns the module's code, and in or else a new instance.
 func (m *module) instance(ctx context.Context, in *instance, source Source, wasm []byte, limit int64) (*code, *instance, error) {
-	if err := m.loading.lock(ctx); err != nil {
-		return nil, in, err
+	if err := m.loading.Acquire(ctx); err != nil {
+		return nil, in, canceled(err)
 	}
 	m.mu.Lock()
 	c := m.code
 	m.mu.Unlock()
 	if c == nil {
-		defer m.loading.unlock()
+		defer m.loading.Release()
 		c, in, err := m.load(ctx, source, wasm, limit)
 		if err != nil {
 			return nil, nil, err
@@ -91,7 +92,7 @@ func (m *module) instance(ctx context.Context, in *instance, source Source, wasm
 		m.runtime.used.Add(c.footprint())
 		return c, in, nil
 	}
-	m.loading.unlock()
+	m.loading.Release()
 	if in != nil {
 		return c, in, nil
 	}

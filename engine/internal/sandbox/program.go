@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/lock"
 )
 
 // Program is a module initialised for one hook. It is safe for concurrent use.
@@ -11,7 +13,7 @@ type Program struct {
 	module   *module
 	key      programKey
 	how      convention
-	starting gate
+	starting lock.Lock
 
 	// The module's lock guards the rest.
 	opens  int
@@ -43,7 +45,7 @@ func (r *Runtime) open(f *facts, how convention, spec Spec) (p *Program, ready b
 	id := moduleKey{f.Digest, how.kind == Extism}
 	m := r.modules[id]
 	if m == nil {
-		m = &module{runtime: r, key: id, facts: f, loading: newGate(), programs: map[programKey]*Program{}}
+		m = &module{runtime: r, key: id, facts: f, loading: lock.New(), programs: map[programKey]*Program{}}
 		r.modules[id] = m
 	}
 	r.unused = slices.DeleteFunc(r.unused, func(other *module) bool { return other == m })
@@ -51,7 +53,7 @@ func (r *Runtime) open(f *facts, how convention, spec Spec) (p *Program, ready b
 	defer m.mu.Unlock()
 	key := programKey{how.entry, spec.Key, spec.Owner.Tenant, spec.Limits}
 	if p = m.programs[key]; p == nil {
-		p = &Program{module: m, key: key, how: how, starting: newGate()}
+		p = &Program{module: m, key: key, how: how, starting: lock.New()}
 		m.programs[key] = p
 	}
 	// The newest spec is the likeliest to stay valid.
@@ -182,16 +184,16 @@ func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte, owner 
 	}
 	in.quota.Limit = limits.Memory
 
-	if err := p.starting.lock(ctx); err != nil {
-		return in, err
+	if err := p.starting.Acquire(ctx); err != nil {
+		return in, canceled(err)
 	}
 	m.mu.Lock()
 	s, like := p.state, m.base
 	m.mu.Unlock()
 	if s != nil {
-		p.starting.unlock()
+		p.starting.Release()
 	} else {
-		defer p.starting.unlock()
+		defer p.starting.Release()
 	}
 	if s != nil && !s.tainted {
 		in.cleaning = cleaning{ctx: ctx, host: caller}

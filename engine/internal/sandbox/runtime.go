@@ -11,6 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine/internal/diskcache"
 	"github.com/wasmhooks/wasmhooks/engine/internal/memory"
 	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
+	"github.com/wasmhooks/wasmhooks/internal/base/lock"
 )
 
 // The budgets of a runtime that sets none.
@@ -44,7 +45,7 @@ type Runtime struct {
 	tracker   *memory.Tracker
 	plugins   Plugins
 	budget    int64
-	compiling gate
+	compiling lock.Lock
 
 	used, running, garbage             atomic.Int64
 	compilations, cacheHits, evictions atomic.Int64
@@ -74,7 +75,7 @@ func NewRuntime(o Options) (*Runtime, error) {
 		cache:     diskcache.Open(o.CacheDir, cmp.Or(o.CacheBudget, DefaultCacheBudget)),
 		plugins:   o.Plugins,
 		budget:    cmp.Or(o.MemoryBudget, DefaultMemoryBudget),
-		compiling: make(gate, compileSlots(o.Child)),
+		compiling: lock.Shared(compileSlots(o.Child)),
 		refusals:  map[string]refusal{},
 		modules:   map[moduleKey]*module{},
 		known:     map[string]*facts{},
@@ -186,19 +187,3 @@ func (r *Runtime) Start(ctx context.Context, spec Spec) (*Program, error) {
 	p.module.release(in)
 	return p, nil
 }
-
-// gate is a lock that a context can give up waiting for.
-type gate chan struct{}
-
-func newGate() gate { return make(gate, 1) }
-
-func (g gate) lock(ctx context.Context) error {
-	select {
-	case g <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return canceled(ctx.Err())
-	}
-}
-
-func (g gate) unlock() { <-g }
