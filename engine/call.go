@@ -10,6 +10,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 )
 
 const (
@@ -134,7 +135,7 @@ func (c *call) log(message string) {
 	if !c.trial.recording || message == "" || c.logBytes >= maxLogBytes {
 		return
 	}
-	c.tape.Logs = append(c.tape.Logs, clip(message, maxLogBytes-c.logBytes))
+	c.tape.Logs = append(c.tape.Logs, clip.Start(message, maxLogBytes-c.logBytes))
 	if c.logBytes += len(message) + 1; c.logBytes >= maxLogBytes {
 		c.tape.Logs = append(c.tape.Logs, "[the log is cut here, at its limit of 64 KiB]")
 	}

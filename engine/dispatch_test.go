@@ -119,7 +119,7 @@ func TestOversizedWordsAreCutOrRefusedAloud(t *testing.T) {
 	long := strings.Repeat("x", 2<<20)
 	outcome := dispatch(t, open(t, engine.Options{}, says("a", abi.Verdict{Decision: abi.Block, Reason: long})), abi.PreToolUse, nil)
 	require.Less(t, len(outcome.Reason), 65<<10)
-	require.Contains(t, outcome.Reason, "[cut: ")
+	require.Contains(t, outcome.Reason, "[... ")
 	outcome = dispatch(t, open(t, engine.Options{}, says("a", abi.Verdict{Context: long})), abi.PreToolUse, nil)
 	require.Equal(t, abi.FailOutput, outcome.Hooks[0].Failure)
 }

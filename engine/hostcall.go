@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
@@ -158,7 +159,7 @@ func decodeCall(request []byte) (abi.Call, error) {
 		err = json.Unmarshal(call.RawHeaders, &call.Headers)
 	}
 	if err != nil {
-		return call.Call, fmt.Errorf("malformed host call: %s", clip(err.Error(), 256))
+		return call.Call, fmt.Errorf("malformed host call: %s", clip.Start(err.Error(), 256))
 	}
 	return call.Call, nil
 }

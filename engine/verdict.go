@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 )
 
@@ -85,13 +85,6 @@ func checkVerdict(verdict abi.Verdict) (abi.Verdict, error) {
 	if len(verdict.Context) > maxContextBytes {
 		return abi.Verdict{}, &sandbox.Error{Kind: abi.FailOutput, Message: "its context is over the limit of 1 MiB"}
 	}
-	verdict.Reason = clip(verdict.Reason, maxReasonBytes)
+	verdict.Reason = clip.Start(verdict.Reason, maxReasonBytes)
 	return verdict, nil
-}
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return fmt.Sprintf("%s [cut: %d more bytes]", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
@@ -31,7 +32,7 @@ var (
 
 // evaluate asks the gates, then the hooks, then the model. It also returns the tokens it spent.
 func (d *Driver) evaluate(ctx context.Context, g *Goal, turn Turn, said string) (j Judgment, tokens int64) {
-	defer func() { j.Reason = proc.Clip(redact.Text(j.Reason), reasonBytes) }()
+	defer func() { j.Reason = clip.Ends(redact.Text(j.Reason), reasonBytes) }()
 	var gates []abi.GateResult
 	for _, command := range g.Gates {
 		d.say("goal: gate: " + command)
@@ -135,14 +136,14 @@ func (l evidenceLimits) apply(turn Turn) (reply string, results []abi.ToolResult
 	for room := l.results; first > 0 && room > 0; {
 		first--
 		result := turn.ToolResults[first]
-		result.Output = proc.Clip(result.Output, l.result)
+		result.Output = clip.Ends(result.Output, l.result)
 		if input := result.ToolInput; len(input) > l.result || len(input) > 0 && !json.Valid(input) {
-			result.ToolInput, _ = json.Marshal(map[string]string{"clipped": proc.Clip(string(input), l.result)})
+			result.ToolInput, _ = json.Marshal(map[string]string{"clipped": clip.Ends(string(input), l.result)})
 		}
 		results[first] = result
 		room -= len(result.Output) + len(result.ToolInput)
 	}
-	return proc.Clip(turn.Reply, l.reply), results[first:]
+	return clip.Ends(turn.Reply, l.reply), results[first:]
 }
 
 func firstLine(text string) string {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
-	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
@@ -75,7 +75,7 @@ func evidence(g *Goal, turn Turn, gates []abi.GateResult, said string) string {
 		ToolResults    []abi.ToolResult `json:"tool_results"`
 		Gates          []abi.GateResult `json:"gates,omitempty"`
 		Reply          string           `json:"reply"`
-	}{Goal: g.Text, Criteria: g.Criteria, UserMessage: proc.Clip(said, forModel.result), Gates: gates}
+	}{Goal: g.Text, Criteria: g.Criteria, UserMessage: clip.Ends(said, forModel.result), Gates: gates}
 	if g.LastVerdict != Unjudged {
 		shown.PreviousReason = g.LastReason
 	}

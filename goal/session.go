@@ -8,7 +8,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
@@ -125,7 +125,7 @@ func (c *continuer) beforePerson(ctx context.Context, message string) (Goal, err
 func turnOf(result headless.Result) Turn {
 	turn := Turn{Reply: result.Text, ToolResults: result.ToolResults, Tokens: spent(result.Usage)}
 	fault := func(reason PauseReason, lead string) {
-		turn.Fault = &Fault{Reason: reason, Message: lead + proc.Clip(result.Err.Error(), reasonBytes), Passing: errors.Is(result.Err, provider.ErrPassing)}
+		turn.Fault = &Fault{Reason: reason, Message: lead + clip.Ends(result.Err.Error(), reasonBytes), Passing: errors.Is(result.Err, provider.ErrPassing)}
 	}
 	switch stop := result.Stop; {
 	case stop == headless.EndTurn || stop == headless.MaxSteps || stop == headless.MaxTokens:

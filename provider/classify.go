@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
@@ -40,10 +41,5 @@ func classify(status int, code, message string) error {
 
 // oneLine makes a server's words short, and safe to print.
 func oneLine(text string) string {
-	const limit = 400
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "..."
-	}
-	return termtext.Line(text)
+	return termtext.Line(clip.Line(text, 400))
 }

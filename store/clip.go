@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
@@ -28,7 +28,7 @@ func encodeRecord(r *engine.Record) ([]byte, error) {
 		return data, nil
 	}
 	var err error
-	if clipped.Event, err = plainjson.Marshal(shorten(string(r.Event), 8<<10)); err != nil {
+	if clipped.Event, err = plainjson.Marshal(clip.Start(string(r.Event), 8<<10)); err != nil {
 		return nil, err
 	}
 	clipped.Outcome.UpdatedInput = nil
@@ -63,19 +63,10 @@ func marshalShortened(r *engine.Record, longest int) ([]byte, error) {
 			}
 		}
 		if end-start > longest {
-			out = fmt.Appendf(append(out, data[:cut]...), leftOut+`"`, end-cut)
+			out = fmt.Appendf(out, `%s %s"`, data[:cut], clip.Note(end-cut))
 		} else {
 			out = append(out, data[:end+1]...)
 		}
 		data = data[end+1:]
 	}
-}
-
-const leftOut = " [... %d bytes left out]"
-
-func shorten(text string, longest int) string {
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + fmt.Sprintf(leftOut, len(text)-longest)
 }

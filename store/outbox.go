@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
@@ -138,7 +139,7 @@ func (o outbox) Failed(ctx context.Context, d *engine.Delivery) error {
 	}
 	_, err = o.exec(ctx, `UPDATE outbox SET tries = $2, faults = $3, due = $4, last_error = $5,
 		set_aside = CASE WHEN queued < $6 THEN $7 ELSE set_aside END WHERE id = $1`,
-		d.ID, d.Tries, d.Faults, millis(d.Due), shorten(redact.Text(d.LastError), maxErrorBytes), queuedBefore, millis(now))
+		d.ID, d.Tries, d.Faults, millis(d.Due), clip.Start(redact.Text(d.LastError), maxErrorBytes), queuedBefore, millis(now))
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -41,11 +42,7 @@ func outcomeWord(o *abi.Outcome) string {
 
 // excerpt fits text on one line.
 func excerpt(text string, most int) string {
-	text = strings.Join(strings.Fields(text[:min(len(text), 8*most)]), " ")
-	if short := fmt.Sprintf("%.*s", most, text); short != text {
-		text = short + "..."
-	}
-	return termtext.Line(text)
+	return termtext.Line(clip.Line(text, most))
 }
 
 // subject says what an event was about.

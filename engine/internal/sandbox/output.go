@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
@@ -41,11 +42,7 @@ func (o *output) bytes() []byte {
 
 // quote makes a guest's words fit into a one-line message.
 func quote(text string) string {
-	const longest = 500
-	if text = strings.TrimSpace(text); len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "..."
-	}
-	return termtext.Line(text)
+	return termtext.Line(clip.Brief(strings.TrimSpace(text), 500))
 }
 
 func prefixed(prefix, text string) string {

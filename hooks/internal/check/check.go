@@ -11,6 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/abi/guest"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 )
 
 type config struct {
@@ -125,7 +126,7 @@ func (c *check) run(name string) (problem string, err error) {
 		}
 		return "", fmt.Errorf("the check %q could not run: %w", name, err)
 	}
-	output := kit.Clip(kit.Output(result), c.MaxOutput)
+	output := clip.Ends(kit.Output(result), c.MaxOutput)
 	switch {
 	case result.Exit != 0:
 		return fmt.Sprintf("The check %q failed with exit status %d:\n%s", name, result.Exit, output), nil

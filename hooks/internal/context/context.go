@@ -10,6 +10,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/abi/guest"
 	"github.com/wasmhooks/wasmhooks/hooks/internal/kit"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
@@ -49,7 +50,7 @@ func (c *config) handle(*guest.Event) (guest.Verdict, error) {
 			sections = append(sections, title+" is not available: "+err.Error())
 		} else if text = strings.TrimRight(text, " \r\n"); text != "" {
 			// No hook sees another's context, so builtin:secrets could not mask this.
-			sections = append(sections, title+":\n"+kit.Clip(redact.Text(text), c.MaxBytes))
+			sections = append(sections, title+":\n"+clip.Ends(redact.Text(text), c.MaxBytes))
 		}
 	}
 	for _, file := range c.Files {

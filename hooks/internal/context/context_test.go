@@ -22,7 +22,7 @@ func TestAddsWhatIsGranted(t *testing.T) {
 
 The file A.md:
 0123456789
-[5 bytes left out]
+[... 5 bytes left out ...]
 9876543210
 
 The file gone.md is not available: gone.md: no such file in guesttest.Host.Files

@@ -4,11 +4,10 @@ package kit
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 )
 
 // MissingGrant says what a hook cannot do, and the line that lets it.
@@ -27,34 +26,14 @@ func Granted(self abi.Self, key string, names []string) error {
 	return nil
 }
 
-// Head returns the start of text, at most limit bytes of whole characters.
-func Head(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return text[:limit]
-}
-
 // Brief shortens text for use inside a sentence.
 func Brief(text string) string {
-	head := Head(text, 120)
+	head := clip.Head(text, 120)
 	head, _, _ = strings.Cut(head, "\n")
 	if len(head) < len(text) {
 		return head + "..."
 	}
 	return text
-}
-
-// Clip keeps about limit bytes from both ends of text, and says how much is missing between them.
-func Clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	head, tail := Head(text, limit/2), text[len(Head(text, len(text)-limit/2)):]
-	return head + "\n[" + strconv.Itoa(len(text)-len(head)-len(tail)) + " bytes left out]\n" + tail
 }
 
 // Output joins what a command printed.

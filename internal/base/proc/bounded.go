@@ -1,8 +1,9 @@
 package proc
 
 import (
-	"fmt"
 	"strings"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 )
 
 // Bounded is a writer that keeps the start and the end of what it is given, Limit bytes in all.
@@ -31,7 +32,7 @@ func (b *Bounded) Clipped() bool { return b.total > int64(b.Limit) }
 func (b *Bounded) String() string {
 	var note string
 	if b.Clipped() {
-		note = fmt.Sprintf("\n[... %d bytes left out ...]\n", b.total-int64(b.Limit))
+		note = "\n" + clip.Note(int(b.total-int64(b.Limit))) + "\n"
 	}
 	return strings.ToValidUTF8(string(b.head)+note+string(last(b.tail, b.tailSize())), "\ufffd")
 }
@@ -39,13 +40,3 @@ func (b *Bounded) String() string {
 func (b *Bounded) tailSize() int { return b.Limit - b.Limit/2 }
 
 func last(p []byte, n int) []byte { return p[max(0, len(p)-n):] }
-
-// Clip keeps the start and the end of a text that is over limit bytes, as [Bounded] does.
-func Clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	kept := Bounded{Limit: limit}
-	_, _ = kept.Write([]byte(text))
-	return kept.String()
-}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
@@ -76,9 +76,9 @@ func (a *Agent) compact(ctx context.Context, turn *headless.Turn, model provider
 		return false, fmt.Errorf("cannot compact the conversation: %w", err)
 	}
 	excerpt := int(max(room*bytesPerToken/keptShare, minExcerpt))
-	summary = proc.Clip(summary, excerpt)
+	summary = clip.Ends(summary, excerpt)
 	if turn.UserMessage != "" && !slices.ContainsFunc(c.messages[cut:], func(m provider.Message) bool { return m.Text() == turn.UserMessage }) {
-		summary += "\n\nThe user's latest request:\n" + proc.Clip(turn.UserMessage, excerpt)
+		summary += "\n\nThe user's latest request:\n" + clip.Ends(turn.UserMessage, excerpt)
 	}
 	if err := c.replace(ctx, cut, summary); err != nil {
 		return false, err
@@ -112,7 +112,7 @@ func summarise(ctx context.Context, turn *headless.Turn, model provider.Model, m
 	for overflows := 0; ; overflows++ {
 		request := provider.Request{
 			Purpose: provider.ForSummary, System: summarySystem,
-			Messages: []provider.Message{provider.UserText("<transcript>\n" + proc.Clip(text, limit) + "</transcript>\n\nWrite the summary.")},
+			Messages: []provider.Message{provider.UserText("<transcript>\n" + clip.Ends(text, limit) + "</transcript>\n\nWrite the summary.")},
 		}
 		response, err := call(ctx, turn, model, request, nil)
 		switch {
@@ -122,7 +122,7 @@ func summarise(ctx context.Context, turn *headless.Turn, model provider.Model, m
 			return "", err
 		case strings.TrimSpace(response.Message.Text()) == "":
 			// The transcript's two ends are a poor summary, and better than none.
-			return proc.Clip(text, minExcerpt), nil
+			return clip.Ends(text, minExcerpt), nil
 		default:
 			return response.Message.Text(), nil
 		}
@@ -136,13 +136,13 @@ func transcript(messages []provider.Message, partLimit int) string {
 		for _, part := range message.Parts {
 			switch part.Kind {
 			case provider.Text:
-				fmt.Fprintf(&text, "[%s] %s\n", message.Role, proc.Clip(part.Text, partLimit))
+				fmt.Fprintf(&text, "[%s] %s\n", message.Role, clip.Ends(part.Text, partLimit))
 			case provider.Image:
 				fmt.Fprintf(&text, "[%s] (an image)\n", message.Role)
 			case provider.ToolCall:
-				fmt.Fprintf(&text, "[tool call] %s %s\n", part.Name, proc.Clip(string(part.Input), minExcerpt))
+				fmt.Fprintf(&text, "[tool call] %s %s\n", part.Name, clip.Ends(string(part.Input), minExcerpt))
 			case provider.ToolResult:
-				fmt.Fprintf(&text, "[tool result] %s\n", proc.Clip(part.Text, minExcerpt))
+				fmt.Fprintf(&text, "[tool result] %s\n", clip.Ends(part.Text, minExcerpt))
 			case provider.Reasoning:
 			}
 		}

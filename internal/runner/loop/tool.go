@@ -6,7 +6,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/runner/tools"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
@@ -107,7 +107,7 @@ func (u *toolUse) invoke(ctx context.Context) tools.Result {
 	if err != nil {
 		result = tools.Result{Text: u.call.Name + " failed: " + err.Error(), IsError: true}
 	}
-	result.Text = proc.Clip(result.Text, maxExternalOutput)
+	result.Text = clip.Ends(result.Text, maxExternalOutput)
 	return result
 }
 

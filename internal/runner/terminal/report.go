@@ -10,6 +10,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
@@ -91,11 +92,7 @@ func (c *Console) decided(decided headless.Decided) {
 
 // brief masks before it cuts, since half of a secret is not recognised as one.
 func brief(text string) string {
-	text = strings.TrimSpace(redact.Text(text))
-	if short := fmt.Sprintf("%.200s", text); len(short) < len(text) {
-		return short + "..."
-	}
-	return text
+	return clip.Brief(strings.TrimSpace(redact.Text(text)), 200)
 }
 
 func (c *Console) print(line string) { _, _ = fmt.Fprintln(c.Stderr, termtext.Line(line)) }

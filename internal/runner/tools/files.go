@@ -11,10 +11,12 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
@@ -137,7 +139,7 @@ func eachLine(source io.Reader, visit func(number int, line []byte) bool) error 
 
 // shown returns as much of a line as the model is shown.
 func shown(line []byte) string {
-	return clip(strings.ToValidUTF8(string(line[:min(len(line), maxShownLine+8)]), "\uFFFD"), maxShownLine)
+	return clip.Brief(string(line[:min(len(line), maxShownLine+utf8.UTFMax)]), maxShownLine)
 }
 
 // page collects lines of output, up to a number of them and maxOutput bytes.

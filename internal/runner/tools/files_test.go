@@ -148,7 +148,7 @@ func TestRead(t *testing.T) {
 	}
 	assert.Equal(t, "     1\té\n[there is more: go on with offset 2]", w.ok("Read", `{"file_path":"lf","limit":1}`))
 	assert.Equal(t, "[the file is empty]", w.ok("Read", `{"file_path":"empty"}`))
-	assert.Equal(t, "     1\t"+strings.Repeat("é", 1000)+" [...]\n     2\tend\n", w.ok("Read", `{"file_path":"wide"}`))
+	assert.Equal(t, "     1\t"+strings.Repeat("é", 1000)+"...\n     2\tend\n", w.ok("Read", `{"file_path":"wide"}`))
 	assert.InDelta(t, 64<<10, len(w.ok("Read", `{"file_path":"tall"}`)), 200)
 	assert.Equal(t, "image/png", w.Run(t.Context(), "Read", []byte(`{"file_path":"dot.png"}`)).Images[0].MediaType)
 	w.fails("Read", `{"file_path":"lf","offset":3}`, "ends at line 2")

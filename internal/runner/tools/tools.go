@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
@@ -161,15 +162,7 @@ func stopped(ctx context.Context) error {
 
 func failure(err error) Result {
 	const limit = 2000 // a message may quote the input
-	return Result{Text: clip(err.Error(), limit), IsError: true}
-}
-
-// clip cuts text to about limit bytes, and says so.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + " [...]"
+	return Result{Text: clip.Start(err.Error(), limit), IsError: true}
 }
 
 func (s *Set) parse(name string, raw json.RawMessage) (c call, ignored []string, err error) {

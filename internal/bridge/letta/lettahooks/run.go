@@ -18,6 +18,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
@@ -237,7 +238,7 @@ func merge(input, update []byte) (json.RawMessage, error) {
 	return plainjson.Marshal(merged)
 }
 
-func feedback(text string) string { return proc.Clip(strings.TrimSpace(text), maxFeedback) }
+func feedback(text string) string { return clip.Ends(strings.TrimSpace(text), maxFeedback) }
 
 func (c *call) askModel(ctx context.Context, input []byte) (abi.Verdict, error) {
 	if c.Model == nil {
