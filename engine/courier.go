@@ -223,7 +223,7 @@ func (c *courier) deliver(ctx context.Context, q *queue, d *Delivery) (settled b
 		defer t.end()
 		t.ask(h, true)
 		if result := t.outcome.Hooks[0]; result.Failure != "" {
-			failure, outage = newMasker(e.secretValues(ctx)).text(result.Reason), t.outage
+			failure, outage = e.masker(ctx).Text(result.Reason), t.outage
 		}
 		if t.recording {
 			e.options.Recorder.Record(t.record())

@@ -129,11 +129,11 @@ func (c *call) reply(ctx context.Context, value any, err error) abi.Reply {
 		}
 		encoded, err = plainjson.Marshal(value)
 	}
-	secrets := newMasker(c.trial.engine.secretValues(ctx))
+	secrets := c.trial.engine.masker(ctx)
 	if err != nil {
-		return abi.Reply{Error: secrets.hide(err.Error())}
+		return abi.Reply{Error: secrets.Held(err.Error())}
 	}
-	return newReply(c.hook.disarmJSON(secrets.hideJSON(encoded)), nil)
+	return newReply(c.hook.disarmJSON(secrets.HeldJSON(encoded)), nil)
 }
 
 func notGranted(what, line string) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // Replay runs a recorded event through this engine's hooks, which get the recorded host
@@ -81,7 +82,7 @@ func (p *playback) diverge(format string, args ...any) error {
 
 func (p *playback) reply(call abi.Call) abi.Reply {
 	// The record's calls are masked, and so this one must be to equal any.
-	newMasker(nil).call(&call)
+	maskCall(mask.Masker{}, &call)
 	wanted, _ := plainjson.Marshal(call)
 	for i, exchange := range p.Calls {
 		if recorded, _ := plainjson.Marshal(exchange.Call); sameJSON(recorded, wanted) {

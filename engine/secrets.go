@@ -47,7 +47,6 @@ func (s Secret) value(getenv func(string) string) string {
 	return strings.TrimSpace(getenv(s.Env))
 }
 
-// secretValues returns the secrets of all hooks, so that none learns another's.
 func (e *Engine) secretValues(ctx context.Context) (values []string) {
 	if !e.hasSecrets {
 		return nil
@@ -172,15 +171,10 @@ func bodyEscaper(contentType string) func(_, secret string) string {
 	return func(_, secret string) string {
 		switch kind := strings.ToLower(contentType); {
 		case strings.Contains(kind, "json"):
-			return jsonEscape(secret)
+			return plainjson.Escape(secret)
 		case strings.Contains(kind, "x-www-form-urlencoded"):
 			return url.QueryEscape(secret)
 		}
 		return secret
 	}
-}
-
-func jsonEscape(text string) string {
-	quoted, _ := plainjson.Marshal(text)
-	return string(quoted[1 : len(quoted)-1])
 }

@@ -171,8 +171,7 @@ func (t *trial) observedEvent() []byte {
 	if t.outcome.Decision != abi.Block {
 		return t.event.raw
 	}
-	masked, _ := newMasker(t.engine.secretValues(t.ctx)).json(t.event.raw)
-	return masked
+	return t.engine.masker(t.ctx).JSON(t.event.raw)
 }
 
 // ask runs one hook, and lists its result.

@@ -15,3 +15,9 @@ func Marshal(value any) ([]byte, error) {
 	err := encoder.Encode(value)
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
+
+// Escape returns text as it is written inside a JSON string.
+func Escape(text string) string {
+	quoted, _ := Marshal(text)
+	return string(quoted[1 : len(quoted)-1])
+}
