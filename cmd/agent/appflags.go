@@ -16,21 +16,18 @@ import (
 )
 
 // appFlags are the flags of every command that runs hooks.
-type appFlags struct {
-	config, server string
-	trustProject   bool
-}
+type appFlags struct{ policy app.Policy }
 
 func (f *appFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.config, "config", "", "read this `FILE` in place of the user's and the project's agent.toml (or set AGENT_CONFIG); hooks in Letta's settings still load")
-	flags.BoolVar(&f.trustProject, "trust-project", false, "trust the project's agent.toml for this run, as in CI")
-	flags.StringVar(&f.server, "server", "", "also ask the agent serve at this `URL` (or set AGENT_SERVER), with the token in AGENT_TOKEN")
+	flags.StringVar(&f.policy.ConfigFile, "config", "", "read this `FILE` in place of the user's and the project's agent.toml (or set AGENT_CONFIG); hooks in Letta's settings still load")
+	flags.BoolVar(&f.policy.TrustProject, "trust-project", false, "trust the project's agent.toml for this run, as in CI")
+	flags.StringVar(&f.policy.Server, "server", "", "also ask the agent serve at this `URL` (or set AGENT_SERVER), with the token in AGENT_TOKEN")
 }
 
 func (f *appFlags) options(cmd *cobra.Command) app.Options {
 	return app.Options{
-		ConfigFile: f.config, TrustProject: f.trustProject, Server: f.server, Environ: os.Environ(),
+		Policy: f.policy, Environ: os.Environ(),
 		LettaEvents: lettahooks.Events(), Warn: func(message string) { warn(cmd, message) },
 	}
 }
@@ -72,7 +69,7 @@ func closeApp(cmd *cobra.Command, opened *app.App) (left int) {
 	}
 	if left > 0 {
 		who := "the resident process goes on trying"
-		if resident.HandOver(resident.SetupOf(opened.Options())) != nil {
+		if resident.HandOver(opened.Options().Policy) != nil {
 			who = "the next run or agent flush delivers what waits"
 		}
 		warn(cmd, english.Plural(left, "observed event still waits", "observed events still wait")+" in the outbox: "+who)

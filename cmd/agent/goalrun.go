@@ -105,7 +105,7 @@ func newGoalResumeCommand() *cobra.Command {
 			}
 			// Leaving out --config must not quietly drop the goal's policy.
 			if !cmd.Flags().Changed("config") {
-				f.config = report.ConfigFile
+				f.policy.ConfigFile = report.ConfigFile
 			}
 			f.Continue, f.Conversation = false, report.Conversation()
 			f.Agent = cmp.Or(f.Agent, report.AgentID)

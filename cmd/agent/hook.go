@@ -71,8 +71,7 @@ func parseHookFlags(args []string) (resident.Flags, error) {
 	if err != nil {
 		return resident.Flags{Host: host}, fmt.Errorf("%w (see agent hook --help)", err)
 	}
-	setup := resident.Setup{ConfigFile: f.config, Server: f.server, TrustProject: f.trustProject}
-	return resident.Flags{Host: host, Timeout: f.timeout, Setup: setup}, unknown
+	return resident.Flags{Host: host, Timeout: f.timeout, Policy: f.policy}, unknown
 }
 
 // hostAmong finds --host in arguments that do not parse.

@@ -91,7 +91,7 @@ func install(cmd *cobra.Command, host *bridge.Host, flags *appFlags, inProject b
 	// Loading the hooks gives their time limits, and spares the first event their compilation.
 	opened, err := flags.open(cmd, func(options *app.Options) {
 		options.LettaEvents = nil // the bridge does not run them
-		options.Ephemeral, options.KeepBroken, options.Warn = true, flags.config == "", nil
+		options.Ephemeral, options.KeepBroken, options.Warn = true, flags.policy.ConfigFile == "", nil
 		// The token is for the host's environment, and no server is asked now.
 		options.Environ = append(options.Environ, remote.TokenVariable+"=unused")
 	})
@@ -118,7 +118,7 @@ func install(cmd *cobra.Command, host *bridge.Host, flags *appFlags, inProject b
 			lines = append(lines, fmt.Sprintf("%s is set here: set it for %s too.", name, host.Title()))
 		}
 	}
-	if flags.server != "" {
+	if flags.policy.Server != "" {
 		lines = append(lines, fmt.Sprintf("%s needs the server's token in %s.", host.Title(), remote.TokenVariable))
 	}
 	if len(hooks) == 0 {
@@ -135,17 +135,17 @@ func install(cmd *cobra.Command, host *bridge.Host, flags *appFlags, inProject b
 
 // arguments spells the flags out for a command that runs in another folder.
 func (f *appFlags) arguments() (args []string, err error) {
-	if f.config != "" {
-		path, err := filepath.Abs(f.config)
+	if f.policy.ConfigFile != "" {
+		path, err := filepath.Abs(f.policy.ConfigFile)
 		if err != nil {
 			return nil, err
 		}
 		args = append(args, "--config", path)
 	}
-	if f.server != "" {
-		args = append(args, "--server", f.server)
+	if f.policy.Server != "" {
+		args = append(args, "--server", f.policy.Server)
 	}
-	if f.trustProject {
+	if f.policy.TrustProject {
 		args = append(args, "--trust-project")
 	}
 	return args, nil

@@ -64,7 +64,7 @@ func (f *replayFlags) replayOne(cmd *cobra.Command, s *store.Store, id string) e
 	if err != nil {
 		return err
 	}
-	origin := config.Options{File: f.app.config, Getenv: os.Getenv, TrustProject: f.app.trustProject, Letta: f.app.options(cmd).Letta()}
+	origin := config.Options{File: f.app.policy.ConfigFile, Getenv: os.Getenv, TrustProject: f.app.policy.TrustProject, Letta: f.app.options(cmd).Letta()}
 	if !cmd.Flags().Changed("config") {
 		if origin, err = records.Origin(entry, origin); err != nil {
 			return usageError(err)

@@ -24,13 +24,8 @@ import (
 
 // Options configure an [App]. The zero value is the current user in the working directory.
 type Options struct {
-	// ConfigFile replaces the user's and the project's files. The default is AGENT_CONFIG.
-	ConfigFile string
-	// Dir is where the session started.
-	Dir     string
+	Policy
 	Environ []string
-	// TrustProject trusts the project's files, and records nothing.
-	TrustProject bool
 	// Ephemeral keeps state and the outbox in memory and records nothing.
 	Ephemeral bool
 	// KeepBroken opens in spite of faults in the configuration, and refuses the calls that they
@@ -38,8 +33,6 @@ type Options struct {
 	KeepBroken bool
 	// HoldDeliveries delivers observed events only in a flush.
 	HoldDeliveries bool
-	// Server is the URL of an agent serve whose policy applies too. The default is AGENT_SERVER.
-	Server string
 	// Model answers the model host call. The default is AGENT_MODEL's, or else the file's.
 	Model engine.Model
 	// LettaEvents are the events whose hooks in Letta Code's settings run too.

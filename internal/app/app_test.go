@@ -84,7 +84,7 @@ func ask(t *testing.T, a *App, event string) abi.Outcome {
 
 func TestTheNextEventUsesTheNewVersion(t *testing.T) {
 	s := newScene(t)
-	a := s.open(Options{TrustProject: true})
+	a := s.open(Options{Policy: Policy{TrustProject: true}})
 	assert.Equal(t, abi.Pass, ask(t, a, bashEvent).Decision)
 	for i := range 10 { // of one size, and faster than the clock of a file system
 		s.Write("agent.toml", onBash(blocks(fmt.Sprint(i)), "fuel = 100_000"))
@@ -134,7 +134,7 @@ func TestABadChangeRefusesOnlyWhatIsInDoubt(t *testing.T) {
 		stop := ask(t, a, stopEvent)
 		assert.Equal(t, []any{abi.Pass, c.everything}, []any{stop.Decision, stop.Failed}, "a fault never forces another turn")
 
-		_, err := Open(t.Context(), Options{Dir: s.Dir, Environ: s.Env})
+		_, err := Open(t.Context(), Options{Policy: Policy{Dir: s.Dir}, Environ: s.Env})
 		require.ErrorContains(t, err, c.says, "the same fault stops a start")
 		assert.Contains(t, ask(t, s.open(Options{KeepBroken: true}), bashEvent).Reason, c.says)
 
@@ -164,7 +164,7 @@ func TestAClonedRepositoryCannotLoosenTheUsersPolicy(t *testing.T) {
 	user := strings.Replace(onBash(blocks("mine")), "p.wasm", filepath.Join(s.Dir, "p.wasm"), 1)
 	require.NoError(t, os.WriteFile(filepath.Join(s.Home, "agent.toml"), []byte(user), 0o600))
 	s.Write("agent.toml", onBash("config = { decision = 'allow' }", "grant = { approve = true }"))
-	assert.Equal(t, "mine", ask(t, s.open(Options{TrustProject: true}), bashEvent).Reason)
+	assert.Equal(t, "mine", ask(t, s.open(Options{Policy: Policy{TrustProject: true}}), bashEvent).Reason)
 }
 
 func TestCallsSurviveReloads(t *testing.T) {
@@ -211,7 +211,7 @@ func TestStorageTroubleTurnsNoBlockIntoAPass(t *testing.T) {
 		s := newScene(t)
 		damage(s)
 		s.Write("agent.toml", onBash(blocks("no"))+"[[hook]]\nname = 'watch'\nmodule = 'p.wasm'\nevents = ['UserPromptSubmit']\nmode = 'observe'")
-		a := s.open(Options{TrustProject: true})
+		a := s.open(Options{Policy: Policy{TrustProject: true}})
 		assert.Equal(t, "no", ask(t, a, bashEvent).Reason)
 		assert.Equal(t, abi.Pass, ask(t, a, readEvent).Decision)
 		outcome, err := a.Dispatch(t.Context(), []byte(promptEvent))
@@ -243,7 +243,7 @@ func TestOnlyAnOutcomeFromTheServerCounts(t *testing.T) {
 		}))
 		s := newScene(t)
 		s.Env = append(s.Env, "AGENT_TOKEN=t")
-		a := s.open(Options{Server: server.URL, Ephemeral: true})
+		a := s.open(Options{Policy: Policy{Server: server.URL}, Ephemeral: true})
 		outcome := ask(t, a, bashEvent)
 		assert.True(t, outcome.Decision.Stricter(abi.Allow), answer)
 		assert.Contains(t, outcome.Reason, want)

@@ -13,17 +13,18 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident/client"
 )
 
-// Flags are those of agent hook. The Setup's Dir comes from the session.
+// Flags are those of agent hook. The Policy's Dir comes from the session.
 type Flags struct {
 	Host *bridge.Host
 	// Timeout is zero for the host's default.
 	Timeout time.Duration
-	Setup
+	app.Policy
 }
 
 // Parser reads the arguments after "agent hook". Beside an error it returns what it did understand.
@@ -60,16 +61,16 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 	}()
 	env := anchored(caller.Env, caller.Dir)
 	getenv := environ.Getenv(env)
-	setup := flags.Setup
-	setup.ConfigFile = absolute(caller.Dir, setup.ConfigFile)
+	policy := flags.Policy
+	policy.ConfigFile = absolute(caller.Dir, policy.ConfigFile)
 	start := request.StartDir(ctx, p.starts, bridge.Caller{Dir: caller.Dir, Getenv: getenv, Configured: configured})
-	setup.Dir = start
+	policy.Dir = start
 	// A payload from another machine or a container names a folder that is not here. Hosts start a
 	// hook in the session's folder, so the caller's has the configuration.
 	if _, err := os.Stat(start); errors.Is(err, fs.ErrNotExist) && !configured(start) {
-		setup.Dir = cmp.Or(caller.Dir, start)
+		policy.Dir = cmp.Or(caller.Dir, start)
 	}
-	l, current, err := p.acquire(ctx, setup, env)
+	l, current, err := p.acquire(ctx, policy, env)
 	if err != nil {
 		return request.Refuse(err)
 	}
@@ -79,7 +80,7 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks,
 		Machine: &bridge.Machine{Getenv: getenv, ProjectDir: current.ProjectDir},
 	}
-	if setup.Dir != start {
+	if policy.Dir != start {
 		options.Machine.ProjectDir = config.ProjectDir(start)
 	}
 	if request.Event() == abi.SessionStart {

@@ -7,18 +7,19 @@ import (
 	"os"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident/client"
 )
 
 // ErrAbsent says that no resident process runs, or may run.
 var ErrAbsent = errors.New("no resident process is running")
 
-// HandOver has the resident process deliver the events that wait for a setup's observers, with
+// HandOver has the resident process deliver the events that wait for a policy's observers, with
 // this process's environment. It starts one if need be, and does not wait for the deliveries.
-func HandOver(setup Setup) error {
+func HandOver(policy app.Policy) error {
 	dir, _ := os.Getwd()
-	setup.ConfigFile = absolute(setup.Dir, setup.ConfigFile)
-	payload, err := json.Marshal(setup)
+	policy.ConfigFile = absolute(policy.Dir, policy.ConfigFile)
+	payload, err := json.Marshal(policy)
 	if err == nil {
 		_, err = askOrStart(&client.Request{Kind: client.Adopt, Start: time.Now(), Dir: dir, Env: os.Environ(), Payload: payload})
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident/client"
 )
 
@@ -80,12 +81,12 @@ func (s *server) reply(ctx context.Context, request *client.Request, send func(c
 		s.answer(ctx, flags, request, send)
 	case client.Adopt:
 		s.asked.Store(true)
-		var setup Setup
-		if json.Unmarshal(request.Payload, &setup) != nil {
+		var policy app.Policy
+		if json.Unmarshal(request.Payload, &policy) != nil {
 			return false
 		}
 		send(client.Reply{})
-		s.adopt(context.WithoutCancel(ctx), setup, anchored(request.Env, request.Dir))
+		s.adopt(context.WithoutCancel(ctx), policy, anchored(request.Env, request.Dir))
 	default:
 		send(client.Reply{Stdout: fmt.Sprintf("process %d listens on %s", os.Getpid(), s.socket.Path())})
 	}
@@ -108,8 +109,8 @@ func (s *server) flags(args []string) (Flags, error) {
 	return flags, err
 }
 
-func (s *server) adopt(ctx context.Context, setup Setup, env []string) {
-	l, _, err := s.acquire(ctx, setup, env)
+func (s *server) adopt(ctx context.Context, policy app.Policy, env []string) {
+	l, _, err := s.acquire(ctx, policy, env)
 	if err != nil {
 		s.warn(err.Error())
 		return

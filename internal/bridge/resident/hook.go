@@ -67,7 +67,7 @@ func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 	go p.answer(ctx, flags, request, func(reply client.Reply) { replies <- reply })
 	status, printed = (<-replies).Print(), true
 	p.close(ctx, func(l *loaded) time.Duration {
-		if p.waits(ctx, l) && HandOver(l.setup) != nil {
+		if p.waits(ctx, l) && HandOver(l.policy) != nil {
 			return engine.ExitWait
 		}
 		return 0

@@ -20,20 +20,7 @@ import (
 // maxApps is how many configurations stay loaded, beside those whose events wait.
 const maxApps = 32
 
-// Setup says which hooks a command runs.
-type Setup struct {
-	// Dir is where the session started.
-	Dir                string
-	ConfigFile, Server string
-	TrustProject       bool
-}
-
-// SetupOf returns the part of options that another process needs to run the same hooks.
-func SetupOf(options app.Options) Setup {
-	return Setup{Dir: options.Dir, ConfigFile: options.ConfigFile, Server: options.Server, TrustProject: options.TrustProject}
-}
-
-// pool keeps an App for each setup and environment. They share compiled code and nothing else.
+// pool keeps an App for each policy and environment. They share compiled code and nothing else.
 type pool struct {
 	runtime *engine.Runtime
 	// store is the database that every App of this process has too.
@@ -48,8 +35,8 @@ type pool struct {
 }
 
 type loaded struct {
-	setup Setup
-	env   []string
+	policy app.Policy
+	env    []string
 	// ready is closed once app or err is set.
 	ready chan struct{}
 	app   *app.App
@@ -72,9 +59,9 @@ func newPool(warn func(string)) (*pool, error) {
 
 // acquire returns the App for a caller, who must release it, and its configuration. Observers run
 // after their caller has gone, so callers whose secrets differ get an App each.
-func (p *pool) acquire(ctx context.Context, setup Setup, env []string) (*loaded, *config.Config, error) {
+func (p *pool) acquire(ctx context.Context, policy app.Policy, env []string) (*loaded, *config.Config, error) {
 	for passed := []*loaded(nil); ; {
-		l, isNew := p.claim(setup, env, passed)
+		l, isNew := p.claim(policy, env, passed)
 		if isNew {
 			p.open(ctx, l)
 		}
@@ -90,16 +77,16 @@ func (p *pool) acquire(ctx context.Context, setup Setup, env []string) (*loaded,
 	}
 }
 
-func (p *pool) claim(setup Setup, env []string, passed []*loaded) (l *loaded, isNew bool) {
+func (p *pool) claim(policy app.Policy, env []string, passed []*loaded) (l *loaded, isNew bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, l := range p.loaded {
-		if l.setup == setup && !slices.Contains(passed, l) && sameSettings(l.env, env) {
+		if l.policy == policy && !slices.Contains(passed, l) && sameSettings(l.env, env) {
 			l.users++
 			return l, false
 		}
 	}
-	l = &loaded{setup: setup, env: env, ready: make(chan struct{}), users: 1, sighted: map[string]time.Time{}}
+	l = &loaded{policy: policy, env: env, ready: make(chan struct{}), users: 1, sighted: map[string]time.Time{}}
 	p.loaded = append(p.loaded, l)
 	return l, true
 }
@@ -116,7 +103,8 @@ func (p *pool) open(ctx context.Context, l *loaded) {
 	}()
 	// Others may be waiting for it, and a caller who gives up should find it loaded next time.
 	l.app, l.err = app.Open(context.WithoutCancel(ctx), app.Options{
-		ConfigFile: l.setup.ConfigFile, Dir: l.setup.Dir, Server: l.setup.Server, TrustProject: l.setup.TrustProject,
+		Policy: l.policy,
+
 		Environ: l.env, KeepBroken: true, HoldDeliveries: p.passing, Runtime: p.runtime, Warn: p.warn,
 	})
 }
