@@ -20,14 +20,14 @@ const (
 
 // call is one run of one hook, and the guest's [sandbox.Host] during it.
 type call struct {
-	trial   *trial
-	hook    *hook
-	started time.Time
-	random  generator
+	evaluation *evaluation
+	hook       *hook
+	started    time.Time
+	random     generator
 	// past is the recorded run that this one repeats, if any.
 	past *playback
 
-	turn
+	guestSlices
 
 	hostCalls, modelCalls int
 	runTime, modelTime    time.Duration
@@ -38,14 +38,14 @@ type call struct {
 	clipped             bool
 }
 
-func (t *trial) newCall(h *hook) *call {
-	t.call = call{trial: t, hook: h, started: time.Now(), tape: Run{Hook: h.ID(), Digest: h.digest}}
-	t.call.scheduler = t.engine.options.Scheduler
-	if t.replay != nil {
-		t.call.past = t.replay.next(h)
-		t.call.random.seed = t.call.past.Seed
+func (ev *evaluation) newCall(h *hook) *call {
+	ev.call = call{evaluation: ev, hook: h, started: time.Now(), tape: Run{Hook: h.ID(), Digest: h.digest}}
+	ev.call.scheduler = ev.engine.options.Scheduler
+	if ev.replay != nil {
+		ev.call.past = ev.replay.next(h)
+		ev.call.random.seed = ev.call.past.Seed
 	}
-	return &t.call
+	return &ev.call
 }
 
 func (c *call) run() (abi.Verdict, error) {
@@ -58,7 +58,7 @@ func (c *call) run() (abi.Verdict, error) {
 	case h.Func != nil && c.past != nil:
 		return c.past.funcVerdict()
 	case h.Func != nil:
-		return runFunc(c.trial.ctx, h, c.trial.event.raw)
+		return runFunc(c.evaluation.ctx, h, c.evaluation.event.raw)
 	case c.past != nil && c.past.InitSeed != nil:
 		return c.runReplica()
 	}
@@ -66,19 +66,19 @@ func (c *call) run() (abi.Verdict, error) {
 }
 
 func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
-	ctx, h := c.trial.ctx, c.hook
+	ctx, h := c.evaluation.ctx, c.hook
 	if _, err := c.resume(ctx); err != nil {
 		return abi.Verdict{}, canceled(err)
 	}
-	result, err := program.Call(ctx, h.owner(c.trial.engine.dir(ctx)), h.disarmJSON(c.trial.event.raw), c)
+	result, err := program.Call(ctx, h.owner(c.evaluation.engine.dir(ctx)), h.escapeJSON(c.evaluation.event.raw), c)
 	var verdict abi.Verdict
-	if err == nil { // still in the guest's turn, since a verdict can be large
-		verdict, err = parseVerdict(h.restoreJSON(result.Verdict), len(c.trial.event.raw))
+	if err == nil { // still in the guest's time slice, since a verdict can be large
+		verdict, err = parseVerdict(h.unescapeJSON(result.Verdict), len(c.evaluation.event.raw))
 	}
 	if c.End(result.Fuel); c.refused != nil {
 		err = canceled(c.refused)
 	}
-	if c.trial.recording {
+	if c.evaluation.recording {
 		if output := bytes.TrimRight(result.Output, "\n"); len(output) > 0 {
 			c.tape.Logs = append(c.tape.Logs, strings.ToValidUTF8(string(output), "\ufffd"))
 		}
@@ -132,7 +132,7 @@ func canceled(cause error) error {
 }
 
 func (c *call) log(message string) {
-	if !c.trial.recording || message == "" || c.logBytes >= maxLogBytes {
+	if !c.evaluation.recording || message == "" || c.logBytes >= maxLogBytes {
 		return
 	}
 	c.tape.Logs = append(c.tape.Logs, clip.Start(message, maxLogBytes-c.logBytes))
@@ -157,7 +157,7 @@ func (c *call) Clock(monotonic bool) int64 {
 	default:
 		now = time.Now().UnixNano()
 	}
-	if c.trial.recording && len(*readings) < maxClockReadings {
+	if c.evaluation.recording && len(*readings) < maxClockReadings {
 		*readings = append(*readings, now)
 	}
 	return now

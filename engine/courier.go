@@ -219,14 +219,14 @@ func (c *courier) deliver(ctx context.Context, q *queue, d *Delivery) (settled b
 	if v, err := e.parse(d.Event); err != nil {
 		failure = err.Error()
 	} else {
-		t := e.newTrial(ctx, v, e.options.Recorder != nil)
-		defer t.end()
-		t.ask(h, true)
-		if result := t.outcome.Hooks[0]; result.Failure != "" {
-			failure, outage = e.masker(ctx).Text(result.Reason), t.outage
+		ev := e.newEvaluation(ctx, v, e.options.Recorder != nil)
+		defer ev.end()
+		ev.ask(h, true)
+		if result := ev.outcome.Hooks[0]; result.Failure != "" {
+			failure, outage = e.masker(ctx).Text(result.Reason), ev.outage
 		}
-		if t.recording {
-			e.options.Recorder.Record(t.record())
+		if ev.recording {
+			e.options.Recorder.Record(ev.record())
 		}
 	}
 	if failure == "" {

@@ -36,20 +36,20 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 	if err := e.enter(); err != nil {
 		return Refusal(err), err
 	}
-	t := e.newTrial(ctx, v, recording)
-	defer e.finish(t)
-	t.judge()
-	if recording && (explain || len(t.outcome.Hooks) > 0) {
-		e.options.Recorder.Record(t.record())
+	ev := e.newEvaluation(ctx, v, recording)
+	defer e.finish(ev)
+	ev.judge()
+	if recording && (explain || len(ev.outcome.Hooks) > 0) {
+		e.options.Recorder.Record(ev.record())
 	}
-	if observers := e.matching(&t.event, r.observers); observe && len(observers) > 0 {
-		if err := e.enqueue(ctx, t.observedEvent(), observers); err != nil {
+	if observers := e.matching(&ev.event, r.observers); observe && len(observers) > 0 {
+		if err := e.enqueue(ctx, ev.observedEvent(), observers); err != nil {
 			refusal := Refusal(err)
-			refusal.Hooks = t.outcome.Hooks
+			refusal.Hooks = ev.outcome.Hooks
 			return refusal, err
 		}
 	}
-	return t.outcome, nil
+	return ev.outcome, nil
 }
 
 // Refusal is the outcome that goes with an error: a block that gives the error as its reason.
@@ -102,29 +102,29 @@ type StandIn func(hook HookID, call abi.Call) abi.Reply
 // Evaluate runs every matching hook now, observers too, and queues and records nothing. standIn
 // may be nil. The record is never nil: after an error it has an outcome that blocks.
 func (e *Engine) Evaluate(ctx context.Context, event []byte, standIn StandIn) (*Record, error) {
-	t, err := e.begin(ctx, event, true)
+	ev, err := e.begin(ctx, event, true)
 	if err != nil {
 		return &Record{Outcome: Refusal(err)}, err
 	}
-	defer e.finish(t)
-	t.standIn = standIn
-	t.runAll()
-	return t.record(), nil
+	defer e.finish(ev)
+	ev.standIn = standIn
+	ev.runAll()
+	return ev.record(), nil
 }
 
 // Outcome is the outcome of [Engine.Evaluate], without the cost of a record. An error is in it.
 func (e *Engine) Outcome(ctx context.Context, event []byte) abi.Outcome {
-	t, err := e.begin(ctx, event, false)
+	ev, err := e.begin(ctx, event, false)
 	if err != nil {
 		return Refusal(err)
 	}
-	defer e.finish(t)
-	t.runAll()
-	return t.outcome
+	defer e.finish(ev)
+	ev.runAll()
+	return ev.outcome
 }
 
-// begin starts a trial of raw, and keeps the engine open until finish.
-func (e *Engine) begin(ctx context.Context, raw []byte, recording bool) (*trial, error) {
+// begin starts an evaluation of raw, and keeps the engine open until finish.
+func (e *Engine) begin(ctx context.Context, raw []byte, recording bool) (*evaluation, error) {
 	v, err := e.parse(raw)
 	if err == nil {
 		err = e.enter()
@@ -132,11 +132,11 @@ func (e *Engine) begin(ctx context.Context, raw []byte, recording bool) (*trial,
 	if err != nil {
 		return nil, err
 	}
-	return e.newTrial(ctx, v, recording), nil
+	return e.newEvaluation(ctx, v, recording), nil
 }
 
-func (e *Engine) finish(t *trial) {
-	t.end()
+func (e *Engine) finish(ev *evaluation) {
+	ev.end()
 	e.inUse.RUnlock()
 }
 

@@ -53,7 +53,7 @@ type Options struct {
 	// KeepBroken turns a hook that cannot load into one that fails every event it would have
 	// judged. Without it, New fails.
 	KeepBroken bool
-	// Warn hears of trouble off the turn's path, from any goroutine.
+	// Warn hears of trouble outside a call, from any goroutine.
 	Warn func(message string)
 }
 
@@ -211,13 +211,6 @@ func (e *Engine) Hooks() []HookInfo {
 		infos[i] = HookInfo{Hook: h.Hook, Kind: h.kind, Digest: h.digest, Manifest: h.manifest, Observes: h.observes}
 	}
 	return infos
-}
-
-// Wants reports whether any hook listens for an event, so that a caller need not build one that
-// nobody reads.
-func (e *Engine) Wants(name abi.EventName) bool {
-	r := e.routes[string(name)]
-	return r != nil && len(r.rewriters)+len(r.judges)+len(r.observers) > 0
 }
 
 // Close waits for calls in flight and frees the hooks. If the outbox is the default one in

@@ -22,7 +22,7 @@ import (
 // MaxEventBytes is the size of the largest event. A larger one is refused, never clipped.
 const MaxEventBytes = 32 << 20
 
-// smallEvent is the size up to which parsing is not worth a turn.
+// Events up to smallEvent bytes are parsed without waiting for the scheduler.
 const smallEvent = 8 << 10
 
 // ErrBadEvent marks input that is not an event, or that could be read in two ways.
@@ -37,18 +37,18 @@ type event struct {
 	// name is not in its usual form.
 	blank, misspelt bool
 
-	turns hostTurns
+	timeSlices engineSlices
 	// unmatched is why the last filter could not be applied.
 	unmatched error
 }
 
 // receive is parse for an event that a caller has sent, and whose work the scheduler must see.
 func (e *Engine) receive(ctx context.Context, raw []byte) (v event, err error) {
-	turns := hostTurns{ctx, e.options.Scheduler}
-	if len(raw) <= smallEvent || turns.take(func() { v, err = e.parse(raw) }) != nil {
+	timeSlices := engineSlices{ctx, e.options.Scheduler}
+	if len(raw) <= smallEvent || timeSlices.take(func() { v, err = e.parse(raw) }) != nil {
 		v, err = e.parse(raw)
 	}
-	v.turns = turns
+	v.timeSlices = timeSlices
 	return v, err
 }
 

@@ -39,7 +39,7 @@ func (c *call) Call(ctx context.Context, deadline time.Time, request []byte) ([]
 	case call.Op == abi.OpSelf:
 		return encodeReply(abi.Reply{OK: h.self}), 0
 	case call.Op == abi.OpLog:
-		c.log(h.restore(call.Message))
+		c.log(h.unescape(call.Message))
 		return encodeReply(newReply(nil, nil)), 0
 	}
 	if c.hostCalls++; c.hostCalls > maxHostCalls {
@@ -52,14 +52,14 @@ func (c *call) Call(ctx context.Context, deadline time.Time, request []byte) ([]
 		reply = c.reply(ctx, nil, err)
 	case c.past != nil:
 		reply = c.past.reply(call)
-	case c.trial.standIn != nil:
-		if reply = c.trial.standIn(h.ID(), call); reply.Error == "" {
+	case c.evaluation.standIn != nil:
+		if reply = c.evaluation.standIn(h.ID(), call); reply.Error == "" {
 			reply = newReply(reply.OK, nil)
 		}
 	default:
 		reply, paused = c.perform(ctx, deadline, call.Op, act)
 	}
-	if c.trial.recording {
+	if c.evaluation.recording {
 		if c.tapeBytes += len(request) + len(reply.OK) + len(reply.Error); c.tapeBytes <= maxTapeBytes {
 			c.tape.Calls = append(c.tape.Calls, Exchange{call, reply})
 		} else {
@@ -129,11 +129,11 @@ func (c *call) reply(ctx context.Context, value any, err error) abi.Reply {
 		}
 		encoded, err = plainjson.Marshal(value)
 	}
-	secrets := c.trial.engine.masker(ctx)
+	secrets := c.evaluation.engine.masker(ctx)
 	if err != nil {
 		return abi.Reply{Error: secrets.Held(err.Error())}
 	}
-	return newReply(c.hook.disarmJSON(secrets.HeldJSON(encoded)), nil)
+	return newReply(c.hook.escapeJSON(secrets.HeldJSON(encoded)), nil)
 }
 
 func notGranted(what, line string) error {

@@ -37,9 +37,9 @@ func (c *call) authoriseHTTP(ctx context.Context, call abi.Call) (effect, error)
 		PublicOnly: h.PublicOnly, PublicExcept: h.private, MaxBody: maxReplyBytes,
 	}
 	for name, value := range call.Headers {
-		request.Header.Set(h.restore(name), secrets.fill(value, nil))
+		request.Header.Set(h.unescape(name), secrets.fill(value, nil))
 	}
-	if request.Body = h.restore(call.Body); call.SecretsInBody {
+	if request.Body = h.unescape(call.Body); call.SecretsInBody {
 		request.Body = secrets.fill(call.Body, bodyEscaper(request.Header.Get("Content-Type")))
 	}
 	request.HasSecrets = secrets.used

@@ -22,11 +22,11 @@ func (c *call) authoriseModel(prompt string) (effect, error) {
 		return nil, fmt.Errorf("model needs a prompt of at most %d MiB", maxPromptBytes>>20)
 	}
 	return func(ctx context.Context) (any, error) {
-		model := c.trial.engine.options.Model
+		model := c.evaluation.engine.options.Model
 		if model == nil {
 			return nil, errors.New("no model is configured: set AGENT_MODEL or pass --model")
 		}
-		text, err := model.Complete(ctx, c.hook.restore(prompt))
+		text, err := model.Complete(ctx, c.hook.unescape(prompt))
 		if len(text) > maxReplyBytes {
 			return nil, fmt.Errorf("the model's reply is over the limit of %d MiB", maxReplyBytes>>20)
 		}

@@ -19,7 +19,7 @@ func (c *call) authoriseRead(path string) (effect, error) {
 	if len(c.hook.Grant.Read) == 0 {
 		return nil, refusal
 	}
-	dir := c.trial.engine.dir(c.trial.ctx)
+	dir := c.evaluation.engine.dir(c.evaluation.ctx)
 	target := absolute(dir, path)
 	// The name is checked before the disk is, so that a refusal says nothing of what exists.
 	var granted bool

@@ -41,9 +41,9 @@ func (c *call) authoriseRun(name string) (effect, error) {
 	if !granted {
 		return nil, notGranted(fmt.Sprintf("run of %.64q", name), fmt.Sprintf(`run = { %.64q = ["COMMAND", "ARGUMENT"] }`, name))
 	}
-	e := c.trial.engine
+	e := c.evaluation.engine
 	return func(ctx context.Context) (any, error) {
-		argv, err := fillFile(argv, e.dir(ctx), c.trial.event.raw)
+		argv, err := fillFile(argv, e.dir(ctx), c.evaluation.event.raw)
 		if err == nil {
 			var result abi.RunResult
 			if result, err = runCommand(ctx, argv, e.dir(ctx), environ.Without(e.environ(ctx), e.options.HideEnv...)); err == nil {

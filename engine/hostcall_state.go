@@ -17,10 +17,10 @@ func (c *call) authoriseState(call abi.Call) (effect, error) {
 	switch {
 	case !c.hook.Grant.State:
 		return nil, notGranted(string(call.Op), "state = true")
-	case call.Key == "" || len(call.Key) > MaxStateKey || strings.ContainsRune(call.Key, 0):
-		return nil, fmt.Errorf("%s needs a key of 1 to %d bytes, without NUL", call.Op, MaxStateKey)
-	case len(call.Value) > MaxStateValue:
-		return nil, fmt.Errorf("the value is over the limit of %d MiB", MaxStateValue>>20)
+	case call.Key == "" || len(call.Key) > maxStateKey || strings.ContainsRune(call.Key, 0):
+		return nil, fmt.Errorf("%s needs a key of 1 to %d bytes, without NUL", call.Op, maxStateKey)
+	case len(call.Value) > maxStateValue:
+		return nil, fmt.Errorf("the value is over the limit of %d MiB", maxStateValue>>20)
 	case call.TTL < 0 || call.TTL > maxTTL.Seconds():
 		return nil, fmt.Errorf("ttl must be from 0 to %.0f seconds", maxTTL.Seconds())
 	}
@@ -32,7 +32,7 @@ func (c *call) authoriseState(call abi.Call) (effect, error) {
 	if call.Op == abi.OpAdd && value != nil && json.Unmarshal(value, &delta) != nil {
 		return nil, fmt.Errorf("add needs a whole number, not %.32s", value)
 	}
-	state, id, ttl := c.trial.engine.options.State, c.hook.ID(), time.Duration(call.TTL*float64(time.Second))
+	state, id, ttl := c.evaluation.engine.options.State, c.hook.ID(), time.Duration(call.TTL*float64(time.Second))
 	return func(ctx context.Context) (any, error) {
 		switch call.Op {
 		case abi.OpGet:

@@ -19,11 +19,11 @@ type initHost struct {
 	// elapsed is the monotonic clock. It moves only as the guest reads it or sleeps, so that a
 	// replay can initialise the module to the same state.
 	elapsed time.Duration
-	turn
+	guestSlices
 }
 
 func newInitHost(config, self json.RawMessage, seed []byte, scheduler Scheduler) *initHost {
-	return &initHost{config: config, self: self, random: generator{seed: seed}, turn: turn{scheduler: scheduler}}
+	return &initHost{config: config, self: self, random: generator{seed: seed}, guestSlices: guestSlices{scheduler: scheduler}}
 }
 
 func (h *initHost) Call(_ context.Context, _ time.Time, request []byte) ([]byte, time.Duration) {
@@ -53,7 +53,7 @@ func (h *initHost) Random(p []byte) { h.random.read(p) }
 
 func (h *initHost) Sleep(ctx context.Context, d time.Duration) {
 	h.elapsed += d
-	h.turn.Sleep(ctx, d)
+	h.guestSlices.Sleep(ctx, d)
 }
 
 // generator is cryptographically strong randomness that 32 recorded bytes can repeat.

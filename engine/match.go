@@ -106,7 +106,7 @@ func (f *filter) matches(v *event, projectDir string) (matched bool) {
 	if f.pattern == nil && len(f.conditions) == 0 {
 		return !v.route.spec.Tool || f.matchesTool(v.tool)
 	}
-	if err := v.turns.take(func() { matched = f.matchesPatterns(v, projectDir) }); err != nil {
+	if err := v.timeSlices.take(func() { matched = f.matchesPatterns(v, projectDir) }); err != nil {
 		v.unmatched = err
 	}
 	return matched || v.unmatched != nil
@@ -115,7 +115,7 @@ func (f *filter) matches(v *event, projectDir string) (matched bool) {
 func (f *filter) matchesPatterns(v *event, projectDir string) bool {
 	var steps int64
 	affords := func(each int64, length int) bool {
-		if steps += each * int64(length); steps > maxSharedSteps && v.turns.scheduler != nil {
+		if steps += each * int64(length); steps > maxSharedSteps && v.timeSlices.scheduler != nil {
 			v.unmatched = &sandbox.Error{Kind: abi.FailFuel, Message: fmt.Sprintf(
 				"its matcher and when are too much work for a field of %d bytes: shorten them, or test the field in the hook", length)}
 		}

@@ -23,8 +23,8 @@ type Dispatcher interface {
 
 // The limits on one hook's state.
 const (
-	MaxStateKey   = 1 << 10
-	MaxStateValue = 1 << 20
+	maxStateKey   = 1 << 10
+	maxStateValue = 1 << 20
 	// MaxStateBytes bounds the sum of a hook's keys and values.
 	MaxStateBytes = 16 << 20
 )
@@ -55,16 +55,14 @@ type Recorder interface {
 
 // Scheduler shares the CPU between engines. A guest runs only between Acquire and Release, and
 // lets go whenever its meter runs out or it waits in a host call. Parsing a large event and
-// matching patterns take turns too. Time spent in Acquire does not count toward a hook's timeout.
+// matching patterns take time slices too. Time spent in Acquire does not count toward a hook's timeout.
+//
+// A scheduler can also bound the memory that guests keep between time slices, with a method
+// Hold(bytes int64) error, which changes that sum. If it refuses more, the call fails as canceled.
 type Scheduler interface {
 	Acquire(ctx context.Context) error
 	// Release reports the fuel used since Acquire.
 	Release(fuel int64)
 }
 
-// MemoryScheduler is a [Scheduler] that also bounds the memory which guests keep between turns.
-type MemoryScheduler interface {
-	Scheduler
-	// Hold changes that sum by so many bytes. If it refuses more, the call fails as canceled.
-	Hold(bytes int64) error
-}
+type memoryScheduler interface{ Hold(bytes int64) error }

@@ -18,20 +18,20 @@ import (
 // the hook of that name, and any other to the enforcing hooks. The new record's Diverged says
 // if a hook asked for something that the old one does not hold.
 func (e *Engine) Replay(ctx context.Context, past *Record) (*Record, error) {
-	t, err := e.begin(ctx, past.Event, true)
+	ev, err := e.begin(ctx, past.Event, true)
 	if err != nil {
 		return &Record{Outcome: Refusal(err)}, err
 	}
-	defer e.finish(t)
-	t.replay = &replay{record: past, used: make([]bool, len(past.Runs))}
+	defer e.finish(ev)
+	ev.replay = &replay{record: past, used: make([]bool, len(past.Runs))}
 	if results := past.Outcome.Hooks; len(results) == 1 && results[0].Observed {
-		r := t.event.route
-		listeners := e.matching(&t.event, slices.Concat(r.rewriters, r.judges, r.observers))
-		t.observe(slices.DeleteFunc(listeners, func(h *hook) bool { return h.Name != results[0].Name }))
+		r := ev.event.route
+		listeners := e.matching(&ev.event, slices.Concat(r.rewriters, r.judges, r.observers))
+		ev.observe(slices.DeleteFunc(listeners, func(h *hook) bool { return h.Name != results[0].Name }))
 	} else {
-		t.judge()
+		ev.judge()
 	}
-	return t.record(), nil
+	return ev.record(), nil
 }
 
 type replay struct {
@@ -130,7 +130,7 @@ func (c *call) runReplica() (abi.Verdict, error) {
 		spec := h.spec
 		spec.Key += fmt.Sprintf(" %x", seed)
 		spec.Init = func() sandbox.Host { return newInitHost(h.config, h.self, seed, nil) }
-		replica, err := c.trial.engine.options.Runtime.sandbox.Start(c.trial.ctx, spec)
+		replica, err := c.evaluation.engine.options.Runtime.sandbox.Start(c.evaluation.ctx, spec)
 		if err != nil {
 			return abi.Verdict{}, &sandbox.Error{Kind: abi.FailLoad, Message: err.Error()}
 		}

@@ -14,11 +14,11 @@ import (
 )
 
 // rewrite returns the event as a verdict would change it, or nil if it would stay the same.
-func (t *trial) rewrite(h *hook, verdict abi.Verdict) ([]byte, error) {
+func (ev *evaluation) rewrite(h *hook, verdict abi.Verdict) ([]byte, error) {
 	if verdict.UpdatedInput == nil && verdict.UpdatedOutput == nil {
 		return nil, nil
 	}
-	spec, raw := &t.event.route.spec, t.event.raw
+	spec, raw := &ev.event.route.spec, ev.event.raw
 	switch {
 	case verdict.UpdatedInput != nil && spec.Input == "":
 		return nil, badVerdict("updated_input has no meaning on %s", spec.Name)
@@ -32,15 +32,15 @@ func (t *trial) rewrite(h *hook, verdict abi.Verdict) ([]byte, error) {
 		if gjson.GetBytes(raw, spec.Output).String() == *verdict.UpdatedOutput {
 			return nil, nil
 		}
-		raw, err = t.withOutput(*verdict.UpdatedOutput)
+		raw, err = ev.withOutput(*verdict.UpdatedOutput)
 	} else {
 		if sameJSON([]byte(gjson.GetBytes(raw, spec.Input).Raw), verdict.UpdatedInput) {
 			return nil, nil
 		}
-		raw, err = t.withInput(verdict.UpdatedInput)
+		raw, err = ev.withInput(verdict.UpdatedInput)
 	}
 	if err == nil {
-		_, err = t.engine.scan(raw)
+		_, err = ev.engine.scan(raw)
 	}
 	if err != nil {
 		return nil, badVerdict("the rewritten event is not valid: %v", err)
@@ -49,8 +49,8 @@ func (t *trial) rewrite(h *hook, verdict abi.Verdict) ([]byte, error) {
 }
 
 // withOutput replaces the tool's result, and drops the host's own copy of what was masked.
-func (t *trial) withOutput(output string) ([]byte, error) {
-	raw, err := sjson.SetBytes(t.event.raw, t.event.route.spec.Output, output)
+func (ev *evaluation) withOutput(output string) ([]byte, error) {
+	raw, err := sjson.SetBytes(ev.event.raw, ev.event.route.spec.Output, output)
 	for _, key := range []string{"tool_response", "tool_result", "error", "error_message"} {
 		if err == nil {
 			raw, err = sjson.DeleteBytes(raw, "host_event."+key)
@@ -60,8 +60,8 @@ func (t *trial) withOutput(output string) ([]byte, error) {
 }
 
 // withInput replaces the tool's input and works out again what was derived from it.
-func (t *trial) withInput(input json.RawMessage) ([]byte, error) {
-	raw, err := sjson.SetRawBytes(t.event.raw, t.event.route.spec.Input, input)
+func (ev *evaluation) withInput(input json.RawMessage) ([]byte, error) {
+	raw, err := sjson.SetRawBytes(ev.event.raw, ev.event.route.spec.Input, input)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (t *trial) withInput(input json.RawMessage) ([]byte, error) {
 	if raw, err = sjson.DeleteBytes(raw, "host_event.tool_input"); err != nil {
 		return nil, err
 	}
-	if path := t.engine.options.RealPath(gjson.GetBytes(raw, "cwd").Str, string(t.event.tool), input); path != "" {
+	if path := ev.engine.options.RealPath(gjson.GetBytes(raw, "cwd").Str, string(ev.event.tool), input); path != "" {
 		return sjson.SetBytes(raw, "real_path", path)
 	}
 	return sjson.DeleteBytes(raw, "real_path")

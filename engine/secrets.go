@@ -61,21 +61,21 @@ func (e *Engine) secretValues(ctx context.Context) (values []string) {
 }
 
 // The host cannot tell where a guest got a placeholder from. So text from outside has its
-// placeholders disarmed, by a mark that survives any escaping, before a hook with secrets sees
+// placeholders escaped, by a mark that survives any escaping, before a hook with secrets sees
 // it; and the mark is taken off whatever leaves the guest, after the real ones are filled.
-const disarmMark = abi.LiteralMark
+const escapeMark = abi.LiteralMark
 
 // braced matches the start of a placeholder in JSON, however its characters are escaped.
 var braced = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:\{|\\u007[bB]){2}(?:\w|\\u00[3-7][0-9a-fA-F])`)
 })
 
-// disarmJSON marks every "{{" that a name follows. Outside a string, JSON has none.
-func (h *hook) disarmJSON(raw []byte) []byte {
+// escapeJSON marks every "{{" that a name follows. Outside a string, JSON has none.
+func (h *hook) escapeJSON(raw []byte) []byte {
 	if len(h.Grant.Secrets) == 0 {
 		return raw
 	}
-	if mark := []byte(disarmMark); bytes.Contains(raw, mark) {
+	if mark := []byte(escapeMark); bytes.Contains(raw, mark) {
 		raw = bytes.ReplaceAll(raw, mark, slices.Concat(mark[:2], mark, mark[2:])) // so that it comes back
 	}
 	if !bytes.Contains(raw, []byte("{{")) && !bytes.Contains(raw, []byte(`\u007`)) {
@@ -86,22 +86,22 @@ func (h *hook) disarmJSON(raw []byte) []byte {
 		if escape := len(match) - len(`\u0000`); escape >= len("{{") && match[escape] == '\\' {
 			name = escape
 		}
-		return fmt.Appendf(nil, "%s%s%s", match[:name], disarmMark, match[name:])
+		return fmt.Appendf(nil, "%s%s%s", match[:name], escapeMark, match[name:])
 	})
 }
 
-func (h *hook) restore(text string) string {
+func (h *hook) unescape(text string) string {
 	if len(h.Grant.Secrets) == 0 {
 		return text
 	}
-	return strings.ReplaceAll(text, disarmMark, "")
+	return strings.ReplaceAll(text, escapeMark, "")
 }
 
-func (h *hook) restoreJSON(raw []byte) []byte {
+func (h *hook) unescapeJSON(raw []byte) []byte {
 	if len(h.Grant.Secrets) == 0 {
 		return raw
 	}
-	return bytes.ReplaceAll(raw, []byte(disarmMark), nil)
+	return bytes.ReplaceAll(raw, []byte(escapeMark), nil)
 }
 
 // filler puts a hook's secrets into one request, and keeps the first error.
@@ -113,7 +113,7 @@ type filler struct {
 }
 
 func (c *call) newFiller(ctx context.Context) *filler {
-	return &filler{call: c, getenv: environ.Getenv(c.trial.engine.environ(ctx))}
+	return &filler{call: c, getenv: environ.Getenv(c.evaluation.engine.environ(ctx))}
 }
 
 // fill replaces placeholders in text. escape, if not nil, gets the text so far and the secret.
@@ -135,20 +135,20 @@ func (f *filler) fill(text string, escape func(before, secret string) string) st
 		}
 		text = text[at[1]:]
 	}
-	return f.call.hook.restore(out.String() + text)
+	return f.call.hook.unescape(out.String() + text)
 }
 
 func (f *filler) lookup(placeholder string) (value string, isSecret bool) {
-	name, t := strings.Trim(placeholder, "{}"), f.call.trial
+	name, ev := strings.Trim(placeholder, "{}"), f.call.evaluation
 	secret, granted := f.call.hook.Grant.Secrets[name]
 	if !granted {
-		if !strings.Contains(name, disarmMark) && !bytes.Contains(t.event.raw, []byte(placeholder)) {
+		if !strings.Contains(name, escapeMark) && !bytes.Contains(ev.event.raw, []byte(placeholder)) {
 			f.err = notGranted(fmt.Sprintf("the secret %.64s", name), fmt.Sprintf(`secrets = { %.64s = { env = "VARIABLE" } }`, name))
 		}
 		return placeholder, false
 	}
 	f.used = true
-	if t.standIn != nil || t.replay != nil {
+	if ev.standIn != nil || ev.replay != nil {
 		// Nothing is sent, so any value that makes a URL will do.
 		return cmp.Or(secret.value(f.getenv), "https://"+name+".invalid"), true
 	}

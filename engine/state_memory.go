@@ -112,7 +112,7 @@ func (s *memoryState) Add(_ context.Context, hook HookID, key string, delta int6
 	if entry.value == nil {
 		entry.expires = expiry(ttl)
 	}
-	sum, err := AddToState(key, entry.value, delta)
+	sum, err := addToState(key, entry.value, delta)
 	if err != nil {
 		return 0, err
 	}
@@ -120,8 +120,8 @@ func (s *memoryState) Add(_ context.Context, hook HookID, key string, delta int6
 	return sum, h.put(key, entry)
 }
 
-// AddToState is the arithmetic of [State.Add], on the key's value or nil.
-func AddToState(key string, value json.RawMessage, delta int64) (int64, error) {
+// addToState is the arithmetic of [State.Add], on the key's value or nil.
+func addToState(key string, value json.RawMessage, delta int64) (int64, error) {
 	var count int64
 	if value != nil && json.Unmarshal(value, &count) != nil {
 		return 0, fmt.Errorf("the key %.64q does not hold a whole number", key)

@@ -9,9 +9,9 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
-// turn is one guest's dealings with the [Scheduler], in a call or while it initialises. It
+// guestSlices gets one guest its time slices from the [Scheduler], in a call or at initialisation. It
 // implements [sandbox.Scheduled].
-type turn struct {
+type guestSlices struct {
 	scheduler Scheduler
 	instance  sandbox.Sized
 	// fuel is all that the guest has used, and reported the part that the scheduler knows of.
@@ -22,7 +22,7 @@ type turn struct {
 	refused error
 }
 
-func (t *turn) Begin(ctx context.Context, instance sandbox.Sized) (time.Duration, error) {
+func (t *guestSlices) Begin(ctx context.Context, instance sandbox.Sized) (time.Duration, error) {
 	if t.scheduler == nil {
 		return 0, nil
 	}
@@ -33,18 +33,18 @@ func (t *turn) Begin(ctx context.Context, instance sandbox.Sized) (time.Duration
 	return t.resume(ctx)
 }
 
-func (t *turn) End(fuel int64) {
+func (t *guestSlices) End(fuel int64) {
 	t.fuel, t.instance = fuel, nil
 	_ = t.pause()
 }
 
-func (t *turn) Yield(ctx context.Context, fuel int64) (time.Duration, error) {
+func (t *guestSlices) Yield(ctx context.Context, fuel int64) (time.Duration, error) {
 	t.fuel = fuel
 	_ = t.pause()
 	return t.resume(ctx)
 }
 
-func (t *turn) Sleep(ctx context.Context, d time.Duration) {
+func (t *guestSlices) Sleep(ctx context.Context, d time.Duration) {
 	if t.pause() == nil {
 		wait.Sleep(ctx, d)
 	}
@@ -52,12 +52,12 @@ func (t *turn) Sleep(ctx context.Context, d time.Duration) {
 }
 
 // pause gives up the processor, and accounts for the memory that the guest keeps meanwhile.
-func (t *turn) pause() error {
+func (t *guestSlices) pause() error {
 	if t.scheduled {
 		t.scheduler.Release(t.fuel - t.reported)
 		t.reported, t.scheduled = t.fuel, false
 	}
-	if memory, ok := t.scheduler.(MemoryScheduler); ok {
+	if memory, ok := t.scheduler.(memoryScheduler); ok {
 		var size int64
 		if t.instance != nil {
 			size = t.instance.Footprint()
@@ -73,8 +73,8 @@ func (t *turn) pause() error {
 	return t.refused
 }
 
-// resume waits for a turn also after a refusal, since cleaning up after the guest is work too.
-func (t *turn) resume(ctx context.Context) (waited time.Duration, err error) {
+// resume waits for a time slice also after a refusal, since cleaning up after the guest is work too.
+func (t *guestSlices) resume(ctx context.Context) (waited time.Duration, err error) {
 	if t.scheduler == nil {
 		return 0, nil
 	}
@@ -84,14 +84,14 @@ func (t *turn) resume(ctx context.Context) (waited time.Duration, err error) {
 	return time.Since(start), t.refused
 }
 
-// hostTurns runs the engine's own work on an event in the [Scheduler]'s turns, where the sender
+// engineSlices runs the engine's own work on an event in time slices, where the sender
 // decides how much work that is. The zero value runs it at once.
-type hostTurns struct {
+type engineSlices struct {
 	ctx       context.Context
 	scheduler Scheduler
 }
 
-func (t hostTurns) take(work func()) error {
+func (t engineSlices) take(work func()) error {
 	if t.scheduler != nil {
 		if err := t.scheduler.Acquire(t.ctx); err != nil {
 			return canceled(err)

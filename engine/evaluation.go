@@ -13,8 +13,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 )
 
-// trial is one event on its way through the hooks.
-type trial struct {
+// evaluation is one event on its way through the hooks.
+type evaluation struct {
 	ctx     context.Context
 	engine  *Engine
 	started time.Time
@@ -36,28 +36,28 @@ type trial struct {
 
 	// call is reused by one hook after another.
 	call call
-	// buffer holds the stamped event, and is reused by one trial after another.
+	// buffer holds the stamped event, and is reused by one evaluation after another.
 	buffer []byte
 }
 
 // Without reuse, a large event's copy and its collection cost more than a small guest's call.
-var idleTrials = sync.Pool{New: func() any { return new(trial) }}
+var idleEvaluations = sync.Pool{New: func() any { return new(evaluation) }}
 
-// newTrial starts a trial, which the caller ends. Nothing may keep its event beyond that.
-func (e *Engine) newTrial(ctx context.Context, v event, recording bool) *trial {
-	t := idleTrials.Get().(*trial)
-	t.ctx, t.engine, t.started, t.event, t.recording = ctx, e, time.Now(), v, recording
-	t.buffer = t.event.stamp(t.started, t.buffer)
-	t.original = t.event.raw
-	t.outcome.Decision, t.outcome.Hooks = abi.Pass, []abi.HookResult{}
-	return t
+// newEvaluation starts an evaluation, which the caller ends. Nothing may keep its event beyond that.
+func (e *Engine) newEvaluation(ctx context.Context, v event, recording bool) *evaluation {
+	ev := idleEvaluations.Get().(*evaluation)
+	ev.ctx, ev.engine, ev.started, ev.event, ev.recording = ctx, e, time.Now(), v, recording
+	ev.buffer = ev.event.stamp(ev.started, ev.buffer)
+	ev.original = ev.event.raw
+	ev.outcome.Decision, ev.outcome.Hooks = abi.Pass, []abi.HookResult{}
+	return ev
 }
 
-func (t *trial) end() {
+func (ev *evaluation) end() {
 	const keptBuffer = 1 << 20
-	if cap(t.buffer) <= keptBuffer {
-		*t = trial{buffer: t.buffer}
-		idleTrials.Put(t)
+	if cap(ev.buffer) <= keptBuffer {
+		*ev = evaluation{buffer: ev.buffer}
+		idleEvaluations.Put(ev)
 	}
 }
 
@@ -70,33 +70,33 @@ type answer struct {
 	rewritten []byte
 }
 
-func (t *trial) judge() {
-	r := t.event.route
-	t.runRewriters(r.rewriters)
+func (ev *evaluation) judge() {
+	r := ev.event.route
+	ev.runRewriters(r.rewriters)
 	for _, h := range r.judges {
-		if t.matches(h) {
-			t.combine(t.ask(h, false))
+		if ev.matches(h) {
+			ev.combine(ev.ask(h, false))
 		}
 	}
-	if t.outcome.Decision == abi.Block {
-		t.outcome.UpdatedInput, t.outcome.UpdatedOutput = nil, nil
-	} else if t.outcome.Failed {
-		t.outcome.Decision, t.outcome.Reason = abi.Pass, t.failures
+	if ev.outcome.Decision == abi.Block {
+		ev.outcome.UpdatedInput, ev.outcome.UpdatedOutput = nil, nil
+	} else if ev.outcome.Failed {
+		ev.outcome.Decision, ev.outcome.Reason = abi.Pass, ev.failures
 	}
 }
 
 // runRewriters settles the input. A rewriter that ran before the last change runs once more,
 // so that every hook has judged what will really run.
-func (t *trial) runRewriters(rewriters []*hook) {
+func (ev *evaluation) runRewriters(rewriters []*hook) {
 	answers := make([]answer, len(rewriters))
 	lastChange := 0
 	for i, h := range rewriters {
-		if !t.matches(h) {
+		if !ev.matches(h) {
 			continue
 		}
-		if answers[i] = t.ask(h, false); answers[i].rewritten != nil {
-			t.event.raw, lastChange = answers[i].rewritten, i
-			t.outcome.UpdatedInput, t.outcome.UpdatedOutput = answers[i].UpdatedInput, answers[i].UpdatedOutput
+		if answers[i] = ev.ask(h, false); answers[i].rewritten != nil {
+			ev.event.raw, lastChange = answers[i].rewritten, i
+			ev.outcome.UpdatedInput, ev.outcome.UpdatedOutput = answers[i].UpdatedInput, answers[i].UpdatedOutput
 		}
 	}
 	for i, h := range rewriters {
@@ -104,33 +104,35 @@ func (t *trial) runRewriters(rewriters []*hook) {
 		if i < lastChange && answers[i].Decision != abi.Block {
 			earlier := answers[i]
 			answers[i] = answer{}
-			if t.matches(h) {
-				answers[i] = t.askAgain(h, rewriters[lastChange])
+			if ev.matches(h) {
+				answers[i] = ev.askAgain(h, rewriters[lastChange])
 			}
 			if earlier.Decision == abi.Ask && earlier.Decision.Stricter(answers[i].Decision) {
 				answers[i].Decision, answers[i].Reason = earlier.Decision, earlier.Reason
 			}
 			answers[i].Context = cmp.Or(answers[i].Context, earlier.Context)
 		}
-		t.combine(answers[i])
+		ev.combine(answers[i])
 	}
 }
 
-func (t *trial) askAgain(h, lastRewriter *hook) answer {
-	again := t.ask(h, false)
+func (ev *evaluation) askAgain(h, lastRewriter *hook) answer {
+	again := ev.ask(h, false)
 	if again.rewritten != nil && again.Decision != abi.Block {
 		again.Decision = abi.Block
 		again.Reason = fmt.Sprintf("hooks %q and %q keep rewriting each other's result: make one of them accept the other's", h.Name, lastRewriter.Name)
-		result := &t.outcome.Hooks[len(t.outcome.Hooks)-1]
+		result := &ev.outcome.Hooks[len(ev.outcome.Hooks)-1]
 		result.Decision, result.Reason = again.Decision, again.Reason
 	}
 	return again
 }
 
-func (t *trial) matches(h *hook) bool { return h.filter.matches(&t.event, t.engine.options.Dir) }
+func (ev *evaluation) matches(h *hook) bool {
+	return h.filter.matches(&ev.event, ev.engine.options.Dir)
+}
 
-func (t *trial) combine(a answer) {
-	o := &t.outcome
+func (ev *evaluation) combine(a answer) {
+	o := &ev.outcome
 	o.Context = joinLines(o.Context, a.Context)
 	switch {
 	case a.Decision.Stricter(o.Decision):
@@ -139,7 +141,7 @@ func (t *trial) combine(a answer) {
 		o.Reason = joinLines(o.Reason, a.Reason)
 	}
 	if a.failed {
-		o.Failed, t.failures = true, joinLines(t.failures, a.Reason)
+		o.Failed, ev.failures = true, joinLines(ev.failures, a.Reason)
 	}
 }
 
@@ -151,62 +153,62 @@ func joinLines(a, b string) string {
 }
 
 // runAll runs the enforcing hooks, and then the observers.
-func (t *trial) runAll() {
-	t.judge()
-	t.observe(t.engine.matching(&t.event, t.event.route.observers))
+func (ev *evaluation) runAll() {
+	ev.judge()
+	ev.observe(ev.engine.matching(&ev.event, ev.event.route.observers))
 }
 
 // observe runs observers on the spot.
-func (t *trial) observe(observers []*hook) {
+func (ev *evaluation) observe(observers []*hook) {
 	if len(observers) > 0 {
-		t.event.raw = t.observedEvent()
+		ev.event.raw = ev.observedEvent()
 	}
 	for _, h := range observers {
-		t.ask(h, true)
+		ev.ask(h, true)
 	}
 }
 
 // observedEvent masks a blocked event, whose secret may be the very reason for the block.
-func (t *trial) observedEvent() []byte {
-	if t.outcome.Decision != abi.Block {
-		return t.event.raw
+func (ev *evaluation) observedEvent() []byte {
+	if ev.outcome.Decision != abi.Block {
+		return ev.event.raw
 	}
-	return t.engine.masker(t.ctx).JSON(t.event.raw)
+	return ev.engine.masker(ev.ctx).JSON(ev.event.raw)
 }
 
 // ask runs one hook, and lists its result.
-func (t *trial) ask(h *hook, observing bool) answer {
-	c := t.newCall(h)
+func (ev *evaluation) ask(h *hook, observing bool) answer {
+	c := ev.newCall(h)
 	var verdict abi.Verdict
-	err := t.event.unmatched
+	err := ev.event.unmatched
 	if err == nil || observing {
 		verdict, err = c.run()
 	}
 	result := abi.HookResult{Name: h.Name, Observed: observing, Fuel: c.fuel, Micros: time.Since(c.started).Microseconds()}
 	var a answer
 	if err == nil {
-		a, err = t.admit(h, verdict)
+		a, err = ev.admit(h, verdict)
 	}
 	if err != nil {
 		result.Failure = failureKind(err)
-		a = t.failure(h, result.Failure, err)
-		t.outage = c.outage || errors.Is(err, ErrOutage) || result.Failure == abi.FailLoad || result.Failure == abi.FailCanceled
+		a = ev.failure(h, result.Failure, err)
+		ev.outage = c.outage || errors.Is(err, ErrOutage) || result.Failure == abi.FailLoad || result.Failure == abi.FailCanceled
 	}
 	result.Decision, result.Reason = a.Decision, a.Reason
-	t.outcome.Hooks = append(t.outcome.Hooks, result)
-	if t.recording {
+	ev.outcome.Hooks = append(ev.outcome.Hooks, result)
+	if ev.recording {
 		c.tape.Verdict = verdict
-		t.runs, t.clipped = append(t.runs, c.tape), t.clipped || c.clipped
+		ev.runs, ev.clipped = append(ev.runs, c.tape), ev.clipped || c.clipped
 	}
 	return a
 }
 
 // admit applies the hook's grants and the event's powers to a verdict.
-func (t *trial) admit(h *hook, verdict abi.Verdict) (answer, error) {
-	spec := &t.event.route.spec
+func (ev *evaluation) admit(h *hook, verdict abi.Verdict) (answer, error) {
+	spec := &ev.event.route.spec
 	a := answer{Verdict: verdict}
 	var err error
-	if a.rewritten, err = t.rewrite(h, verdict); err != nil {
+	if a.rewritten, err = ev.rewrite(h, verdict); err != nil {
 		return a, err
 	}
 	a.Decision = cmp.Or(a.Decision, abi.Pass)
@@ -233,13 +235,13 @@ func label(h *hook, words string) string {
 	return fmt.Sprintf("The project's hook %q says: %q", h.Name, words)
 }
 
-func (t *trial) failure(h *hook, kind abi.Failure, err error) answer {
+func (ev *evaluation) failure(h *hook, kind abi.Failure, err error) answer {
 	detail := err.Error()
 	if h.Labelled && kind != abi.FailLoad {
 		detail = fmt.Sprintf("%q", detail) // a panic's message is the hook's own words too
 	}
 	a := answer{Verdict: abi.Verdict{Decision: abi.Pass, Reason: fmt.Sprintf("hook %q failed (%s): %s", h.Name, kind, detail)}}
-	effect := t.event.route.spec.OnFailure
+	effect := ev.event.route.spec.OnFailure
 	// A call that was cut short was not judged, whatever the hook's own failures may mean.
 	if h.OnFailure == abi.Pass && kind != abi.FailCanceled {
 		return a
@@ -250,17 +252,17 @@ func (t *trial) failure(h *hook, kind abi.Failure, err error) answer {
 	return a
 }
 
-func (t *trial) record() *Record {
-	v := &t.event
+func (ev *evaluation) record() *Record {
+	v := &ev.event
 	record := &Record{
-		Time: t.started, Tenant: t.engine.options.Tenant,
+		Time: ev.started, Tenant: ev.engine.options.Tenant,
 		EventID: string(v.id), EventName: v.route.spec.Name, SessionID: string(v.session), ToolName: string(v.tool),
-		Event: bytes.Clone(t.original), Outcome: t.outcome, Runs: t.runs, Clipped: t.clipped,
-		secrets: t.engine.secretValues(t.ctx),
+		Event: bytes.Clone(ev.original), Outcome: ev.outcome, Runs: ev.runs, Clipped: ev.clipped,
+		secrets: ev.engine.secretValues(ev.ctx),
 	}
-	record.Outcome.Hooks = slices.Clone(t.outcome.Hooks)
-	if t.replay != nil {
-		record.Diverged = t.replay.diverged
+	record.Outcome.Hooks = slices.Clone(ev.outcome.Hooks)
+	if ev.replay != nil {
+		record.Diverged = ev.replay.diverged
 	}
 	return record
 }
