@@ -258,7 +258,7 @@ func (ev *evaluation) record() *Record {
 		Time: ev.started, Tenant: ev.engine.options.Tenant,
 		EventID: string(v.id), EventName: v.route.spec.Name, SessionID: string(v.session), ToolName: string(v.tool),
 		Event: bytes.Clone(ev.original), Outcome: ev.outcome, Runs: ev.runs, Clipped: ev.clipped,
-		secrets: ev.engine.secretValues(ev.ctx),
+		secrets: ev.engine.Secrets(ev.ctx),
 	}
 	record.Outcome.Hooks = slices.Clone(ev.outcome.Hooks)
 	if ev.replay != nil {

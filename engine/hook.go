@@ -101,10 +101,14 @@ type Grant struct {
 	Rewrite bool              `json:"rewrite,omitempty" toml:"rewrite,omitempty"`
 }
 
-// Secret is a value that the host puts into a hook's requests and never shows to the hook.
+// Secret is a value that the host puts into a hook's requests and never shows to the hook. It has
+// one source. Space around a variable's or a file's text is dropped.
 type Secret struct {
 	// Env names the environment variable that holds it.
 	Env string `json:"env,omitempty" toml:"env,omitempty"`
-	// Value is the secret itself, for hosts that keep their own.
+	// File is the path of a file that holds it, which is read at each use. A relative path starts
+	// at [Options.Dir].
+	File string `json:"file,omitempty" toml:"file,omitempty"`
+	// Value is the secret itself, for programs that keep their own.
 	Value string `json:"-" toml:"-"`
 }

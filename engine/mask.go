@@ -11,7 +11,7 @@ import (
 )
 
 // masker knows the secrets of all hooks, so that none learns another's.
-func (e *Engine) masker(ctx context.Context) mask.Masker { return mask.New(e.secretValues(ctx)...) }
+func (e *Engine) masker(ctx context.Context) mask.Masker { return mask.New(e.Secrets(ctx)...) }
 
 func maskVerdict(m mask.Masker, v *abi.Verdict) {
 	v.Reason, v.Context, v.UpdatedInput = m.Text(v.Reason), m.Text(v.Context), m.JSON(v.UpdatedInput)

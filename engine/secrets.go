@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 )
 
 var placeholderPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[A-Za-z_]\w*\}\}`) })
@@ -34,27 +36,60 @@ func checkSecret(name string, secret Secret) error {
 	if names := placeholders("{{" + name + "}}"); len(names) != 1 || names[0] != name {
 		return errors.New("a secret's name is letters, digits and underscores")
 	}
-	if secret == (Secret{}) {
-		return errors.New(`it has no source: write { env = "VARIABLE" }`)
+	switch sources := slices.DeleteFunc([]string{secret.Env, secret.File, secret.Value}, isEmpty); len(sources) {
+	case 0:
+		return errors.New(`it has no source: write { env = "VARIABLE" } or { file = "PATH" }`)
+	case 1:
+		return nil
 	}
-	return nil
+	return errors.New("it has two sources: keep either env or file")
 }
 
-func (s Secret) value(getenv func(string) string) string {
-	if s.Env == "" {
-		return s.Value
+func isEmpty(text string) bool { return text == "" }
+
+const maxSecretFileBytes = 64 << 10
+
+// Read returns the secret's value for a caller with that environment, in the project at dir. The
+// error says why it has none.
+func (s Secret) Read(getenv func(string) string, dir string) (string, error) {
+	switch {
+	case s.Env != "":
+		if value := strings.TrimSpace(getenv(s.Env)); value != "" {
+			return value, nil
+		}
+		return "", fmt.Errorf("set the environment variable %s", s.Env)
+	case s.File != "":
+		return readSecretFile(absolute(dir, s.File))
 	}
-	return strings.TrimSpace(getenv(s.Env))
+	return s.Value, nil
 }
 
-func (e *Engine) secretValues(ctx context.Context) (values []string) {
+func readSecretFile(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file", path) // a FIFO would hang the open
+	}
+	text, err := textfile.Read(path, maxSecretFileBytes)
+	if err != nil {
+		return "", err
+	}
+	if value := bytes.TrimSpace(text); len(value) > 0 {
+		return string(value), nil
+	}
+	return "", fmt.Errorf("%s is empty", path)
+}
+
+// Secrets returns the values that the hooks' secrets have now for a call under ctx: for a caller
+// who must keep them out of what it shows or sends.
+func (e *Engine) Secrets(ctx context.Context) (values []string) {
 	if !e.hasSecrets {
 		return nil
 	}
-	getenv := environ.Getenv(e.environ(ctx))
+	getenv, dir := environ.Getenv(e.environ(ctx)), e.dir(ctx)
 	for _, h := range e.hooks {
 		for _, secret := range h.Grant.Secrets {
-			values = append(values, secret.value(getenv))
+			if value, err := secret.Read(getenv, dir); err == nil {
+				values = append(values, value)
+			}
 		}
 	}
 	return values
@@ -148,12 +183,13 @@ func (f *filler) lookup(placeholder string) (value string, isSecret bool) {
 		return placeholder, false
 	}
 	f.used = true
+	value, err := secret.Read(f.getenv, ev.engine.dir(ev.ctx))
 	if ev.standIn != nil || ev.replay != nil {
 		// Nothing is sent, so any value that makes a URL will do.
-		return cmp.Or(secret.value(f.getenv), "https://"+name+".invalid"), true
+		return cmp.Or(value, "https://"+name+".invalid"), true
 	}
-	if value = secret.value(f.getenv); value == "" {
-		f.unset, f.err = true, fmt.Errorf("the secret %s has no value: set the environment variable %s", name, secret.Env)
+	if err != nil {
+		f.unset, f.err = true, fmt.Errorf("the secret %s has no value: %w", name, err)
 	}
 	return value, true
 }
