@@ -1,0 +1,54 @@
+// Package hostsettings knows where other agents keep their settings, and reads them.
+//
+// Only this file is compiled into the standard hooks' module, so it imports nothing.
+package hostsettings
+
+// Host says where one agent keeps its settings.
+type Host struct {
+	// Folder is in the home folder and in a project.
+	Folder string
+	// FolderVariable moves the user's Folder, and HomeVariable the home folder above it.
+	FolderVariable, HomeVariable string
+	// File holds the hooks, and LocalFile those that a project does not share. Both are in Folder.
+	File, LocalFile string
+	// Guarded names all in Folder that decides which hooks and permissions apply, in lower case.
+	Guarded []string
+	// Managed is the administrator's folder.
+	Managed SystemPaths
+}
+
+// SystemPaths has one path for each operating system, with forward slashes, or none.
+type SystemPaths struct{ Linux, Darwin, Windows string }
+
+// The hosts.
+var (
+	ClaudeCode = &Host{
+		Folder: ".claude", FolderVariable: "CLAUDE_CONFIG_DIR",
+		File: "settings.json", LocalFile: "settings.local.json",
+		Guarded: []string{"settings.json", "settings.local.json", "hooks", "plugins"},
+		Managed: SystemPaths{
+			"/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode",
+		},
+	}
+	Codex = &Host{
+		Folder: ".codex", FolderVariable: "CODEX_HOME", File: "hooks.json",
+		Guarded: []string{"config.toml", "hooks.json", "hooks", "rules", ".env"},
+		Managed: SystemPaths{"/etc/codex", "/etc/codex", "C:/ProgramData/OpenAI/Codex"},
+	}
+	Gemini = &Host{
+		Folder: ".gemini", HomeVariable: "GEMINI_CLI_HOME", File: "settings.json",
+		Guarded: []string{"settings.json", "trustedfolders.json", "hooks", "extensions", ".env"},
+		Managed: SystemPaths{"/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli"},
+	}
+	Letta = &Host{
+		Folder: ".letta", File: "settings.json", LocalFile: "settings.local.json",
+		Guarded: []string{"settings.json", "settings.local.json", "hooks"},
+	}
+	cursor = &Host{Folder: ".cursor", File: "hooks.json", Guarded: []string{"hooks.json", "hooks"}}
+)
+
+// All lists the hosts whose settings are known, which includes some that the bridge does not serve.
+var All = []*Host{ClaudeCode, Codex, Gemini, Letta, cursor}
+
+// LooseFiles are the names of settings files that lie outside any host's Folder.
+var LooseFiles = []string{".claude.json", ".mcp.json"}
