@@ -1,13 +1,15 @@
 package store
 
 import (
-	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
@@ -44,29 +46,17 @@ func marshalShortened(r *engine.Record, longest int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var out []byte
-	for {
-		start := bytes.IndexByte(data, '"')
-		if start < 0 {
-			return append(out, data...), nil
-		}
-		end, cut := start+1, 0
-		for ; data[end] != '"'; end++ {
-			// A cut falls between characters, and never inside an escape.
-			if end-start <= longest && data[end]&0xc0 != 0x80 {
-				cut = end
-			}
-			if data[end] == '\\' {
-				if end++; data[end] == 'u' {
-					end += 4
-				}
-			}
-		}
-		if end-start > longest {
-			out = fmt.Appendf(out, `%s %s"`, data[:cut], clip.Note(end-cut))
-		} else {
-			out = append(out, data[:end+1]...)
-		}
-		data = data[end+1:]
+	return jsonscan.ReplaceStrings(data, func(quoted []byte) []byte { return shorten(quoted, longest) }), nil
+}
+
+// shorten cuts a JSON string to about longest bytes as it is written, between two characters.
+func shorten(quoted []byte, longest int) []byte {
+	if len(quoted)-1 <= longest {
+		return quoted
 	}
+	cut := longest
+	for !utf8.RuneStart(quoted[cut]) || !json.Valid(append(quoted[:cut:cut], '"')) {
+		cut-- // it fell inside a character or an escape
+	}
+	return fmt.Appendf(nil, `%s %s"`, quoted[:cut], clip.Note(len(quoted)-1-cut))
 }

@@ -29,12 +29,22 @@ func Object(data []byte, folded string, members []Member) ([]Member, error) {
 // SmallObject is [Object] for data that may hold only so many values, at all depths together.
 func SmallObject(data []byte, folded string, members []Member, maxValues int) ([]Member, error) {
 	s := scanner{data: data, folded: folded, maxValues: maxValues}
+	return s.document(members)
+}
+
+// Members is [Object] for data whose inner objects may repeat their keys.
+func Members(data []byte) ([]Member, error) {
+	s := scanner{data: data, maxValues: len(data), innerRepeats: true}
+	return s.document(nil)
+}
+
+func (s *scanner) document(members []Member) ([]Member, error) {
 	at := s.space(0)
 	if s.byteAt(at) != '{' {
 		return nil, fmt.Errorf("expected a JSON object, found %s", s.found(at))
 	}
 	at, members = s.object(at, 1, true, members)
-	if at >= 0 && s.space(at) < len(data) {
+	if at >= 0 && s.space(at) < len(s.data) {
 		s.unexpected(s.space(at), "the end")
 	}
 	return members, s.err
@@ -60,6 +70,7 @@ type scanner struct {
 	err    error
 
 	values, maxValues int
+	innerRepeats      bool
 }
 
 // object reads short plain strings and tight punctuation in line, since an event is mostly those
@@ -71,7 +82,8 @@ func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Mem
 		return at + 1, members
 	}
 	for {
-		if s.values++; s.values > s.maxValues {
+		s.values++
+		if s.values > s.maxValues {
 			return s.tooMany(at), nil
 		}
 		if at = s.seek(at, '"'); s.byteAt(at) != '"' {
@@ -79,14 +91,15 @@ func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Mem
 		}
 		end := plainRun(data, at+1)
 		key, unusual := data[at+1:end], s.byteAt(end) != '"'
-		if end++; unusual {
+		end++
+		if unusual {
 			if end = s.text(end - 1); end < 0 {
 				return end, nil
 			}
 			key, _ = Text(data[at:end])
 		}
 		if unusual || !keys.addIfPlainlyNew(key) {
-			if earlier, repeated := keys.add(key, fold); repeated {
+			if earlier, repeated := keys.add(key, fold); repeated && (depth == 1 || !s.innerRepeats) {
 				return s.repeated(at, earlier, key), nil
 			}
 		}
@@ -131,7 +144,8 @@ func (s *scanner) array(at, depth int) int {
 		return at + 1
 	}
 	for {
-		if s.values++; s.values > s.maxValues {
+		s.values++
+		if s.values > s.maxValues {
 			return s.tooMany(at)
 		}
 		if at = s.value(at, depth, false); at < 0 {
@@ -183,7 +197,8 @@ func (s *scanner) scalar(at int) int {
 		end = s.digits(end+1, "a digit")
 	}
 	if end >= 0 && s.byteAt(end)|0x20 == 'e' {
-		if end++; s.byteAt(end) == '+' || s.byteAt(end) == '-' {
+		end++
+		if s.byteAt(end) == '+' || s.byteAt(end) == '-' {
 			end++
 		}
 		end = s.digits(end, "a digit")
@@ -213,7 +228,8 @@ const (
 func plainRun(data []byte, at int) int {
 	for end := min(len(data), at+shortRun); at+8 <= end; at += 8 {
 		word := binary.LittleEndian.Uint64(data[at : at+8])
-		special := (((word ^ (lowBits * '"')) - lowBits) | ((word ^ (lowBits * '\\')) - lowBits) | (word - lowBits*' ') | word) & highBits
+		quotes, backslashes := (word^(lowBits*'"'))-lowBits, (word^(lowBits*'\\'))-lowBits
+		special := (quotes | backslashes | (word - lowBits*' ') | word) & highBits
 		if special != 0 {
 			return at + bits.TrailingZeros64(special)>>3
 		}

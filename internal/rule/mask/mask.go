@@ -2,7 +2,6 @@
 package mask
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
 	"net/url"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
@@ -61,26 +61,13 @@ func (m Masker) HeldJSON(raw []byte) []byte {
 	if m.held == nil {
 		return raw
 	}
-	out := make([]byte, 0, len(raw))
-	for {
-		start := bytes.IndexByte(raw, '"')
-		if start < 0 {
-			return append(out, raw...)
-		}
-		end := start + 1
-		for ; end < len(raw)-1 && raw[end] != '"'; end++ {
-			if raw[end] == '\\' {
-				end++
-			}
-		}
-		end = min(end+1, len(raw))
-		quoted := raw[start:end]
+	return jsonscan.ReplaceStrings(raw, func(quoted []byte) []byte {
 		text := gjson.ParseBytes(quoted).Str
 		if masked := m.Held(text); masked != text {
-			quoted, _ = plainjson.Marshal(masked)
+			quoted, _ = plainjson.Marshal(masked) // a string always encodes
 		}
-		out, raw = append(append(out, raw[:start]...), quoted...), raw[end:]
-	}
+		return quoted
+	})
 }
 
 // Text takes out held and recognised secrets.
