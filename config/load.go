@@ -19,6 +19,8 @@ import (
 type Options struct {
 	// File replaces every other file, and is trusted. The default is AGENT_CONFIG.
 	File string
+	// UserFile is the user's own file. The default is that of [UserFile].
+	UserFile string
 	// Dir is where the session started. The default is the working directory.
 	Dir string
 	// Getenv reads the user's environment. The default is [os.Getenv].
@@ -86,7 +88,9 @@ func inRealDir(path string) string {
 	return filepath.Join(realDir(filepath.Dir(path)), filepath.Base(path))
 }
 
-// locate returns the one name of a file that the user has named.
+// Locate returns the absolute name under which a file that the user has named is loaded.
+func Locate(options Options, path string) string { return newLoader(options).locate(path) }
+
 func (l *loader) locate(path string) string { return inRealDir(resolve(l.Dir, path, l.Getenv)) }
 
 func (l *loader) load() *Config {
@@ -96,7 +100,9 @@ func (l *loader) load() *Config {
 		return l.config
 	}
 	userFile, err := UserFile(l.Getenv)
-	if err != nil {
+	if l.UserFile != "" {
+		userFile = l.UserFile
+	} else if err != nil {
 		l.refuseAll(l.addFile(FileName, UserScope), &Problem{File: FileName, Err: fmt.Errorf("%w, or name a file with --config", err)})
 		return l.config
 	}

@@ -91,10 +91,11 @@ func Open(ctx context.Context, options Options) (_ *App, err error) {
 	if options.Warn == nil {
 		options.Warn = func(string) {}
 	}
-	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
+	getenv := environ.Getenv(options.Environ)
+	if options.Policy, err = options.Resolve(getenv); err != nil {
 		return nil, err
 	}
-	a := &App{options: options, getenv: environ.Getenv(options.Environ), ownsRuntime: options.Runtime == nil}
+	a := &App{options: options, getenv: getenv, ownsRuntime: options.Runtime == nil}
 	if err := a.assemble(); err != nil {
 		return nil, err
 	}
@@ -136,8 +137,8 @@ func (a *App) assemble() error {
 	} else {
 		a.base.State, a.base.Outbox, a.base.Recorder = a.store.State(), a.store.Outbox(), a.store
 	}
-	if address := cmp.Or(o.Server, a.getenv("AGENT_SERVER")); address != "" {
-		if a.server, err = remote.New(address, a.getenv(remote.TokenVariable)); err != nil {
+	if o.Server != "" {
+		if a.server, err = remote.New(o.Server, a.getenv(remote.TokenVariable)); err != nil {
 			return err
 		}
 	}
@@ -190,7 +191,7 @@ func (a *App) Problems() []error { return a.latest().problems }
 // Store returns the user's database. It is nil only for an ephemeral App without a home.
 func (a *App) Store() *store.Store { return a.store }
 
-// Options returns what the App was opened with, and its defaults.
+// Options returns what the App was opened with, and its defaults. The Policy is resolved.
 func (a *App) Options() Options { return a.options }
 
 // HostSecrets names the variables that hold this program's own credentials.

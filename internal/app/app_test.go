@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -249,5 +250,24 @@ func TestOnlyAnOutcomeFromTheServerCounts(t *testing.T) {
 		assert.Contains(t, outcome.Reason, want)
 		assert.Contains(t, a.SecretEnv(), "AGENT_TOKEN")
 		server.Close()
+	}
+}
+
+func TestAStoredPolicyMeansTheSameInAnotherEnvironment(t *testing.T) {
+	s := newScene(t)
+	s.Write("agent.toml", onBash(blocks("the project's")))
+	s.Write("named.toml", onBash(blocks("the named")))
+	plain := s.Env
+	withVariables := slices.Concat(plain, []string{"AGENT_CONFIG=named.toml"})
+	for want, envs := range map[string][2][]string{
+		"the named":     {withVariables, plain},
+		"the project's": {plain, append(withVariables, "AGENT_SERVER=not a URL")},
+	} {
+		s.Env = envs[0]
+		stored := s.open(Options{Ephemeral: true}).Options().Policy
+		s.Env = envs[1]
+		again := s.open(Options{Policy: stored, Ephemeral: true})
+		assert.Contains(t, ask(t, again, bashEvent).Reason, want)
+		assert.Equal(t, stored, again.Options().Policy)
 	}
 }

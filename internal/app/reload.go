@@ -37,11 +37,10 @@ type shared struct {
 }
 
 func (a *App) loadConfig() *config.Config {
-	o := &a.options
-	loaded, _ := config.Load(config.Options{
-		File: o.ConfigFile, Dir: o.Dir, Getenv: a.getenv, TrustProject: o.TrustProject, Inspect: a.base.Runtime.Inspect,
-		Letta: o.Letta(),
-	})
+	options := a.options.configOptions(a.getenv)
+	options.Inspect = a.base.Runtime.Inspect
+	options.Letta = a.options.Letta()
+	loaded, _ := config.Load(options)
 	return loaded
 }
 
