@@ -141,14 +141,6 @@ func (c *tenantCommand) add() *cobra.Command {
 	return cmd
 }
 
-// settle returns once no replica can be acting on what held before.
-func settle(err error) error {
-	if err == nil {
-		time.Sleep(server.MaxStale)
-	}
-	return err
-}
-
 func (c *tenantCommand) set() *cobra.Command {
 	var changes func() ([]byte, error)
 	cmd := c.command("set NAME", "Change the ceilings that the flags name", "  agent tenant set acme --model --fuel-per-second 1000000000", cobra.ExactArgs(1),
@@ -159,7 +151,7 @@ func (c *tenantCommand) set() *cobra.Command {
 			} else if string(set) == "{}" {
 				return usageError(errors.New("name a ceiling to change (see agent tenant set --help)"))
 			}
-			return settle(d.SetCeiling(cmd.Context(), name, set))
+			return d.SetCeiling(cmd.Context(), name, set)
 		})
 	changes = ceilingFlags(cmd.Flags())
 	return cmd
@@ -168,7 +160,7 @@ func (c *tenantCommand) set() *cobra.Command {
 func (c *tenantCommand) remove() *cobra.Command {
 	return c.command("remove NAME", "Remove a tenant, and erase its data", "  agent tenant remove acme", cobra.ExactArgs(1),
 		func(cmd *cobra.Command, d server.Directory, name string) error {
-			return settle(d.Remove(cmd.Context(), name))
+			return d.Remove(cmd.Context(), name)
 		})
 }
 
@@ -243,7 +235,7 @@ func (c *tenantCommand) token() *cobra.Command {
 		func(cmd *cobra.Command, d server.Directory, name string) error {
 			switch {
 			case cmd.Flags().Changed("revoke"):
-				return settle(d.Revoke(cmd.Context(), name, revoke))
+				return d.Revoke(cmd.Context(), name, revoke)
 			case list:
 				tokens, err := d.Tokens(cmd.Context(), name)
 				if err != nil {

@@ -17,7 +17,7 @@ func (s *Server) listTenants(r *request) error {
 func (s *Server) getTenant(r *request) error { return s.replyNamed(r, http.StatusOK, "") }
 
 func (s *Server) replyNamed(r *request, status int, token string) error {
-	tenant, err := s.directory.find(r.ctx, r.PathValue("name"))
+	tenant, err := s.directory.Find(r.ctx, r.PathValue("name"))
 	if err != nil {
 		return err
 	}
@@ -45,22 +45,14 @@ func (s *Server) putTenant(r *request) error {
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Status == http.StatusConflict {
 		status, err = http.StatusOK, s.directory.SetCeiling(r.ctx, r.PathValue("name"), changes)
 	}
-	if err = s.applied(r, err); err != nil {
+	if err != nil {
 		return err
 	}
 	return s.replyNamed(r, status, token)
 }
 
-// applied makes a change hold on this replica before it is acknowledged.
-func (s *Server) applied(r *request, err error) error {
-	if err != nil {
-		return err
-	}
-	return s.sync(r.ctx, 0)
-}
-
 func (s *Server) deleteTenant(r *request) error {
-	return r.noContent(s.applied(r, s.directory.Remove(r.ctx, r.PathValue("name"))))
+	return r.noContent(s.directory.Remove(r.ctx, r.PathValue("name")))
 }
 
 func (s *Server) postToken(r *request) error {
@@ -78,5 +70,5 @@ func (s *Server) postToken(r *request) error {
 }
 
 func (s *Server) deleteToken(r *request) error {
-	return r.noContent(s.applied(r, s.directory.Revoke(r.ctx, r.PathValue("name"), r.PathValue("id"))))
+	return r.noContent(s.directory.Revoke(r.ctx, r.PathValue("name"), r.PathValue("id")))
 }

@@ -38,7 +38,9 @@ func (r *request) body(limit int64) ([]byte, error) {
 		case int64(len(data)) > limit:
 			return nil, tooLarge()
 		case errors.Is(err, io.EOF):
-			return data, nil
+			// The token may have been revoked while the sender held the body back.
+			_, err := r.server.authenticate(r.Request, maxStale)
+			return data, err
 		case err != nil:
 			return nil, refuse(http.StatusBadRequest, "the body did not arrive whole within %s: send it again", bodyTime)
 		case len(data) < cap(data):

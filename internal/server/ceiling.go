@@ -67,9 +67,11 @@ func (c *Ceiling) check() error {
 	return c.Check()
 }
 
-func (c *Ceiling) edit() store.Edit {
+// edit stores the ceiling. Its sizes replace those in limits, whose ages stay.
+func (c *Ceiling) edit(limits store.Limits) store.Edit {
 	data, _ := json.Marshal(c) // it holds nothing that can fail
-	return store.SetCeiling(data, store.Limits{LogBytes: int64(c.LogBytes), OutboxBytes: int64(c.OutboxBytes)})
+	limits.LogBytes, limits.OutboxBytes = int64(c.LogBytes), int64(c.OutboxBytes)
+	return store.SetCeiling(data, limits)
 }
 
 func forbidden(format string, args ...any) error {
@@ -98,8 +100,9 @@ func (c *Ceiling) checkGrant(grant engine.Grant) error {
 		return forbidden("a tenant cannot grant run or read, which reach the server's own machine: remove them")
 	}
 	for _, name := range slices.Sorted(maps.Keys(grant.Secrets)) {
-		if grant.Secrets[name].Env != "" {
-			return forbidden(`a tenant cannot use the server's environment: PUT /v1/secrets/%s, and grant it as "secrets": {%[1]q: {}}`, name)
+		if grant.Secrets[name] != (engine.Secret{}) {
+			return forbidden(`a tenant cannot use the server's environment or files: `+
+				`PUT /v1/secrets/%s, and grant it as "secrets": {%[1]q: {}}`, name)
 		}
 	}
 	for i, refused := range []bool{grant.State && !c.State, grant.Model && !c.Model, grant.Approve && !c.Approve, grant.Rewrite && !c.Rewrite} {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -31,8 +32,8 @@ const (
 	tokenIDLength = 12
 )
 
-// Directory is the operator's view of the tenants in a database. Replicas follow its changes
-// within [MaxStale]. An error that is the caller's fault is a [*Refusal].
+// Directory is the operator's view of the tenants in a database. SetCeiling, Revoke and Remove
+// return once the change holds on every replica. An error that is the caller's fault is a [*Refusal].
 type Directory struct{ Store *store.Store }
 
 // TenantInfo describes a tenant.
@@ -95,14 +96,15 @@ func (d Directory) Add(ctx context.Context, name string, ceiling Ceiling) (strin
 		return "", invalid(err)
 	}
 	token, keep := newToken(AdminToken)
-	err := d.Store.AddTenant(ctx, name, ceiling.edit(), keep)
+	err := d.Store.AddTenant(ctx, name, ceiling.edit(store.Limits{}), keep)
 	if errors.Is(err, store.ErrTenantExists) {
 		return "", refuse(http.StatusConflict, "the tenant %q exists already: agent tenant token %[1]s makes another token for it", name)
 	}
 	return token.Token, err
 }
 
-func (d Directory) find(ctx context.Context, name string) (store.Tenant, error) {
+// Find returns the tenant with a name.
+func (d Directory) Find(ctx context.Context, name string) (store.Tenant, error) {
 	tenant, err := d.Store.Tenant(ctx, name)
 	if errors.Is(err, store.ErrNoTenant) {
 		err = refuse(http.StatusNotFound, "there is no tenant %.80q: agent tenant list shows those that there are", name)
@@ -110,22 +112,27 @@ func (d Directory) find(ctx context.Context, name string) (store.Tenant, error) 
 	return tenant, err
 }
 
+// holder finds a tenant. An empty name gives the zero tenant, which holds the operator's tokens.
+func (d Directory) holder(ctx context.Context, name string) (store.Tenant, error) {
+	if name == "" {
+		return store.Tenant{}, nil
+	}
+	return d.Find(ctx, name)
+}
+
 // edit changes a tenant, or with an empty name the operator. It decides again if another change
 // came first.
 func (d Directory) edit(ctx context.Context, name string, decide func(store.Tenant) (store.Edit, error)) error {
 	for {
-		var tenant store.Tenant
-		var edit store.Edit
-		var err error
-		if name != "" {
-			tenant, err = d.find(ctx, name)
+		tenant, err := d.holder(ctx, name)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			edit, err = decide(tenant)
+		edit, err := decide(tenant)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			err = d.Store.EditTenant(ctx, tenant, edit)
-		}
+		err = d.Store.EditTenant(ctx, tenant, edit)
 		if !errors.Is(err, store.ErrTenantChanged) {
 			return err
 		}
@@ -137,12 +144,30 @@ func (d Directory) SetCeiling(ctx context.Context, name string, changes []byte) 
 	if err := checkName("tenant", name); err != nil {
 		return err
 	}
+	err := d.edit(ctx, name, func(tenant store.Tenant) (store.Edit, error) {
+		ceiling, err := DefaultCeiling().With(tenant.Ceiling)
+		if err != nil {
+			return nil, err
+		}
+		ceiling, err = ceiling.With(changes)
+		if err != nil {
+			return nil, err
+		}
+		limits, err := d.Store.Limits(ctx, tenant.ID)
+		return ceiling.edit(limits), err
+	})
+	if err != nil {
+		return err
+	}
+	return awaitReplicas(ctx)
+}
+
+// SetLimits changes how much of a tenant's log and outbox is kept. The sizes are in its ceiling too.
+func (d Directory) SetLimits(ctx context.Context, name string, limits store.Limits) error {
 	return d.edit(ctx, name, func(tenant store.Tenant) (store.Edit, error) {
 		ceiling, err := DefaultCeiling().With(tenant.Ceiling)
-		if err == nil {
-			ceiling, err = ceiling.With(changes)
-		}
-		return ceiling.edit(), err
+		ceiling.LogBytes, ceiling.OutboxBytes = config.Size(limits.LogBytes), config.Size(limits.OutboxBytes)
+		return ceiling.edit(limits), err
 	})
 }
 
@@ -165,7 +190,7 @@ func (d Directory) AddToken(ctx context.Context, name string, kind TokenKind) (T
 
 // Revoke ends a token of a tenant, or with an empty name of the operator. id is the token's id.
 func (d Directory) Revoke(ctx context.Context, name, id string) error {
-	return d.edit(ctx, name, func(tenant store.Tenant) (store.Edit, error) {
+	err := d.edit(ctx, name, func(tenant store.Tenant) (store.Edit, error) {
 		held, err := d.Store.Tokens(ctx, tenant.ID)
 		if err != nil {
 			return nil, err
@@ -176,15 +201,17 @@ func (d Directory) Revoke(ctx context.Context, name, id string) error {
 		}
 		return store.DropToken(held[i].Hash), nil
 	})
+	if err != nil {
+		return err
+	}
+	return awaitReplicas(ctx)
 }
 
 // Tokens lists the tokens of a tenant, or with an empty name of the operator.
-func (d Directory) Tokens(ctx context.Context, name string) (_ []TokenInfo, err error) {
-	var tenant store.Tenant
-	if name != "" {
-		if tenant, err = d.find(ctx, name); err != nil {
-			return nil, err
-		}
+func (d Directory) Tokens(ctx context.Context, name string) ([]TokenInfo, error) {
+	tenant, err := d.holder(ctx, name)
+	if err != nil {
+		return nil, err
 	}
 	held, err := d.Store.Tokens(ctx, tenant.ID)
 	return tokenInfos(held), err
@@ -200,11 +227,14 @@ func tokenInfos(tokens []store.Token) []TokenInfo {
 
 // Remove erases a tenant and all of its data.
 func (d Directory) Remove(ctx context.Context, name string) error {
-	tenant, err := d.find(ctx, name)
+	tenant, err := d.Find(ctx, name)
 	if err != nil {
 		return err
 	}
-	return d.Store.RemoveTenant(ctx, tenant.ID)
+	if err := d.Store.RemoveTenant(ctx, tenant.ID); err != nil {
+		return err
+	}
+	return awaitReplicas(ctx)
 }
 
 // TenantSummary is a tenant's line in a list.
@@ -226,7 +256,7 @@ func (d Directory) List(ctx context.Context) ([]TenantSummary, error) {
 
 // Describe returns a tenant's ceiling, usage and tokens.
 func (d Directory) Describe(ctx context.Context, name string) (*TenantInfo, error) {
-	tenant, err := d.find(ctx, name)
+	tenant, err := d.Find(ctx, name)
 	if err != nil {
 		return nil, err
 	}

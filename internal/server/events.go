@@ -25,7 +25,7 @@ type judging struct {
 
 // admit lets an event in if its tenant and the server have room, and runs work on it.
 func (s *Server) admit(r *request, work func(judging) error) (err error) {
-	who, err := s.authenticate(r.Request, MaxStale)
+	who, err := s.authenticate(r.Request, maxStale)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (j judging) explain(err error) error {
 }
 
 func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) {
-	req := &request{Request: r, w: w}
+	req := &request{server: s, Request: r, w: w}
 	err := s.admit(req, func(j judging) error {
 		event, err := req.body(engine.MaxEventBytes)
 		if err != nil {
@@ -162,7 +162,7 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) {
 // postHostEvent answers overload and a wrong token with 200 and a refusal in the host's dialect,
 // because hosts go ahead after any other status.
 func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
-	req := &request{Request: r, w: w}
+	req := &request{server: s, Request: r, w: w}
 	host, unknownHost := bridge.Lookup(r.PathValue("host"))
 	var payload []byte
 	err := s.admit(req, func(j judging) (err error) {

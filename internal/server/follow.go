@@ -11,12 +11,22 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/lock"
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// MaxStale is how old a replica's view of the database may be. One that cannot renew its view
+// maxStale is how old a replica's view of the database may be. One that cannot renew its view
 // refuses every event, since the policy that it knows may have been replaced.
-const MaxStale = 750 * time.Millisecond
+const maxStale = 750 * time.Millisecond
+
+// awaitReplicas returns once every replica knows of the changes that are committed now. It needs
+// no word from them: a view that was read before those changes has expired by then.
+func awaitReplicas(ctx context.Context) error {
+	if !wait.Sleep(ctx, maxStale) {
+		return fmt.Errorf("the change is stored, but a replica may not have it yet: %w", ctx.Err())
+	}
+	return nil
+}
 
 const (
 	pollEvery = 100 * time.Millisecond

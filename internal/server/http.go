@@ -20,8 +20,9 @@ var openAPI []byte
 // request is a request whose token has been checked.
 type request struct {
 	*http.Request
-	w   http.ResponseWriter
-	ctx context.Context
+	server *Server
+	w      http.ResponseWriter
+	ctx    context.Context
 	// tenant is nil for the operator.
 	tenant *tenant
 	// held is what the body has taken from the tenant's memory.
@@ -105,7 +106,7 @@ const maxRequests = 32
 func (s *Server) serve(route *route, w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), changeTime)
 	defer cancel()
-	req := &request{Request: r, w: w, ctx: ctx}
+	req := &request{server: s, Request: r, w: w, ctx: ctx}
 	if route.kinds == nil {
 		return route.handle(req)
 	}
@@ -140,7 +141,7 @@ func (s *Server) ready(r *request) error {
 	if s.draining.Load() {
 		return unavailable("the server is shutting down")
 	}
-	if err := s.sync(r.ctx, MaxStale); err != nil {
+	if err := s.sync(r.ctx, maxStale); err != nil {
 		return err
 	}
 	return r.reply(http.StatusOK, object{"status": "ready"})

@@ -44,6 +44,7 @@ func TestABadEntryLeavesTheLastGoodOneRunning(t *testing.T) {
 		{403, "run or read", obj{"grant": obj{"run": obj{"x": []string{"true"}}}}},
 		{403, "run or read", obj{"grant": obj{"read": []string{"."}}}},
 		{403, "server's environment", obj{"grant": obj{"secrets": obj{"S": obj{"env": "HOST_SECRET"}}}}},
+		{403, "or files", obj{"grant": obj{"secrets": obj{"S": obj{"file": fixturePath("parrot")}}}}},
 		{403, "may not grant model", obj{"grant": obj{"model": true}}},
 		{403, "private address", obj{"grant": obj{"http": []string{r.operator.URL}}}},
 		{403, "private address", obj{"grant": obj{"http": []string{strings.Replace(r.operator.URL, "127.0.0.1", "LocalHost", 1)}}}},

@@ -186,11 +186,11 @@ func TestReplicasFollowEachOtherAndFailClosed(t *testing.T) {
 	acme := first.add("acme", nil)
 	assert.Equal(t, "pass", acme.on(second).judge().Get("decision"))
 	acme.answer("gate", obj{"decision": "ask"})
-	time.Sleep(MaxStale) // a promise, however slow the machine
+	time.Sleep(maxStale) // a promise, however slow the machine
 	assert.Equal(t, "ask", acme.on(second).judge().Get("decision"))
 
 	require.NoError(t, second.store.Close())
-	time.Sleep(MaxStale)
+	time.Sleep(maxStale)
 	refused := acme.on(second).must(503, "POST", "/v1/events", servetest.Bash("ls"))
 	assert.Equal(t, "block", refused.Get("decision"))
 	assert.NotContains(t, refused.Body, "closed", "the server's own errors are for its log")
