@@ -29,8 +29,8 @@ type Options struct {
 	TrustProject bool
 	// Inspect describes a module. The default is [engine.Inspect]; a runtime's is quicker.
 	Inspect func(wasm []byte) (engine.ModuleInfo, error)
-	// Letta adds the hooks in Letta Code's settings, whatever File is.
-	Letta Letta
+	// Source, if set, adds hooks from elsewhere, whatever File is.
+	Source Source
 }
 
 // Load finds and checks the configuration. Its error joins [Config.Problems]. The Config is never
@@ -94,7 +94,7 @@ func Locate(options Options, path string) string { return newLoader(options).loc
 func (l *loader) locate(path string) string { return inRealDir(resolve(l.Dir, path, l.Getenv)) }
 
 func (l *loader) load() *Config {
-	defer l.loadLetta()
+	defer l.loadSource()
 	if l.File != "" {
 		l.loadTOML(l.locate(l.File), NamedScope)
 		return l.config

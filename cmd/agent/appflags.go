@@ -28,7 +28,7 @@ func (f *appFlags) register(cmd *cobra.Command) {
 func (f *appFlags) options(cmd *cobra.Command) app.Options {
 	return app.Options{
 		Policy: f.policy, Environ: os.Environ(),
-		LettaEvents: lettahooks.Events(), Warn: func(message string) { warn(cmd, message) },
+		Source: lettahooks.Source(lettahooks.Events()), Warn: func(message string) { warn(cmd, message) },
 	}
 }
 

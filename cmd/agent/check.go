@@ -15,12 +15,13 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 )
 
 // checkReport is the output of agent check.
 type checkReport struct {
 	app.Report
-	Hosts []app.HostReport `json:"hosts"`
+	Hosts []bridge.Report `json:"hosts"`
 }
 
 func newCheckCommand() *cobra.Command {
@@ -41,7 +42,7 @@ func newCheckCommand() *cobra.Command {
 				return err
 			}
 			defer closeApp(cmd, opened)
-			report := checkReport{Report: opened.Report(), Hosts: opened.Hosts(cmd.Context())}
+			report := checkReport{Report: opened.Report(), Hosts: bridge.Reports(cmd.Context(), opened)}
 			if asJSON {
 				err = printJSON(cmd.OutOrStdout(), report)
 			} else {

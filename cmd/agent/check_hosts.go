@@ -9,10 +9,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 )
 
-func hostRows(host *app.HostReport, row func(label string, parts ...string)) {
+func hostRows(host *bridge.Report, row func(label string, parts ...string)) {
 	status := "configured"
 	if !host.Configured {
 		status = "not installed (agent install " + host.Name + ")"

@@ -90,7 +90,7 @@ func install(cmd *cobra.Command, host *bridge.Host, flags *appFlags, inProject b
 	}
 	// Loading the hooks gives their time limits, and spares the first event their compilation.
 	opened, err := flags.open(cmd, func(options *app.Options) {
-		options.LettaEvents = nil // the bridge does not run them
+		options.Source = nil // Letta Code runs its command hooks itself
 		options.Ephemeral, options.KeepBroken, options.Warn = true, flags.policy.ConfigFile == "", nil
 		// The token is for the host's environment, and no server is asked now.
 		options.Environ = append(options.Environ, remote.TokenVariable+"=unused")

@@ -15,6 +15,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -64,7 +65,7 @@ func (f *replayFlags) replayOne(cmd *cobra.Command, s *store.Store, id string) e
 	if err != nil {
 		return err
 	}
-	origin := config.Options{File: f.app.policy.ConfigFile, Getenv: os.Getenv, TrustProject: f.app.policy.TrustProject, Letta: f.app.options(cmd).Letta()}
+	origin := config.Options{File: f.app.policy.ConfigFile, Getenv: os.Getenv, TrustProject: f.app.policy.TrustProject, Source: lettahooks.Source(lettahooks.Events())(f.app.options(cmd))}
 	if !cmd.Flags().Changed("config") {
 		if origin, err = records.Origin(entry, origin); err != nil {
 			return usageError(err)

@@ -49,7 +49,7 @@ with their modules' digests. A later change asks again. On a terminal it asks fi
 }
 
 func trustProject(cmd *cobra.Command, yes bool) error {
-	review, err := config.ReviewProject(config.Options{Letta: app.Options{LettaEvents: lettahooks.Events()}.Letta()})
+	review, err := config.ReviewProject(config.Options{Source: lettahooks.Source(lettahooks.Events())(app.Options{})})
 	if err != nil {
 		return usageError(err)
 	}

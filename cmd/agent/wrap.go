@@ -11,6 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/wrap"
 	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
 )
@@ -50,7 +51,7 @@ func (f *wrapFlags) run(cmd *cobra.Command, command []string) error {
 		if f.model != "" {
 			model = app.NewModel(os.Getenv, f.model, "")
 		}
-		options.Model, options.LettaEvents = model, wrap.Events()
+		options.Model, options.Source = model, lettahooks.Source(wrap.Events())
 	})
 	loaded()
 	if err != nil {
@@ -59,7 +60,7 @@ func (f *wrapFlags) run(cmd *cobra.Command, command []string) error {
 	defer closeApp(cmd, opened)
 
 	relay, err := wrap.Start(ctx, wrap.Options{
-		Command: command, Dir: dir, Environ: os.Environ(), SecretEnv: opened.PrepareWrap(),
+		Command: command, Dir: dir, Environ: os.Environ(), SecretEnv: wrap.Prepare(opened),
 		Stdin: os.Stdin, Stdout: console.Stdout, Stderr: os.Stderr, Warn: console.Warn,
 	})
 	if err == nil {

@@ -35,8 +35,8 @@ type Options struct {
 	HoldDeliveries bool
 	// Model answers the model host call. The default is AGENT_MODEL's, or else the file's.
 	Model engine.Model
-	// LettaEvents are the events whose hooks in Letta Code's settings run too.
-	LettaEvents []abi.EventName
+	// Source, if set, adds hooks from files that are no agent.toml. It gets these options, completed.
+	Source func(Options) config.Source
 	// Runtime is shared with other apps, and outlives this one. See [NewRuntime].
 	Runtime *engine.Runtime
 	// Warn hears of trouble that does not stop the work, from any goroutine.

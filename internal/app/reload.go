@@ -39,7 +39,9 @@ type shared struct {
 func (a *App) loadConfig() *config.Config {
 	options := a.options.configOptions(a.getenv)
 	options.Inspect = a.base.Runtime.Inspect
-	options.Letta = a.options.Letta()
+	if a.options.Source != nil {
+		options.Source = a.options.Source(a.options)
+	}
 	loaded, _ := config.Load(options)
 	return loaded
 }

@@ -1,0 +1,85 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// Source adds hooks from files that are no agent.toml, such as another agent's settings. They
+// come after all others, so that no module's rewrite makes one run a second time.
+type Source func(*SourceLoader)
+
+// SourceLoader gives a [Source] the rules that agent.toml is under: files are watched, and a
+// project's hooks need trust and stay within the ceiling.
+type SourceLoader struct {
+	// Dir is where the session started, with links resolved.
+	Dir    string
+	Getenv func(string) string
+	// Model is the one that agent.toml names, or "".
+	Model string
+
+	loader *loader
+}
+
+// SourceHook is a hook that runs outside the sandbox.
+type SourceHook struct {
+	engine.Hook
+	Line int
+	// Description says what the hook does, and Need why that takes trust.
+	Description, Need string
+	// Content is what trust covers. It must marshal to JSON.
+	Content any
+}
+
+func (l *loader) loadSource() {
+	if l.Source != nil {
+		l.Source(&SourceLoader{Dir: l.Dir, Getenv: l.Getenv, Model: l.config.Model, loader: l})
+	}
+}
+
+// Open returns a file and its text. The file is nil if there is nothing to parse.
+func (s *SourceLoader) Open(path string, scope Scope) (*File, string) {
+	return s.loader.open(path, scope)
+}
+
+// Omit takes a file that has no hooks off [Config.Files]. It is still watched.
+func (s *SourceLoader) Omit(file *File) {
+	config := s.loader.config
+	config.Files = slices.DeleteFunc(config.Files, func(other *File) bool { return other == file })
+}
+
+// Refuse records a fault in a file, which then refuses every call.
+func (s *SourceLoader) Refuse(file *File, line int, err error) {
+	s.loader.refuseAll(file, &Problem{File: file.Path, Line: line, Err: err})
+}
+
+// UnknownEvent refuses a near miss of a known event, and warns of any other name.
+func (s *SourceLoader) UnknownEvent(file *File, line int, name string, known []string) {
+	if nearest(name, known) != "" {
+		s.Refuse(file, line, Unknown("event", name, known))
+		return
+	}
+	warning := &Problem{File: file.Path, Line: line, Err: fmt.Errorf("the event %.80q never fires here", name)}
+	s.loader.config.Warnings = append(s.loader.config.Warnings, warning.Error())
+}
+
+// Add appends one of a file's hooks.
+func (s *SourceLoader) Add(file *File, hook SourceHook) {
+	l := s.loader
+	entry := &Entry{
+		File: file, Hook: hook.Hook, Command: hook.Description,
+		digest: digestOf(hook.Content), line: func(...string) int { return hook.Line },
+	}
+	entry.Hook.Source = file.Path
+	claim := &Claim{What: fmt.Sprintf("hook %q: %s", hook.Name, hook.Description), Needs: []string{hook.Need}}
+	entry.Trusted = l.claim(file, claim, hook.Content)
+	if file.Scope == ProjectScope {
+		l.config.Ceiling.Clamp(&entry.Hook)
+	}
+	if !entry.Trusted {
+		entry.Hook.Func, entry.Hook.Broken = nil, entry.Problem(l.untrusted("it "+hook.Need))
+	}
+	l.config.Entries = append(l.config.Entries, entry)
+}
