@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
 )
 
 // tool says how one of a host's tools maps to ours.
@@ -43,19 +45,6 @@ type call struct {
 	restore func(object) object
 }
 
-// subject names the argument that one of our tools cannot be judged without.
-func subject(tool string) (key string, required bool) {
-	switch tool {
-	case "Bash":
-		return "command", true
-	case "Read", "Write", "Edit":
-		return "file_path", true
-	case "Glob", "Grep":
-		return "path", false
-	}
-	return "", false
-}
-
 // calls returns the payload's tool call as the calls that hooks judge.
 func (r *Request) calls(getenv func(string) string) ([]call, error) {
 	name := cmp.Or(r.event.ToolName, r.text("tool_name"))
@@ -79,13 +68,18 @@ func (r *Request) calls(getenv func(string) string) ([]call, error) {
 	}
 	var all []call
 	for _, c := range calls {
-		key, required := subject(c.name)
+		spec, _ := abi.LookupTool(c.name)
+		if spec.Name != c.name {
+			all = append(all, c)
+			continue
+		}
+		key := spec.Subject
 		value := c.input.get(key)
-		if required && value.Type != gjson.String {
+		if spec.Effect != abi.SearchesFolder && value.Type != gjson.String {
 			return nil, fmt.Errorf("the input of %s has no text for %s", name, key)
 		}
 		all = append(all, c)
-		if key != "" && c.name != "Bash" {
+		if spec.Effect != abi.RunsCommand {
 			for _, other := range r.host.otherReadings(value.Str, getenv) {
 				all = append(all, call{name: c.name, input: c.input.withText(key, other), operation: c.operation})
 			}

@@ -43,9 +43,9 @@ func Output(result abi.RunResult) string {
 
 // Edits reports whether a tool changes the files that its input names.
 func Edits(tool string) bool {
-	switch strings.ToLower(tool) {
-	case "write", "edit", "multiedit", "notebookedit", "apply_patch":
-		return true
+	spec, standard := abi.LookupTool(tool)
+	if !standard {
+		spec, _ = abi.LookupToolAlias(tool)
 	}
-	return false
+	return spec.Effect == abi.ChangesFile
 }

@@ -2,6 +2,8 @@
 package derive
 
 import (
+	"cmp"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -10,23 +12,34 @@ import (
 
 // RealPath returns the target of a file tool that runs in cwd: absolute, with links resolved as
 // the kernel would, whether or not the file exists. For Glob and Grep it is the file or folder
-// that is searched. For any other tool it is "". It fits engine.Options.RealPath.
+// that is searched. For any other tool it is "".
 func RealPath(cwd, tool string, input []byte) string {
-	switch tool {
-	case "Read", "Write", "Edit":
-		if path := lastString(input, "file_path"); path != "" {
-			return project.Resolve(cwd, path)
-		}
-	case "Glob", "Grep":
-		return project.Resolve(cwd, lastString(input, "path"))
+	if path := target(tool, input); path != "" {
+		return project.Resolve(cwd, path)
 	}
 	return ""
 }
 
-// lastString reads a repeated key as the JSON decoders of tools do: the last one counts.
-func lastString(object []byte, key string) (text string) {
-	gjson.ParseBytes(object).ForEach(func(k, value gjson.Result) bool {
-		if k.Str == key {
+// target returns a file tool's target as it is written, or "".
+func target(tool string, input []byte) string {
+	switch spec, _ := abi.LookupTool(tool); spec.Effect {
+	case abi.ReadsFile, abi.ChangesFile:
+		return Subject(tool, input)
+	case abi.SearchesFolder:
+		return cmp.Or(Subject(tool, input), ".")
+	}
+	return ""
+}
+
+// Subject returns the command, file or folder in the input of a standard tool, or "". Of a
+// repeated key the last counts, as it does for the JSON decoders of tools.
+func Subject(tool string, input []byte) (text string) {
+	spec, standard := abi.LookupTool(tool)
+	if !standard {
+		return ""
+	}
+	gjson.ParseBytes(input).ForEach(func(key, value gjson.Result) bool {
+		if key.Str == spec.Subject {
 			text = value.Str
 		}
 		return true
