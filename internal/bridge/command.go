@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 const programName = "agent"
@@ -36,22 +36,20 @@ func sameFile(a, b string) bool {
 }
 
 func shellCommand(words []string) (string, error) {
-	quoted := make([]string, len(words))
+	slashed := make([]string, len(words))
 	for i, word := range words {
-		var err error
-		if quoted[i], err = syntax.Quote(filepath.ToSlash(word), syntax.LangPOSIX); err != nil {
-			return "", err
-		}
+		slashed[i] = filepath.ToSlash(word)
 	}
-	return strings.Join(quoted, " "), nil
+	return shell.Join(slashed...)
 }
 
 // IsBridgeCommand reports whether a command hook in a host's settings starts with agent hook.
 func IsBridgeCommand(command string) bool { return bridgeWords(command) != nil }
 
-// bridgeWords returns the words of a command that calls the bridge, or nil.
+// bridgeWords returns the words of a command that calls the bridge, or nil. An expansion comes
+// out as "$".
 func bridgeWords(command string) []string {
-	words := firstCommand(command)
+	words := shell.FirstCommand(command)
 	if len(words) < 3 || words[1] != "hook" || !slices.ContainsFunc(words, isHostFlag) {
 		return nil
 	}
@@ -59,42 +57,11 @@ func bridgeWords(command string) []string {
 	if name := filepath.Base(words[0]); strings.TrimSuffix(name, ".exe") != programName && name != filepath.Base(self) {
 		return nil
 	}
+	for i, word := range words {
+		words[i] = strings.ReplaceAll(word, shell.Unknown, "$")
+	}
 	return words
 }
 
 func isHostFlag(word string) bool { return word == "--host" || strings.HasPrefix(word, "--host=") }
 
-// firstCommand returns the words before a command's "||", without their quotes. An expansion
-// comes out as "$".
-func firstCommand(command string) (words []string) {
-	script, err := syntax.NewParser().Parse(strings.NewReader(command), "")
-	if err != nil || len(script.Stmts) != 1 {
-		return nil
-	}
-	first := script.Stmts[0].Cmd
-	if either, ok := first.(*syntax.BinaryCmd); ok && either.Op == syntax.OrStmt {
-		first = either.X.Cmd
-	}
-	if simple, ok := first.(*syntax.CallExpr); ok {
-		for _, word := range simple.Args {
-			words = append(words, unquoted(word.Parts))
-		}
-	}
-	return words
-}
-
-func unquoted(parts []syntax.WordPart) (text string) {
-	for _, part := range parts {
-		switch part := part.(type) {
-		case *syntax.Lit:
-			text += part.Value
-		case *syntax.SglQuoted:
-			text += part.Value
-		case *syntax.DblQuoted:
-			text += unquoted(part.Parts)
-		default:
-			text += "$"
-		}
-	}
-	return text
-}

@@ -41,6 +41,9 @@ func (w *walker) run(argv []string, stdin string) string {
 	}
 	w.depth++
 	defer func() { w.depth-- }()
+	if w.trace != nil {
+		w.trace(argv)
+	}
 	name, args := programName(argv[0]), argv[1:]
 	if strings.Contains(argv[0], Download) && strings.Trim(name, Unknown+Download) == "" {
 		w.emit(&Command{RunsDownload: true})
@@ -162,6 +165,7 @@ func (w *walker) launch(name string, args []string, stdin string) (string, bool)
 		}
 		return w.child(cmp.Or(o.Value("-c --command"), stdin), nil, stdin), true
 	case "watch":
+		w.tryEachStart(args)
 		return w.child(strings.Join(parseLeading(args, "-n --interval").Operands, " "), nil, ""), true
 	case "ssh":
 		return w.ssh(args, stdin), true
@@ -197,7 +201,7 @@ func (w *walker) input(file, stdin string) string {
 }
 
 func (w *walker) shell(args []string, stdin string) string {
-	const valued = "-o -O --rcfile --init-file"
+	const valued = "-o -O --rcfile -rcfile --init-file -init-file"
 	o := parseLeading(args, valued)
 	for strings.HasPrefix(first(o.Operands), "+") { // as in +x, which switches an option off
 		rest := drop(o.Operands, 1+strings.Count(o.Operands[0], "o"))
@@ -205,7 +209,7 @@ func (w *walker) shell(args []string, stdin string) string {
 		o.flags, o.Operands = append(o.flags, more.flags...), more.Operands
 	}
 	switch {
-	case o.Has("-n --version --help"):
+	case o.Has("--version --help") || o.Has("-n") && (!w.literal || !o.Has("-c")):
 		return Unknown
 	case o.Has("-c"):
 		defer w.leaveSubshell(w.enterSubshell())

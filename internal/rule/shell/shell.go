@@ -98,12 +98,17 @@ var errTooComplex = errors.New("it nests too deeply or expands to too much")
 // Walk calls visit for each command that script could run, in order. After an error, some may
 // have been missed.
 func (a *Analyzer) Walk(script string, start Start, visit func(*Command)) error {
-	w := &walker{parser: a.parser, start: start, visit: visit, work: baseWork + workPerByte*len(script)}
-	w.scope = scope{dir: start.Dir, oldDir: Unknown, home: start.Home}
-	w.branch = start.Branch
+	w := a.walker(script, start, visit)
 	w.script(script, "")
 	w.finish()
 	return w.err
+}
+
+func (a *Analyzer) walker(script string, start Start, visit func(*Command)) *walker {
+	w := &walker{parser: a.parser, start: start, visit: visit, work: baseWork + workPerByte*len(script)}
+	w.scope = scope{dir: start.Dir, oldDir: Unknown, home: start.Home}
+	w.branch = start.Branch
+	return w
 }
 
 type walker struct {
@@ -111,6 +116,10 @@ type walker struct {
 	start  Start
 	visit  func(*Command)
 	err    error
+	// trace, if set, sees every command's words before wrappers are taken off.
+	trace func(argv []string)
+	// literal takes each command as it is written, and follows no variable, pipe or file.
+	literal bool
 
 	work, depth int
 	scope
@@ -136,7 +145,8 @@ type scope struct {
 
 // spend reports whether the analysis may go on.
 func (w *walker) spend(work int) bool {
-	if w.work -= work; w.err == nil && (w.work < 0 || w.depth > maxDepth) {
+	w.work -= work
+	if w.err == nil && (w.work < 0 || w.depth > maxDepth) {
 		w.err = errTooComplex
 	}
 	return w.err == nil
@@ -151,6 +161,9 @@ func (w *walker) script(text, stdin string) string {
 	if err != nil {
 		w.err = err
 		return Unknown
+	}
+	if w.literal {
+		return w.literalCommands(file)
 	}
 	return w.list(file.Stmts, stdin)
 }
@@ -186,7 +199,8 @@ func (w *walker) emit(c *Command) {
 	}
 	for i := range c.Files {
 		file := &c.Files[i]
-		if file.Path = Resolve(w.dir, file.Written); file.To != "" {
+		file.Path = Resolve(w.dir, file.Written)
+		if file.To != "" {
 			file.To = Resolve(w.dir, file.To)
 		}
 	}

@@ -130,19 +130,19 @@ func (w *walker) chain(c *syntax.BinaryCmd, stdin string) string {
 	return stdin
 }
 
-// maxTurns bounds the turns of a loop over lines, past which the lines are not told apart.
-const maxTurns = 200
+// maxRounds bounds the rounds of a loop over lines, past which the lines are not told apart.
+const maxRounds = 200
 
-// while takes one turn for each line, if the loop reads lines.
+// while takes one round for each line, if the loop reads lines.
 func (w *walker) while(c *syntax.WhileClause, stdin string) string {
-	turns := []string{stdin}
+	rounds := []string{stdin}
 	if call, ok := c.Cond[0].Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 && call.Args[0].Lit() == "read" {
-		if all := lines(stdin); len(all) > 0 && len(all) <= maxTurns {
-			turns = all
+		if all := lines(stdin); len(all) > 0 && len(all) <= maxRounds {
+			rounds = all
 		}
 	}
 	var out strings.Builder
-	for _, line := range turns {
+	for _, line := range rounds {
 		w.list(c.Cond, line)
 		out.WriteString(w.list(c.Do, line))
 	}
@@ -269,6 +269,9 @@ func (w *walker) record(file Access, content string) {
 }
 
 func (w *walker) content(name string) string {
+	if w.literal && name != Unknown {
+		return "" // a script in a file is judged by its name
+	}
 	if len(w.written) > 0 {
 		if content, ok := w.written[Resolve(w.dir, name)]; ok {
 			return content

@@ -78,6 +78,7 @@ func (w *walker) unwrap(name string, args []string, stdin string) (string, bool)
 	if o.Has(kind.inert) {
 		return Unknown, true
 	}
+	w.tryEachStart(args)
 	// Only these two run the command in the shell itself.
 	if name != "command" && name != "builtin" {
 		defer w.leaveSubshell(w.enterSubshell())
@@ -108,6 +109,7 @@ func (w *walker) unwrap(name string, args []string, stdin string) (string, bool)
 }
 
 func (w *walker) xargs(args []string, stdin string) string {
+	w.tryEachStart(args)
 	o := parseLeading(args, "-I -J -n -P -L -s -d -E -a --max-args --max-procs --delimiter --arg-file")
 	placeholder := cmp.Or(o.Value("-I -J --replace"), "{}")
 	items := strings.Fields(stdin)

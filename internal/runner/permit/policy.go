@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 	"github.com/wasmhooks/wasmhooks/internal/runner/tools"
@@ -65,6 +65,18 @@ type Call struct {
 	External bool
 }
 
+// effect is zero for a tool that is not built in.
+func (c Call) effect() abi.ToolEffect {
+	if c.External {
+		return 0
+	}
+	spec, _ := abi.LookupTool(c.Tool)
+	return spec.Effect
+}
+
+// subject returns the command, file or folder as the call gives it.
+func (c Call) subject() string { return derive.Subject(c.Tool, c.Input) }
+
 // Ruling is what a policy makes of a call.
 type Ruling int
 
@@ -84,8 +96,8 @@ func (p *Policy) Check(call Call) (ruling Ruling, reason string) {
 	if !p.Offers(call.Tool) {
 		return Denied, "it is not among this session's tools"
 	}
-	reads := !call.External && slices.Contains([]string{"Read", "Glob", "Grep"}, call.Tool)
-	edits := !call.External && (call.Tool == "Write" || call.Tool == "Edit")
+	effect := call.effect()
+	reads, edits := effect == abi.ReadsFile || effect == abi.SearchesFolder, effect == abi.ChangesFile
 	if p.Mode == Plan && !reads {
 		return Denied, "plan mode allows only Read, Glob and Grep"
 	}
@@ -124,12 +136,12 @@ func (p *Policy) catches(rules []Rule, call Call) (Rule, bool) {
 		case !rule.names(call.Tool):
 			continue
 		case rule.pattern == "" || call.External:
-		case call.Tool == "Bash":
-			if !mayRun(rule.pattern, gjson.GetBytes(call.Input, "command").Str, 0) {
+		case call.effect() == abi.RunsCommand:
+			if !mayRun(rule.pattern, call.subject()) {
 				continue
 			}
 		default:
-			written := p.absolute(gjson.GetBytes(call.Input, "[file_path,path].0").Str)
+			written := p.absolute(call.subject())
 			if !p.mayCover(rule.pattern, p.target(call)) && !p.mayCover(rule.pattern, written) {
 				continue
 			}
@@ -151,8 +163,8 @@ func (p *Policy) approves(call Call) bool {
 		return true
 	case call.External || len(patterns) == 0:
 		return false
-	case call.Tool == "Bash":
-		return approvesLine(patterns, gjson.GetBytes(call.Input, "command").Str)
+	case call.effect() == abi.RunsCommand:
+		return approvesLine(patterns, call.subject())
 	}
 	target := p.target(call)
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return p.covers(pattern, target, false) })

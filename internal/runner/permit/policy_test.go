@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 	"github.com/wasmhooks/wasmhooks/internal/runner/tools"
 )
 
@@ -57,7 +58,7 @@ func TestCommandRulesApproveEachPlainCommand(t *testing.T) {
 		"git status <<EOF\n$(touch x)\nEOF", "git status ${x:=y}", "git status $((a[1]))", "PATH=. git status", "(git status)",
 		"git statusx", "'git status'", "./git status", "git stash", "make install", "git status 'open", "", "git status {fd}>/dev/null",
 		"make && make && touch x", "make | make > x", "make && A=1 make", "make && (make)", "make && make $X", "make && make &", "# nothing",
-		"git push; touch --dry-run", "git status \x00", "git status " + strings.Repeat("x", maxCommand),
+		"git push; touch --dry-run", "git status \x00", "git status " + strings.Repeat("x", shell.MaxLiteral),
 	} {
 		assert.Equal(t, NeedsApproval, ruling(policy, call("Bash", "command", command)), "%.80s", command)
 	}
@@ -69,12 +70,39 @@ func TestCommandRuleDeniesAnyPart(t *testing.T) {
 		"touch x", "true; touch x", "true && (touch x)", "echo $(touch x)", "A=1 touch x", "/usr/bin/touch x", `t\ouch x`, `"touch" x`,
 		"env A=1 nice -n 1 touch x", "bash -lc 'touch x'", `eval "touch x"`, "for i in 1; do touch x; done", "find . -exec touch {} +",
 		"$COMMAND x", "echo 'touch x' | sh", "git push", "git  push origin", "echo 'open", "tou*h x", `bash -c "$SCRIPT"`,
-		"git $WHAT origin", strings.Repeat("(", maxCommand),
+		"git $WHAT origin", strings.Repeat("(", shell.MaxLiteral),
 	} {
 		assert.Equal(t, Denied, ruling(policy, call("Bash", "command", command)), "%.80s", command)
 	}
 	for _, command := range []string{"echo touch x", "git commit -m 'git push'", "touchy", "ls | wc -l", "bash script.sh", "[ -f x ] && echo $HOME"} {
 		assert.Equal(t, Approved, ruling(policy, call("Bash", "command", command)), command)
+	}
+}
+
+func TestADenyRuleSeesThroughWhatTheGuardDoes(t *testing.T) {
+	list := rules(t, "Bash(touch:*),Bash(git push *),Bash(doas:*),Bash(export:*)")
+	deny, ask, allow := Policy{Mode: Bypass, Deny: list}, Policy{Mode: Bypass, Ask: list}, Policy{Allow: list}
+	for _, command := range []string{
+		"taskset 1 touch b", "taskset -c 0 touch b", "chrt 1 touch b", "strace -f touch b", "npx touch b", "uv run touch b",
+		"uv run --extra dev touch b", "bundle exec touch b", "direnv exec . touch b", "flock f -c 'touch b'", "env -S 'touch b'",
+		"su -c 'touch b'", "script -qc 'touch b' log", "watch 'touch b'", "parallel touch ::: b", "fd -x touch", "ash -c 'touch b'",
+		"trap 'touch b' EXIT", "ssh box touch b", "docker exec box touch b", "git rebase -x 'touch b' main", "git -C sub push",
+		"echo 'touch b' > s.sh; sh s.sh", "source <(echo touch b)", `python3 -c 'import os; os.system("touch b")'`,
+		"nice /usr/bin/doas ls", "git {push,} origin", "TOUCH b", "touc[h] b", "sudo $PROGRAM", "ls | xargs touch",
+		"xargs --process-slot-var N touch", "sudo --close-from 5 touch b", "timeout $NONE 5 touch b", "true; export A=1",
+		"bash -noprofile -c 'touch b'", "bash $OPTIONS -c 'touch b'", "case a in $(touch b)) ;; esac", "${P:-ls} b",
+		"if false; then touch() { :; }; fi; touch b", "P=touch; if false; then P=ls; fi; $P b", `$'touch\0' b`,
+	} {
+		assert.Equal(t, Denied, ruling(deny, call("Bash", "command", command)), command)
+		assert.Equal(t, NeedsPerson, ruling(ask, call("Bash", "command", command)), command)
+		assert.Equal(t, NeedsApproval, ruling(allow, call("Bash", "command", command)), command)
+	}
+	for _, command := range []string{
+		"taskset 1 ls", "uv run pytest -k touch", "npm install touch", "command -v touch", "sudo -u me ls . $HOME", "ssh -T box",
+		`source "$HOME/.cargo/env"`, "docker run $OPTIONS image", "git -C sub status", "ls | xargs -n 1 wc", "./build.sh", "",
+		`find . -name '*.go' -exec wc {} +`, "timeout $T go test ./...", "for f in *; do git add $f; done", "bash -n build.sh",
+	} {
+		assert.Equal(t, Approved, ruling(deny, call("Bash", "command", command)), command)
 	}
 }
 

@@ -2,12 +2,12 @@ package permit
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/wasmhooks/wasmhooks/abi"
 )
 
 // Rule names tool calls: Tool, or Tool(pattern).
@@ -68,8 +68,8 @@ func LooksLikeRule(text string) bool {
 	if err != nil || len(rules) != 1 {
 		return false
 	}
-	tool := rules[0].tool
-	return slices.Contains([]string{"Bash", "Read", "Write", "Edit", "Glob", "Grep"}, tool) || strings.HasPrefix(tool, "mcp__")
+	spec, _ := abi.LookupTool(rules[0].tool)
+	return spec.Name == rules[0].tool || strings.HasPrefix(rules[0].tool, "mcp__")
 }
 
 // names reports whether the rule is about tool.
@@ -84,22 +84,26 @@ func (r Rule) names(tool string) bool {
 		return false
 	}
 	// A rule about some files holds for every tool that touches them in the same way.
-	return name == "read" && (tool == "grep" || tool == "glob") || name == "edit" && tool == "write" || name == "write" && tool == "edit"
+	ruled, _ := abi.LookupTool(name)
+	called, _ := abi.LookupTool(tool)
+	return ruled.Effect == abi.ReadsFile && called.Effect == abi.SearchesFolder ||
+		ruled.Effect == abi.ChangesFile && called.Effect == abi.ChangesFile
 }
 
 func (r Rule) isForFiles() bool {
-	switch strings.ToLower(r.tool) {
-	case "read", "write", "edit", "glob", "grep":
-		return true
-	}
-	return false
+	spec, standard := abi.LookupTool(r.tool)
+	return standard && spec.Effect != abi.RunsCommand
 }
 
 // wildcard matches the whole of text, with * for any run of characters.
 func wildcard(pattern, text string) bool {
-	if !strings.Contains(pattern, "*") {
+	parts := strings.Split(pattern, "*")
+	if len(parts) == 1 {
 		return pattern == text
 	}
-	matched, _ := regexp.MatchString("(?s)^"+strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")+"$", text)
-	return matched
+	rest, ok := strings.CutPrefix(text, parts[0])
+	for i := 1; ok && i < len(parts)-1; i++ {
+		_, rest, ok = strings.Cut(rest, parts[i])
+	}
+	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
 }
