@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
 // Dispatch runs the enforcing hooks on event, a JSON object, and queues it for its observers. A
@@ -79,7 +80,11 @@ func (e *Engine) observers(ctx context.Context, raw []byte) ([]byte, []*hook, er
 		return nil, nil, err
 	}
 	v.stamp(time.Now(), nil)
-	return v.raw, e.matching(&v, v.route.observers), nil
+	observers := e.matching(&v, v.route.observers)
+	if len(observers) > 0 && v.route.spec.Name == abi.Stop && stop.WasBlocked(v.raw) {
+		return e.masker(ctx).JSON(v.raw), observers, nil
+	}
+	return v.raw, observers, nil
 }
 
 func (e *Engine) enqueue(ctx context.Context, event []byte, observers []*hook) error {

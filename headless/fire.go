@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
@@ -31,33 +32,45 @@ func (s *Session) Judge(ctx context.Context, event *abi.Event) abi.Outcome {
 
 // Observe queues event for observers, even if ctx has ended.
 func (s *Session) Observe(ctx context.Context, event *abi.Event) {
-	encoded, err := s.encode(event)
-	if err == nil {
-		err = s.Hooks.Observe(context.WithoutCancel(ctx), encoded)
-	}
-	if err != nil {
-		s.Output.Emit(Warning{Text: fmt.Sprintf("observers did not get %s: %v", event.Name, err)})
-	}
-}
-
-func (s *Session) encode(event *abi.Event) ([]byte, error) {
 	derive.Fields(event, s.Home)
-	return event.MarshalJSON()
+	if err := observe(ctx, event, s.Hooks); err != nil {
+		s.Output.Emit(Warning{Text: err.Error()})
+	}
 }
 
-func (s *Session) ask(ctx context.Context, event *abi.Event, hooks func(context.Context, []byte) (abi.Outcome, error)) abi.Outcome {
-	var outcome abi.Outcome
-	encoded, err := s.encode(event)
-	if err == nil {
-		outcome, err = hooks(ctx, encoded)
-	}
-	if err != nil {
-		outcome = abi.Outcome{Verdict: abi.Verdict{Decision: abi.Block, Reason: err.Error()}, Failed: true, Hooks: outcome.Hooks}
-	}
+func (s *Session) ask(ctx context.Context, event *abi.Event, hooks judgeFunc) abi.Outcome {
+	derive.Fields(event, s.Home)
+	outcome, err := ask(ctx, event, hooks)
 	if ctx.Err() == nil && (err != nil || len(outcome.Hooks) > 0) {
 		s.Output.Emit(Decided{Event: event.Name, Tool: event.ToolName, Outcome: outcome})
 	}
 	return outcome
+}
+
+type judgeFunc func(ctx context.Context, event []byte) (abi.Outcome, error)
+
+// ask returns a failed block along with an error.
+func ask(ctx context.Context, event *abi.Event, hooks judgeFunc) (outcome abi.Outcome, err error) {
+	encoded, err := event.MarshalJSON()
+	if err == nil {
+		outcome, err = hooks(ctx, encoded)
+	}
+	if err != nil {
+		refusal := abi.Verdict{Decision: abi.Block, Reason: err.Error()}
+		outcome = abi.Outcome{Verdict: refusal, Failed: true, Hooks: outcome.Hooks}
+	}
+	return outcome, err
+}
+
+func observe(ctx context.Context, event *abi.Event, hooks engine.Dispatcher) error {
+	encoded, err := event.MarshalJSON()
+	if err == nil {
+		err = hooks.Observe(context.WithoutCancel(ctx), encoded)
+	}
+	if err != nil {
+		return fmt.Errorf("observers did not get %s: %w", event.Name, err)
+	}
+	return nil
 }
 
 // Refuses reports whether outcome blocks an event about which nobody can be asked.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
 // Identity names a session on every event.
@@ -89,10 +88,9 @@ func (s *Session) Turn(ctx context.Context, prompt Prompt, standing string) Resu
 	turn := &Turn{Session: s, ID: "turn-" + uuid.NewString(), UserMessage: cmp.Or(prompt.UserMessage, prompt.Text), Standing: standing}
 	s.Output.Emit(TurnStarted{ID: turn.ID})
 
-	blocks := 0
 	err := s.admit(ctx, turn, &prompt)
 	if err == nil {
-		blocks, err = s.work(ctx, turn, prompt)
+		err = s.work(ctx, turn, prompt)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = &Failure{Reason: Interrupted, Err: context.Cause(ctx)}
@@ -101,15 +99,9 @@ func (s *Session) Turn(ctx context.Context, prompt Prompt, standing string) Resu
 	result := Result{Report: turn.Report, TurnID: turn.ID}
 	result.end(err)
 	if result.Stop != PromptBlocked {
-		event := stopEvent(turn, result.Stop, blocks)
+		event := turn.stopEvent(result.Stop)
 		if err != nil {
 			event.Error = err.Error()
-		}
-		if result.Stop.ByHook() {
-			// Observers get whatever a hook has blocked with its secrets masked.
-			for _, text := range []*string{&event.UserMessage, &event.AssistantMessage, &event.PrecedingReasoning, &event.Error} {
-				*text = redact.Text(*text)
-			}
 		}
 		s.Observe(ctx, event)
 	}
@@ -124,41 +116,40 @@ func (s *Session) admit(ctx context.Context, turn *Turn, prompt *Prompt) error {
 	event.Prompt = prompt.Text
 	outcome := s.Dispatch(ctx, event)
 	if Refuses(outcome) {
-		// If an interrupt cut the hooks short, observers still get a Stop with this text.
-		turn.UserMessage = redact.Text(turn.UserMessage)
+		// If an interrupt cut the hooks short, observers still get a Stop. It must not hold this text.
+		turn.UserMessage = ""
 		return &Failure{Reason: PromptBlocked, Err: errors.New(Blocked("the prompt", outcome))}
 	}
 	prompt.Context, s.context = JoinText(s.context, outcome.Context), ""
 	return nil
 }
 
-// work lets the agent work until the Stop hooks let it stop, and counts their blocks.
-func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) (blocks int, err error) {
-	for ; ; blocks++ {
-		if err := ctx.Err(); err != nil {
-			return blocks, err
-		}
+// work lets the agent work until the Stop hooks let it stop.
+func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) error {
+	for ctx.Err() == nil {
 		if err := s.Agent.Work(ctx, turn, input); err != nil {
-			return blocks, err
+			return err
 		}
-		outcome := s.Judge(ctx, stopEvent(turn, EndTurn, blocks))
-		switch {
-		case outcome.Failed:
-			return blocks, &Failure{Reason: StopHookFailed, Err: fmt.Errorf("the turn ended unchecked by a Stop hook: %s", outcome.Reason)}
-		case outcome.Decision != abi.Block:
-			s.context = outcome.Context
-			return blocks, nil
-		case blocks >= s.MaxStopBlocks:
-			return blocks, &Failure{Reason: StopCapReached, Err: fmt.Errorf(
-				"the turn was sent back %d times, which is max_stop_blocks, and %s", blocks, Blocked("its end", outcome))}
+		event := turn.stopEvent(EndTurn)
+		outcome := s.Judge(ctx, event)
+		feedback, err := decideStop(outcome, turn.stopBlocks, s.MaxStopBlocks)
+		if feedback == "" {
+			turn.stopID = event.EventID
+			if err == nil {
+				s.context = outcome.Context
+			}
+			return err
 		}
-		input = Prompt{Text: cmp.Or(outcome.Reason, "A Stop hook asks you to continue."), Context: outcome.Context}
+		turn.stopBlocks++
+		input = Prompt{Text: feedback, Context: outcome.Context}
 	}
+	return ctx.Err()
 }
 
-func stopEvent(turn *Turn, reason StopReason, blocks int) *abi.Event {
-	event := turn.Event(abi.Stop)
-	event.UserMessage, event.AssistantMessage, event.PrecedingReasoning = turn.UserMessage, turn.Text, turn.Reasoning
-	event.StopReason, event.StopHookActive, event.StopBlocks = string(reason), blocks > 0, blocks
+func (t *Turn) stopEvent(reason StopReason) *abi.Event {
+	event := t.Event(abi.Stop)
+	event.EventID = t.stopID
+	event.UserMessage, event.AssistantMessage, event.PrecedingReasoning = t.UserMessage, t.Text, t.Reasoning
+	stop.Describe(event, string(reason), t.stopBlocks)
 	return event
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
 // Agent does the work of a turn.
@@ -61,6 +62,11 @@ type Turn struct {
 	// Standing is text that the model must see at every step, however the conversation is
 	// compacted. See [Watch].
 	Standing string
+
+	// stopBlocks counts how often Stop hooks have sent the turn back.
+	stopBlocks int
+	// stopID is the id of the Stop event that ended the turn, if hooks judged one.
+	stopID string
 }
 
 // Event starts an event of this turn.
@@ -109,26 +115,24 @@ type StopReason string
 
 // The ways in which a turn ends. Only EndTurn is a success.
 const (
-	EndTurn        StopReason = "end_turn"
-	Interrupted    StopReason = "interrupted"
+	EndTurn        StopReason = stop.EndTurn
+	Interrupted    StopReason = stop.Interrupted
 	MaxSteps       StopReason = "max_steps"        // the turn used all its model calls
 	MaxTokens      StopReason = "max_tokens"       // the reply was cut off
 	MaxCost        StopReason = "max_cost"         // the session used all its money
 	Refusal        StopReason = "refusal"          // the model declined
 	APIError       StopReason = "llm_api_error"    // Result.Err wraps the provider's error
-	Failed         StopReason = "error"            // any other fault
-	PromptBlocked  StopReason = "prompt_blocked"   // by a UserPromptSubmit hook; no Stop event fires
-	CallBlocked    StopReason = "llm_call_blocked" // by a PreLLMCall hook
-	HookStopped    StopReason = "hook_stopped"     // an SDK's hook callback asked to stop
-	StopCapReached StopReason = "stop_cap_reached" // Stop hooks blocked more often than they may
-	StopHookFailed StopReason = "stop_hook_failed"
+	Failed         StopReason = stop.Failed        // any other fault
+	PromptBlocked  StopReason = stop.PromptBlocked // by a UserPromptSubmit hook; no Stop event fires
+	CallBlocked    StopReason = stop.CallBlocked   // by a PreLLMCall hook
+	HookStopped    StopReason = stop.HookStopped   // an SDK's hook callback asked to stop
+	StopCapReached StopReason = stop.CapReached    // Stop hooks blocked more often than they may
+	StopHookFailed StopReason = stop.HookFailed
 	GoalPaused     StopReason = "goal_paused" // for a [Continuer] that stops short
 )
 
 // ByHook reports whether a hook ended the turn.
-func (r StopReason) ByHook() bool {
-	return slices.Contains([]StopReason{PromptBlocked, CallBlocked, HookStopped, StopCapReached, StopHookFailed}, r)
-}
+func (r StopReason) ByHook() bool { return stop.ByHook(string(r)) }
 
 // Failure is an error that names the way in which it ends a turn.
 type Failure struct {
@@ -154,13 +158,16 @@ type Result struct {
 }
 
 // end sets Stop and Err from err.
-func (r *Result) end(err error) {
-	r.Stop, r.Err = Failed, err
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		r.Stop = failure.Reason
-	} else if err == nil {
-		r.Stop = EndTurn
+func (r *Result) end(err error) { r.Stop, r.Err = reasonOf(err), err }
+
+func reasonOf(err error) StopReason {
+	if err == nil {
+		return EndTurn
 	}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure.Reason
+	}
+	return Failed
 }
 
 // absorb makes r the result of its own work and then next's.

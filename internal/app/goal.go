@@ -26,7 +26,7 @@ func (a *App) AttachGoals(session *headless.Session, model engine.Model) {
 		model = NewModel(a.getenv, spec, "")
 	}
 	judge, _ := model.(goal.Model)
-	if lazy, ok := model.(*lazyModel); ok && !lazy.named {
+	if lazy, ok := model.(*Model); ok && !lazy.Named() {
 		judge = nil
 	}
 	origin := goal.Origin{Observers: map[abi.EventName][]engine.HookID{}}

@@ -12,25 +12,54 @@ import (
 // NewModel returns the model that flag names, or else AGENT_MODEL, or else configured. It is
 // opened at its first use, since most hooks need none.
 func NewModel(getenv func(string) string, flag, configured string) engine.Model {
-	spec := cmp.Or(flag, getenv("AGENT_MODEL"), configured)
-	return &lazyModel{named: spec != "", open: sync.OnceValues(func() (provider.Model, error) { return provider.Open(spec, getenv) })}
+	return &Model{getenv: getenv, spec: func() string { return cmp.Or(flag, getenv("AGENT_MODEL"), configured) }}
 }
 
-type lazyModel struct {
-	named bool
-	open  func() (provider.Model, error)
+// FollowModel returns the model that AGENT_MODEL names, or else what configured names at each call.
+func FollowModel(getenv func(string) string, configured func() string) *Model {
+	return &Model{getenv: getenv, spec: func() string { return cmp.Or(getenv("AGENT_MODEL"), configured()) }}
 }
 
-func (m *lazyModel) Generate(ctx context.Context, request provider.Request) (*provider.Response, error) {
-	model, err := m.open()
+// Model is a model whose name may change. It is safe for concurrent use.
+type Model struct {
+	getenv func(string) string
+	spec   func() string
+
+	mu     sync.Mutex
+	opened string
+	model  provider.Model
+}
+
+// Named reports whether anything names a model now.
+func (m *Model) Named() bool { return m.spec() != "" }
+
+// Open returns the model that is named now, and the same one for as long as the name stays.
+func (m *Model) Open() (provider.Model, error) {
+	spec := m.spec()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.model == nil || spec != m.opened {
+		model, err := provider.Open(spec, m.getenv)
+		if err != nil {
+			return nil, err
+		}
+		m.model, m.opened = model, spec
+	}
+	return m.model, nil
+}
+
+// Generate asks the model that is named now.
+func (m *Model) Generate(ctx context.Context, request provider.Request) (*provider.Response, error) {
+	model, err := m.Open()
 	if err != nil {
 		return nil, err
 	}
 	return model.Generate(ctx, request)
 }
 
-func (m *lazyModel) Complete(ctx context.Context, prompt string) (string, error) {
-	model, err := m.open()
+// Complete implements [engine.Model].
+func (m *Model) Complete(ctx context.Context, prompt string) (string, error) {
+	model, err := m.Open()
 	if err != nil {
 		return "", err
 	}

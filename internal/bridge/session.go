@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
 // Sessions keeps what the bridge remembers between one session's events, since each may reach
@@ -105,13 +106,9 @@ type turn struct {
 	Observed bool `json:"observed,omitempty"`
 }
 
-// The values of stop_reason.
 const (
-	endTurn        = "end_turn"
-	endError       = "error"
-	endInterrupted = "interrupted"
-	endCapped      = "stop_cap_reached"
-	endHookFailed  = "stop_hook_failed"
+	endError       = stop.Failed
+	endInterrupted = stop.Interrupted
 )
 
 // prompt does not hold a failure to remember against the prompt, which hooks have judged all the same.
@@ -121,19 +118,29 @@ func (x *exchange) prompt(ctx context.Context) (ruling, error) {
 	}
 	var last turn
 	forgot := x.load(ctx, x.Sessions, "turn", &last)
-	if last.Feedback != "" && strings.Contains(x.event.Prompt, last.Feedback) {
+	if feedback := last.Feedback; feedback != "" {
 		last.Feedback = ""
-		return ruling{}.noting(x.save(ctx, x.Sessions, "turn", last)), nil
+		forgot = x.save(ctx, x.Sessions, "turn", last)
+		switch prompt := strings.TrimSpace(x.event.Prompt); {
+		case prompt == feedback:
+			return ruling{}.noting(forgot), nil
+		case strings.Contains("\n"+prompt+"\n", "\n"+feedback+"\n"):
+			// The host may have joined other hooks' reasons to ours, so the count of blocks goes on.
+			// A person may have written it too, so it is judged.
+			v, err := x.dispatch(ctx, x.event, x.payload)
+			return v.noting(forgot), err
+		}
 	}
 	// On the other hosts, an open turn means that this prompt joins it.
 	if last.Open && !x.host.reportsInterrupts() {
-		forgot = x.observeStop(ctx, &last, x.bareStop(), endInterrupted)
+		forgot = x.observeStop(ctx, &last, x.bareStop(), stop.Interrupted)
 	}
 	v, err := x.dispatch(ctx, x.event, x.payload)
 	if err != nil || v.decision.Stricter(abi.Allow) {
 		return v, err
 	}
-	return v.noting(cmp.Or(forgot, x.save(ctx, x.Sessions, "turn", turn{ID: x.event.TurnID, Prompt: x.event.Prompt, Open: true}))), nil
+	next := turn{ID: x.event.TurnID, Prompt: x.event.Prompt, Open: true}
+	return v.noting(cmp.Or(forgot, x.save(ctx, x.Sessions, "turn", next))), nil
 }
 
 func (x *exchange) stop(ctx context.Context) (ruling, error) {
@@ -161,42 +168,48 @@ func (x *exchange) stop(ctx context.Context) (ruling, error) {
 		}
 		t.Said = whole
 	}
-	event, err := x.encode(t.describe(x.event, endTurn), x.payload)
+	return x.judgeStop(ctx, &t)
+}
+
+// judgeStop asks the hooks about an attempt to end t.
+func (x *exchange) judgeStop(ctx context.Context, t *turn) (ruling, error) {
+	attempt := t.describe(x.event, stop.EndTurn)
+	event, err := x.encode(attempt, x.payload)
 	if err != nil {
 		return ruling{}, err
 	}
 	outcome, fault := x.hooks.Judge(ctx, event)
-	v, ending := rulingOf(outcome), endTurn
+	outcome.Failed = outcome.Failed || fault != nil
+	v, ending := rulingOf(outcome), stop.Decide(outcome, t.Blocks, x.MaxStopBlocks)
 	switch {
-	case fault != nil || outcome.Failed || outcome.Error != "":
-		ending, v.notice = endHookFailed, prefix+"the turn ends unchecked: "+v.reason
-	case v.decision == abi.Block && t.Blocks >= x.MaxStopBlocks:
-		ending = endCapped
-		v.notice = fmt.Sprintf("%sthe turn ends, since Stop hooks have sent it back %d times (max_stop_blocks). They still say: %s", prefix, t.Blocks, v.reason)
-	case v.decision == abi.Block:
+	case ending == "":
 		t.Blocks++
 		t.Open = !t.Observed
 		if x.host.echoesFeedback {
 			t.Feedback = strings.TrimSpace(v.refusal())
 		}
 		return v, x.save(ctx, x.Sessions, "turn", t)
+	case ending == stop.HookFailed:
+		v.notice = prefix + "the turn ends unchecked: " + v.reason
+	case ending == stop.CapReached:
+		const capped = "the turn ends, since Stop hooks have sent it back %d times (max_stop_blocks). They still say: %s"
+		v.notice = prefix + fmt.Sprintf(capped, t.Blocks, v.reason)
 	case v.decision == abi.Ask:
 		v.notice = lines(prefix+v.reason, v.notice)
 	}
 	// Context would make Claude Code go on, outside the cap.
-	return ruling{notice: v.notice}, cmp.Or(fault, x.observeStop(context.WithoutCancel(ctx), &t, x.event, ending))
+	return ruling{notice: v.notice}, cmp.Or(fault, x.observeStop(context.WithoutCancel(ctx), t, attempt, ending))
 }
 
-func (t *turn) describe(stop abi.Event, ending string) abi.Event {
-	stop.UserMessage, stop.StopReason, stop.StopBlocks = t.Prompt, ending, t.Blocks
-	stop.StopHookActive = stop.StopHookActive || t.Blocks > 0
-	stop.TurnID = cmp.Or(stop.TurnID, t.ID)
-	return stop
+func (t *turn) describe(event abi.Event, ending string) abi.Event {
+	event.UserMessage, event.TurnID = t.Prompt, cmp.Or(event.TurnID, t.ID)
+	stop.Describe(&event, ending, t.Blocks)
+	return event
 }
 
 // observeStop shows observers the end of t, unless they have seen it: a hook that is not ours
 // can send a turn back after we let it end.
-func (x *exchange) observeStop(ctx context.Context, t *turn, stop abi.Event, ending string) error {
+func (x *exchange) observeStop(ctx context.Context, t *turn, end abi.Event, ending string) error {
 	if t.Observed {
 		return nil
 	}
@@ -204,7 +217,7 @@ func (x *exchange) observeStop(ctx context.Context, t *turn, stop abi.Event, end
 	if x.event.Name == abi.Stop {
 		payload = x.payload
 	}
-	event, err := x.encode(t.describe(stop, ending), payload)
+	event, err := x.encode(t.describe(end, ending), payload)
 	if err == nil {
 		err = x.hooks.Observe(ctx, event)
 	}
@@ -225,7 +238,7 @@ func (x *exchange) sessionEnd(ctx context.Context) (ruling, error) {
 	var last turn
 	unfinished := x.load(ctx, x.Sessions, "turn", &last)
 	if last.Open {
-		unfinished = x.observeStop(ctx, &last, x.bareStop(), endInterrupted)
+		unfinished = x.observeStop(ctx, &last, x.bareStop(), stop.Interrupted)
 	}
 	v, err := x.dispatch(ctx, x.event, x.payload)
 	return v, cmp.Or(err, unfinished, x.Sessions.Save(ctx, x.key("turn"), nil))

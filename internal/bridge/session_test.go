@@ -137,3 +137,28 @@ func TestStartDir(t *testing.T) {
 	assert.Equal(t, "/d", from("claude-code", "PreToolUse", "/b"))
 	assert.Equal(t, "/c", from("codex", "PreToolUse", "/b"), "the variable is Claude Code's alone")
 }
+
+func TestOnlyAStopHooksOwnWordsSkipThePromptHooks(t *testing.T) {
+	for prompt, want := range map[string]struct {
+		judged bool
+		blocks int64
+	}{
+		`"Run the tests"`:                       {false, 1},
+		`"Run the tests\nand the linter"`:       {true, 1},
+		`"Run the tests with password hunter2"`: {true, 0},
+	} {
+		r := newRig(t, "gemini", abi.Verdict{})
+		r.send(payloadFor(t, "gemini", abi.UserPromptSubmit))
+		r.say(block("Run the tests"))
+		r.send(payloadFor(t, "gemini", abi.Stop))
+		r.say(abi.Verdict{})
+		r.send(payloadFor(t, "gemini", abi.UserPromptSubmit, "prompt", prompt))
+		assert.Equal(t, want.judged, r.last().Get("prompt").Raw == prompt, prompt)
+		r.send(payloadFor(t, "gemini", abi.Stop))
+		assert.Equal(t, want.blocks, r.last().Get("stop_blocks").Int(), prompt)
+
+		r.say(block("not that"))
+		again := r.send(payloadFor(t, "gemini", abi.UserPromptSubmit, "prompt", `"Run the tests"`))
+		assert.Equal(t, "not that", refusal("gemini", again), "the words are let through once")
+	}
+}
