@@ -32,6 +32,9 @@ type RuntimeOptions struct {
 	// is this same program, which exits before it reaches main. Set it unless you trust every
 	// module: without it, a small one can take minutes and gigabytes to load, or end the process.
 	Compiler *Compiler
+	// FreeMemory, such as [runtime/debug.FreeOSMemory], is called on a goroutine of its own after
+	// large modules have been compiled or evicted. Without it, their memory goes at the next collection.
+	FreeMemory func()
 }
 
 // Compiler has the limits of the child process that compiles a module. The zero value has the
@@ -54,6 +57,7 @@ func NewRuntime(options RuntimeOptions) (*Runtime, error) {
 		CopyMemory:   options.CopyMemory,
 		Plugins:      options.Extism,
 		Child:        options.Compiler,
+		FreeMemory:   options.FreeMemory,
 	})
 	if err != nil {
 		return nil, err

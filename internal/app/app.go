@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -70,6 +71,7 @@ func NewRuntime(getenv func(string) string, options engine.RuntimeOptions) (*eng
 		options.CacheDir = cmp.Or(options.CacheDir, home.Cache)
 	}
 	options.Extism, options.Compiler = extism.New(), cmp.Or(options.Compiler, &engine.Compiler{})
+	options.FreeMemory = debug.FreeOSMemory
 	return engine.NewRuntime(options)
 }
 

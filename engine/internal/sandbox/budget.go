@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -65,7 +64,7 @@ func (r *Runtime) trim(spared *module) {
 	}
 	// Of things used together, the cheapest to make again comes first.
 	var candidates []candidate
-	present, weight := now(), r.ownerWeights()
+	present, weight := now(), r.tenantWeights()
 	r.eachModule(func(m *module) {
 		var best float64
 		for key := range m.programs {
@@ -82,7 +81,8 @@ func (r *Runtime) trim(spared *module) {
 		}
 		for _, p := range m.programs {
 			if at := p.lastUsed; p.state != nil && (m != spared || at != m.lastUsed) {
-				candidates = append(candidates, candidate{m, min(p.heat.at(at, present)*weight(p.key.tenant), whole), func() bool { return p.evictState(at) }})
+				heat := min(p.heat.at(at, present)*weight(p.key.tenant), whole)
+				candidates = append(candidates, candidate{m, heat, func() bool { return p.evictState(at) }})
 			}
 		}
 		if at := m.lastUsed; m != spared && m.code != nil {
@@ -104,9 +104,9 @@ func (r *Runtime) trim(spared *module) {
 	}
 }
 
-// ownerWeights returns what each owner's uses count for. That falls quickly once what it
+// tenantWeights returns what each tenant's uses count for. That falls quickly once what it
 // holds passes a quarter of the budget, so it cannot push out the others by keeping much busy.
-func (r *Runtime) ownerWeights() func(owner string) float64 {
+func (r *Runtime) tenantWeights() func(tenant string) float64 {
 	held := map[string]int64{}
 	r.eachModule(func(m *module) {
 		shared := m.footprint()
@@ -120,8 +120,8 @@ func (r *Runtime) ownerWeights() func(owner string) float64 {
 			}
 		}
 	})
-	return func(owner string) float64 {
-		over := max(4*float64(held[owner])/float64(r.budget), 1)
+	return func(tenant string) float64 {
+		over := max(4*float64(held[tenant])/float64(r.budget), 1)
 		return 1 / (over * over)
 	}
 }
@@ -161,14 +161,14 @@ func (r *Runtime) discard(bytes int64) {
 	}
 }
 
-// collect returns garbage to the system, in the background.
+// collect has the program's owner return garbage to the system, in the background.
 func (r *Runtime) collect() {
-	if !r.collecting.CompareAndSwap(false, true) {
+	if r.freeMemory == nil || !r.collecting.CompareAndSwap(false, true) {
 		return
 	}
 	r.garbage.Store(0)
 	go func() {
 		defer r.collecting.Store(false)
-		debug.FreeOSMemory()
+		r.freeMemory()
 	}()
 }

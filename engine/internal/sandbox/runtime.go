@@ -36,16 +36,19 @@ type Options struct {
 	Plugins Plugins
 	// Child compiles modules in a child process. If it is nil, they compile in this one, unbounded.
 	Child *compiler.Child
+	// FreeMemory, if set, is called when much of what was dropped waits for the collector.
+	FreeMemory func()
 }
 
 // Runtime holds the modules of a process. It is safe for concurrent use.
 type Runtime struct {
-	child     *compiler.Child
-	cache     *diskcache.Cache
-	tracker   *memory.Tracker
-	plugins   Plugins
-	budget    int64
-	compiling lock.Lock
+	child      *compiler.Child
+	cache      *diskcache.Cache
+	tracker    *memory.Tracker
+	plugins    Plugins
+	budget     int64
+	compiling  lock.Lock
+	freeMemory func()
 
 	used, running, garbage             atomic.Int64
 	compilations, cacheHits, evictions atomic.Int64
@@ -71,14 +74,15 @@ func NewRuntime(o Options) (*Runtime, error) {
 		return nil, errors.New("a limit of the compiler is negative; leave it at zero for the default")
 	}
 	r := &Runtime{
-		child:     o.Child,
-		cache:     diskcache.Open(o.CacheDir, cmp.Or(o.CacheBudget, DefaultCacheBudget)),
-		plugins:   o.Plugins,
-		budget:    cmp.Or(o.MemoryBudget, DefaultMemoryBudget),
-		compiling: lock.Shared(compileSlots(o.Child)),
-		refusals:  map[string]refusal{},
-		modules:   map[moduleKey]*module{},
-		known:     map[string]*facts{},
+		freeMemory: o.FreeMemory,
+		child:      o.Child,
+		cache:      diskcache.Open(o.CacheDir, cmp.Or(o.CacheBudget, DefaultCacheBudget)),
+		plugins:    o.Plugins,
+		budget:     cmp.Or(o.MemoryBudget, DefaultMemoryBudget),
+		compiling:  lock.Shared(compileSlots(o.Child)),
+		refusals:   map[string]refusal{},
+		modules:    map[moduleKey]*module{},
+		known:      map[string]*facts{},
 	}
 	if !o.CopyMemory {
 		r.tracker = memory.SharedTracker()
@@ -116,7 +120,10 @@ type Stats struct {
 
 // Stats returns the runtime's figures.
 func (r *Runtime) Stats() Stats {
-	s := Stats{MemoryBytes: r.used.Load(), Compilations: r.compilations.Load(), CacheHits: r.cacheHits.Load(), Evictions: r.evictions.Load()}
+	s := Stats{
+		MemoryBytes: r.used.Load(), Compilations: r.compilations.Load(),
+		CacheHits: r.cacheHits.Load(), Evictions: r.evictions.Load(),
+	}
 	r.eachModule(func(m *module) {
 		if m.code != nil {
 			s.Modules++
