@@ -71,6 +71,6 @@ func run(args []string) int {
 			return status
 		}
 	}
-	fmt.Fprintln(os.Stderr, "agent:", err)
+	warn(root, err.Error())
 	return status
 }
