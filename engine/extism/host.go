@@ -123,7 +123,8 @@ func (k *kernel) setVariable(key, value string) {
 	if old, ok := k.written[key]; ok {
 		k.writtenBytes -= len(key) + len(old) + variableOverhead
 	}
-	if k.writtenBytes += len(key) + len(value) + variableOverhead; k.writtenBytes > maxVariables {
+	k.writtenBytes += len(key) + len(value) + variableOverhead
+	if k.writtenBytes > maxVariables {
 		k.Fail(abi.FailMemory, "set more than %d bytes of variables in one call", maxVariables)
 	}
 	if k.written == nil {
@@ -163,7 +164,8 @@ func (k *kernel) fetch(description, body string) []byte {
 
 // log never fails the call: the host may have had enough lines.
 func (k *kernel) log(level, message string) {
-	if message = message[:min(len(message), maxText/2)]; level != "info" {
+	message = message[:min(len(message), maxText/2)]
+	if level != "info" {
 		message = level + ": " + message
 	}
 	k.try(abi.Call{Op: abi.OpLog, Message: message}, new(any))

@@ -84,7 +84,8 @@ func tooMuch(limit string) error {
 
 // ranOutOfMemory knows the last words of Go's runtime when the kernel refuses it memory.
 func ranOutOfMemory(stderr string) bool {
-	return strings.Contains(stderr, outOfMemory) || strings.Contains(stderr, "allocate") || strings.Contains(stderr, "pthread_create")
+	return strings.Contains(stderr, outOfMemory) || strings.Contains(stderr, "allocate") ||
+		strings.Contains(stderr, "pthread_create")
 }
 
 func self() string {

@@ -55,7 +55,8 @@ func (r *Request) Check() error {
 	}
 	size := len(r.URL)
 	for name, values := range r.Header {
-		switch size += len(name) + len(values[0]); {
+		size += len(name) + len(values[0])
+		switch {
 		case slices.Contains([]string{"Host", "Connection", "Upgrade", "Transfer-Encoding"}, name):
 			return fmt.Errorf("a hook may not set the header %s", name)
 		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(values[0]):

@@ -250,7 +250,8 @@ func (r *Region) watch(end int) {
 	if r.tracker == nil || end <= smallest {
 		return
 	}
-	if r.restores++; r.protected >= end && (r.restores < restoresPerProtection || r.restored < bytesPerProtection) {
+	r.restores++
+	if r.protected >= end && (r.restores < restoresPerProtection || r.restored < bytesPerProtection) {
 		return
 	}
 	r.restores, r.restored = 0, 0

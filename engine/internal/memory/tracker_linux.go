@@ -63,7 +63,7 @@ var sharedTracker = sync.OnceValue(func() *Tracker {
 	return nil
 })
 
-// works tries the tracker out, since clean state must not rest on an emulator's polite answers.
+// works tries the tracker out, since some emulators accept these ioctls and track nothing.
 func (t *Tracker) works() bool {
 	size := os.Getpagesize()
 	b, err := mapPages(4 * size)

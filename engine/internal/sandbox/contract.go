@@ -40,7 +40,7 @@ type Host interface {
 	// Random fills p.
 	Random(p []byte)
 	// Yield is called at the end of each time slice, with the fuel used so far in this call. It
-	// may wait for its turn on the CPU, which does not count toward the timeout.
+	// may wait for a processor, which does not count toward the timeout.
 	Yield(ctx context.Context, fuel int64) (paused time.Duration, err error)
 	// Sleep waits for d on behalf of the guest. d never reaches past the deadline.
 	Sleep(ctx context.Context, d time.Duration)

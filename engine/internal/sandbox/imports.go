@@ -25,7 +25,8 @@ type HostFunction struct {
 func valueTypes(letters string) []api.ValueType {
 	types := make([]api.ValueType, len(letters))
 	for i, letter := range letters {
-		if types[i] = api.ValueTypeI32; letter == 'I' {
+		types[i] = api.ValueTypeI32
+		if letter == 'I' {
 			types[i] = api.ValueTypeI64
 		}
 	}

@@ -237,7 +237,8 @@ func (r *Runtime) recall(digest string) *facts {
 		return f
 	}
 	encoded, ok := r.cache.Read(entryName(digest, "facts"))
-	if f = new(facts); !ok || json.Unmarshal(encoded, f) != nil || f.Digest != digest {
+	f = new(facts)
+	if !ok || json.Unmarshal(encoded, f) != nil || f.Digest != digest {
 		return nil
 	}
 	r.remember(f, len(encoded))
@@ -247,7 +248,8 @@ func (r *Runtime) recall(digest string) *facts {
 func (r *Runtime) remember(f *facts, size int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.knownBytes += size; r.knownBytes > maxRemembered {
+	r.knownBytes += size
+	if r.knownBytes > maxRemembered {
 		clear(r.known)
 		r.knownBytes = size
 	}

@@ -84,7 +84,8 @@ func (c *Invocation) fuelLeft() int64 { return int64(int32(c.instance.fuel.Get()
 func (c *Invocation) fuelUsed() int64 { return c.granted - c.fuelLeft() }
 
 func (c *Invocation) spend(fuel int) {
-	if c.owed += fuel; c.owed >= leastSlice {
+	c.owed += fuel
+	if c.owed >= leastSlice {
 		c.settle()
 	}
 }

@@ -104,7 +104,8 @@ func (m *module) instance(ctx context.Context, in *instance, source Source, wasm
 func (m *module) release(in *instance) {
 	var grown int64
 	if in != nil {
-		if grown = in.footprint() - in.accounted; grown != 0 {
+		grown = in.footprint() - in.accounted
+		if grown != 0 {
 			in.accounted += grown
 			m.runtime.used.Add(grown)
 		}

@@ -101,7 +101,8 @@ func splitStdout(stdout []byte) (verdict, before, after []byte) {
 // looksLikeVerdict errs toward yes, since a second verdict must spoil the first.
 func looksLikeVerdict(text []byte) bool {
 	for line := range bytes.Lines(text) {
-		if line = bytes.TrimSpace(line); bytes.HasPrefix(line, []byte("{")) || bytes.Contains(line, []byte(`"decision"`)) {
+		line = bytes.TrimSpace(line)
+		if bytes.HasPrefix(line, []byte("{")) || bytes.Contains(line, []byte(`"decision"`)) {
 			return true
 		}
 	}

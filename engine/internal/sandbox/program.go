@@ -52,7 +52,8 @@ func (r *Runtime) open(f *facts, how convention, spec Spec) (p *Program, ready b
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	key := programKey{how.entry, spec.Key, spec.Owner.Tenant, spec.Limits}
-	if p = m.programs[key]; p == nil {
+	p = m.programs[key]
+	if p == nil {
 		p = &Program{module: m, key: key, how: how, starting: lock.New()}
 		m.programs[key] = p
 	}
@@ -70,7 +71,8 @@ func (p *Program) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m.mu.Lock()
-	if p.opens--; p.opens == 0 {
+	p.opens--
+	if p.opens == 0 {
 		p.setState(nil)
 		delete(m.programs, p.key)
 		m.shed(len(m.programs) + 1)
@@ -81,7 +83,8 @@ func (p *Program) Close() {
 	case unused && !loaded:
 		r.retire(m)
 	case unused:
-		if r.unused = append(r.unused, m); len(r.unused) > unusedModules {
+		r.unused = append(r.unused, m)
+		if len(r.unused) > unusedModules {
 			r.retire(r.unused[0])
 			r.unused = slices.Delete(r.unused, 0, 1)
 		}
@@ -100,7 +103,8 @@ func (p *Program) setState(s *state) {
 	if p.state != nil {
 		p.module.runtime.discard(p.state.footprint())
 	}
-	if p.state = s; s != nil {
+	p.state = s
+	if s != nil {
 		p.module.runtime.used.Add(s.footprint())
 	}
 }
@@ -123,7 +127,7 @@ func (p *Program) Call(ctx context.Context, owner Owner, event []byte, host Host
 		}
 		p.module.release(in)
 	}()
-	if err := beginTurn(ctx, host, in); err != nil {
+	if err := beginSlice(ctx, host, in); err != nil {
 		clean = true
 		return Result{}, err
 	}
@@ -156,7 +160,7 @@ func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, ow
 	m.mu.Unlock()
 	if !ready {
 		if slow {
-			endTurn(host, 0)
+			endSlice(host, 0)
 			host = nil
 		}
 		var err error
@@ -206,7 +210,7 @@ func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte, owner 
 	if err := in.load(c.initial, owner); err != nil {
 		return in, unprepared(err)
 	}
-	if err := in.initialiseInTurn(ctx, p.how, host, limits); err != nil {
+	if err := in.initialiseScheduled(ctx, p.how, host, limits); err != nil {
 		return in, err
 	}
 	if s != nil {

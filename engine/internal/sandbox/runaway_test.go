@@ -58,7 +58,8 @@ func TestRunawayGuestsFailWithTheirKind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := testhost.Spec(testhost.Runaway(name), quiet)
-			if spec.Memory = 64 << 20; want.kind == abi.FailTimeout {
+			spec.Memory = 64 << 20
+			if want.kind == abi.FailTimeout {
 				spec.Timeout = 50 * time.Millisecond
 			}
 			p := testhost.Start(t, r, spec)
@@ -138,7 +139,8 @@ func TestTheCallerAndTheSchedulerCanEndACall(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var seen []int64
 	_, err := p.Call(ctx, sandbox.Owner{}, nil, &testhost.Host{OnYield: func(fuel int64) (time.Duration, error) {
-		if seen = append(seen, fuel); len(seen) == 5 {
+		seen = append(seen, fuel)
+		if len(seen) == 5 {
 			cancel()
 		}
 		return 0, nil

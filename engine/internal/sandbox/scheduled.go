@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// Scheduled is a [Host] whose guest takes turns with others. It holds no turn while a module is
-// read or compiled, which may take seconds.
+// Scheduled is a [Host] whose guest shares processors with others. It holds no time slice while a
+// module is read or compiled, which may take seconds.
 type Scheduled interface {
-	// Begin waits for the turn in which the guest starts, unless the host holds one.
+	// Begin waits for the time slice in which the guest starts, unless the host holds one.
 	Begin(ctx context.Context, instance Sized) (waited time.Duration, err error)
-	// End gives up the turn, and the instance.
+	// End gives up the time slice, and the instance.
 	End(fuel int64)
 }
 
@@ -22,7 +22,7 @@ type Sized interface {
 
 func (in *instance) Footprint() int64 { return in.footprint() + in.frames.footprint() }
 
-func beginTurn(ctx context.Context, host Host, in *instance) error {
+func beginSlice(ctx context.Context, host Host, in *instance) error {
 	scheduled, ok := host.(Scheduled)
 	if !ok {
 		return nil
@@ -35,17 +35,17 @@ func beginTurn(ctx context.Context, host Host, in *instance) error {
 	return nil
 }
 
-func endTurn(host Host, fuel int64) {
+func endSlice(host Host, fuel int64) {
 	if scheduled, ok := host.(Scheduled); ok {
 		scheduled.End(fuel)
 	}
 }
 
-// initialiseInTurn is initialise for a host that may have to wait for the processor.
-func (in *instance) initialiseInTurn(ctx context.Context, how convention, host Host, limits Limits) error {
+// initialiseScheduled is initialise for a host that may have to wait for the processor.
+func (in *instance) initialiseScheduled(ctx context.Context, how convention, host Host, limits Limits) error {
 	var fuel int64
-	defer func() { endTurn(host, fuel) }()
-	if err := beginTurn(ctx, host, in); err != nil {
+	defer func() { endSlice(host, fuel) }()
+	if err := beginSlice(ctx, host, in); err != nil {
 		return err
 	}
 	err := in.initialise(ctx, how, host, limits)

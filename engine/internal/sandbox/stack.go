@@ -24,7 +24,8 @@ type realStack struct {
 }
 
 func (s *realStack) attach(f api.Function) (err error) {
-	if s.values = wazeropatch.ValueStack(f); s.values != nil {
+	s.values = wazeropatch.ValueStack(f)
+	if s.values != nil {
 		return nil
 	}
 	if s.native == nil {

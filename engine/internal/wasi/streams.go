@@ -90,7 +90,8 @@ func transfer(s System, args []uint64, move func([]byte) int) Errno {
 			want := min(len(p), piece)
 			n := move(p[:want])
 			s.Charge(n)
-			if total, p = total+uint64(n), p[n:]; n < want {
+			total, p = total+uint64(n), p[n:]
+			if n < want {
 				return store(s, args[3], 4, total)
 			}
 		}
