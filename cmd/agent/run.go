@@ -14,11 +14,11 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 	"github.com/wasmhooks/wasmhooks/internal/runner"
 	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
-	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
 )
 
 // addRunner gives the root command its own behaviour.
@@ -76,9 +76,9 @@ func unknownCommand(cmd *cobra.Command, name string) error {
 func readPrompt(args []string) (string, error) {
 	prompt := strings.Join(args, " ")
 	if len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
-		data, err := io.ReadAll(io.LimitReader(os.Stdin, wire.MaxLine+1))
-		if len(data) > wire.MaxLine {
-			return "", fmt.Errorf("the prompt is over the limit of %d MiB: put it in a file for the agent to read", wire.MaxLine>>20)
+		data, err := io.ReadAll(io.LimitReader(os.Stdin, jsonl.MaxLine+1))
+		if len(data) > jsonl.MaxLine {
+			return "", fmt.Errorf("the prompt is over the limit of %d MiB: put it in a file for the agent to read", jsonl.MaxLine>>20)
 		}
 		if err == nil {
 			data, err = textfile.Decode(data)

@@ -15,8 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
-
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
@@ -132,7 +131,7 @@ func TestEvalAnswersEveryLineAndRecordsNothing(t *testing.T) {
 	decisions, _ = s.eval(utf16)
 	assert.Equal(t, []string{"block", "block", "pass"}, decisions)
 
-	decisions, output = s.eval(readEvent + strings.Repeat(" ", wire.MaxLine) + "x\n" + readEvent)
+	decisions, output = s.eval(readEvent + strings.Repeat(" ", jsonl.MaxLine) + "x\n" + readEvent)
 	assert.Equal(t, []string{"block", "pass"}, decisions)
 	assert.Contains(t, output, "over the limit")
 	assert.NoFileExists(t, filepath.Join(s.Home, "agent.db"))

@@ -16,7 +16,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
 )
 
 // maxHold is how long an answer may wait in the buffer behind a slow event.
@@ -25,14 +25,14 @@ const maxHold = 10 * time.Millisecond
 // Eval answers each line of input with one line of output, until input ends or output fails.
 // It runs every matching hook, and queues and records nothing.
 func (a *App) Eval(ctx context.Context, input io.Reader, output io.Writer) error {
-	widenPipe(input, 2*wire.ReadSize)
+	widenPipe(input, 2*jsonl.ReadSize)
 	run := &evaluation{app: a, ctx: ctx, input: input, out: bufio.NewWriterSize(output, 64<<10)}
 	run.hold = time.AfterFunc(maxHold, func() { _ = run.flush() })
 	defer run.hold.Stop()
 	encoder := json.NewEncoder(run)
 	encoder.SetEscapeHTML(false)
 	var failed error
-	err := wire.LendLines(run, func(line []byte, whole bool) {
+	err := jsonl.LendLines(run, func(line []byte, whole bool) {
 		if failed == nil {
 			failed = encoder.Encode(run.judge(line, whole))
 		}
@@ -60,7 +60,7 @@ type evaluation struct {
 
 func (e *evaluation) judge(line []byte, whole bool) *abi.Outcome {
 	if !whole {
-		return new(engine.Refusal(fmt.Errorf("the line is over the limit of %d MiB: send a smaller event", wire.MaxLine>>20)))
+		return new(engine.Refusal(fmt.Errorf("the line is over the limit of %d MiB: send a smaller event", jsonl.MaxLine>>20)))
 	}
 	if e.current == nil {
 		current, err := e.app.acquire(e.ctx)

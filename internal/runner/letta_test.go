@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 	"github.com/wasmhooks/wasmhooks/provider/providertest"
 )
@@ -41,7 +41,7 @@ func TestLettaBlockedPromptLeavesNoTrace(t *testing.T) {
 }
 
 func TestLettaBadLinesCostOnlyThemselves(t *testing.T) {
-	long := strings.Repeat("x", wire.MaxLine)
+	long := strings.Repeat("x", jsonl.MaxLine)
 	input := strings.Join([]string{
 		"{oops", "[]", `{"type":"mystery"}`, "", long + "x",
 		`{"message":{"content":"` + long + `"},"type":"user"}`, `{"type":"user"}`,

@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
 )
 
 // ErrClosed says that the SDK can no longer answer.
@@ -51,7 +52,7 @@ func (c *Conn) Spoke() <-chan struct{} { return c.spoke }
 func (c *Conn) Read(input io.Reader, handle Handler, output headless.Output) {
 	spoke := sync.OnceFunc(func() { close(c.spoke) })
 	number := 0
-	err := ReadLines(input, func(line []byte, whole bool) {
+	err := jsonl.ReadLines(input, func(line []byte, whole bool) {
 		number++
 		var err error
 		if !whole {
@@ -103,7 +104,7 @@ func (c *Conn) route(line []byte, handle Handler) error {
 // refuseLong makes sure that whoever waits on an oversized line hears of it. Its type and its id
 // may lie beyond the start, which is all that is left of it.
 func (c *Conn) refuseLong(start []byte, number int) error {
-	err := fmt.Errorf("message %d of the input was skipped: it is over the limit of %d MiB", number, MaxLine>>20)
+	err := fmt.Errorf("message %d of the input was skipped: it is over the limit of %d MiB", number, jsonl.MaxLine>>20)
 	message := gjson.ParseBytes(start)
 	switch kind := message.Get("type").Str; {
 	case kind == "user" || kind == "" && message.Get("message").Exists():

@@ -11,13 +11,14 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
 	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
 )
 
 // readSDK queues prompts for their turns, and passes the rest on at once.
 func (r *Relay) readSDK() {
 	prompted := false
-	err := wire.ReadLines(r.options.Stdin, func(line []byte, whole bool) {
+	err := jsonl.ReadLines(r.options.Stdin, func(line []byte, whole bool) {
 		kind := gjson.GetBytes(line, "type").Str
 		switch err := checkLine(line, whole); {
 		case kind == "user" && (err == nil || !whole || json.Valid(line)):
@@ -45,7 +46,7 @@ func (r *Relay) readSDK() {
 func checkLine(line []byte, whole bool) error {
 	switch {
 	case !whole:
-		return fmt.Errorf("it is over the limit of %d MiB", wire.MaxLine>>20)
+		return fmt.Errorf("it is over the limit of %d MiB", jsonl.MaxLine>>20)
 	case !json.Valid(line):
 		return errors.New("it is not valid JSON: send one JSON object a line")
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
 	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
 )
 
@@ -118,9 +119,9 @@ func userLine(input headless.Prompt, standing string) []byte {
 // readChild passes on every line but the results that Stop hooks have yet to judge.
 func (r *Relay) readChild() {
 	defer close(r.drained)
-	_ = wire.ReadLines(r.child, func(line []byte, whole bool) {
+	_ = jsonl.ReadLines(r.child, func(line []byte, whole bool) {
 		if !whole {
-			r.Emit(headless.Problem{Err: fmt.Errorf("a message from the wrapped agent was dropped: it is over the limit of %d MiB", wire.MaxLine>>20)})
+			r.Emit(headless.Problem{Err: fmt.Errorf("a message from the wrapped agent was dropped: it is over the limit of %d MiB", jsonl.MaxLine>>20)})
 			if gjson.GetBytes(line, "type").Str != "result" {
 				return
 			}
