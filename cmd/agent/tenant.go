@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -18,7 +16,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -27,17 +24,14 @@ import (
 type databaseFlag string
 
 func (f *databaseFlag) register(flags *pflag.FlagSet) {
-	flags.StringVar((*string)(f), "database", "", "the server's database: a file, or a postgres:// `URL` (or set AGENT_DATABASE; default: server.db in the user's data folder)")
+	flags.StringVar((*string)(f), "database", "", "the server's database: a file, or a postgres:// `URL` "+
+		"(or set AGENT_DATABASE; default: server.db in the user's data folder)")
 }
 
 func (f *databaseFlag) open(ctx context.Context) (*store.Store, error) {
-	dsn := cmp.Or(string(*f), os.Getenv("AGENT_DATABASE"))
-	if dsn == "" {
-		home, err := dirs.Find(os.Getenv)
-		if err != nil {
-			return nil, usageError(fmt.Errorf("%w, or pass --database", err))
-		}
-		dsn = filepath.Join(home.Data, "server.db")
+	dsn, err := server.Database(string(*f))
+	if err != nil {
+		return nil, usageError(err)
 	}
 	return store.Open(ctx, dsn)
 }

@@ -5,15 +5,8 @@ import (
 	"errors"
 	"net/http"
 	"os/exec"
-	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
-)
-
-// The limits on compiling one module, for a server that sets none.
-const (
-	DefaultCompileTime   = time.Minute
-	DefaultCompileMemory = 1 << 30
 )
 
 // compile checks a module, and leaves its code in the disk cache. A tenant compiles one module at

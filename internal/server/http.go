@@ -117,24 +117,29 @@ func (s *Server) serve(route *route, w http.ResponseWriter, r *http.Request) err
 	if !slices.Contains(route.kinds, who.kind) {
 		return forbidden("this needs a token of the kind %s, and yours is of the kind %s", route.kinds[0], who.kind)
 	}
-	log := s.log.With("by", who.kind, "request", r.Method+" "+r.URL.Path)
-	if req.tenant = who.tenant; who.tenant != nil {
+	change := []any{"by", who.kind, "request", r.Method + " " + r.URL.Path}
+	if t := who.tenant; t != nil {
+		req.tenant = t
 		defer req.releaseBody()
-		defer who.tenant.requests.Add(-1)
-		if who.tenant.requests.Add(1) > maxRequests {
+		inProgress := t.requests.Add(1)
+		defer t.requests.Add(-1)
+		if inProgress > maxRequests {
 			return tooMany(0, "this tenant has %d requests in progress: wait for one", maxRequests)
 		}
-		if err := who.tenant.pace(ctx, queryWork); err != nil {
+		if err := t.pace(ctx, queryWork); err != nil {
 			return err
 		}
 	}
-	if err = route.handle(req); err == nil && r.Method != http.MethodGet && r.Method != http.MethodHead {
-		if who.tenant != nil {
-			log = log.With("tenant", who.tenant.name())
-		}
-		log.Info("changed")
+	if err := route.handle(req); err != nil {
+		return err
 	}
-	return err
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		if who.tenant != nil {
+			change = append(change, "tenant", who.tenant.name())
+		}
+		s.log.Info("changed", change...)
+	}
+	return nil
 }
 
 func (s *Server) ready(r *request) error {

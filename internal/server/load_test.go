@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/servetest"
@@ -144,7 +145,7 @@ func TestUploadsCompileInALimitedChild(t *testing.T) {
 	acme.answer("gate", obj{"decision": "block"})
 
 	for _, limit := range []func(*Options){
-		func(o *Options) { o.CompileTime = time.Millisecond },
+		func(o *Options) { o.CompileTime = config.Duration(time.Millisecond) },
 		func(o *Options) { o.CompileMemory = 16 << 20 },
 	} {
 		tenant := start(t, fresh, limit).add("acme", nil)

@@ -32,7 +32,7 @@ func newMetrics(s *Server) *metrics {
 	}
 	gauge("events_in_progress", "Events that are being judged, or wait for a turn.", s.events.Load)
 	gauge("tenants_loaded", "Tenants that this replica has served.", func() int64 { return int64(len(s.loadedTenants())) })
-	gauge("memory_budget_bytes", "The budget of the whole process.", func() int64 { return s.options.Memory })
+	gauge("memory_budget_bytes", "The budget of the whole process.", func() int64 { return int64(s.options.Memory) })
 	gauge("memory_warm_bytes", "Compiled modules, snapshots and instances.", func() int64 { return s.runtime.Stats().MemoryBytes - s.memory.Held() })
 	gauge("memory_held_bytes", "Bodies and guests of requests in progress.", s.memory.Held)
 	gauge("modules_warm", "Compiled modules in memory.", func() int64 { return int64(s.runtime.Stats().Modules) })

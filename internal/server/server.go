@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -18,19 +18,22 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/server/fair"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// The budgets of a server that sets none.
+// The limits of a server that sets none.
 const (
-	DefaultMemory = 2 << 30
-	DefaultCache  = 8 << 30
+	DefaultMemory        config.Size = 2 << 30
+	DefaultCache         config.Size = 8 << 30
+	DefaultCompileMemory config.Size = 1 << 30
+	DefaultCompileTime               = config.Duration(time.Minute)
 )
 
 const (
-	minMemory = 256 << 20
+	minMemory config.Size = 256 << 20
 	// eventTime bounds an event, with its waits for a turn, and changeTime any other request.
 	eventTime  = 30 * time.Second
 	changeTime = 2 * time.Minute
@@ -40,29 +43,30 @@ const (
 	maxEvents = 2048
 )
 
-// Options configure a [Server]. It needs Store and CacheDir.
+// Options configure a [Server]. Only Store is required.
 type Options struct {
 	// Store outlives the server.
 	Store *store.Store
-	// ConfigFile has the operator's own hooks, which run for every tenant. It may be empty.
+	// ConfigFile has the operator's own hooks, which run for every tenant. The default is
+	// AGENT_CONFIG, or else the user's agent.toml if there is one.
 	ConfigFile string
-	// Environ is where the operator's hooks and the model get their secrets. The default is the process's.
+	// Environ has the operator's variables and secrets. The default is the process's.
 	Environ []string
 	// Model names the model for hooks that are granted one. The default is AGENT_MODEL, or else ConfigFile's.
 	Model string
 
-	// Processors is how many guests run at once. The default is GOMAXPROCS. Go looks at the network
-	// only while it has a thread to spare, so a program does well to raise GOMAXPROCS above this.
+	// Processors is how many guests run at once. The default is GOMAXPROCS. Go polls the network
+	// only while it has a spare thread, so the program should raise GOMAXPROCS above this.
 	Processors int
-	// Memory is the budget of the whole process, and Cache that of CacheDir, in bytes.
-	Memory, Cache int64
-	// CacheDir keeps compiled code.
+	// Memory is the budget of the whole process, and Cache that of CacheDir.
+	Memory, Cache config.Size
+	// CacheDir keeps compiled code. The default is "server" in the user's cache folder.
 	CacheDir string
 	// CompileTime and CompileMemory bound a child process that compiles, whose memory is outside the budget.
-	CompileTime   time.Duration
-	CompileMemory int64
+	CompileTime   config.Duration
+	CompileMemory config.Size
 
-	// Log defaults to [slog.Default].
+	// Log defaults to [slog.Default]. The server masks secrets in what it sends there.
 	Log *slog.Logger
 }
 
@@ -96,75 +100,120 @@ type Server struct {
 }
 
 // New loads the operator's hooks, and starts to follow the database.
-func New(ctx context.Context, options Options) (_ *Server, err error) {
-	if err := options.complete(); err != nil {
-		return nil, invalid(err)
-	}
-	s := &Server{
-		options: options, store: options.Store, directory: Directory{options.Store}, log: options.Log,
-		cpu: fair.NewCPU(options.Processors),
-	}
-	s.ballast = make([]byte, options.Memory/32)
-	s.follower.init()
-	s.runtime, err = app.NewRuntime(environ.Getenv(options.Environ), engine.RuntimeOptions{
-		CacheDir: options.CacheDir, CacheBudget: options.Cache,
-		Compiler: &engine.Compiler{Timeout: options.CompileTime, Memory: options.CompileMemory, LowPriority: true},
-		// The rest is for the program itself, and for the log on its way to the database.
-		MemoryBudget: options.Memory - max(options.Memory/10, 80<<20),
-	})
+func New(ctx context.Context, options Options) (*Server, error) {
+	s, err := newServer(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	if !s.runtime.Caches() {
-		return nil, invalid(fmt.Errorf("the cache folder %s cannot be used: it holds machine code, so it must be one that only this user can write to", options.CacheDir))
-	}
-	s.memory = fair.NewMemory(options.Memory/5, s.runtime.Reserve)
-	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
-	s.metrics = newMetrics(s)
-	s.mux = s.newMux()
-	if err = invalid(s.loadOperator(ctx)); err == nil {
-		err = s.sync(ctx, 0)
-	}
-	if err != nil {
-		s.end()
-		return nil, errors.Join(err, s.runtime.Close(ctx))
+	if err := s.sync(ctx, 0); err != nil {
+		return nil, errors.Join(err, s.Close(ctx))
 	}
 	s.every(pollEvery, "cannot follow the database", func(ctx context.Context) error { return s.sync(ctx, 0) })
 	s.every(pollEvery, "", s.followOperator)
 	s.every(time.Second, "cannot look for waiting events", s.wakeObservers)
 	s.every(time.Second, "cannot store usage", s.storeActivity)
-	s.every(10*time.Second, "cannot erase a removed tenant", func(ctx context.Context) error { return s.store.EraseRemoved(ctx, erasureGrace) })
+	s.every(10*time.Second, "cannot erase a removed tenant", func(ctx context.Context) error {
+		return s.store.EraseRemoved(ctx, erasureGrace)
+	})
+	return s, nil
+}
+
+// newServer loads the operator's hooks, and starts no background work.
+func newServer(ctx context.Context, options Options) (*Server, error) {
+	if err := options.complete(); err != nil {
+		return nil, invalid(err)
+	}
+	memory := int64(options.Memory)
+	compiler := &engine.Compiler{
+		Timeout: time.Duration(options.CompileTime), Memory: int64(options.CompileMemory), LowPriority: true,
+	}
+	guests, err := app.NewRuntime(environ.Getenv(options.Environ), engine.RuntimeOptions{
+		CacheDir: options.CacheDir, CacheBudget: int64(options.Cache), Compiler: compiler,
+		// The rest is for the program itself, and for the log on its way to the database.
+		MemoryBudget: memory - max(memory/10, 80<<20),
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		options: options, store: options.Store, directory: Directory{options.Store}, runtime: guests,
+		cpu: fair.NewCPU(options.Processors), memory: fair.NewMemory(memory/5, guests.Reserve),
+		ballast: make([]byte, memory/32),
+	}
+	s.log = slog.New(maskedLog{options.Log.Handler(), s.masker})
+	s.follower.init()
+	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	s.metrics = newMetrics(s)
+	s.mux = s.newMux()
+	// Without the cache, every module that is evicted would have to be compiled again.
+	if guests.Caches() {
+		err = s.loadOperator(ctx)
+	} else {
+		err = fmt.Errorf("the cache folder %s cannot be used: it holds machine code, "+
+			"so it must be one that only this user can write to", options.CacheDir)
+	}
+	if err != nil {
+		return nil, errors.Join(invalid(err), s.Close(ctx))
+	}
 	return s, nil
 }
 
 // erasureGrace is how long a replica may go on writing the records of a removed tenant.
 const erasureGrace = 5 * time.Minute
 
+// complete fills in the defaults, and checks the result.
 func (o *Options) complete() error {
-	o.Memory, o.Cache, o.Log = cmp.Or(o.Memory, DefaultMemory), cmp.Or(o.Cache, DefaultCache), cmp.Or(o.Log, slog.Default())
-	o.CompileTime, o.CompileMemory = cmp.Or(o.CompileTime, DefaultCompileTime), cmp.Or(o.CompileMemory, DefaultCompileMemory)
+	o.Memory = cmp.Or(o.Memory, DefaultMemory)
+	o.Cache = cmp.Or(o.Cache, DefaultCache)
+	o.CompileTime = cmp.Or(o.CompileTime, DefaultCompileTime)
+	o.CompileMemory = cmp.Or(o.CompileMemory, DefaultCompileMemory)
 	o.Processors = cmp.Or(o.Processors, runtime.GOMAXPROCS(0))
+	o.Log = cmp.Or(o.Log, slog.Default())
 	if o.Environ == nil {
 		o.Environ = os.Environ()
 	}
-	switch {
-	case o.Store == nil || o.CacheDir == "":
-		return errors.New("a server needs a Store and a CacheDir")
-	case o.Memory < minMemory:
-		return fmt.Errorf("a memory budget of %s is too small: give at least %s", config.Size(o.Memory), config.Size(minMemory))
-	}
-	// Without the cache, every module that is evicted would have to be compiled again.
-	err := os.MkdirAll(o.CacheDir, 0o700)
-	if err == nil {
-		var probe string
-		if probe, err = os.MkdirTemp(o.CacheDir, "probe"); err == nil {
-			err = os.Remove(probe)
+	getenv := environ.Getenv(o.Environ)
+	o.ConfigFile = cmp.Or(o.ConfigFile, getenv("AGENT_CONFIG"))
+	if home, err := dirs.Find(getenv); err == nil {
+		o.CacheDir = cmp.Or(o.CacheDir, filepath.Join(home.Cache, "server"))
+		userFile := filepath.Join(home.Config, config.FileName)
+		if _, err := os.Lstat(userFile); err == nil {
+			o.ConfigFile = cmp.Or(o.ConfigFile, userFile)
 		}
+	} else if o.CacheDir == "" {
+		return fmt.Errorf("%w, or pass --cache-dir", err)
 	}
-	if err != nil {
+	if o.Memory < minMemory {
+		return fmt.Errorf("a memory budget of %s is too small: give at least %s", o.Memory, minMemory)
+	}
+	if err := checkWritable(o.CacheDir); err != nil {
 		return fmt.Errorf("the server needs a cache folder that it can write to (%w): set AGENT_HOME or --cache-dir", err)
 	}
 	return nil
+}
+
+func checkWritable(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	probe, err := os.MkdirTemp(dir, "probe")
+	if err != nil {
+		return err
+	}
+	return os.Remove(probe)
+}
+
+// Database returns the server's database: the one named, or else AGENT_DATABASE, or else server.db
+// in the user's data folder.
+func Database(named string) (string, error) {
+	if dsn := cmp.Or(named, os.Getenv("AGENT_DATABASE")); dsn != "" {
+		return dsn, nil
+	}
+	home, err := dirs.Find(os.Getenv)
+	if err != nil {
+		return "", fmt.Errorf("%w, or pass --database", err)
+	}
+	return filepath.Join(home.Data, "server.db"), nil
 }
 
 func (s *Server) every(interval time.Duration, failure string, job func(context.Context) error) {
@@ -184,29 +233,6 @@ func (s *Server) every(interval time.Duration, failure string, job func(context.
 			cancel()
 		}
 	})
-}
-
-// Serve answers on listener until ctx ends. It then finishes the requests in progress.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	web := &http.Server{
-		Handler: s, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), MaxHeaderBytes: 16 << 10,
-		ReadHeaderTimeout: headerTime, ReadTimeout: bodyTime, WriteTimeout: bodyTime + changeTime, IdleTimeout: 2 * time.Minute,
-	}
-	stopped := make(chan error, 1)
-	go func() { stopped <- web.Serve(listener) }()
-	select {
-	case err := <-stopped:
-		return err
-	case <-ctx.Done():
-	}
-	s.log.Info("draining", "events", s.events.Load())
-	s.draining.Store(true)
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), eventTime+time.Second)
-	defer cancel()
-	if web.Shutdown(drain) != nil {
-		return web.Close()
-	}
-	return nil
 }
 
 // Close gives observers [engine.ExitWait], and frees the hooks. What still waits stays in the outbox.
