@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -13,7 +14,9 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/hooks"
 	"github.com/wasmhooks/wasmhooks/internal/author"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 const plainHTTPHelp = "allow http:// URLs and registries without TLS"
@@ -83,7 +86,7 @@ func printable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%.2000s", termtext.Line(err.Error()))
+	return errors.New(termtext.Line(clip.Brief(mask.Masker{}.Text(err.Error()), 2000)))
 }
 
 func sizeOf(module *author.Module) string { return humanize.IBytes(uint64(module.Size)) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
+	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -32,18 +33,20 @@ func newLogCommand() *cobra.Command {
 			"  agent log 42      # one decision in full, by its number or its event_id\n  agent log --outbox",
 		Args: usageArgs(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			filter, err := f.filter.filter(f.tenant)
+			filter, err := f.filter.filter()
 			if err != nil {
 				return err
 			}
-			if filter.Limit = f.last; f.last < 0 {
+			filter.Limit = f.last
+			if f.last < 0 {
 				return usageError(errors.New("--limit is negative: 0 shows everything"))
 			}
 			// A script that asks for JSON must not get a part and take it for the whole.
 			if f.json && !f.follow && !cmd.Flags().Changed("limit") {
 				filter.Limit = 0
 			}
-			return withStore(cmd, f.database, func(s *store.Store) error {
+			return f.withRecords(cmd, func(s *store.Store) error {
+				filter.Tenant = f.tenantID
 				switch {
 				case len(args) == 1:
 					return f.showOne(cmd, s, args[0])
@@ -68,26 +71,36 @@ func newLogCommand() *cobra.Command {
 }
 
 func (f *logFlags) showOne(cmd *cobra.Command, s *store.Store, id string) error {
-	entry, err := records.Find(cmd.Context(), s, f.tenant, id)
+	found, err := records.Find(cmd.Context(), s, f.tenantID, id)
 	if err != nil {
 		return err
 	}
+	return f.printEntry(cmd, &found[0], describeEntry)
+}
+
+func (f *logFlags) printEntry(cmd *cobra.Command, entry *store.Entry, describe func(*store.Entry) string) error {
 	if f.json {
 		return printJSONLine(cmd.OutOrStdout(), entry)
 	}
-	_, err = io.WriteString(cmd.OutOrStdout(), describeEntry(entry))
+	_, err := io.WriteString(cmd.OutOrStdout(), describe(entry))
 	return err
 }
 
 func (f *logFlags) showOutbox(cmd *cobra.Command, s *store.Store) error {
-	queues, err := s.Queues(cmd.Context(), f.tenant)
-	if err == nil && !f.json {
+	queues, err := s.Queues(cmd.Context(), f.tenantID)
+	if err != nil {
+		return err
+	}
+	if !f.json {
 		_, err = io.WriteString(cmd.OutOrStdout(), cmp.Or(describeQueues(queues), "The outbox is empty.\n"))
+		return err
 	}
-	for i := 0; f.json && err == nil && i < len(queues); i++ {
-		err = printJSONLine(cmd.OutOrStdout(), queues[i])
+	for _, queue := range queues {
+		if err := printJSONLine(cmd.OutOrStdout(), queue); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func (f *logFlags) showTimeline(cmd *cobra.Command, s *store.Store, filter store.Filter) error {
@@ -99,19 +112,19 @@ func (f *logFlags) showTimeline(cmd *cobra.Command, s *store.Store, filter store
 	defer found()
 	for entry, err := range records.Read(cmd.Context(), s, filter, f.follow) {
 		found()
-		if shown++; err == nil && f.json {
-			err = printJSONLine(out, entry)
-		} else if err == nil {
-			_, err = io.WriteString(out, timelineEntry(entry))
-		}
 		if err != nil {
 			return err
 		}
+		if err := f.printEntry(cmd, entry, timelineEntry); err != nil {
+			return err
+		}
+		shown++
 	}
-	if found(); f.follow {
+	found()
+	if f.follow {
 		return nil
 	}
-	usage, err := s.Usage(cmd.Context(), f.tenant)
+	usage, err := s.Usage(cmd.Context(), f.tenantID)
 	if err != nil {
 		return err
 	}
@@ -124,9 +137,10 @@ func (f *logFlags) showTimeline(cmd *cobra.Command, s *store.Store, filter store
 		warn(cmd, fmt.Sprintf("these are the last %d decisions: -n 0 shows all", shown))
 	}
 	if usage.LogLost > 0 {
-		warn(cmd, english.Plural(int(usage.LogLost), "decision was", "decisions were")+" not recorded, because the database fell behind")
+		lost := english.Plural(int(usage.LogLost), "decision was", "decisions were")
+		warn(cmd, lost+" not recorded, because the database fell behind")
 	}
-	queues, err := s.Queues(cmd.Context(), f.tenant)
+	queues, err := s.Queues(cmd.Context(), f.tenantID)
 	if err == nil && len(queues) > 0 {
 		if f.json {
 			out = cmd.ErrOrStderr()
@@ -136,47 +150,65 @@ func (f *logFlags) showTimeline(cmd *cobra.Command, s *store.Store, filter store
 	return err
 }
 
+type limitsFlags struct {
+	recordFlags
+	logSize, logAge, outboxSize, outboxAge string
+}
+
 func newLogLimitsCommand() *cobra.Command {
-	var f recordFlags
-	var logSize, logAge, outboxSize, outboxAge string
+	var f limitsFlags
 	cmd := &cobra.Command{
 		Use:     "limits",
 		Short:   "Show or change how much the log and the outbox keep",
 		Example: "  agent log limits\n  agent log limits --size 1GiB --age 90d",
 		Args:    usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withStore(cmd, f.database, func(s *store.Store) error {
-				ctx := cmd.Context()
-				before, err := s.Limits(ctx, f.tenant)
-				if err != nil {
-					return err
-				}
-				limits := before
-				err = cmp.Or(setSize(&limits.LogBytes, "--size", logSize), setAge(&limits.LogAge, "--age", logAge),
-					setSize(&limits.OutboxBytes, "--outbox-size", outboxSize), setAge(&limits.OutboxAge, "--outbox-age", outboxAge))
-				if err == nil && limits != before {
-					if err = s.SetLimits(ctx, f.tenant, limits); err == nil {
-						err = s.Sweep(ctx)
-					}
-				}
-				if err != nil {
-					return err
-				}
-				usage, err := s.Usage(ctx, f.tenant)
-				if err != nil {
-					return err
-				}
-				return printLimits(cmd.OutOrStdout(), limits, usage, f.json)
-			})
+			return f.withRecords(cmd, func(s *store.Store) error { return f.apply(cmd, s) })
 		},
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&logSize, "size", "", "keep this `SIZE` of decisions, such as 1GiB")
-	flags.StringVar(&logAge, "age", "", "keep decisions for this `TIME`, such as 90d")
-	flags.StringVar(&outboxSize, "outbox-size", "", "keep this `SIZE` of waiting events")
-	flags.StringVar(&outboxAge, "outbox-age", "", "retry an event for this `TIME` before setting it aside")
+	flags.StringVar(&f.logSize, "size", "", "keep this `SIZE` of decisions, such as 1GiB")
+	flags.StringVar(&f.logAge, "age", "", "keep decisions for this `TIME`, such as 90d")
+	flags.StringVar(&f.outboxSize, "outbox-size", "", "keep this `SIZE` of waiting events")
+	flags.StringVar(&f.outboxAge, "outbox-age", "", "retry an event for this `TIME` before setting it aside")
 	return cmd
+}
+
+func (f *limitsFlags) apply(cmd *cobra.Command, s *store.Store) error {
+	ctx := cmd.Context()
+	before, err := s.Limits(ctx, f.tenantID)
+	if err != nil {
+		return err
+	}
+	limits := before
+	err = cmp.Or(
+		setSize(&limits.LogBytes, "--size", f.logSize),
+		setAge(&limits.LogAge, "--age", f.logAge),
+		setSize(&limits.OutboxBytes, "--outbox-size", f.outboxSize),
+		setAge(&limits.OutboxAge, "--outbox-age", f.outboxAge),
+	)
+	if err != nil {
+		return err
+	}
+	if limits != before {
+		if f.tenant == "" {
+			err = s.SetLimits(ctx, "", limits)
+		} else {
+			err = server.Directory{Store: s}.SetLimits(ctx, f.tenant, limits)
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.Sweep(ctx); err != nil {
+			return err
+		}
+	}
+	usage, err := s.Usage(ctx, f.tenantID)
+	if err != nil {
+		return err
+	}
+	return printLimits(cmd.OutOrStdout(), limits, usage, f.json)
 }
 
 func setSize(into *int64, flag, text string) error {
@@ -216,7 +248,8 @@ func printLimits(out io.Writer, limits store.Limits, usage store.Usage, asJSON b
 		}
 		return d.String()
 	}
-	_, err := fmt.Fprintf(out, "log     %s of %s, kept for %s; %d trimmed, %d never recorded\noutbox  %s of %s, retried for %s\n",
+	_, err := fmt.Fprintf(out, "log     %s of %s, kept for %s; %d trimmed, %d never recorded\n"+
+		"outbox  %s of %s, retried for %s\n",
 		byteSize(usage.LogBytes), byteSize(limits.LogBytes), age(limits.LogAge), usage.LogTrimmed, usage.LogLost,
 		byteSize(usage.OutboxBytes), byteSize(limits.OutboxBytes), age(limits.OutboxAge))
 	return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,8 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -22,13 +26,40 @@ import (
 type recordFlags struct {
 	database, tenant string
 	json             bool
+	// tenantID is set by withRecords.
+	tenantID string
 }
 
 func (f *recordFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.database, "database", "", "read this `DATABASE`, a file or a postgres:// URL, in place of your own")
+	flags.StringVar(&f.database, "database", "",
+		"read this `DATABASE`, a file or a postgres:// URL, in place of your own")
 	flags.StringVar(&f.tenant, "tenant", "", "read the records of a server's tenant with this `NAME`")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object a line")
+}
+
+// withRecords runs use on the database that the flags name. For a tenant, the default is the server's.
+func (f *recordFlags) withRecords(cmd *cobra.Command, use func(*store.Store) error) (err error) {
+	if err := refuseEmpty(cmd, "database", "tenant"); err != nil {
+		return err
+	}
+	if f.tenant != "" {
+		if f.database, err = server.Database(f.database); err != nil {
+			return usageError(err)
+		}
+	}
+	return withStore(cmd, f.database, func(s *store.Store) error {
+		if f.database != "" {
+			f.tenantID, err = records.TenantID(cmd.Context(), s, f.tenant)
+		}
+		if errors.Is(err, records.ErrTenant) {
+			return usageError(err)
+		}
+		if err != nil {
+			return err
+		}
+		return use(s)
+	})
 }
 
 // withStore runs use on the database at dsn, or else on the user's own.
@@ -39,7 +70,7 @@ func withStore(cmd *cobra.Command, dsn string, use func(*store.Store) error) (er
 		_, err = os.Stat(dsn) // a mistyped name must not become an empty database
 	}
 	if err != nil {
-		return usageError(err)
+		return usageError(printable(err))
 	}
 	s, err := store.Open(cmd.Context(), dsn)
 	if err != nil {
@@ -64,28 +95,34 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.Failed, "failed", false, "only where a hook failed")
 	flags.StringVar(&f.Session, "session", "", "only the session with this `ID`")
 	flags.StringVar(&f.Text, "grep", "", "only records that hold this `TEXT`")
-	flags.StringVar(&f.since, "since", "", "only from this `TIME`: 90m, 7d, 2027-01-31 or \"2027-01-31 14:00\"")
+	flags.StringVar(&f.since, "since", "", "only from this `TIME`: "+momentExamples)
 	flags.StringVar(&f.until, "until", "", "only up to this `TIME`")
 }
 
-func (f *filterFlags) filter(tenant string) (filter store.Filter, err error) {
+func (f *filterFlags) filter() (filter store.Filter, err error) {
 	filter = f.Filter
-	filter.Tenant = tenant
-	if f.event != "" {
-		spec, known := abi.LookupEvent(f.event)
-		if !known {
-			return filter, usageError(fmt.Errorf("--event: there is no event %q: the names are like PreToolUse and Stop (agent schema lists them)", f.event))
-		}
+	if spec, known := abi.LookupEvent(f.event); known {
 		filter.Event = spec.Name
+	} else if strings.EqualFold(f.event, string(records.PermissionDenied)) {
+		filter.Event = records.PermissionDenied
+	} else if f.event != "" {
+		return filter, usageError(fmt.Errorf("--event: %w", config.Unknown("event", f.event, config.EventNames())))
 	}
 	filter.Decision = abi.Decision(strings.Replace(strings.ToLower(f.decision), "deny", string(abi.Block), 1))
 	if !slices.Contains([]abi.Decision{"", abi.Pass, abi.Allow, abi.Ask, abi.Block}, filter.Decision) {
 		return filter, usageError(fmt.Errorf("--decision: %q is not pass, allow, ask or block", f.decision))
 	}
-	if filter.Since, err = parseMoment("--since", f.since, -1); err == nil {
-		filter.Until, err = parseMoment("--until", f.until, -1)
+	if filter.Since, err = parseMoment("--since", f.since, -1); err != nil {
+		return filter, err
 	}
+	filter.Until, err = parseMoment("--until", f.until, -1)
 	return filter, err
+}
+
+const momentExamples = `90m, 7d, 2027-01-31 or "2027-01-31 14:00"`
+
+var momentLayouts = []string{
+	time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly,
 }
 
 // parseMoment reads a local time, or a length of time that lies in the given direction from now.
@@ -96,12 +133,12 @@ func parseMoment(flag, text string, direction time.Duration) (time.Time, error) 
 	if length, ok := parseLength(text); ok {
 		return time.Now().Add(direction * length), nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range momentLayouts {
 		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			return moment, nil
 		}
 	}
-	return time.Time{}, usageError(fmt.Errorf("%s: %q is not a time: write 90m, 7d, 2027-01-31 or \"2027-01-31 14:00\"", flag, text))
+	return time.Time{}, usageError(fmt.Errorf("%s: %q is not a time: write %s", flag, text, momentExamples))
 }
 
 // parseLength reads a positive duration, which may also be in days.

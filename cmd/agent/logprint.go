@@ -15,6 +15,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -32,6 +33,8 @@ func outcomeWord(o *abi.Outcome) string {
 		return "hook failed"
 	case o.Error != "":
 		return "error"
+	case len(o.Hooks) == 0 && o.Decision == abi.Block:
+		return "denied"
 	case len(o.Hooks) == 0:
 		return "no match"
 	case o.UpdatedInput != nil || o.UpdatedOutput != nil:
@@ -40,18 +43,21 @@ func outcomeWord(o *abi.Outcome) string {
 	return string(o.Decision)
 }
 
-// excerpt fits text on one line.
+// excerpt masks text and fits it on one line.
 func excerpt(text string, most int) string {
-	return termtext.Line(clip.Line(text, most))
+	const lookAhead = 16 << 10 // so that a secret which starts in the excerpt is seen whole
+	return termtext.Line(clip.Line(mask.Masker{}.Text(clip.Line(text, most+lookAhead)), most))
 }
 
 // subject says what an event was about.
 func subject(entry *store.Entry) string {
 	about := ""
 	for _, path := range []string{
-		"tool_input.command", "tool_input.file_path", "tool_input", "prompt", "goal_text", "assistant_message", "message", "user_message", "source", "reason",
+		"tool_input.command", "tool_input.file_path", "tool_input", "prompt", "goal_text",
+		"assistant_message", "message", "user_message", "source", "reason",
 	} {
-		if about = gjson.GetBytes(entry.Event, path).String(); about != "" {
+		about = gjson.GetBytes(entry.Event, path).String()
+		if about != "" {
 			break
 		}
 	}
@@ -82,10 +88,15 @@ func isQuiet(hook abi.HookResult) bool { return hook.Decision == abi.Pass && hoo
 func objections(o *abi.Outcome, label string) string {
 	var out strings.Builder
 	for _, hook := range slices.DeleteFunc(slices.Clone(o.Hooks), isQuiet) {
-		fmt.Fprintf(&out, "        %s%s: %s: %s\n", label, termtext.Line(hook.Name), hookWord(hook), excerpt(cause(hook), 300))
+		name := termtext.Line(hook.Name)
+		fmt.Fprintf(&out, "        %s%s: %s: %s\n", label, name, hookWord(hook), excerpt(cause(hook), 300))
 	}
-	if o.Error != "" {
-		fmt.Fprintf(&out, "        %s%s\n", label, excerpt(o.Error, 300))
+	note := o.Error
+	if len(o.Hooks) == 0 {
+		note = cmp.Or(note, o.Reason)
+	}
+	if note != "" {
+		fmt.Fprintf(&out, "        %s%s\n", label, excerpt(note, 300))
 	}
 	return out.String()
 }
@@ -106,7 +117,8 @@ func describeEntry(entry *store.Entry) string {
 	var out strings.Builder
 	field := func(label, text string) {
 		if text != "" {
-			fmt.Fprintf(&out, "%-12s%s\n", label, strings.ReplaceAll(termtext.Text(strings.TrimSpace(text)), "\n", "\n            "))
+			text = termtext.Text(strings.TrimSpace(text))
+			fmt.Fprintf(&out, "%-12s%s\n", label, strings.ReplaceAll(text, "\n", "\n            "))
 		}
 	}
 	verdict := func(indent string, v abi.Verdict) {
@@ -120,7 +132,7 @@ func describeEntry(entry *store.Entry) string {
 	field("decision", fmt.Sprintf("%d, at %s", entry.ID, entry.Time.Local().Format("2006-01-02 15:04:05.000 MST")))
 	field("outcome", outcomeWord(&entry.Outcome))
 	verdict("", entry.Outcome.Verdict)
-	field("error", entry.Outcome.Error)
+	field("error", mask.Masker{}.Text(entry.Outcome.Error))
 	if entry.Masked {
 		field("masked", "Secrets were taken out, so it cannot be replayed.")
 	}
@@ -167,9 +179,11 @@ func describeQueues(queues []store.Queue) string {
 		if q.Bytes > 0 {
 			counts = append(counts, byteSize(q.Bytes)+", the oldest from "+humanize.Time(q.Oldest))
 		}
-		fmt.Fprintf(&out, "  %s (%s): %s\n", termtext.Line(q.Hook.Name), termtext.Line(cmp.Or(q.Hook.Source, "no file")), strings.Join(counts, ", "))
+		name, source := termtext.Line(q.Hook.Name), termtext.Line(cmp.Or(q.Hook.Source, "no file"))
+		fmt.Fprintf(&out, "  %s (%s): %s\n", name, source, strings.Join(counts, ", "))
 		if q.Bytes > 0 && records.Gone(q.Hook) {
-			fmt.Fprintf(&out, "        This hook is no longer configured: restore it, or run agent flush --discard %s\n", termtext.Line(q.Hook.Name))
+			fmt.Fprintf(&out, "        This hook is no longer configured: "+
+				"restore it, or run agent flush --discard %s\n", name)
 		}
 		if q.LastError != "" {
 			fmt.Fprintf(&out, "        try %d: %s\n", q.Tries, excerpt(q.LastError, 300))

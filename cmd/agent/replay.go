@@ -16,6 +16,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
+	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -24,11 +25,10 @@ type replayFlags struct {
 	app    appFlags
 	filter filterFlags
 	check  bool
-	counts map[records.Result]int
 }
 
 func newReplayCommand() *cobra.Command {
-	f := replayFlags{counts: map[records.Result]int{}}
+	var f replayFlags
 	cmd := &cobra.Command{
 		Use:   "replay [ID]",
 		Short: "Run recorded decisions again, with no outside effects",
@@ -37,101 +37,146 @@ func newReplayCommand() *cobra.Command {
 		Example: "  agent replay 42\n  agent replay --config stricter.toml --since 7d",
 		Args:    usageArgs(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			filter, err := f.filter.filter(f.tenant)
+			filter, err := f.filter.filter()
 			if err != nil {
 				return err
 			}
-			err = withStore(cmd, f.database, func(s *store.Store) error {
+			return f.withRecords(cmd, func(s *store.Store) error {
 				if len(args) == 1 {
 					return f.replayOne(cmd, s, args[0])
 				}
+				filter.Tenant = f.tenantID
 				return f.replayAll(cmd, s, filter)
 			})
-			if err == nil && f.check && f.counts[records.Changed] > 0 {
-				return errors.New(english.Plural(f.counts[records.Changed], "verdict", "") + " would change")
-			}
-			return err
 		},
 	}
 	f.register(cmd)
 	f.app.register(cmd)
 	f.filter.register(cmd)
-	cmd.Flags().BoolVar(&f.check, "check", false, "exit 1 if a verdict would change")
+	cmd.Flags().BoolVar(&f.check, "check", false, "exit 1 if a verdict would change, or if there is none to compare")
 	return cmd
 }
 
+// replayPolicy is the hooks that records are replayed through.
+type replayPolicy struct {
+	engine *engine.Engine
+	// covers reports whether an entry is one for these hooks.
+	covers func(*store.Entry) bool
+	close  func()
+}
+
+// open loads the policy that --config names, or else the tenant's, or else the one that loads here.
+func (f *replayFlags) open(cmd *cobra.Command, s *store.Store, adjust func(*app.Options)) (*replayPolicy, error) {
+	named := cmd.Flags().Changed("config")
+	if f.tenant != "" && !named {
+		defer showWait(cmd, "Loading the tenant's hooks")()
+		tenant, err := server.NewReplayer(cmd.Context(), s, f.tenantID)
+		if err != nil {
+			return nil, refusalAsUsage(err)
+		}
+		return &replayPolicy{tenant.Engine, tenant.Covers, func() { _ = tenant.Close(cmd.Context()) }}, nil
+	}
+	opened, err := f.app.open(cmd, adjust)
+	if err != nil {
+		return nil, err
+	}
+	loaded := opened.Config()
+	covers := func(entry *store.Entry) bool { return named || records.MadeUnder(entry, loaded) }
+	return &replayPolicy{opened.Engine(), covers, func() { closeApp(cmd, opened) }}, nil
+}
+
 func (f *replayFlags) replayOne(cmd *cobra.Command, s *store.Store, id string) error {
-	entry, err := records.Find(cmd.Context(), s, f.tenant, id)
+	found, err := records.Find(cmd.Context(), s, f.tenantID, id)
 	if err != nil {
 		return err
 	}
-	origin := config.Options{File: f.app.policy.ConfigFile, Getenv: os.Getenv, TrustProject: f.app.policy.TrustProject, Source: lettahooks.Source(lettahooks.Events())(f.app.options(cmd))}
+	entry := &found[0]
+	origin := config.Options{
+		File: f.app.policy.ConfigFile, Getenv: os.Getenv, TrustProject: f.app.policy.TrustProject,
+		Source: lettahooks.Source(lettahooks.Events())(f.app.options(cmd)),
+	}
 	if !cmd.Flags().Changed("config") {
 		if origin, err = records.Origin(entry, origin); err != nil {
 			return usageError(err)
 		}
 	}
-	opened, err := f.app.open(cmd, func(o *app.Options) { o.Ephemeral, o.ConfigFile, o.Dir = true, origin.File, origin.Dir })
+	policy, err := f.open(cmd, s, func(o *app.Options) {
+		o.Ephemeral, o.ConfigFile, o.Dir = true, origin.File, origin.Dir
+	})
 	if err != nil {
 		return err
 	}
-	defer closeApp(cmd, opened)
-	return f.replay(cmd, opened.Engine(), entry, true)
+	defer policy.close()
+	if f.tenant != "" && !policy.covers(entry) {
+		return usageError(fmt.Errorf("decision %d was made with the operator's hooks: %s", entry.ID, operatorRemedy))
+	}
+	c, err := records.Replay(cmd.Context(), policy.engine, entry)
+	if err != nil {
+		return err
+	}
+	if err := f.print(cmd, c); err != nil {
+		return err
+	}
+	if f.check && c.Result == records.Changed {
+		return errors.New("1 verdict would change")
+	}
+	return nil
 }
 
+const operatorRemedy = "set AGENT_CONFIG to the operator's file"
+
 func (f *replayFlags) replayAll(cmd *cobra.Command, s *store.Store, filter store.Filter) error {
-	opened, err := f.app.open(cmd, func(o *app.Options) { o.Ephemeral = true })
+	policy, err := f.open(cmd, s, func(o *app.Options) { o.Ephemeral = true })
 	if err != nil {
 		return err
 	}
-	defer closeApp(cmd, opened)
-	policy, loaded, named := opened.Engine(), opened.Config(), cmd.Flags().Changed("config")
-	total, foreign := 0, 0
-	for entry, err := range records.Read(cmd.Context(), s, filter, false) {
-		if err == nil && !named && !records.MadeUnder(entry, loaded) {
-			foreign++
-			continue
-		} else if err == nil {
-			err = f.replay(cmd, policy, entry, false)
-		}
-		if err != nil {
-			return err
-		}
-		if total++; total%50_000 == 0 {
-			warn(cmd, fmt.Sprintf("replayed %d decisions so far", total))
-		}
+	defer policy.close()
+	done := showWait(cmd, "Replaying the log")
+	entries := records.Read(cmd.Context(), s, filter, false)
+	tally, err := records.ReplayAll(cmd.Context(), policy.engine, entries, policy.covers,
+		func(c *records.Comparison) error {
+			done()
+			return f.print(cmd, c)
+		})
+	done()
+	if err != nil {
+		return err
 	}
-	if foreign > 0 {
-		warn(cmd, "left out "+english.Plural(foreign, "decision", "")+" of other configurations: --config FILE replays them all")
+	if n := tally[records.LeftOut]; n > 0 {
+		remedy := "--config FILE replays them all"
+		if f.tenant != "" {
+			remedy = operatorRemedy
+		}
+		warn(cmd, "left out "+english.Plural(n, "decision", "")+" of other configurations: "+remedy)
 	}
 	out := cmd.OutOrStdout()
 	if f.json {
 		out = cmd.ErrOrStderr()
 	}
-	_, err = fmt.Fprintf(out, "%s: %d changed, %d reworded, %d the same, %d not comparable\n", english.Plural(total, "decision", ""),
-		f.counts[records.Changed], f.counts[records.Reworded], f.counts[records.Same], f.counts[records.NotComparable])
-	return err
+	_, err = fmt.Fprintf(out, "%s: %d changed, %d reworded, %d the same, %d not comparable\n",
+		english.Plural(tally.Compared()+tally[records.NotComparable], "decision", ""),
+		tally[records.Changed], tally[records.Reworded], tally[records.Same], tally[records.NotComparable])
+	switch {
+	case err != nil || !f.check:
+		return err
+	case tally[records.Changed] > 0:
+		return errors.New(english.Plural(tally[records.Changed], "verdict", "") + " would change")
+	case tally.Compared() == 0:
+		return errors.New("--check had no verdict to compare: agent log with the same flags shows what is recorded")
+	}
+	return nil
 }
 
-// replay prints an entry that was asked for by its ID, or whose verdict may have changed.
-func (f *replayFlags) replay(cmd *cobra.Command, policy *engine.Engine, entry *store.Entry, asked bool) error {
-	c, err := records.Replay(cmd.Context(), policy, entry)
-	if err != nil {
-		return err
-	}
-	f.counts[c.Result]++
-	switch {
-	case !asked && (c.Result == records.Same || c.Result == records.Reworded):
-		return nil
-	case f.json:
+func (f *replayFlags) print(cmd *cobra.Command, c *records.Comparison) error {
+	if f.json {
 		return printJSONLine(cmd.OutOrStdout(), c)
 	}
-	_, err = io.WriteString(cmd.OutOrStdout(), describeComparison(entry, &c))
+	_, err := io.WriteString(cmd.OutOrStdout(), describeComparison(c))
 	return err
 }
 
-func describeComparison(entry *store.Entry, c *records.Comparison) string {
-	was := outcomeWord(&c.Recorded)
+func describeComparison(c *records.Comparison) string {
+	entry, was := c.Entry, outcomeWord(&c.Recorded)
 	var text string
 	switch c.Result {
 	case records.NotComparable:

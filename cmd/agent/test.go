@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/author"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
@@ -196,21 +194,15 @@ func (f *testFlags) addRecords(cmd *cobra.Command) error {
 	return printable(err)
 }
 
-func findRecords(cmd *cobra.Command, id string) (found []*engine.Record, err error) {
+func findRecords(cmd *cobra.Command, id string) (found []store.Entry, err error) {
 	if id == "-" {
-		return author.ReadRecords(cmd.InOrStdin())
+		return records.Parse(cmd.InOrStdin())
 	}
 	err = withStore(cmd, "", func(log *store.Store) error {
 		if id == "last" {
-			newest, err := log.Decisions(cmd.Context(), store.Filter{Limit: 1})
-			if len(newest) == 0 {
-				return cmp.Or(err, errors.New("the log is empty: a session with hooks fills it, and agent eval does not"))
-			}
-			id = fmt.Sprint(newest[0].ID)
-		}
-		entry, err := records.Find(cmd.Context(), log, "", id)
-		if err == nil {
-			found = append(found, &entry.Record)
+			found, err = records.Last(cmd.Context(), log)
+		} else {
+			found, err = records.Find(cmd.Context(), log, "", id)
 		}
 		return err
 	})

@@ -15,9 +15,11 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
-	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
+	"github.com/wasmhooks/wasmhooks/store"
 )
 
 const recordedFile = "recorded.toml"
@@ -25,8 +27,9 @@ const recordedFile = "recorded.toml"
 // AddRecords turns records of the decision log into cases, with their events and their hooks' host
 // replies. A case expects what happened then, or else the decision want. It returns the file that
 // it added to and the new cases' names, and leaves out the records that the file has already.
-func (s *Suite) AddRecords(records []*engine.Record, want abi.Decision) (file string, added []string, err error) {
-	if file = s.casePaths()[0]; !strings.EqualFold(filepath.Ext(file), ".toml") {
+func (s *Suite) AddRecords(entries []store.Entry, want abi.Decision) (file string, added []string, err error) {
+	file = s.casePaths()[0]
+	if !strings.EqualFold(filepath.Ext(file), ".toml") {
 		file = filepath.Join(file, recordedFile)
 	}
 	text, names, err := readForAppend(file)
@@ -37,7 +40,7 @@ func (s *Suite) AddRecords(records []*engine.Record, want abi.Decision) (file st
 	if maker.hook, err = s.testedName(); err != nil {
 		return "", nil, err
 	}
-	for _, record := range records {
+	for _, record := range maker.onePerEvent(entries) {
 		c, notes, err := maker.caseFrom(record)
 		if err != nil {
 			return "", nil, err
@@ -50,6 +53,8 @@ func (s *Suite) AddRecords(records []*engine.Record, want abi.Decision) (file st
 		}
 	}
 	switch {
+	case len(names) == 0:
+		return "", nil, errors.New("no hook judged that record: pick the PreToolUse before it in agent log")
 	case len(added) == 0:
 		return "", nil, fmt.Errorf("%s already has this record: to change what its case expects, edit the file", file)
 	case len(text) > maxCaseFileBytes:
@@ -79,6 +84,27 @@ type caseMaker struct {
 	want abi.Decision
 	// entries has each file that a record has named, since loading one reads all its modules.
 	entries map[string][]*config.Entry
+}
+
+// onePerEvent picks for each event the record in which the tested hook ran, or else that of the
+// enforcing hooks. Each observer has a record of its own.
+func (m *caseMaker) onePerEvent(entries []store.Entry) []*engine.Record {
+	var picked []*engine.Record
+	places := map[string]int{}
+	ran := func(record *engine.Record) bool { return lastRunOf(record, m.hook) >= 0 }
+	for i := range entries {
+		record := &entries[i].Record
+		place, seen := places[record.EventID]
+		switch {
+		case record.EventName == records.PermissionDenied:
+		case !seen:
+			places[record.EventID] = len(picked)
+			picked = append(picked, record)
+		case ran(record), !ran(picked[place]) && !records.IsDelivery(&record.Outcome):
+			picked[place] = record
+		}
+	}
+	return picked
 }
 
 func (m *caseMaker) caseFrom(record *engine.Record) (c testCase, notes []string, err error) {
@@ -163,7 +189,7 @@ func (m *caseMaker) copySettings(id engine.HookID, c *testCase) (notes []string)
 			c.Matcher = hook.Matcher
 		}
 		text, _ := plainjson.Marshal([]any{hook.Config, hook.Grant})
-		if _, secret := redact.JSON(text); secret {
+		if !bytes.Equal(mask.Masker{}.JSON(text), text) {
 			return []string{"The hook's config and grant were left out, because they seem to hold a secret."}
 		}
 		c.Config = hook.Config

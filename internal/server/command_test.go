@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -146,4 +147,74 @@ func TestAgentsAskTheServerAndFailClosedWithoutIt(t *testing.T) {
 	assert.Regexp(t, `"deny".*does not answer`, hook("ls"))
 	stdout, stderr := w.Run(3, run...)
 	assert.Contains(t, stdout+stderr, "does not answer")
+}
+
+func TestTheLogAndReplayTakeATenantsName(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorkspace(t)
+	entry := func(name, command string) string {
+		return fmt.Sprintf("[[hook]]\nname = %q\nmodule = %q\nevents = ['PreToolUse']\n"+
+			"when = { tool_input.command = %q }\nconfig = { decision = 'block' }\n", name, fixturePath("parrot"), command)
+	}
+	w.Write("operator.toml", entry("house", "sudo"))
+	w.Write("other.toml", entry("gate", "ls"))
+	process := serve(t, w, "--config", "operator.toml")
+	acme, bolt := holder(t, w, process.URL, "add", "acme"), holder(t, w, process.URL, "add", "bolt")
+	holder(t, w, process.URL, "add", "idle")
+	block := func(command string) {
+		acme.install("gate", fixture(t, "parrot"), obj{"when": obj{"tool_input.command": command}, "config": obj{"decision": "block"}})
+	}
+	block("rm")
+	for _, command := range []string{"rm", "ls", "sudo"} {
+		acme.must(200, "POST", "/v1/events", servetest.Bash(command))
+	}
+	bolt.must(200, "POST", "/v1/events", servetest.Bash("only for bolt"))
+	acme.must(200, "GET", "/v1/decisions", nil) // writes the records that wait
+	database := filepath.Join(w.Home, "server.db")
+	run := func(status int, tenant string, args ...string) string {
+		t.Helper()
+		stdout, stderr := w.Run(status, append(args, "--database", database, "--tenant", tenant)...)
+		return stdout + stderr
+	}
+
+	assert.Regexp(t, `^.*block +PreToolUse Bash  rm\n.*\n.*  ls\n.*  sudo\n.*house: block.*\n$`, run(0, "acme", "log"))
+	stdout, _ := w.Run(0, "log", "--tenant", "bolt")
+	assert.Regexp(t, `^.*only for bolt\n$`, stdout, "the server's database is the default")
+	assert.Contains(t, run(1, "bolt", "log", "1"), "no decision")
+
+	assert.Regexp(t, `^2 decisions: 0 changed.*\n.*left out 1 decision .*AGENT_CONFIG`, run(0, "acme", "replay", "--check"))
+	assert.Contains(t, run(2, "acme", "replay", "3"), "AGENT_CONFIG")
+	assert.Contains(t, run(1, "acme", "replay", "--check", "--config", "other.toml"), "3 decisions: 3 changed")
+	assert.Contains(t, run(1, "idle", "replay", "--check"), "no verdict to compare")
+	w.Env = append(w.Env, "AGENT_CONFIG=operator.toml")
+	assert.Contains(t, run(0, "acme", "replay", "--check"), "3 decisions: 0 changed")
+	block("ls")
+	assert.Contains(t, run(1, "acme", "replay", "--check"), "3 decisions: 2 changed")
+	assert.Contains(t, run(0, "acme", "replay", "1"), "changed: block -> no match")
+
+	for _, command := range [][]string{{"log"}, {"log", "--outbox"}, {"log", "limits"}, {"replay", "--check"}} {
+		assert.Contains(t, run(2, "acne", command...), `no tenant "acne"`)
+		assert.Contains(t, run(2, "", command...), "--tenant is empty")
+		_, stderr := w.Run(2, append(command, "--database", database)...)
+		assert.Contains(t, stderr, "--tenant is missing")
+	}
+
+	run(0, "acme", "log", "limits", "--size", "1GiB", "--age", "90d")
+	w.Run(0, "tenant", "set", "acme", "--hooks", "5")
+	assert.Contains(t, run(0, "acme", "log", "limits"), "of 1.0 GiB, kept for 90 days")
+	assert.Contains(t, run(0, "bolt", "log", "limits"), "of 64 MiB, kept for 30 days")
+}
+
+func TestTheServersLogHoldsNoSecret(t *testing.T) {
+	t.Parallel()
+	w := testkit.NewWorkspace(t)
+	const held = "plain-looking-words"
+	known := "ghp_" + strings.Repeat("a1B2c3", 6)
+	w.Env = append(w.Env, "AUDIT="+held)
+	good := fmt.Sprintf("[[hook]]\nmodule = %q\nevents = ['Stop']\ngrant.secrets.KEY.env = 'AUDIT'\n", fixturePath("parrot"))
+	w.Write("operator.toml", good)
+	process := serve(t, w, "--config", "operator.toml")
+	w.Write("operator.toml", good+fmt.Sprintf("mode = '%s %s'\n", held, known))
+	eventually(t, "the fault is logged", func() bool { return strings.Contains(process.Log(), "stay as they were") })
+	assert.Contains(t, process.Log(), "[secret] [REDACTED]")
 }

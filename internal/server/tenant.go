@@ -122,26 +122,8 @@ func (t *tenant) reload() error {
 		return err
 	}
 	p := &policy{name: stored.Name, version: stored.Version, ceiling: ceiling, operator: s.operator.Load()}
-	options := engine.Options{
-		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: p.operator.ProjectDir, KeepBroken: true,
-		Environ: func() []string { return s.options.Environ }, HideEnv: app.HostSecrets(), Model: p.operator.model,
-		State: tenantState{s, t}, Outbox: s.store.Outbox(), Recorder: t,
-		Warn: func(message string) { s.log.Warn(message, "tenant", p.name) },
-	}
-	for _, hook := range p.operator.Hooks() {
-		hook.Tenant, hook.Source = t.id, operatorSource
-		options.Hooks = append(options.Hooks, hook)
-	}
-	for _, row := range stored.Hooks {
-		var entry config.Hook
-		err := config.DecodeJSON(row.Entry, &entry)
-		hook, manifest, admitErr := t.admit(&entry, stored, &ceiling)
-		if err = errors.Join(err, admitErr); err != nil {
-			hook = entry.Refusing(manifest, err) // as after the operator has taken back a grant
-		}
-		hook.Name, hook.Tenant, hook.Source = row.Name, t.id, tenantSource
-		options.Hooks = append(options.Hooks, hook)
-	}
+	options := t.engineOptions(p.operator, stored, &ceiling)
+	options.State, options.Outbox, options.Recorder = tenantState{s, t}, s.store.Outbox(), t
 	if p.engine, err = engine.New(ctx, options); err != nil {
 		return err
 	}
@@ -163,6 +145,32 @@ func (t *tenant) reload() error {
 		t.unload()
 	}
 	return nil
+}
+
+// engineOptions has the operator's hooks and then the tenant's, with no storage.
+func (t *tenant) engineOptions(operator *operatorPolicy, stored *store.Policy, ceiling *Ceiling) engine.Options {
+	s, name := t.server, stored.Name
+	options := engine.Options{
+		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: operator.ProjectDir, KeepBroken: true,
+		Environ: func() []string { return s.options.Environ }, HideEnv: app.HostSecrets(), Model: operator.model,
+		Warn: func(message string) { s.log.Warn(message, "tenant", name) },
+	}
+	for _, hook := range operator.Hooks() {
+		hook.Tenant, hook.Source = t.id, operatorSource
+		options.Hooks = append(options.Hooks, hook)
+	}
+	for _, row := range stored.Hooks {
+		var entry config.Hook
+		err := config.DecodeJSON(row.Entry, &entry)
+		hook, manifest, admitErr := t.admit(&entry, stored, ceiling)
+		err = errors.Join(err, admitErr)
+		if err != nil {
+			hook = entry.Refusing(manifest, err) // as after the operator has taken back a grant
+		}
+		hook.Name, hook.Tenant, hook.Source = row.Name, t.id, tenantSource
+		options.Hooks = append(options.Hooks, hook)
+	}
+	return options
 }
 
 func (t *tenant) unload() {

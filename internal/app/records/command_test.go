@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -233,4 +234,50 @@ func TestADamagedLogBlocksNoCallAndLetsNoneThrough(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(w.Dir, "forbidden"))
 	_, stderr = w.Run(1, "log")
 	assert.Contains(t, stderr, "it is damaged")
+}
+
+func TestReplayCountsAnEventOnceWhateverObservedIt(t *testing.T) {
+	entry := func(name, mode, word string) string {
+		return strings.NewReplacer("[[hook]]", fmt.Sprintf("[[hook]]\nname = %q\nmode = %q", name, mode),
+			`"PostToolUseFailure"`, `"Stop"`, `matcher = "Bash"`, "").Replace(rules(word))
+	}
+	enforcing, observing := entry("gate", "enforce", "publish"), entry("watch", "observe", "deploy")
+	w := workspace(t, enforcing+observing+entry("second", "observe", "deploy"), "echo deploy", "echo publish", "echo hi")
+	w.Run(0, "-p", "go", "--yolo")
+	w.Run(0, "flush")
+	all, _ := w.Run(0, "log", "--json")
+	require.Len(t, column(all, "id"), 15, "four calls and a Stop, with three records each")
+
+	for policy, changed := range map[string]int{
+		enforcing + observing: 0,
+		enforcing:             0,
+		enforcing + entry("watch", "enforce", "deploy"):                      1,
+		enforcing + entry("watch", "observe", "hi"):                          2,
+		entry("gate", "enforce", "echo") + entry("watch", "observe", "echo"): 3,
+	} {
+		w.Write("new.toml", policy)
+		out, _ := w.Run(min(changed, 1), "replay", "--config", "new.toml", "--check")
+		assert.Contains(t, out, fmt.Sprintf("5 decisions: %d changed, 0 reworded, %d the same, 0 not", changed, 5-changed))
+		assert.Equal(t, changed, strings.Count(out, "changed: "), out)
+	}
+
+	// A case is made of the enforcing hooks' record, wherever that stands among the observers'.
+	blocked, _ := w.Run(0, "log", "--json", "--grep", "echo publish")
+	lines := slices.Collect(strings.Lines(blocked))
+	slices.Reverse(lines)
+	test := w.Command("test", "--config", "policy.toml", "--from-log", "-")
+	test.Stdin = strings.NewReader(strings.Join(lines, ""))
+	out, err := test.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	assert.Regexp(t, `\(block, .*\n1 passed, 0 failed`, string(out))
+}
+
+func TestCheckFailsWhenItComparesNothing(t *testing.T) {
+	w := workspace(t, rules("publish"), "echo hi")
+	_, stderr := w.Run(1, "replay", "--check")
+	assert.Contains(t, stderr, "no verdict to compare")
+	w.Run(0, "replay")
+	w.Run(0, "-p", "go", "--yolo")
+	w.Run(0, "replay", "--check")
+	w.Run(1, "replay", "--check", "--hook", "rulez")
 }

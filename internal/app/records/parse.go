@@ -1,4 +1,4 @@
-package author
+package records
 
 import (
 	"bytes"
@@ -7,14 +7,16 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
+	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// ReadRecords reads what "agent log --json" prints.
-func ReadRecords(from io.Reader) ([]*engine.Record, error) {
-	data, err := io.ReadAll(io.LimitReader(from, maxCaseFileBytes+1))
-	if err == nil && len(data) > maxCaseFileBytes {
+const maxParseBytes = 64 << 20
+
+// Parse reads what "agent log --json" prints.
+func Parse(from io.Reader) ([]store.Entry, error) {
+	data, err := io.ReadAll(io.LimitReader(from, maxParseBytes+1))
+	if err == nil && len(data) > maxParseBytes {
 		err = errors.New("they are over 64MiB: pick fewer")
 	}
 	if err == nil {
@@ -23,10 +25,10 @@ func ReadRecords(from io.Reader) ([]*engine.Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the records: %w", err)
 	}
-	var records []*engine.Record
+	var records []store.Entry
 	for decoder := json.NewDecoder(bytes.NewReader(data)); decoder.More(); {
-		record := new(engine.Record)
-		if err := decoder.Decode(record); err != nil {
+		var record store.Entry
+		if err := decoder.Decode(&record); err != nil {
 			return nil, fmt.Errorf("record %d is not one from agent log --json: %w", len(records)+1, err)
 		}
 		records = append(records, record)

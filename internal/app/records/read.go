@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -21,8 +23,36 @@ const (
 	followPeriod = 200 * time.Millisecond
 )
 
-// Find returns the entry with an ID, or the first entry of the event with that event_id.
-func Find(ctx context.Context, s *store.Store, tenant, id string) (*store.Entry, error) {
+// PermissionDenied names the entry for a tool call that permissions denied. No hook gets it.
+const PermissionDenied abi.EventName = "PermissionDenied"
+
+// ErrTenant marks a tenant's name that is wrong or missing.
+var ErrTenant = errors.New("--tenant")
+
+// TenantID returns the ID that a tenant's records are stored under. The empty name stands for the
+// user's own records, and is an error in a database that has only tenants.
+func TenantID(ctx context.Context, s *store.Store, name string) (string, error) {
+	if name != "" {
+		tenant, err := s.Tenant(ctx, name)
+		if errors.Is(err, store.ErrNoTenant) {
+			err = fmt.Errorf("%w: the database has no tenant %.80q: agent tenant list shows their names", ErrTenant, name)
+		}
+		return tenant.ID, err
+	}
+	own, err := s.Decisions(ctx, store.Filter{Limit: 1})
+	if err != nil || len(own) > 0 {
+		return "", err
+	}
+	tenants, err := s.Tenants(ctx)
+	if len(tenants) > 0 {
+		err = fmt.Errorf("%w is missing: this is a server's database, so name one, such as %s", ErrTenant, tenants[0].Name)
+	}
+	return "", err
+}
+
+// Find returns the entry with an ID, or the entries of the event with that event_id. The entry of
+// the enforcing hooks comes before those of observers. Finding none is an error.
+func Find(ctx context.Context, s *store.Store, tenant, id string) ([]store.Entry, error) {
 	var filters []store.Filter
 	if number, err := strconv.ParseInt(strings.TrimPrefix(id, "#"), 10, 63); err == nil && number > 0 {
 		filters = append(filters, store.Filter{After: number - 1, Before: number + 1})
@@ -31,15 +61,33 @@ func Find(ctx context.Context, s *store.Store, tenant, id string) (*store.Entry,
 		filters = append(filters, store.Filter{EventID: id})
 	}
 	for _, f := range filters {
-		f.Tenant, f.Oldest, f.Limit = tenant, true, 1
+		f.Tenant, f.Oldest = tenant, true
 		found, err := s.Decisions(ctx, f)
 		if err != nil {
 			return nil, err
-		} else if len(found) > 0 {
-			return &found[0], nil
+		}
+		if i := slices.IndexFunc(found, func(e store.Entry) bool { return !IsDelivery(&e.Outcome) }); i > 0 {
+			found[0], found[i] = found[i], found[0]
+		}
+		if len(found) > 0 {
+			return found, nil
 		}
 	}
 	return nil, fmt.Errorf("the log has no decision %q: agent log lists those that it keeps", id)
+}
+
+// Last returns the entries of the user's newest event, as [Find] does.
+func Last(ctx context.Context, s *store.Store) ([]store.Entry, error) {
+	newest, err := s.Decisions(ctx, store.Filter{})
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range newest {
+		if entry.EventName != PermissionDenied {
+			return Find(ctx, s, "", entry.EventID)
+		}
+	}
+	return nil, errors.New("the log is empty: a session with hooks fills it, and agent eval does not")
 }
 
 // Read yields the entries that f picks, from the oldest. With a limit in f, it starts that many
@@ -47,32 +95,27 @@ func Find(ctx context.Context, s *store.Store, tenant, id string) (*store.Entry,
 func Read(ctx context.Context, s *store.Store, f store.Filter, follow bool) iter.Seq2[*store.Entry, error] {
 	return func(yield func(*store.Entry, error) bool) {
 		for last := f.Limit; ; last = 0 {
-			// Reading up to a known end spares a rare filter from searching the same entries again.
+			// Each round stops at the newest entry, so the next need not search the same ones again.
 			newest, err := s.Decisions(ctx, store.Filter{Tenant: f.Tenant, Limit: 1})
 			if err == nil && len(newest) > 0 && f.After < newest[0].ID {
 				f.Before = newest[0].ID + 1
 				err = readRange(ctx, s, f, last, func(entry *store.Entry) bool { return yield(entry, nil) })
 				f.After = newest[0].ID
 			}
-			if errors.Is(err, errUnwanted) {
+			if errors.Is(err, errStopped) {
 				return
 			}
 			if err != nil && ctx.Err() == nil {
 				yield(nil, err)
 			}
-			if err != nil || !follow {
+			if err != nil || !follow || !wait.Sleep(ctx, followPeriod) {
 				return
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(followPeriod):
 			}
 		}
 	}
 }
 
-var errUnwanted = errors.New("the reader wants no more")
+var errStopped = errors.New("the reader has stopped")
 
 // readRange yields the entries between f.After and f.Before: all, or the last so many.
 func readRange(ctx context.Context, s *store.Store, f store.Filter, last int, yield func(*store.Entry) bool) error {
@@ -82,14 +125,16 @@ func readRange(ctx context.Context, s *store.Store, f store.Filter, last int, yi
 			return err
 		}
 	}
-	for f.Oldest, f.Limit = true, pageSize; f.After+1 < f.Before; {
+	f.Oldest, f.Limit = true, pageSize
+	for f.After+1 < f.Before {
 		page, err := s.Decisions(ctx, f)
 		if err != nil || len(page) == 0 {
 			return err
 		}
 		for i := range page {
-			if f.After = page[i].ID; !yield(&page[i]) {
-				return errUnwanted
+			f.After = page[i].ID
+			if !yield(&page[i]) {
+				return errStopped
 			}
 		}
 	}

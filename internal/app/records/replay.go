@@ -1,11 +1,11 @@
 package records
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -25,6 +25,7 @@ const (
 	Reworded      Result = "reworded" // only the reason or the context differs
 	Changed       Result = "changed"
 	NotComparable Result = "not_comparable"
+	LeftOut       Result = "left_out" // made by hooks that are not loaded
 )
 
 // Comparison is one entry and its replay.
@@ -38,18 +39,28 @@ type Comparison struct {
 	Recorded abi.Outcome  `json:"recorded"`
 	Replayed *abi.Outcome `json:"replayed,omitempty"`
 	// Rebuilt names the hooks whose module is no longer the recorded one.
-	Rebuilt []string `json:"rebuilt,omitempty"`
+	Rebuilt []string     `json:"rebuilt,omitempty"`
+	Entry   *store.Entry `json:"-"`
+
+	// diverged says that a hook made a host call that the record cannot answer.
+	diverged bool
 }
 
 // Replay runs an entry through e, with no outside effects, and compares the verdicts.
-func Replay(ctx context.Context, e *engine.Engine, entry *store.Entry) (Comparison, error) {
-	c := Comparison{ID: entry.ID, EventID: entry.EventID, EventName: entry.EventName, Result: NotComparable, Recorded: entry.Outcome}
+func Replay(ctx context.Context, e *engine.Engine, entry *store.Entry) (*Comparison, error) {
+	c := &Comparison{
+		ID: entry.ID, EventID: entry.EventID, EventName: entry.EventName,
+		Result: NotComparable, Recorded: entry.Outcome, Entry: entry,
+	}
+	canceled := func(h abi.HookResult) bool { return h.Failure == abi.FailCanceled }
 	switch {
+	case entry.EventName == PermissionDenied:
+		c.Why = "permissions denied the call, and no hook"
 	case entry.Masked:
 		c.Why = "secrets in the record were masked"
 	case entry.Clipped:
 		c.Why = "the record was clipped"
-	case slices.ContainsFunc(entry.Outcome.Hooks, func(h abi.HookResult) bool { return h.Failure == abi.FailCanceled }):
+	case slices.ContainsFunc(entry.Outcome.Hooks, canceled):
 		c.Why = "the call was interrupted before its hooks had answered"
 	}
 	if c.Why != "" {
@@ -74,7 +85,7 @@ func Replay(ctx context.Context, e *engine.Engine, entry *store.Entry) (Comparis
 	}
 	switch {
 	case replayed.Diverged != "":
-		c.Why = replayed.Diverged
+		c.Why, c.diverged = replayed.Diverged, true
 	case IsDelivery(&entry.Outcome) && len(replayed.Runs) == 0:
 		c.Why = fmt.Sprintf("hook %q no longer gets this event", entry.Outcome.Hooks[0].Name)
 	default:
@@ -98,16 +109,18 @@ func Shown(o *abi.Outcome) abi.Outcome {
 }
 
 func compare(a, b abi.Outcome) Result {
-	sameOutput := (a.UpdatedOutput == nil) == (b.UpdatedOutput == nil) && (a.UpdatedOutput == nil || *a.UpdatedOutput == *b.UpdatedOutput)
-	canonical := func(raw []byte) []byte { return []byte(gjson.GetBytes(raw, `@pretty:{"sortKeys":true}|@ugly`).Raw) }
+	sameInput := sortedJSON(a.UpdatedInput) == sortedJSON(b.UpdatedInput)
+	sameOutput := reflect.DeepEqual(a.UpdatedOutput, b.UpdatedOutput)
 	switch {
-	case a.Decision != b.Decision || a.Failed != b.Failed || !sameOutput || !bytes.Equal(canonical(a.UpdatedInput), canonical(b.UpdatedInput)):
+	case a.Decision != b.Decision || a.Failed != b.Failed || !sameInput || !sameOutput:
 		return Changed
 	case a.Reason != b.Reason || a.Context != b.Context:
 		return Reworded
 	}
 	return Same
 }
+
+func sortedJSON(raw []byte) string { return gjson.GetBytes(raw, `@pretty:{"sortKeys":true}|@ugly`).Raw }
 
 // MadeUnder reports whether every file whose hooks made an entry is part of a configuration.
 func MadeUnder(entry *store.Entry, loaded *config.Config) bool {
@@ -124,7 +137,8 @@ func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
 	there.File, there.Dir = "", gjson.GetBytes(entry.Event, "cwd").Str
 	candidates := []config.Options{here, there}
 	// Letta Code's settings load beside a named file.
-	if named := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return filepath.Base(filepath.Dir(file)) == ".letta" }); len(named) == 1 {
+	isLetta := func(file string) bool { return filepath.Base(filepath.Dir(file)) == ".letta" }
+	if named := slices.DeleteFunc(slices.Clone(files), isLetta); len(named) == 1 {
 		there.File = named[0]
 		candidates = append(candidates, there)
 	}
@@ -134,5 +148,6 @@ func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
 			return candidate, nil
 		}
 	}
-	return here, fmt.Errorf("decision %d was made by the hooks of %q, which do not load here: name a policy with --config", entry.ID, files)
+	return here, fmt.Errorf("decision %d was made by the hooks of %q, which do not load here: "+
+		"name a policy with --config", entry.ID, files)
 }
