@@ -6,18 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/opencontainers/image-spec/specs-go"
-	oci "github.com/opencontainers/image-spec/specs-go/v1"
-	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
@@ -25,191 +19,115 @@ import (
 	"oras.land/oras-go/v2/registry/remote/errcode"
 	"oras.land/oras-go/v2/registry/remote/retry"
 
-	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
-// The CNCF's Wasm OCI artifact layout:
-// https://tag-runtime.cncf.io/wgs/wasm/deliverables/wasm-oci-artifact/
-const (
-	wasmConfigType = "application/vnd.wasm.config.v0+json"
-	wasmLayerType  = "application/wasm"
-)
-
-const (
-	ociPrefix           = "oci://"
-	maxOCIManifestBytes = 1 << 20
-)
-
-type wasmConfig struct {
-	Created      time.Time `json:"created"`
-	Architecture string    `json:"architecture"`
-	OS           string    `json:"os"`
-	LayerDigests []string  `json:"layerDigests"`
-}
-
-// Push publishes a module as a Wasm OCI artifact, with Docker's credentials. Without a tag it
-// takes the manifest's version. It returns the reference with its tag, and the artifact's digest,
-// which is the same whenever the module is.
-func (n Network) Push(ctx context.Context, module *Module, target string) (reference, digest string, err error) {
-	ctx, cancel := withTransferTimeout(ctx)
-	defer cancel()
-	repository, err := n.repository(target)
-	if err != nil {
-		return "", "", fmt.Errorf("%s: %w", target, err)
-	}
-	if tag := &repository.Reference.Reference; *tag == "" {
-		*tag = strings.ReplaceAll(module.Manifest().Version, "+", "_") // a tag cannot hold a plus
-	}
-	if repository.Reference.ValidateReferenceAsTag() != nil {
-		return "", "", fmt.Errorf("%s needs a tag, such as :1.0.0, or the module a version that can be one", target)
-	}
-	reference = ociPrefix + repository.Reference.String()
-	blobs, manifest, err := pack(module)
-	if err != nil {
-		return "", "", err
-	}
-	err = talk(repository, func() error {
-		for _, blob := range blobs {
-			present, err := repository.Exists(ctx, blob.Descriptor)
-			if err == nil && !present {
-				err = repository.Push(ctx, blob.Descriptor, bytes.NewReader(blob.data))
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return repository.PushReference(ctx, manifest.Descriptor, bytes.NewReader(manifest.data), repository.Reference.Reference)
-	})
-	if err != nil {
-		return "", "", fmt.Errorf("%s: %w", reference, err)
-	}
-	return reference, manifest.Digest.String(), nil
+// registry is one reference in an OCI registry. It makes one request at a time.
+type registry struct {
+	*remote.Repository
+	transport http.RoundTripper
+	// loginErr says why Docker's credentials could not be read.
+	loginErr error
+	// sent has the passwords and tokens that the registry was given, and so could quote.
+	sent []string
+	// reason is what the registry said in its last answer, if that was a refusal.
+	reason string
 }
 
 // CheckReference says what is wrong with a registry reference, without asking the registry.
 func CheckReference(reference string) error {
-	if _, err := (Network{}).repository(reference); err != nil {
+	if _, err := (Network{}).openRegistry(reference); err != nil {
 		return fmt.Errorf("%s: %w", reference, err)
 	}
 	return nil
 }
 
-type blob struct {
-	oci.Descriptor
-	data []byte
-}
-
-func newBlob(mediaType string, data []byte) blob {
-	return blob{content.NewDescriptorFromBytes(mediaType, data), data}
-}
-
-// pack does without oras.PackManifest, whose package compiles a large regular expression at
-// every start of the program.
-func pack(module *Module) (blobs []blob, manifest blob, err error) {
-	about := module.Manifest()
-	layer := newBlob(wasmLayerType, module.Wasm)
-	if checkName(about.Name) == nil {
-		layer.Annotations = map[string]string{oci.AnnotationTitle: about.Name + ".wasm"}
-	}
-	seconds, _ := strconv.ParseInt(os.Getenv("SOURCE_DATE_EPOCH"), 10, 64)
-	settings, err := json.Marshal(wasmConfig{
-		Created: time.Unix(seconds, 0).UTC(), Architecture: "wasm", OS: "wasip1", LayerDigests: []string{layer.Digest.String()},
-	})
-	if err != nil {
-		return nil, blob{}, err
-	}
-	annotations := map[string]string{oci.AnnotationTitle: about.Name, oci.AnnotationVersion: about.Version, oci.AnnotationDescription: about.Description}
-	maps.DeleteFunc(annotations, func(_, value string) bool { return value == "" })
-	config := newBlob(wasmConfigType, settings)
-	data, err := json.Marshal(oci.Manifest{
-		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageManifest,
-		Config: config.Descriptor, Layers: []oci.Descriptor{layer.Descriptor}, Annotations: annotations,
-	})
-	return []blob{config, layer}, newBlob(oci.MediaTypeImageManifest, data), err
-}
-
-func (n Network) pull(ctx context.Context, source string) (wasm []byte, err error) {
-	repository, err := n.repository(source)
-	if err != nil {
-		return nil, err
-	}
-	err = talk(repository, func() error {
-		layer, err := findLayer(ctx, repository)
-		if err == nil {
-			wasm, err = content.FetchAll(ctx, repository.Blobs(), layer) // checks the size and the digest
-		}
-		return err
-	})
-	return wasm, err
-}
-
-func findLayer(ctx context.Context, repository *remote.Repository) (oci.Descriptor, error) {
-	var none oci.Descriptor
-	descriptor, body, err := repository.FetchReference(ctx, repository.Reference.ReferenceOrDefault())
-	if err != nil {
-		return none, err
-	}
-	defer func() { _ = body.Close() }()
-	if descriptor.Size > maxOCIManifestBytes {
-		return none, errors.New("not a Wasm artifact: its manifest is over 1MiB")
-	}
-	data, err := content.ReadAll(body, descriptor)
-	if err != nil {
-		return none, err
-	}
-	var manifest oci.Manifest
-	if json.Unmarshal(data, &manifest) != nil || len(manifest.Layers) != 1 || manifest.Layers[0].MediaType != wasmLayerType {
-		return none, errors.New("not a Wasm artifact: it must have exactly one layer, of type " + wasmLayerType + ", as agent push makes")
-	}
-	if manifest.Layers[0].Size > engine.MaxModuleBytes {
-		return none, errTooLarge
-	}
-	return manifest.Layers[0], nil
-}
-
-func (n Network) repository(reference string) (*remote.Repository, error) {
+func (n Network) openRegistry(reference string) (*registry, error) {
 	if scheme, rest, found := strings.Cut(reference, "://"); found && strings.EqualFold(scheme, "oci") {
 		reference = rest
 	}
+	const remedy = "write it as oci://ghcr.io/team/hook:1.0.0, in lower case"
 	repository, err := remote.NewRepository(reference)
-	// Without this, "team/hook" would go to a host named team.
-	if err == nil && !strings.ContainsAny(repository.Reference.Registry, ".:") && repository.Reference.Registry != "localhost" {
-		err = errors.New("it names no registry")
-	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: write it as oci://ghcr.io/team/hook:1.0.0, in lower case", err)
+		return nil, fmt.Errorf("%w: %s", err, remedy)
+	}
+	// Without this, "team/hook" would go to a machine named team.
+	if name := repository.Reference.Registry; !strings.ContainsAny(name, ".:") && name != "localhost" {
+		return nil, errors.New("it names no registry: " + remedy)
 	}
 	client := n.client()
-	client.Transport = retry.NewTransport(client.Transport)
-	repository.PlainHTTP = n.PlainHTTP
-	repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: dockerCredential}
-	return repository, nil
+	r := &registry{Repository: repository, transport: retry.NewTransport(client.Transport)}
+	client.Transport = r
+	r.PlainHTTP = n.PlainHTTP
+	r.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: r.credential}
+	return r, nil
 }
 
-// dockerCredential reads Docker's file only when a registry asks who we are.
-func dockerCredential(ctx context.Context, registry string) (auth.Credential, error) {
+// credential reads Docker's file, only when the registry asks who we are. If that fails, as with
+// a credsStore that is no longer installed, it goes on without: a public artifact needs no login.
+func (r *registry) credential(ctx context.Context, name string) (auth.Credential, error) {
+	var login auth.Credential
 	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
-	if err != nil {
-		return auth.EmptyCredential, err
+	if err == nil {
+		login, err = credentials.Credential(store)(ctx, name)
 	}
-	return credentials.Credential(store)(ctx, registry)
+	r.loginErr = err
+	r.sent = append(r.sent, login.Password, login.RefreshToken, login.AccessToken)
+	return login, nil
 }
 
-// talk runs an exchange with a registry, and explains its errors. As with Docker, a registry on
-// this machine need not have TLS.
-func talk(repository *remote.Repository, exchange func() error) error {
-	err := exchange()
-	if errors.Is(err, http.ErrSchemeMismatch) && isLoopback(repository.Reference.Registry) {
-		repository.PlainHTTP = true
-		err = exchange()
+// RoundTrip notes the reason for a refusal, which oras drops for a 404, for a challenge that it
+// has no password for, and when it is not JSON.
+func (r *registry) RoundTrip(request *http.Request) (*http.Response, error) {
+	_, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	r.sent = append(r.sent, token)
+	r.reason = ""
+	response, err := r.transport.RoundTrip(request)
+	if err != nil || response.StatusCode < http.StatusBadRequest {
+		return response, err
 	}
-	refusal, answered := errors.AsType[*errcode.ErrorResponse](err)
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10)) // the status is enough to go on with
+	_ = response.Body.Close()
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	var answer struct{ Errors errcode.Errors }
+	if json.Unmarshal(body, &answer) == nil && len(answer.Errors) > 0 {
+		r.reason = answer.Errors.Error()
+	} else if !strings.Contains(response.Header.Get("Content-Type"), "html") {
+		r.reason = string(body)
+	}
+	return response, nil
+}
+
+// exchange runs requests, and explains their error. As with Docker, a registry on this machine
+// need not have TLS.
+func (r *registry) exchange(requests func() error) error {
+	err := requests()
+	if errors.Is(err, http.ErrSchemeMismatch) && isLoopback(r.Reference.Registry) {
+		r.PlainHTTP = true
+		err = requests()
+	}
+	var reason string
+	if text := clip.Line(mask.New(r.sent...).Text(r.reason), 500); text != "" {
+		reason = fmt.Sprintf(" (it says %q)", text)
+	}
+	var status int
+	if refusal, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		status = refusal.StatusCode
+	}
 	switch {
-	case errors.Is(err, auth.ErrBasicCredentialNotFound),
-		answered && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
-		return fmt.Errorf("the registry refused access: check the name, and run docker login %s", repository.Reference.Registry)
+	case status == http.StatusUnauthorized, status == http.StatusForbidden,
+		errors.Is(err, auth.ErrBasicCredentialNotFound):
+		remedy := "check the name, and run docker login " + r.Reference.Registry
+		if r.loginErr != nil {
+			remedy = fmt.Sprintf("Docker's credentials cannot be read (%v): repair its config.json, "+
+				"and run docker login %s", r.loginErr, r.Reference.Registry)
+		}
+		return fmt.Errorf("the registry refused access%s: %s", reason, remedy)
+	case status != 0:
+		return fmt.Errorf("the registry answered %d %s%s", status, http.StatusText(status), reason)
 	case errors.Is(err, errdef.ErrNotFound):
-		return errors.New("the registry does not have it: check the name and the tag")
+		return fmt.Errorf("the registry does not have it%s: check the name and the tag", reason)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("the registry speaks plain http, and %w", errPlainHTTP)
 	}
@@ -217,7 +135,7 @@ func talk(repository *remote.Repository, exchange func() error) error {
 }
 
 func isLoopback(hostAndPort string) bool {
-	host := (&url.URL{Host: hostAndPort}).Hostname()
-	address, _ := netip.ParseAddr(host)
-	return host == "localhost" || address.IsLoopback()
+	name := (&url.URL{Host: hostAndPort}).Hostname()
+	address, _ := netip.ParseAddr(name)
+	return name == "localhost" || address.IsLoopback()
 }

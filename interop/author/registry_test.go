@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -116,6 +117,9 @@ func TestInteropPublishAndInstallThroughARegistry(t *testing.T) {
 			"org.opencontainers.image.description": "Blocks shell commands that hold a forbidden phrase."
 		}}`, digestOf(settings), len(settings), digestOf(wasm), len(wasm)), string(manifest))
 	assert.Equal(t, wasm, get(t, api+"/blobs/"+digestOf(wasm)))
+
+	publisher.write("other.wasm", append(slices.Clone(wasm), 0, 2, 1, 'x'))
+	assert.Contains(t, publisher.run(1, "", "push", "other.wasm", reference), "published already")
 
 	installer := newUser(t)
 	assert.Contains(t, installer.run(1, "", "add", "--yes", pinned), "run docker login")
