@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -16,11 +14,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
-)
-
-const (
-	casesDir         = "tests"
-	maxCaseFileBytes = 64 << 20
 )
 
 // caseDocument is the whole of one file of cases.
@@ -46,31 +39,6 @@ type testCase struct {
 	place func(err error, keys ...string) *config.Problem
 	// sent holds Before and then Event, as JSON.
 	sent [][]byte
-}
-
-// findCaseFiles expands folders to the .toml files within them.
-func findCaseFiles(paths []string) ([]string, error) {
-	var found []string
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
-			return nil, fmt.Errorf("there are no cases at %s (%w): write some, as agent test --help shows", path, errors.Unwrap(err))
-		}
-		if !info.IsDir() {
-			found = append(found, path)
-			continue
-		}
-		before := len(found)
-		for _, file := range glob(path, "**/*.[tT][oO][mM][lL]") {
-			if name := filepath.Base(file); name != config.FileName && name != manifestFile {
-				found = append(found, filepath.Join(path, file))
-			}
-		}
-		if len(found) == before {
-			return nil, fmt.Errorf("there are no cases in %s: put some in a .toml file, as agent test --help shows", path)
-		}
-	}
-	return found, nil
 }
 
 func readCases(file string, world world) ([]*testCase, error) {

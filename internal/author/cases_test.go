@@ -115,3 +115,41 @@ func TestWatchRunsAgainAfterEachChangeAndOutlivesErrors(t *testing.T) {
 	require.NoError(t, cmd.Process.Signal(os.Interrupt))
 	assert.NoError(t, cmd.Wait())
 }
+
+func TestOtherTOMLUnderTestsIsNotTakenForCases(t *testing.T) {
+	u := startUser(t)
+	u.write("hook.wasm", string(module("{}", "")))
+	for name, text := range map[string]string{
+		"fixtures/pyproject.toml": "[project]\nname = 'showcase'\n[[tool.mypy.overrides]]\ncase = 'lower'\n",
+		"fixtures/broken.toml":    "[project\n",
+		"fixtures/empty.toml":     "",
+		"fixtures/latin1.toml":    "name = 'caf\xe9'\n",
+		"Cargo.toml":              "[package]\nname = 'a'\n[[bin]]\nname = 'b'\n",
+		"policy.toml":             "[[hook]]\nmodule = 'builtin:guard'\nwhen.hook_event_name = 'Stop'\n",
+	} {
+		u.write("tests/"+name, text)
+	}
+	assert.Contains(t, u.agent(2, "test", "hook.wasm"), "there are no cases in tests")
+	u.write("tests/fixtures/deep/more.toml", soundCase)
+	assert.Contains(t, u.agent(0, "test", "hook.wasm"), "1 passed, 0 failed")
+	assert.Contains(t, u.agent(2, "test", "hook.wasm", "tests/Cargo.toml"), "unknown key", "a file that is named is read")
+
+	for _, slip := range [][2]string{
+		{"[[case]]", "[[csae]]"}, {"[[case]]", "[[test]]"}, {"[[case]]", "[[case"}, {"[[case]]", ""}, {"expect", "exepct"},
+		{soundCase, "[[cases]]\nname = 'a'"}, {`"ls"`, "'caf\xe9'"}, {"\n", "\r"},
+	} {
+		u.write("tests/fixtures/slip.toml", strings.ReplaceAll(soundCase, slip[0], slip[1]))
+		assert.Contains(t, u.agent(2, "test", "hook.wasm"), "slip.toml", slip)
+	}
+}
+
+func TestAReportHoldsNoSecret(t *testing.T) {
+	u := startUser(t)
+	token := "ghp_" + strings.Repeat("a1B2c3", 6)
+	reason := strings.Repeat("x ", 90) + token // cut short, the token would not be recognised
+	u.write("hook.wasm", string(module(`{"decision":"block","reason":"`+reason+`"}`, "")))
+	u.write("tests/cases.toml", soundCase+"expect.reason = '"+strings.Replace(reason, "a1", "z9", 1)+"'\n")
+	out := u.agent(1, "test", "hook.wasm", "--junit", "report.xml")
+	assert.NotContains(t, out+u.read("report.xml"), "ghp_")
+	assert.Contains(t, out, "differs only in a masked secret")
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // notRun stands in an expectation for the decision of a hook that the event did not reach.
@@ -38,7 +39,7 @@ type expectation struct {
 
 // prepare returns the key at fault with its error.
 func (e *expectation) prepare() (key string, err error) {
-	if e.Decision == "deny" {
+	if e.Decision == "deny" { // as in a verdict
 		e.Decision = abi.Block
 	}
 	if err := oneOf("decision", e.Decision, abi.Pass, abi.Allow, abi.Ask, abi.Block); err != nil {
@@ -70,7 +71,8 @@ func (e *expectation) prepare() (key string, err error) {
 // differences lists how a record, and the verdict drawn from it, fall short.
 func (e *expectation) differences(record *engine.Record, verdict abi.Verdict) []string {
 	var found differenceList
-	if found.failures(record, e.Failure); len(found) > 0 && e.Failure == "" {
+	found.failures(record, e.Failure)
+	if len(found) > 0 && e.Failure == "" {
 		return found // the rest would only follow from the failure
 	}
 	if decision := cmp.Or(verdict.Decision, abi.Pass); e.Decision != "" && e.Decision != decision {
@@ -85,7 +87,7 @@ func (e *expectation) differences(record *engine.Record, verdict abi.Verdict) []
 		found.text("updated_output", e.UpdatedOutput, "", *verdict.UpdatedOutput)
 	}
 	if e.updatedInput != nil && verdict.UpdatedInput == nil {
-		found.add("updated_input: want %.200s, got none", e.updatedInput)
+		found.add("updated_input: want %.200s, got none", string(e.updatedInput))
 	} else if e.updatedInput != nil {
 		found.text("updated_input", new(canonical(e.updatedInput)), "", canonical(verdict.UpdatedInput))
 	}
@@ -112,14 +114,20 @@ func explain(record *engine.Record, verdict abi.Verdict) string {
 	case len(record.Runs) == 0:
 		return " (no hook ran: look at the events and the matcher)"
 	case verdict.Reason != "" && !record.Outcome.Failed:
-		return fmt.Sprintf(" (%.200s)", verdict.Reason)
+		return fmt.Sprintf(" (%.200s)", masked(verdict.Reason))
 	}
 	return ""
 }
 
 type differenceList []string
 
+// add masks the strings among args, before the format can cut them short.
 func (d *differenceList) add(format string, args ...any) {
+	for i, arg := range args {
+		if text, ok := arg.(string); ok {
+			args[i] = masked(text)
+		}
+	}
 	*d = append(*d, fmt.Sprintf(format, args...))
 }
 
@@ -141,10 +149,12 @@ func (d *differenceList) text(key string, want *string, part, got string) {
 	const short = 200
 	switch {
 	case want == nil || *want == got:
+	case masked(*want) == masked(got):
+		d.add("%s: differs only in a masked secret", key)
 	case len(*want) <= short && len(got) <= short && !strings.Contains(*want+got, "\n"):
 		d.add("%s:\n  want %q\n  got  %q", key, *want, got)
 	default:
-		lines := diff.Diff("want", []byte(*want+"\n"), "got", []byte(got+"\n"))
+		lines := diff.Diff("want", []byte(masked(*want)+"\n"), "got", []byte(masked(got)+"\n"))
 		_, lines, _ = bytes.Cut(lines, []byte("\n")) // the line that names the command
 		d.add("%s:\n%s", key, bytes.TrimSuffix(lines, []byte("\n")))
 	}
@@ -160,11 +170,12 @@ func (d *differenceList) calls(record *engine.Record, want []callPattern) {
 			if !isEffect(exchange.Call.Op) {
 				continue
 			}
-			if made++; made > len(want) {
+			made++
+			if made > len(want) {
 				d.add("call %d: want none, got %s", made, describeCall(exchange.Call))
 			} else if pattern := want[made-1]; !pattern.matches(run.Hook.Name, exchange.Call) {
 				text, _ := plainjson.Marshal(pattern)
-				d.add("call %d:\n  want %s\n  got  %s", made, text, describeCall(exchange.Call))
+				d.add("call %d:\n  want %s\n  got  %s", made, string(text), describeCall(exchange.Call))
 			}
 		}
 	}
@@ -207,7 +218,8 @@ func fuelOf(record *engine.Record) (fuel int64) {
 func logsOf(record *engine.Record, labelled bool) (logs []string) {
 	for _, run := range record.Runs {
 		for _, log := range run.Logs {
-			if log = readableStack(log); labelled {
+			log = readableStack(log)
+			if labelled {
 				log = run.Hook.Name + ": " + log
 			}
 			logs = append(logs, strings.TrimRight(log, "\n"))
@@ -215,3 +227,6 @@ func logsOf(record *engine.Record, labelled bool) (logs []string) {
 	}
 	return logs
 }
+
+// masked is for text on its way into a report. Cases run without real secrets, so none is held.
+func masked(text string) string { return mask.Masker{}.Text(text) }

@@ -60,7 +60,7 @@ func JUnit(results []Result, stopped error) ([]byte, error) {
 		report.add(entry, result.Elapsed)
 	}
 	if stopped != nil {
-		report.add(junitCase{Name: "run", Class: "agent test", Error: newJUnitFault(stopped.Error())}, 0)
+		report.add(junitCase{Name: "run", Class: "agent test", Error: newJUnitFault(masked(stopped.Error()))}, 0)
 	}
 	text, err := xml.MarshalIndent(report, "", "  ")
 	return slices.Concat([]byte(xml.Header), text, []byte("\n")), err

@@ -14,6 +14,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // callPattern picks host calls. What it leaves out may be anything.
@@ -170,5 +171,5 @@ func (s *script) useState(hook engine.HookID, call abi.Call) abi.Reply {
 
 func describeCall(call abi.Call) string {
 	text, _ := plainjson.Marshal(call)
-	return fmt.Sprintf("%.400s", text)
+	return fmt.Sprintf("%.400s", mask.Masker{}.JSON(text))
 }

@@ -83,6 +83,9 @@ func (t *subject) run(ctx context.Context, runtime *engine.Runtime, c *testCase)
 		Differences: slices.Concat(host.unanswered, earlier, c.Expect.differences(record, verdict)),
 		Logs:        logsOf(record, t.policy != nil), Fuel: fuelOf(record), Elapsed: time.Since(started),
 	}
+	for i, log := range result.Logs {
+		result.Logs[i] = masked(log)
+	}
 	if !result.Passed() {
 		result.Line = c.place(nil).Line
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 // Suite runs cases in the real sandbox, and lets no host call reach the outside.
@@ -116,7 +117,7 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 	case s.Policy != "":
 		s.policy, err = config.Load(config.Options{File: s.Policy})
 		for _, warning := range s.policy.Warnings {
-			_, _ = fmt.Fprintln(s.Diagnostics, warning)
+			_, _ = fmt.Fprintln(s.Diagnostics, termtext.Text(masked(warning)))
 		}
 		tested.policy, place = s.policy, world{project: s.policy.ProjectDir, home: dirs.Home(os.Getenv)}
 	case s.Module != "":
