@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
@@ -23,7 +24,11 @@ type Config struct {
 	// Warnings are about hooks that may never run, and do not stop a start.
 	Warnings []string
 
-	watch watch
+	// options, inputs and loaded say how, from what and when it was made.
+	options Options
+	inputs  map[string]Input
+	loaded  time.Time
+	watch   watch
 	// modules are the files that entries name.
 	modules []string
 	trust   *trustRecord
@@ -66,7 +71,9 @@ type Entry struct {
 	Trusted bool
 
 	// digest covers all that the entry says, and its module.
-	digest    string
+	digest string
+	// interim marks the new version of an entry whose old one is kept.
+	interim   bool
 	line      func(path ...string) int
 	secretEnv []string
 }
@@ -113,7 +120,7 @@ func (c *Config) Problems() []error {
 
 // Changed reports whether loading again could give another result. It costs one stat call for
 // each file and module, and is safe for concurrent use.
-func (c *Config) Changed() bool { return c.watch.changed() }
+func (c *Config) Changed() bool { return c.watch.racy || c.watch.moved() }
 
 // SameHooks reports whether an engine that was made for c would also serve other.
 func (c *Config) SameHooks(other *Config) bool {
@@ -122,7 +129,7 @@ func (c *Config) SameHooks(other *Config) bool {
 			return false
 		}
 		return a.Hook.ID() == b.Hook.ID() && a.digest == b.digest && a.Trusted == b.Trusted
-	}) && c.Ceiling == other.Ceiling
+	}) && c.Ceiling == other.Ceiling && c.ProjectDir == other.ProjectDir
 }
 
 // SecretEnv names the variables that hold hooks' secrets. A trusted entry counts even while it is broken.

@@ -23,6 +23,13 @@ func (l *loader) loadTOML(path string, scope Scope) {
 		}
 		return
 	}
+	if strings.TrimSpace(text) == "" && path != os.DevNull {
+		input := l.config.inputs[path]
+		input.Empty = true
+		l.config.inputs[path] = input
+		l.refuseAll(file, &Problem{File: path, Err: errEmpty})
+		return
+	}
 	document, err := parse(path, text)
 	if err != nil {
 		l.refuseAll(file, err)
@@ -125,9 +132,8 @@ func (l *loader) module(file *File, name string) (Module, error) {
 	if module, ok := l.modules[path]; ok {
 		return module, nil
 	}
-	l.config.watch.add(path)
 	l.config.modules = append(l.config.modules, path)
-	module, err := readModule(path, l.Inspect)
+	module, err := l.readModule(path)
 	if err != nil {
 		return module, err
 	}
@@ -137,6 +143,7 @@ func (l *loader) module(file *File, name string) (Module, error) {
 		}
 	}
 	l.modules[path] = module
+	l.config.inputs[path] = Input{Digest: module.Digest, Data: module.wasm}
 	return module, nil
 }
 

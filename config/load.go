@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
@@ -36,7 +37,7 @@ type Options struct {
 // Load finds and checks the configuration. Its error joins [Config.Problems]. The Config is never
 // nil: a caller that cannot stop may go on with it, and its hooks then refuse what is in doubt.
 func Load(options Options) (*Config, error) {
-	config := newLoader(options).load()
+	config := newLoader(options).load().Settle(nil)
 	return config, errors.Join(config.Problems()...)
 }
 
@@ -55,6 +56,8 @@ type loader struct {
 	// reviewing reads a project's files for the user to judge: set aside or not, trusted or not.
 	reviewing bool
 	modules   map[string]Module
+	// kept has the inputs to use in place of what is on the disk.
+	kept map[string]Input
 }
 
 func newLoader(options Options) *loader {
@@ -68,7 +71,10 @@ func newLoader(options Options) *loader {
 		options.File = options.Getenv("AGENT_CONFIG")
 	}
 	options.Dir = realDir(options.Dir)
-	config := &Config{ProjectDir: ProjectDir(options.Dir), MaxStopBlocks: DefaultMaxStopBlocks}
+	config := &Config{
+		ProjectDir: ProjectDir(options.Dir), MaxStopBlocks: DefaultMaxStopBlocks,
+		options: options, inputs: map[string]Input{}, loaded: time.Now(),
+	}
 	return &loader{Options: options, config: config, modules: map[string]Module{}}
 }
 
@@ -95,6 +101,7 @@ func (l *loader) locate(path string) string { return inRealDir(resolve(l.Dir, pa
 
 func (l *loader) load() *Config {
 	defer l.loadSource()
+	l.noteInput(projectInput, []byte(l.config.ProjectDir))
 	if l.File != "" {
 		l.loadTOML(l.locate(l.File), NamedScope)
 		return l.config
@@ -161,20 +168,30 @@ func resolve(base, path string, getenv func(string) string) string {
 // The reader of a format goes on to call [loader.claim] for each part of the file, and adds an
 // [Entry] for each hook, or calls [loader.refuseAll].
 func (l *loader) open(path string, scope Scope) (*File, string) {
-	if !l.config.watch.add(path) && scope != NamedScope {
+	l.config.inputs[path] = Input{}
+	kept, isKept := l.kept[path]
+	if isKept && kept.Digest == "" {
+		return nil, ""
+	}
+	if !isKept && !l.config.watch.add(path) && scope != NamedScope {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrPermission) {
 			return nil, ""
 		}
 	}
 	file := l.addFile(path, scope)
 	if file.SetAside {
+		delete(l.config.inputs, path)
 		return nil, ""
 	}
-	text, err := readText(path, scope)
+	text, err := string(kept.Data), error(nil)
+	if !isKept {
+		text, err = readText(path, scope)
+	}
 	if err != nil {
 		l.refuseAll(file, &Problem{File: path, Err: err})
 		return nil, ""
 	}
+	l.noteInput(path, []byte(text))
 	return file, text
 }
 
@@ -192,7 +209,13 @@ func (l *loader) refuseAll(file *File, problem error) {
 	l.config.Entries = append(l.config.Entries, &Entry{File: file, Hook: hook})
 }
 
-var errNotRegular = errors.New("not a regular file: put the configuration in one")
+var (
+	errNotRegular = errors.New("not a regular file: put the configuration in one")
+	errMissing    = goneError{errors.New(
+		"the file does not exist: correct --config or AGENT_CONFIG, or make the file with agent init")}
+	errEmpty = goneError{errors.New(
+		"the file is empty, as after a failed write: restore it, or write hook = [] in it to have no hooks")}
+)
 
 func readText(path string, scope Scope) (string, error) {
 	if path == os.DevNull {
@@ -201,7 +224,7 @@ func readText(path string, scope Scope) (string, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && scope == NamedScope:
-		return "", errors.New("the file does not exist: correct --config or AGENT_CONFIG, or make the file with agent init")
+		return "", errMissing
 	case errors.Is(err, fs.ErrNotExist):
 		return "", errors.New("the file is a link to nothing: repair or remove it")
 	case err != nil:

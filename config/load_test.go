@@ -256,7 +256,7 @@ func TestChangedSeesEveryInputAndThenRests(t *testing.T) {
 	for what, change := range map[string]func(){
 		"the same size": func() { p.write(FileName, entry(`name = "b"`)) },
 		"the module":    func() { p.write("p.wasm", module(t, "runaway/spin")) },
-		"a new file":    func() { p.write(filepath.Join(p.home, FileName), "") },
+		"a new file":    func() { p.write(filepath.Join(p.home, FileName), "hook = []") },
 		"trust":         func() { require.NoError(t, Distrust(p.Options, false)) },
 	} {
 		var loaded *Config

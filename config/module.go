@@ -23,6 +23,8 @@ type Module struct {
 	Entry    string
 	Manifest abi.Manifest
 	Load     func(context.Context) ([]byte, error)
+
+	wasm []byte
 }
 
 // Builtin returns a standard hook, without unpacking its code.
@@ -37,36 +39,50 @@ func Builtin(name string) (Module, error) {
 
 // readModule reads a .wasm file. The module keeps the bytes whose digest it has, so what runs is
 // what was pinned and trusted.
-func readModule(path string, inspect func([]byte) (engine.ModuleInfo, error)) (Module, error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return Module{}, fmt.Errorf("module %s does not exist: %s", path, missingRemedy(path))
-	case err != nil:
-		return Module{}, fmt.Errorf("cannot read the module (%w): check its path and permissions", err)
-	case !info.Mode().IsRegular():
-		return Module{}, fmt.Errorf("module %s is not a regular file: name the .wasm file that agent build makes", path)
-	case info.Size() > engine.MaxModuleBytes:
-		return Module{}, fmt.Errorf("module %s is over the limit of %s: build it without debug information", path, Size(engine.MaxModuleBytes))
+func (l *loader) readModule(path string) (Module, error) {
+	l.config.watch.add(path)
+	l.config.inputs[path] = Input{}
+	wasm, err := l.kept[path].Data, error(nil)
+	if wasm == nil {
+		wasm, err = readWasm(path)
 	}
-	var wasm []byte
-	if info.Size() > 0 { // the kernel's own files claim no size, and may never end
-		if wasm, err = os.ReadFile(path); err != nil {
-			return Module{}, fmt.Errorf("cannot read the module (%w): check its permissions", err)
-		}
+	if err != nil {
+		return Module{}, err
 	}
-	if bytes.HasPrefix(wasm, []byte("version https://git-lfs.")) {
-		return Module{}, fmt.Errorf("module %s is only a Git LFS pointer: run git lfs pull", path)
-	}
-	found, err := inspect(wasm)
+	found, err := l.Inspect(wasm)
 	if err != nil {
 		return Module{}, fmt.Errorf("module %s: %w", path, err)
 	}
-	module := Module{Digest: found.Digest, Load: func(context.Context) ([]byte, error) { return wasm, nil }}
+	module := Module{Digest: found.Digest, Load: func(context.Context) ([]byte, error) { return wasm, nil }, wasm: wasm}
 	if len(found.Manifests) == 1 {
 		module.Manifest = found.Manifests[0]
 	}
 	return module, nil
+}
+
+func readWasm(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, goneError{fmt.Errorf("module %s does not exist: %s", path, missingRemedy(path))}
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the module (%w): check its path and permissions", err)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("module %s is not a regular file: name the .wasm file that agent build makes", path)
+	case info.Size() > engine.MaxModuleBytes:
+		return nil, fmt.Errorf("module %s is over the limit of %s: build it without debug information",
+			path, Size(engine.MaxModuleBytes))
+	case info.Size() == 0: // the kernel's own files claim no size too, and may never end
+		return nil, goneError{fmt.Errorf("module %s is empty: build or restore it", path)}
+	}
+	wasm, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the module (%w): check its permissions", err)
+	}
+	if bytes.HasPrefix(wasm, []byte("version https://git-lfs.")) {
+		return nil, fmt.Errorf("module %s is only a Git LFS pointer: run git lfs pull", path)
+	}
+	return wasm, nil
 }
 
 func missingRemedy(path string) string {

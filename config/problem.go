@@ -63,6 +63,12 @@ func pathOf(err error) []string {
 	return nil
 }
 
+// InSettings reports whether err is a fault in an entry's config table.
+func InSettings(err error) bool {
+	path := pathOf(err)
+	return len(path) > 0 && path[0] == "config"
+}
+
 // Unknown says that word is none of choices, and offers the nearest, or else all of them.
 func Unknown(kind, word string, choices []string) error {
 	if guess := nearest(word, choices); guess != "" {

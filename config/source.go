@@ -41,7 +41,12 @@ func (l *loader) loadSource() {
 
 // Open returns a file and its text. The file is nil if there is nothing to parse.
 func (s *SourceLoader) Open(path string, scope Scope) (*File, string) {
-	return s.loader.open(path, scope)
+	file, text := s.loader.open(path, scope)
+	if input, read := s.loader.config.inputs[path]; read {
+		input.Private = true
+		s.loader.config.inputs[path] = input
+	}
+	return file, text
 }
 
 // Omit takes a file that has no hooks off [Config.Files]. It is still watched.

@@ -16,8 +16,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 )
 
-// ErrUntrusted is in the [Problem] of a project's entry or setting that waits for agent trust.
-var ErrUntrusted = errors.New("not trusted")
+// errUntrusted is in the [Problem] of a project's entry or setting that waits for agent trust.
+var errUntrusted = errors.New("not trusted")
 
 // Claim is one part of a project's file that the user can trust: an entry or a setting.
 type Claim struct {
@@ -48,10 +48,15 @@ func findTrust(project string, getenv func(string) string) *trustRecord {
 	return &trustRecord{Project: project, path: filepath.Join(home.Data, "trust", digestOf(project)+".json"), err: err}
 }
 
-// read takes a record that is missing or damaged for one that trusts nothing.
 func (r *trustRecord) read() *trustRecord {
+	data, _ := os.ReadFile(r.path)
+	return r.decode(data)
+}
+
+// decode takes a record that is missing or damaged for one that trusts nothing.
+func (r *trustRecord) decode(data []byte) *trustRecord {
 	var stored trustRecord
-	if data, err := os.ReadFile(r.path); r.err != nil || err != nil || json.Unmarshal(data, &stored) != nil {
+	if r.err != nil || json.Unmarshal(data, &stored) != nil {
 		stored = trustRecord{}
 	}
 	if stored.Files == nil {
@@ -105,7 +110,15 @@ func (l *loader) trustRecord() *trustRecord {
 	if l.config.trust == nil {
 		record := findTrust(l.config.ProjectDir, l.Getenv)
 		l.config.watch.add(record.path)
-		l.config.trust = record.read()
+		input, isKept := l.kept[record.path]
+		if !isKept {
+			input.Data, _ = os.ReadFile(record.path)
+		}
+		l.config.inputs[record.path] = Input{}
+		if len(input.Data) > 0 {
+			l.noteInput(record.path, input.Data)
+		}
+		l.config.trust = record.decode(input.Data)
 	}
 	return l.config.trust
 }
@@ -128,7 +141,7 @@ func (l *loader) untrusted(because string) error {
 	if len(l.trustRecord().Files) > 0 {
 		state = "as it now stands"
 	}
-	return fmt.Errorf("%w %s, and %.300s: review the file and run agent trust (in CI, pass --trust-project), or set it aside with agent trust --never", ErrUntrusted, state, because)
+	return fmt.Errorf("%w %s, and %.300s: review the file and run agent trust (in CI, pass --trust-project), or set it aside with agent trust --never", errUntrusted, state, because)
 }
 
 // Review is what a user is shown before trusting a project.

@@ -43,7 +43,7 @@ func TestWhatNeedsTrust(t *testing.T) {
 		p := newPlace(t)
 		p.write(FileName, text)
 		loaded, err := Load(p.Options)
-		require.ErrorIs(t, err, ErrUntrusted, text)
+		require.ErrorIs(t, err, errUntrusted, text)
 		assert.Contains(t, err.Error(), why)
 		assert.Contains(t, err.Error(), "agent.toml:1: ")
 		assert.Contains(t, err.Error(), "agent trust")
@@ -56,7 +56,7 @@ func TestWhatNeedsTrust(t *testing.T) {
 		p.TrustProject = true
 		p.load()
 		p.TrustProject = false
-		require.ErrorIs(t, p.fault(), ErrUntrusted, "--trust-project records nothing")
+		require.ErrorIs(t, p.fault(), errUntrusted, "--trust-project records nothing")
 		p.trust()
 		p.load()
 	}
@@ -93,7 +93,7 @@ func TestAPulledChangeAsksAgain(t *testing.T) {
 	require.ErrorContains(t, p.fault(), "not trusted as it now stands")
 	p.write(FileName, granted)
 	p.write("p.wasm", module(t, "runaway/spin"))
-	require.ErrorIs(t, p.fault(), ErrUntrusted)
+	require.ErrorIs(t, p.fault(), errUntrusted)
 
 	// What runs is what was read, whatever the file holds by then.
 	p.trust()
@@ -106,7 +106,7 @@ func TestAPulledChangeAsksAgain(t *testing.T) {
 	clone := newPlace(t)
 	clone.Getenv = p.Getenv
 	clone.write(FileName, granted)
-	require.ErrorIs(t, clone.fault(), ErrUntrusted)
+	require.ErrorIs(t, clone.fault(), errUntrusted)
 }
 
 func TestNeverSetsAProjectAside(t *testing.T) {
@@ -123,7 +123,7 @@ func TestNeverSetsAProjectAside(t *testing.T) {
 	p.trust()
 	assert.Equal(t, []string{"user", "p"}, p.names())
 	require.NoError(t, Distrust(p.Options, false))
-	require.ErrorIs(t, p.fault(), ErrUntrusted)
+	require.ErrorIs(t, p.fault(), errUntrusted)
 }
 
 func TestADamagedRecordTrustsNothing(t *testing.T) {
@@ -135,14 +135,14 @@ func TestADamagedRecordTrustsNothing(t *testing.T) {
 	require.NoError(t, err)
 	assert.Zero(t, info.Mode().Perm()&0o077)
 	p.write(record, `{"files":`)
-	require.ErrorIs(t, p.fault(), ErrUntrusted)
+	require.ErrorIs(t, p.fault(), errUntrusted)
 	p.trust()
 	p.load()
 
 	require.NoError(t, os.RemoveAll(filepath.Dir(record)))
 	p.write(filepath.Dir(record), "a file is in the way")
 	require.ErrorContains(t, Distrust(p.Options, true), "cannot record trust")
-	require.ErrorIs(t, p.fault(), ErrUntrusted)
+	require.ErrorIs(t, p.fault(), errUntrusted)
 }
 
 func TestAddKeepsTheFileAndTrustsOnlyWhatItWrote(t *testing.T) {

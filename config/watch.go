@@ -31,11 +31,11 @@ func (w *watch) add(path string) (exists bool) {
 	return found != stamp{}
 }
 
-func (w *watch) changed() bool {
+func (w *watch) moved() bool {
 	for i, path := range w.paths {
 		if stampOf(path) != w.stamps[i] {
 			return true
 		}
 	}
-	return w.racy
+	return false
 }

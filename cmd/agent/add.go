@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/author"
@@ -124,21 +122,15 @@ func (f *addFlags) complete() error {
 
 // review shows the entry, with its grants last and nearest to the question.
 func (f *addFlags) review(cmd *cobra.Command, plan *author.Installation) error {
-	answers := bufio.NewReader(cmd.InOrStdin())
-	ask := func(format string, args ...any) string {
-		cmd.PrintErr(termtext.Line(fmt.Sprintf(format, args...)))
-		line, _ := answers.ReadString('\n')
-		return strings.TrimSpace(line)
-	}
-	onTerminal := term.IsTerminal(int(os.Stdin.Fd()))
-	if onTerminal && !f.yes && !f.NoGrants && !plan.Replaces {
-		if err := askForNames(plan, ask); err != nil {
+	person := newAsker(cmd)
+	if stdinIsTerminal() && !f.yes && !f.NoGrants && !plan.Replaces {
+		if err := askForNames(plan, person.ask); err != nil {
 			return usageError(err)
 		}
 	}
 	hook, err := plan.Hook()
 	if err != nil {
-		if strings.HasPrefix(err.Error(), "config.") {
+		if config.InSettings(err) {
 			err = fmt.Errorf("%w, with --set KEY=VALUE", err)
 		}
 		return usageError(printable(fmt.Errorf("nothing was added: %w", err)))
@@ -155,22 +147,12 @@ func (f *addFlags) review(cmd *cobra.Command, plan *author.Installation) error {
 	if _, err := io.WriteString(cmd.OutOrStdout(), out.String()); err != nil || f.yes {
 		return err
 	}
-	question := "Add it to %s with %s? [y/N] "
+	question := "Add it to %s with %s?"
 	if plan.Replaces {
-		question = "Move the entry in %s to this module, with %s? [y/N] "
+		question = "Move the entry in %s to this module, with %s?"
 	}
 	// The count shows when a long list has pushed a grant off the screen.
-	answer := strings.ToLower(ask(question, f.File, english.Plural(len(grants), "grant", "")))
-	if !onTerminal {
-		cmd.PrintErrln()
-	}
-	switch {
-	case answer == "y" || answer == "yes":
-		return nil
-	case answer == "" && !onTerminal:
-		return usageError(errors.New("nothing was added, because nobody answered: pass --yes to accept what is shown"))
-	}
-	return errors.New("nothing was added")
+	return person.confirm(fmt.Sprintf(question, f.File, english.Plural(len(grants), "grant", "")), "nothing was added")
 }
 
 func askForNames(plan *author.Installation, ask func(string, ...any) string) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // appFlags are the flags of every command that runs hooks.
@@ -78,7 +79,7 @@ func closeApp(cmd *cobra.Command, opened *app.App) (left int) {
 }
 
 func warn(cmd *cobra.Command, message string) {
-	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "agent:", termtext.Text(message))
+	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "agent:", termtext.Text(mask.Masker{}.Text(message)))
 }
 
 // usageArgs makes a wrong number of arguments a usage error.

@@ -1,17 +1,16 @@
 package main
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/app/hold"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
 )
@@ -22,8 +21,10 @@ func newTrustCommand() *cobra.Command {
 		Use:   "trust",
 		Short: "Approve what the project's agent.toml asks for",
 		Long: `Shows the project's entries and settings, and records trust in them as they now stand,
-with their modules' digests. A later change asks again. On a terminal it asks first.`,
+with their modules' digests. A later change asks again. It also accepts a change that a session
+holds back because an agent made it. It needs the answer yes, or --yes in a script.`,
 		Example: `  agent trust
+  agent trust --yes
   agent trust --never`,
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -53,6 +54,33 @@ func trustProject(cmd *cobra.Command, yes bool) error {
 	if err != nil {
 		return usageError(err)
 	}
+	home, _ := dirs.Find(os.Getenv) // review.Trust reports a missing home
+	pending := hold.Pending(home.Data, review.ProjectDir)
+	if _, err := fmt.Fprint(cmd.OutOrStdout(), describeReview(review, pending)); err != nil {
+		return err
+	}
+	nothing := len(review.Files) == 0 && len(pending) == 0
+	if !nothing && !yes {
+		if err := newAsker(cmd).confirm("Trust all of this?", "nothing was trusted"); err != nil {
+			return err
+		}
+	}
+	if err := review.Trust(); err != nil {
+		return err
+	}
+	if err := hold.Accept(home.Data, review.ProjectDir, !yes && stdinIsTerminal()); err != nil {
+		return err
+	}
+	message := "Trusted.\n"
+	if nothing {
+		message = fmt.Sprintf("There is nothing to trust: %s has no %s. agent init writes one.\n",
+			termtext.Line(review.ProjectDir), config.FileName)
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), message)
+	return err
+}
+
+func describeReview(review *config.Review, pending []string) string {
 	var out strings.Builder
 	for _, file := range review.Files {
 		fmt.Fprintln(&out, termtext.Line(file.Path))
@@ -67,25 +95,10 @@ func trustProject(cmd *cobra.Command, yes bool) error {
 			}
 		}
 	}
-	if _, err := fmt.Fprint(cmd.OutOrStdout(), out.String()); err != nil {
-		return err
+	for _, change := range pending {
+		fmt.Fprintf(&out, "A session holds a change back, which will now apply:\n  %s\n", termtext.Line(change))
 	}
-	if len(review.Files) > 0 && !yes && term.IsTerminal(int(os.Stdin.Fd())) {
-		cmd.PrintErr("Trust all of this? [y/N] ")
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		if !strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y") {
-			return errors.New("nothing was trusted")
-		}
-	}
-	if err := review.Trust(); err != nil {
-		return err
-	}
-	message := "Trusted.\n"
-	if len(review.Files) == 0 {
-		message = fmt.Sprintf("There is nothing to trust: %s has no %s. agent init writes one.\n", termtext.Line(review.ProjectDir), config.FileName)
-	}
-	_, err = fmt.Fprint(cmd.OutOrStdout(), message)
-	return err
+	return out.String()
 }
 
 // warnIfSetAside keeps a user from relying on an entry that was written and will not load.

@@ -15,6 +15,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/engine/extism"
+	"github.com/wasmhooks/wasmhooks/internal/app/hold"
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
@@ -34,6 +35,8 @@ type Options struct {
 	KeepBroken bool
 	// HoldDeliveries delivers observed events only in a flush.
 	HoldDeliveries bool
+	// NoToolEvents says that tool calls are not reported, so any part of a turn may be one.
+	NoToolEvents bool
 	// Model answers the model host call. The default is AGENT_MODEL's, or else the file's.
 	Model engine.Model
 	// Source, if set, adds hooks from files that are no agent.toml. It gets these options, completed.
@@ -50,6 +53,7 @@ type App struct {
 	options     Options
 	getenv      func(string) string
 	ownsRuntime bool
+	dataDir     string
 	store       *store.Store
 	server      *remote.Client
 	// base is what every generation's engine has in common.
@@ -58,8 +62,13 @@ type App struct {
 	// mu guards what follows, and is held during a reload.
 	mu      sync.Mutex
 	current *generation
-	added   []engine.Hook
-	closed  bool
+	// files is the configuration as it stands on the disk.
+	files    *config.Config
+	sessions map[string]*hold.Session
+	// lastSession is the one whose hooks current has.
+	lastSession Session
+	added       []engine.Hook
+	closed      bool
 	// retiring counts the engines that are not closed yet.
 	retiring sync.WaitGroup
 }
@@ -102,6 +111,7 @@ func Open(ctx context.Context, options Options) (_ *App, err error) {
 		return nil, err
 	}
 	loaded := a.loadConfig()
+	a.files, a.sessions = loaded, map[string]*hold.Session{}
 	if !options.KeepBroken {
 		err = errors.Join(loaded.Problems()...)
 	}
@@ -130,7 +140,7 @@ func (a *App) assemble() error {
 	}
 	path, err := DatabasePath(a.getenv)
 	if err == nil {
-		a.store = store.Lazy(path)
+		a.store, a.dataDir = store.Lazy(path), filepath.Dir(path)
 	}
 	if o.Ephemeral {
 		a.base.State, a.base.Outbox = engine.NewMemoryState(), engine.NewMemoryOutbox(o.Warn)
@@ -153,38 +163,24 @@ func (a *App) assemble() error {
 
 // Dispatch implements [engine.Dispatcher].
 func (a *App) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {
-	return a.ask(ctx, event, (*engine.Engine).Dispatch)
+	return a.sessionOf(event).Dispatch(ctx, event)
 }
 
 // Judge implements [engine.Dispatcher].
 func (a *App) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
-	return a.ask(ctx, event, (*engine.Engine).Judge)
+	return a.sessionOf(event).Judge(ctx, event)
 }
 
 // Observe implements [engine.Dispatcher].
 func (a *App) Observe(ctx context.Context, event []byte) error {
-	current, err := a.acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer current.Release()
-	return current.engine.Observe(ctx, event)
-}
-
-func (a *App) ask(ctx context.Context, event []byte, method func(*engine.Engine, context.Context, []byte) (abi.Outcome, error)) (abi.Outcome, error) {
-	current, err := a.acquire(ctx)
-	if err != nil {
-		return engine.Refusal(err), err
-	}
-	defer current.Release()
-	return method(current.engine, ctx, event)
+	return a.sessionOf(event).Observe(ctx, event)
 }
 
 // Engine returns the engine for the files as they now stand. A later change closes it, so ask
 // again for each use.
 func (a *App) Engine() *engine.Engine { return a.latest().engine }
 
-// Config returns the configuration as it now stands.
+// Config returns the configuration that is now in force, for the session of the latest event.
 func (a *App) Config() *config.Config { return a.latest().config }
 
 // Problems lists the faults of the configuration, and of hooks that did not load.

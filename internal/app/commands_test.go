@@ -62,7 +62,12 @@ func TestTrustFromTheCommandLine(t *testing.T) {
 		s.Run(2, command, "--config", "")
 		s.Run(2, command, "extra")
 	}
-	stdout, _ := s.Run(0, "trust")
+	_, stderr := s.Run(2, "trust")
+	assert.Contains(t, stderr, "nobody answered: pass --yes")
+	s.Shell("! echo n | agent trust; ! echo yikes | agent trust")
+	s.Run(2, "check")
+	s.Shell("echo y | agent trust; agent check; agent trust --forget")
+	stdout, _ := s.Run(0, "trust", "--yes")
 	assert.Contains(t, stdout, `run t ["echo" "\x1b[2K"]`)
 	s.Run(0, "check")
 	s.Run(2, "trust", "--forget", "--never")

@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,13 +11,9 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/inuse"
 )
 
-const (
-	// retryLoad is how soon a hook that failed to start is tried again, since a machine that was
-	// short of time or memory changes no file by recovering.
-	retryLoad = 5 * time.Second
-	// saveTime is what an editor gets to finish a save that began by emptying the file.
-	saveTime = 100 * time.Millisecond
-)
+// retryLoad is how soon a hook that failed to start is tried again, since a machine that was
+// short of time or memory changes no file by recovering.
+const retryLoad = 5 * time.Second
 
 // generation is one configuration and its engine. Its fields do not change.
 type generation struct {
@@ -46,12 +41,24 @@ func (a *App) loadConfig() *config.Config {
 	return loaded
 }
 
-// acquire returns the generation for the files as they now stand. The caller releases it.
-func (a *App) acquire(ctx context.Context) (*generation, error) {
+// acquire is acquireFor the session of the latest event.
+func (a *App) acquire(ctx context.Context) (*generation, error) { return a.acquireFor(ctx, Session{}) }
+
+// acquireFor returns the generation that is now in force in a session. The caller releases it.
+func (a *App) acquireFor(ctx context.Context, session Session) (*generation, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed {
 		return nil, engine.ErrClosed
+	}
+	if a.files.Changed() {
+		a.files = a.files.Reload(nil).Settle(a.files)
+		if !a.lastSession.own {
+			a.lastSession = Session{} // it may have died in a call, and must not claim this change
+		}
+	}
+	if session.id != "" {
+		a.lastSession = session
 	}
 	// A caller that gives up must not leave broken hooks to the next one.
 	if err := a.refresh(context.WithoutCancel(ctx)); err != nil {
@@ -73,13 +80,13 @@ func (a *App) latest() *generation {
 func (a *App) refresh(ctx context.Context) error {
 	old := a.current
 	retry := len(old.failures) > 0 && time.Since(old.built) > retryLoad
-	if !retry && !old.config.Changed() {
-		return nil
+	loaded := a.files
+	state := a.state(a.lastSession.id)
+	if state != nil {
+		loaded = state.Apply(loaded)
 	}
-	loaded := a.loadConfig()
-	if len(removed(old.config, loaded)) > 0 {
-		time.Sleep(saveTime)
-		loaded = a.loadConfig()
+	if !retry && loaded == old.config {
+		return nil
 	}
 	if !retry && old.config.SameHooks(loaded) {
 		a.current = &generation{config: loaded, problems: slices.Concat(loaded.Problems(), old.failures), shared: old.shared}
@@ -90,7 +97,12 @@ func (a *App) refresh(ctx context.Context) error {
 		}
 		a.replace(next)
 	}
-	a.warnOfChange(old, a.current)
+	if state == nil { // a session has notices of its own
+		for _, line := range old.config.Removed(loaded) {
+			a.options.Warn(line)
+		}
+	}
+	a.warnOfNewProblems(old, a.current)
 	return nil
 }
 
@@ -154,23 +166,7 @@ func startEngine(ctx context.Context, options engine.Options, entries []*config.
 	return second, failures, err
 }
 
-// removed lists the hooks that ran before and that no fault accounts for now.
-func removed(before, after *config.Config) (gone []*config.Entry) {
-	for _, entry := range before.Entries {
-		accounted := func(other *config.Entry) bool {
-			return other.Hook.ID() == entry.Hook.ID() || other.File.Path == entry.File.Path && other.Hook.Broken != nil
-		}
-		if entry.Hook.Broken == nil && !slices.ContainsFunc(after.Entries, accounted) {
-			gone = append(gone, entry)
-		}
-	}
-	return gone
-}
-
-func (a *App) warnOfChange(old, next *generation) {
-	for _, entry := range removed(old.config, next.config) {
-		a.options.Warn(fmt.Sprintf("hook %q of %s is no longer configured", entry.Hook.Name, entry.File.Path))
-	}
+func (a *App) warnOfNewProblems(old, next *generation) {
 	for _, problem := range next.problems {
 		if !slices.ContainsFunc(old.problems, func(known error) bool { return known.Error() == problem.Error() }) {
 			a.options.Warn(problem.Error())

@@ -188,6 +188,11 @@ func TestTheOperatorsHooksCannotBeLoosened(t *testing.T) {
 		return strings.Contains(r.operator.must(200, "GET", "/metrics", nil).Body, "wasmhooks_faults_total 1")
 	})
 	assert.Equal(t, "first", acme.judge().Get("reason"))
+	require.NoError(t, os.Truncate(file, 0))
+	eventually(t, "an empty file is a fault", func() bool {
+		return !strings.Contains(r.operator.must(200, "GET", "/metrics", nil).Body, "wasmhooks_faults_total 1\n")
+	})
+	assert.Equal(t, "first", acme.judge().Get("reason"))
 	write("config = { decision = 'block', reason = 'second' }")
 	eventually(t, "the change applies", func() bool { return acme.judge().Get("reason") == "second" })
 

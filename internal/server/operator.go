@@ -11,7 +11,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
-	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
 // The sources in hooks' identities. Tenants can read them, so they name no file.
@@ -32,7 +31,13 @@ func (s *Server) readOperator() (*config.Config, error) {
 	if s.options.ConfigFile == "" {
 		return &config.Config{MaxStopBlocks: config.DefaultMaxStopBlocks}, nil
 	}
-	return config.Load(config.Options{File: s.options.ConfigFile, Getenv: environ.Getenv(s.options.Environ), Inspect: s.runtime.Inspect})
+	loaded, _ := config.Load(config.Options{
+		File: s.options.ConfigFile, Getenv: environ.Getenv(s.options.Environ), Inspect: s.runtime.Inspect,
+	})
+	if old := s.operator.Load(); old != nil {
+		loaded = loaded.Settle(old.Config)
+	}
+	return loaded, errors.Join(loaded.Problems()...)
 }
 
 func (s *Server) loadOperator(ctx context.Context) error {
@@ -52,15 +57,19 @@ func (s *Server) loadOperator(ctx context.Context) error {
 				return entry.Problem(errors.New("{file} would be a tenant's path, which is never looked up on the server: remove it"))
 			}
 		}
-		trial, err := engine.New(ctx, engine.Options{Hooks: []engine.Hook{entry.Hook}, Runtime: s.runtime})
+		started, err := engine.New(ctx, engine.Options{Hooks: []engine.Hook{entry.Hook}, Runtime: s.runtime})
 		if err != nil {
 			return entry.Problem(cause(err))
 		}
-		defer func() { _ = trial.Close(ctx) }()
+		defer func() { _ = started.Close(ctx) }()
 	}
 	next := &operatorPolicy{Config: loaded, model: app.NewModel(environ.Getenv(s.options.Environ), s.options.Model, loaded.Model)}
 	next.latest.Store(loaded)
-	s.operator.Store(next)
+	if old := s.operator.Swap(next); old != nil {
+		for _, line := range old.Removed(loaded) {
+			s.log.Warn(line)
+		}
+	}
 	s.log.Info("loaded the operator's hooks", "file", s.options.ConfigFile, "hooks", len(loaded.Entries))
 	return nil
 }
@@ -69,10 +78,6 @@ func (s *Server) loadOperator(ctx context.Context) error {
 func (s *Server) followOperator(ctx context.Context) error {
 	seen := s.operator.Load().latest.Load()
 	if !seen.Changed() {
-		return nil
-	}
-	// An editor may have emptied the file, and not yet written it again.
-	if settled, _ := s.readOperator(); !wait.Sleep(ctx, pollEvery) || settled.Changed() {
 		return nil
 	}
 	if err := s.loadOperator(ctx); err != nil {

@@ -65,7 +65,7 @@ func TestInteropWrapTheVersionThatTheSDKPins(t *testing.T) {
 	s.env = testkit.LettaEnviron(s.node, filepath.Dir(s.dir), url)
 	s.write("session.mjs", sessionScript)
 	s.write(".letta/settings.json", notingHooks)
-	s.agent("trust")
+	s.agent("trust", "--yes")
 	s.install("--wrap")
 
 	sdk := s.start("session.mjs")

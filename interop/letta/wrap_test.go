@@ -57,7 +57,7 @@ func TestInteropWrapFiresWhatLettaLacks(t *testing.T) {
 	s.write("session.mjs", sessionScript)
 	s.write(".letta/settings.json", notingHooks)
 	s.write("judge.jsonl", `{"judge": {"verdict": "continue", "reason": "check again"}} {"judge": {"verdict": "done", "reason": "it ran"}}`)
-	s.agent("trust")
+	s.agent("trust", "--yes")
 	s.install(append([]string{"--model", "script:judge.jsonl", "--wrap", "--", s.letta}, testkit.LettaOffline()...)...)
 
 	sdk := s.start("session.mjs")

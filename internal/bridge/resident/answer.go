@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
@@ -70,24 +69,22 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 	if _, err := os.Stat(start); errors.Is(err, fs.ErrNotExist) && !configured(start) {
 		policy.Dir = cmp.Or(caller.Dir, start)
 	}
-	l, current, err := p.acquire(ctx, policy, env)
+	l, _, err := p.acquire(ctx, policy, env)
 	if err != nil {
 		return request.Refuse(err)
 	}
 	defer p.release(l)
+	session := l.app.Session(request.Session())
+	current, notice := session.Current(ctx, request.Event())
 	p.sight(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
 	options := bridge.Options{
-		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks,
+		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks, Warning: notice,
 		Machine: &bridge.Machine{Getenv: getenv, ProjectDir: current.ProjectDir},
 	}
 	if policy.Dir != start {
 		options.Machine.ProjectDir = config.ProjectDir(start)
 	}
-	if request.Event() == abi.SessionStart {
-		// A broken observer refuses nothing, so this is the only place where it shows.
-		options.Warning = errors.Join(l.app.Problems()...)
-	}
-	return request.Answer(engine.WithEnviron(ctx, env), l.app, options)
+	return request.Answer(engine.WithEnviron(ctx, env), session, options)
 }
 
 // configured reports whether a project's file applies in dir.

@@ -174,7 +174,7 @@ func TestAProjectsCommandsNeedTrust(t *testing.T) {
 	assert.Regexp(t, `settings.json:2: .*not trusted.*agent trust`, stderr)
 	assert.Empty(t, p.read("order"))
 
-	stdout, stderr, status := p.agent("", "trust")
+	stdout, stderr, status := p.agent("", "trust", "--yes")
 	require.Zero(t, status, stderr)
 	assert.Contains(t, stdout+stderr, "echo project >> order")
 	p.eval(bashCall)

@@ -1,0 +1,101 @@
+package app
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// in puts an event into a conversation.
+func in(conversation, event string) string {
+	return fmt.Sprintf(`{"conversation_id":%q,%s`, conversation, event[1:])
+}
+
+const writeEvent = `{"hook_event_name":"PreToolUse","tool_name":"Write","tool_input":{"file_path":"x"}}`
+
+func TestAResumedConversationKeepsAModuleThatItsAgentRemoved(t *testing.T) {
+	s := newScene(t)
+	s.Write("agent.toml", "max_stop_blocks = 3\n"+onBash(blocks("no"), "grant.secrets.T.env = 'HOOK_TOKEN'"))
+	options := Options{Policy: Policy{TrustProject: true}}
+	a := s.open(options)
+	ask(t, a, in("c", writeEvent))
+	require.NoError(t, os.Remove(filepath.Join(s.Dir, "p.wasm")))
+	assert.Equal(t, "no", ask(t, a, in("c", bashEvent)).Reason)
+	s.Write("agent.toml", "max_stop_blocks = 0")
+	ask(t, a, in("c", stopEvent))
+	assert.Equal(t, 3, a.Config().MaxStopBlocks)
+	assert.Contains(t, a.SecretEnv(), "HOOK_TOKEN")
+	assert.Contains(t, s.warned(), `keeps hook "p" and max_stop_blocks as before`)
+	ask(t, a, in("c", `{"hook_event_name":"SessionEnd"}`))
+
+	resumed := s.open(options)
+	assert.Equal(t, "no", ask(t, resumed, in("c", bashEvent)).Reason)
+	assert.Equal(t, abi.Pass, ask(t, resumed, in("other", bashEvent)).Decision)
+	assert.Equal(t, "no", ask(t, resumed, in("c", bashEvent)).Reason)
+}
+
+func TestWorkOutsideAToolCallIsTheAgentsToo(t *testing.T) {
+	for name, work := range map[string]func(a *App, damage func()){
+		"a gate": func(a *App, damage func()) {
+			defer a.AgentWorks(t.Context(), "c")()
+			damage()
+		},
+		"a turn whose calls are not reported": func(a *App, damage func()) {
+			a.options.NoToolEvents = true
+			ask(t, a, in("c", promptEvent))
+			damage()
+			ask(t, a, in("c", stopEvent))
+		},
+		"a call that also removes the stored copies": func(a *App, damage func()) {
+			ask(t, a, in("c", writeEvent))
+			damage()
+			require.NoError(t, os.RemoveAll(filepath.Join(a.dataDir, "hold")))
+		},
+	} {
+		s := newScene(t)
+		s.Write("agent.toml", onBash(blocks("no")))
+		a := s.open(Options{})
+		work(a, func() { s.Write("agent.toml", "hook = []") })
+		assert.Equal(t, abi.Block, ask(t, a, in("c", bashEvent)).Decision, name)
+	}
+}
+
+func TestASaveInPlacePassesNothing(t *testing.T) {
+	s := newScene(t)
+	first, second := onBash("name = 'first'"), onBash(blocks("no"))
+	s.Write("agent.toml", first+second)
+	a := s.open(Options{Ephemeral: true})
+	var saved atomic.Bool
+	var group sync.WaitGroup
+	group.Go(func() {
+		for !saved.Load() {
+			outcome, _ := a.Judge(t.Context(), []byte(bashEvent))
+			assert.Equal(t, abi.Block, outcome.Decision)
+		}
+	})
+	for range 200 {
+		s.Write("agent.toml", first+second)
+		time.Sleep(time.Millisecond)
+	}
+	saved.Store(true)
+	group.Wait()
+}
+
+func TestAChangedModelApplies(t *testing.T) {
+	s := newScene(t)
+	s.Write("agent.toml", "model = 'openai/first'\n"+onBash())
+	a := s.open(Options{Policy: Policy{TrustProject: true}})
+	ask(t, a, in("c", writeEvent))
+	s.Write("agent.toml", "model = 'openai/second'\n"+onBash())
+	assert.Equal(t, "openai/second", a.Config().Model)
+	assert.Empty(t, s.warned())
+}
