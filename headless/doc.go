@@ -5,6 +5,5 @@
 // format they came in. Slash commands ([Command]) and turns that nobody prompts ([Continuer]) are
 // handed in.
 //
-// The sub-packages hold the agents (loop, wrap), the tools and their permissions (tools, permit)
-// and the wire formats (letta, claude).
+// An agent loop that keeps its own lifecycle needs only [StopRule].
 package headless

@@ -53,12 +53,12 @@ type Watch struct {
 	Finished func(ctx context.Context, result Result)
 }
 
-// command finds the command that prompt calls. Any other text that starts with a slash, such as
+// command finds the command that r calls. Any other text that starts with a slash, such as
 // a path, is a prompt for the model.
-func (s *Session) command(prompt Prompt) (command Command, args string) {
-	name, ok := strings.CutPrefix(strings.TrimSpace(prompt.Text), "/")
+func (s *Session) command(r *request) (command Command, args string) {
+	name, ok := strings.CutPrefix(strings.TrimSpace(r.prompt.Text), "/")
 	if !ok {
-		return nil, ""
+		return r.command, ""
 	}
 	if i := strings.IndexFunc(name, unicode.IsSpace); i >= 0 {
 		name, args = name[:i], strings.TrimSpace(name[i:])

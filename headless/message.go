@@ -66,6 +66,13 @@ type ToolReturn struct {
 	Denied bool
 }
 
+// Denied says that a tool call may not run, although no hook has blocked it.
+type Denied struct {
+	// Event is the call's PreToolUse.
+	Event  *abi.Event
+	Reason string
+}
+
 // Retry says that a request to the model failed and will be made again.
 type Retry struct {
 	Attempt, MaxAttempts int
@@ -101,6 +108,7 @@ func (TurnStarted) message() {}
 func (Delta) message()       {}
 func (Reply) message()       {}
 func (ToolReturn) message()  {}
+func (Denied) message()      {}
 func (Retry) message()       {}
 func (Compacted) message()   {}
 func (Decided) message()     {}

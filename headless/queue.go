@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// MaxQueuedBytes bounds the prompts that wait for their turn.
-const MaxQueuedBytes = 256 << 20
+// maxQueuedBytes bounds the prompts that wait for their turn.
+const maxQueuedBytes = 256 << 20
 
 // Queue carries prompts and interrupts from a wire format's reader to [Session.Serve]. It is safe
 // for concurrent use and never makes the reader wait, since that reader also brings the answers
@@ -28,7 +28,9 @@ type Queue struct {
 
 // request is a prompt that is owed a result.
 type request struct {
-	prompt      Prompt
+	prompt Prompt
+	// command is set in place of prompt by [Session.Do].
+	command     Command
 	size        int
 	interrupted bool
 	// settled says that answer and err are known without a turn.
@@ -47,9 +49,9 @@ func (q *Queue) Push(prompt Prompt) {
 		next.size += len(image.Data)
 	}
 	q.change(func() {
-		if q.bytes+next.size > MaxQueuedBytes {
+		if q.bytes+next.size > maxQueuedBytes {
 			next = &request{settled: true, err: fmt.Errorf(
-				"over %d MiB of prompts are waiting: send this one again after their results", MaxQueuedBytes>>20)}
+				"over %d MiB of prompts are waiting: send this one again after their results", maxQueuedBytes>>20)}
 		}
 		q.bytes += next.size
 		q.waiting = append(q.waiting, next)
@@ -107,7 +109,8 @@ func (q *Queue) take(ctx context.Context) context.Context {
 	q.waiting[0] = nil
 	q.waiting, q.bytes = q.waiting[1:], q.bytes-next.size
 	ctx, q.cancel = context.WithCancelCause(ctx)
-	if q.owed = true; next.interrupted {
+	q.owed = true
+	if next.interrupted {
 		q.cancel(ErrInterrupted)
 	}
 	return ctx

@@ -18,9 +18,17 @@ func (s *Session) Serve(ctx context.Context, queue *Queue) Result {
 
 // Once is [Session.Serve] for a single prompt, whose result waits for all continuations.
 func (s *Session) Once(ctx context.Context, prompt Prompt) Result {
+	return s.once(ctx, &request{prompt: prompt})
+}
+
+// Do is [Session.Once] for a command that no prompt calls.
+func (s *Session) Do(ctx context.Context, command Command) Result {
+	return s.once(ctx, &request{command: command})
+}
+
+func (s *Session) once(ctx context.Context, only *request) Result {
 	queue := NewQueue()
-	queue.Push(prompt)
-	queue.Close()
+	queue.waiting, queue.closed = []*request{only}, true
 	return (&server{Session: s, queue: queue, holdAlways: true}).serve(ctx)
 }
 
@@ -66,7 +74,7 @@ func (s *server) answer(session context.Context, next *request) {
 	if ctx.Err() == nil {
 		s.settle(ctx, next)
 	}
-	switch command, _ := s.command(next.prompt); {
+	switch command, _ := s.command(next); {
 	case next.settled:
 		s.held = &Result{Report: Report{Text: next.answer.Text}}
 		s.held.end(next.err)
@@ -100,7 +108,7 @@ func (s *server) answer(session context.Context, next *request) {
 
 // settle runs next if it is a command.
 func (s *server) settle(ctx context.Context, next *request) {
-	if command, args := s.command(next.prompt); command != nil && !next.settled {
+	if command, args := s.command(next); command != nil && !next.settled {
 		next.answer, next.err = command(ctx, args)
 		next.settled = true
 	}

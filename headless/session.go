@@ -32,6 +32,9 @@ type Options struct {
 	Output Output
 	// MaxStopBlocks is how often Stop hooks may send one turn back. Zero is never.
 	MaxStopBlocks int
+	// BeforeTurn, if set, is called before each prompt is judged, and may change MaxStopBlocks. An
+	// error ends the turn before the agent works.
+	BeforeTurn func() error
 	// Commands maps a name, without its slash, to a command.
 	Commands  map[string]Command
 	Continuer Continuer
@@ -88,10 +91,7 @@ func (s *Session) Turn(ctx context.Context, prompt Prompt, standing string) Resu
 	turn := &Turn{Session: s, ID: "turn-" + uuid.NewString(), UserMessage: cmp.Or(prompt.UserMessage, prompt.Text), Standing: standing}
 	s.Output.Emit(TurnStarted{ID: turn.ID})
 
-	err := s.admit(ctx, turn, &prompt)
-	if err == nil {
-		err = s.work(ctx, turn, prompt)
-	}
+	err := s.run(ctx, turn, prompt)
 	if err != nil && ctx.Err() != nil {
 		err = &Failure{Reason: Interrupted, Err: context.Cause(ctx)}
 	}
@@ -110,8 +110,12 @@ func (s *Session) Turn(ctx context.Context, prompt Prompt, standing string) Resu
 	return result
 }
 
-// admit asks the hooks about prompt, and adds their context to it.
-func (s *Session) admit(ctx context.Context, turn *Turn, prompt *Prompt) error {
+// run asks the hooks about prompt, and gives it to the agent with their context.
+func (s *Session) run(ctx context.Context, turn *Turn, prompt Prompt) error {
+	var unready error
+	if s.BeforeTurn != nil {
+		unready = s.BeforeTurn()
+	}
 	event := turn.Event(abi.UserPromptSubmit)
 	event.Prompt = prompt.Text
 	outcome := s.Dispatch(ctx, event)
@@ -120,8 +124,16 @@ func (s *Session) admit(ctx context.Context, turn *Turn, prompt *Prompt) error {
 		turn.UserMessage = ""
 		return &Failure{Reason: PromptBlocked, Err: errors.New(Blocked("the prompt", outcome))}
 	}
-	prompt.Context, s.context = JoinText(s.context, outcome.Context), ""
-	return nil
+	if unready != nil {
+		return unready
+	}
+	waiting := s.context
+	prompt.Context, s.context = JoinText(waiting, outcome.Context), ""
+	err := s.work(ctx, turn, prompt)
+	if err != nil && turn.Steps == 0 && turn.stopBlocks == 0 {
+		s.context = waiting // the model never got it
+	}
+	return err
 }
 
 // work lets the agent work until the Stop hooks let it stop.
@@ -130,11 +142,9 @@ func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) error {
 		if err := s.Agent.Work(ctx, turn, input); err != nil {
 			return err
 		}
-		event := turn.stopEvent(EndTurn)
-		outcome := s.Judge(ctx, event)
+		outcome := s.Judge(ctx, turn.stopEvent(EndTurn))
 		feedback, err := decideStop(outcome, turn.stopBlocks, s.MaxStopBlocks)
 		if feedback == "" {
-			turn.stopID = event.EventID
 			if err == nil {
 				s.context = outcome.Context
 			}
@@ -148,7 +158,6 @@ func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) error {
 
 func (t *Turn) stopEvent(reason StopReason) *abi.Event {
 	event := t.Event(abi.Stop)
-	event.EventID = t.stopID
 	event.UserMessage, event.AssistantMessage, event.PrecedingReasoning = t.UserMessage, t.Text, t.Reasoning
 	stop.Describe(event, string(reason), t.stopBlocks)
 	return event

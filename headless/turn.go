@@ -65,8 +65,6 @@ type Turn struct {
 
 	// stopBlocks counts how often Stop hooks have sent the turn back.
 	stopBlocks int
-	// stopID is the id of the Stop event that ended the turn, if hooks judged one.
-	stopID string
 }
 
 // Event starts an event of this turn.
@@ -83,9 +81,9 @@ func (t *Turn) SessionUsage() abi.Usage { return t.Session.usage.Plus(t.Usage) }
 type Report struct {
 	// Text is the model's last reply, and Reasoning the last reasoning before it.
 	Text, Reasoning string
-	// ToolResults holds the last [MaxToolResults] calls, as the model saw them.
+	// ToolResults holds the last [maxToolResults] calls, as the model saw them.
 	ToolResults []abi.ToolResult
-	// Denials lists the last [MaxToolResults] calls that were not allowed to run.
+	// Denials lists the last [maxToolResults] calls that were not allowed to run.
 	Denials []ToolCall
 	Usage   abi.Usage
 	// Steps counts model calls, and APITime the time spent in them.
@@ -95,8 +93,8 @@ type Report struct {
 	Raw json.RawMessage
 }
 
-// MaxToolResults bounds the lists in a [Report], however long the turn.
-const MaxToolResults = 100
+// maxToolResults bounds the lists in a [Report], however long the turn.
+const maxToolResults = 100
 
 // AddToolResult notes a tool call.
 func (r *Report) AddToolResult(result abi.ToolResult) {
@@ -107,7 +105,7 @@ func (r *Report) AddToolResult(result abi.ToolResult) {
 func (r *Report) AddDenial(call ToolCall) { r.Denials = keepLast(append(r.Denials, call)) }
 
 func keepLast[T any](list []T) []T {
-	return slices.Delete(list, 0, max(0, len(list)-MaxToolResults))
+	return slices.Delete(list, 0, max(0, len(list)-maxToolResults))
 }
 
 // StopReason says why a turn ended. It is the stop_reason of the Stop event.

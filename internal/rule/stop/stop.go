@@ -4,9 +4,6 @@
 package stop
 
 import (
-	"cmp"
-
-	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -39,12 +36,10 @@ func Decide(outcome abi.Outcome, blocks, maxBlocks int) (reason string) {
 	return ""
 }
 
-// Describe fills in a Stop event's own fields. An event keeps the id that it gets here, so the
-// attempt that was judged and its copy for observers are one event in the log.
+// Describe fills in a Stop event's own fields.
 func Describe(event *abi.Event, reason string, blocks int) {
 	event.Name, event.StopReason, event.StopBlocks = abi.Stop, reason, blocks
 	event.StopHookActive = event.StopHookActive || blocks > 0
-	event.EventID = cmp.Or(event.EventID, uuid.NewString())
 }
 
 // ByHook reports whether reason says that a hook ended the turn.

@@ -98,6 +98,9 @@ func (o *Output) Result(result headless.Result) wire.Object {
 			"cache_write_tokens": result.Usage.CacheWriteTokens, "reasoning_tokens": result.Usage.ReasoningTokens,
 		},
 	}
+	if len(result.Denials) > 0 {
+		object["permission_denials"] = wire.Denials(result.Denials)
+	}
 	if result.Err != nil {
 		object["subtype"], object["stop_reason"], object["error"] = "error", result.Stop, result.Err.Error()
 	}

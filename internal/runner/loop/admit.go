@@ -1,10 +1,10 @@
 package loop
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"reflect"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -36,7 +36,8 @@ func (u *toolUse) admit(ctx context.Context) (refusal string) {
 	}
 
 	request := u.turn.Session.Dispatch(ctx, u.event(abi.PermissionRequest))
-	if u.apply(request) && request.Decision != abi.Block {
+	changed := u.apply(request)
+	if changed && request.Decision != abi.Block {
 		if outcome, needs, refusal = u.judgeAgain(ctx); refusal != "" {
 			return refusal
 		}
@@ -64,7 +65,7 @@ func (u *toolUse) needs(outcome abi.Outcome) (needs consent, refusal string) {
 	ruling, reason := u.agent.Settings().Policy.Check(call)
 	switch {
 	case ruling == permit.Denied:
-		return 0, theCall + " was denied: " + reason + "."
+		return 0, u.deny(reason + ".")
 	case outcome.Decision == abi.Ask || ruling == permit.NeedsPerson:
 		return personConsent, ""
 	case outcome.Decision == abi.Allow || ruling == permit.Approved:
@@ -85,9 +86,11 @@ func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal s
 	}
 	if settings.Approver == nil || settings.Policy.Mode == permit.DontAsk {
 		if outcome.Decision == abi.Ask {
+			u.denial = "a hook asks for approval, and there is nobody to ask: " + reason
 			return headless.Blocked(theCall, outcome)
 		}
-		return theCall + " was denied: it needs approval, and there is nobody to ask. The operator can approve it with --allowedTools or --yolo."
+		return u.deny("it needs approval, and there is nobody to ask. " +
+			"The operator can approve it with --allowedTools or --yolo.")
 	}
 
 	notification := u.event(abi.Notification)
@@ -96,19 +99,20 @@ func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal s
 	approval, err := settings.Approver(ctx, u.call, reason)
 	switch {
 	case err != nil:
-		return theCall + " was denied: it needs approval, and no answer came: " + err.Error()
+		return u.deny("it needs approval, and no answer came: " + err.Error())
 	case !approval.Allowed:
 		if approval.Interrupt {
 			u.agent.Halt(&headless.Failure{Reason: headless.Interrupted, Err: headless.ErrInterrupted})
 		}
-		return theCall + " was denied: " + cmp.Or(approval.Message, "approval was refused.")
+		return u.deny(cmp.Or(approval.Message, "approval was refused."))
 	case approval.Input != nil && !gjson.ParseBytes(approval.Input).IsObject():
-		return theCall + " was denied: its approval came with an input that is not a JSON object."
-	case !u.replaceInput(approval.Input):
+		return u.deny("its approval came with an input that is not a JSON object.")
+	case approval.Input == nil || handedBack(u.call.Input, approval.Input):
 		// The mode or the rules may have changed while the question was open.
 		_, refusal = u.needs(abi.Outcome{})
 		return refusal
 	}
+	u.call.Input = approval.Input
 	if _, _, refusal = u.judgeAgain(ctx); refusal != "" {
 		return refusal
 	}
@@ -126,11 +130,12 @@ func (u *toolUse) judgeAgain(ctx context.Context) (outcome abi.Outcome, needs co
 
 // settled refuses a call that is blocked, or rewritten once more, after its input was approved.
 func (u *toolUse) settled(outcome abi.Outcome) (refusal string) {
-	switch changed := u.apply(outcome); {
+	changed := u.apply(outcome)
+	switch {
 	case outcome.Decision == abi.Block:
 		return headless.Blocked(theCall, outcome)
 	case changed:
-		return theCall + " was blocked: its input was changed for approval, and then a hook changed it again."
+		return u.deny("its input was changed for approval, and then a hook changed it again.")
 	}
 	return ""
 }
@@ -140,16 +145,39 @@ func (u *toolUse) apply(outcome abi.Outcome) bool {
 	if !strings.Contains(u.context, outcome.Context) {
 		u.context = headless.JoinText(u.context, outcome.Context)
 	}
-	return u.replaceInput(outcome.UpdatedInput)
-}
-
-// replaceInput keeps the judged bytes when input only spells them differently, as an SDK's
-// callback does when it hands the input back.
-func (u *toolUse) replaceInput(input []byte) (changed bool) {
-	var before, after any
-	if len(input) == 0 || json.Unmarshal(u.call.Input, &before) == nil && json.Unmarshal(input, &after) == nil && reflect.DeepEqual(before, after) {
+	if len(outcome.UpdatedInput) == 0 {
 		return false
 	}
-	u.call.Input = input
-	return true
+	changed := exact(u.call.Input) != exact(outcome.UpdatedInput)
+	u.call.Input = outcome.UpdatedInput
+	return changed
+}
+
+// deny notes a refusal that is not a hook's, and returns what the model is told.
+func (u *toolUse) deny(reason string) (refusal string) {
+	u.denial = reason
+	return theCall + " was denied: " + reason
+}
+
+// handedBack reports whether an SDK's answer is the input that it was asked about. JavaScript
+// rounds large integers on the way, which must not change the call.
+func handedBack(asked, answer []byte) bool {
+	var rounded any
+	if json.Unmarshal(asked, &rounded) != nil {
+		return false
+	}
+	spelt, _ := json.Marshal(rounded)
+	return exact(answer) == exact(asked) || exact(answer) == string(spelt)
+}
+
+// exact spells JSON one way, whatever its spacing, escapes and order of keys. Numbers keep their digits.
+func exact(input []byte) string {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(input))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil {
+		return string(input)
+	}
+	spelt, _ := json.Marshal(value)
+	return string(spelt)
 }

@@ -16,7 +16,9 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
+	"github.com/wasmhooks/wasmhooks/internal/runner/tools"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/rig"
+	"github.com/wasmhooks/wasmhooks/provider"
 )
 
 func writing(name string) json.RawMessage {
@@ -132,4 +134,31 @@ func TestApproverThatFailsOrInterrupts(t *testing.T) {
 	assert.Equal(t, notStarted, rig.Emitted[headless.ToolReturn](f.Rig)[1].Text)
 	require.NoError(t, f.Say("again").Err)
 	requireWellFormed(t, f.model.last().Messages)
+}
+
+func TestLargeIntegersInAnInputStayExact(t *testing.T) {
+	const asked, rounded, other = `{"id":9007199254740993}`, `{"id":9007199254740992}`, `{"id":9007199254740994}`
+	rewrites := rig.Always("rewrite", abi.PreToolUse, abi.Verdict{UpdatedInput: []byte(rounded)})
+	for name, test := range map[string]struct {
+		hooks       []engine.Hook
+		answer, ran string
+	}{
+		"a hook changes one":    {hooks: []engine.Hook{rewrites}, answer: rounded, ran: rounded},
+		"an SDK changes one":    {answer: other, ran: other},
+		"JavaScript rounds one": {answer: rounded, ran: asked},
+	} {
+		f, ran := newFixture(t, `{"tool":"lookup","input":`+asked+`} "done"`, test.hooks...), ""
+		f.set(func(s *Settings) {
+			s.Approver = func(context.Context, headless.ToolCall, string) (Approval, error) {
+				return Approval{Allowed: true, Input: []byte(test.answer)}, nil
+			}
+			run := func(_ context.Context, call headless.ToolCall) (tools.Result, error) {
+				ran = string(call.Input)
+				return tools.Result{}, nil
+			}
+			s.AddTools(External{Tool: provider.Tool{Name: "lookup"}, Run: run})
+		})
+		require.NoError(t, f.Say("go").Err)
+		assert.Equal(t, test.ran, ran, name)
+	}
 }

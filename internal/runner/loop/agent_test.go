@@ -175,3 +175,15 @@ func TestDeltasAreGatheredAndComplete(t *testing.T) {
 	assert.Equal(t, []string{reply.ID, text, "let me see"}, []string{whole.ID, whole.Text, whole.Reasoning})
 	assert.Less(t, len(deltas), 1000)
 }
+
+func TestABlockedModelCallLosesNoContextOfTheSession(t *testing.T) {
+	f := newFixture(t, `"one" "two"`,
+		rig.Always("intro", abi.SessionStart, abi.Verdict{Context: "from the start"}),
+		rig.Hook("budget", abi.PreLLMCall, func(event abi.Event) abi.Verdict {
+			return map[string]abi.Verdict{"bad": rig.Block("no")}[event.UserMessage]
+		}))
+	assert.Equal(t, headless.CallBlocked, f.Say("bad").Stop)
+	require.NoError(t, f.Say("first").Err)
+	require.NoError(t, f.Say("second").Err)
+	assert.Equal(t, 1, strings.Count(fmt.Sprint(f.model.last().Messages), "from the start"))
+}

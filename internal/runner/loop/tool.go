@@ -28,6 +28,8 @@ type toolUse struct {
 	external *External
 	// context is what hooks have added.
 	context string
+	// denial says why the call may not run, unless a hook has blocked it.
+	denial string
 }
 
 // useTool gives call its one result. Only a result that cannot be stored is an error.
@@ -46,6 +48,9 @@ func (a *Agent) useTool(ctx context.Context, turn *headless.Turn, call provider.
 	} else if refusal != "" {
 		result.Text, denied = refusal, true
 		turn.AddDenial(use.call)
+		if use.denial != "" {
+			turn.Session.Output.Emit(headless.Denied{Event: use.event(abi.PreToolUse), Reason: use.denial})
+		}
 	} else {
 		result = use.run(ctx)
 	}
@@ -76,7 +81,8 @@ func (u *toolUse) run(ctx context.Context) tools.Result {
 		result = tools.Result{Text: interrupted, IsError: true}
 	}
 	event := u.event(abi.PostToolUse)
-	if event.DurationMS = time.Since(began).Milliseconds(); result.IsError {
+	event.DurationMS = time.Since(began).Milliseconds()
+	if result.IsError {
 		event.Name, event.Error = abi.PostToolUseFailure, result.Text
 	} else {
 		event.ToolResponse = result.Text
@@ -107,7 +113,7 @@ func (u *toolUse) invoke(ctx context.Context) tools.Result {
 	if err != nil {
 		result = tools.Result{Text: u.call.Name + " failed: " + err.Error(), IsError: true}
 	}
-	result.Text = clip.Ends(result.Text, maxExternalOutput)
+	result.Text = clip.Ends(u.agent.tools.Masker().Held(result.Text), maxExternalOutput)
 	return result
 }
 

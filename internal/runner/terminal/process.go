@@ -11,10 +11,13 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // The causes with which a console's context ends.
@@ -37,6 +40,7 @@ type Console struct {
 	stdout   *stream
 	terminal bool
 	warned   sync.Map
+	masker   atomic.Pointer[func() mask.Masker]
 }
 
 // Attach takes over the process's signals for the rest of its life. The first SIGINT, SIGTERM or
@@ -98,8 +102,8 @@ func EndReason(ctx context.Context, usual string) string {
 	return usual
 }
 
-// patience is how long a write may stall once the session is ending.
-const patience = time.Second
+// maxStall is how long a write may stall once the session is ending.
+const maxStall = time.Second
 
 // stream is an output whose reader cannot hold up the exit by not reading.
 type stream struct {
@@ -138,7 +142,7 @@ func (s *stream) write(p []byte) error {
 	select {
 	case err := <-done:
 		return err
-	case <-time.After(patience):
+	case <-time.After(maxStall):
 		return os.ErrDeadlineExceeded
 	}
 }

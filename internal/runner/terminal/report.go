@@ -12,7 +12,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
-	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // Warn writes a line for the operator.
@@ -32,6 +32,8 @@ func (c *Console) Emit(message headless.Message) {
 		c.Warn(m.Text)
 	case headless.Decided:
 		c.decided(m)
+	case headless.Denied:
+		c.Warn(fmt.Sprintf("a call of %s was denied: %s", m.Event.ToolName, c.brief(m.Reason)))
 	default:
 		if c.terminal {
 			c.progress(message)
@@ -45,11 +47,11 @@ func (c *Console) progress(message headless.Message) {
 		c.print(m.Text)
 	case headless.Reply:
 		if m.Text != "" && len(m.ToolCalls) > 0 {
-			c.print(brief(m.Text))
+			c.print(c.brief(m.Text))
 		}
 		for _, call := range m.ToolCalls {
 			subject := gjson.GetBytes(call.Input, "[command,pattern,file_path].0").String()
-			c.print("> " + call.Name + " " + brief(cmp.Or(subject, string(call.Input))))
+			c.print("> " + call.Name + " " + c.brief(cmp.Or(subject, string(call.Input))))
 		}
 	case headless.ToolReturn:
 		status := "ok"
@@ -58,7 +60,7 @@ func (c *Console) progress(message headless.Message) {
 		} else if m.IsError {
 			status = "error"
 		}
-		c.print(fmt.Sprintf("< %s %s: %s", m.Call.Name, status, brief(m.Text)))
+		c.print(fmt.Sprintf("< %s %s: %s", m.Call.Name, status, c.brief(m.Text)))
 	case headless.Retry:
 		c.print(fmt.Sprintf("attempt %d of %d failed, next in %s: %v", m.Attempt, m.MaxAttempts, m.Delay.Round(100*time.Millisecond), m.Err))
 	case headless.Compacted:
@@ -79,11 +81,11 @@ func (c *Console) decided(decided headless.Decided) {
 		switch {
 		case hook.Failure != "" && c.OneShot && endsTurn && strings.Contains(decided.Outcome.Reason, hook.Reason):
 		case hook.Failure != "":
-			c.Warn(fmt.Sprintf("on %s, %s", event, brief(hook.Reason)))
+			c.Warn(fmt.Sprintf("on %s, %s", event, c.brief(hook.Reason)))
 		case c.terminal:
 			line := fmt.Sprintf("  hook %s on %s: %s in %s", hook.Name, event, cmp.Or(hook.Decision, abi.Pass), time.Duration(hook.Micros)*time.Microsecond)
 			if hook.Reason != "" {
-				line += ": " + brief(hook.Reason)
+				line += ": " + c.brief(hook.Reason)
 			}
 			c.print(line)
 		}
@@ -91,8 +93,19 @@ func (c *Console) decided(decided headless.Decided) {
 }
 
 // brief masks before it cuts, since half of a secret is not recognised as one.
-func brief(text string) string {
-	return clip.Brief(strings.TrimSpace(redact.Text(text)), 200)
+func (c *Console) brief(text string) string {
+	return clip.Brief(strings.TrimSpace(c.Mask(text)), 200)
 }
 
-func (c *Console) print(line string) { _, _ = fmt.Fprintln(c.Stderr, termtext.Line(line)) }
+func (c *Console) print(line string) { _, _ = fmt.Fprintln(c.Stderr, termtext.Line(c.Mask(line))) }
+
+// UseMasker tells the console of the secrets that the process holds. It may be called at any time.
+func (c *Console) UseMasker(masker func() mask.Masker) { c.masker.Store(&masker) }
+
+// Mask takes the secrets out of text that a person will read.
+func (c *Console) Mask(text string) string {
+	if masker := c.masker.Load(); masker != nil {
+		return (*masker)().Text(text)
+	}
+	return mask.Masker{}.Text(text)
+}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 const (
@@ -60,7 +61,7 @@ type bashCall struct {
 
 func (*bashCall) access() Access { return Anything }
 
-func (c *bashCall) run(ctx context.Context) (Result, error) {
+func (c *bashCall) run(ctx context.Context, masker mask.Masker) (Result, error) {
 	shell, err := proc.Shell()
 	if err != nil {
 		return Result{}, err
@@ -70,9 +71,9 @@ func (c *bashCall) run(ctx context.Context) (Result, error) {
 	// The "--" keeps a command that starts with a dash from being taken for the shell's options.
 	cmd := proc.Command(limited, shell, "-c", "--", c.command)
 	cmd.Dir = c.set.options.Dir
-	cmd.Env = environ.Without(c.set.options.Environ, c.set.secrets().names...)
+	cmd.Env = environ.Without(c.set.options.Environ, c.set.options.SecretEnv()...)
 	shieldMemory()
-	collect, err := startCapturing(cmd)
+	collect, err := startCapturing(cmd, masker)
 	if err != nil {
 		return Result{}, fmt.Errorf("the command could not start in %s: %w", cmd.Dir, err)
 	}
@@ -100,13 +101,13 @@ func (c *bashCall) run(ctx context.Context) (Result, error) {
 
 // startCapturing starts cmd, and returns a function for its output, to call after it has ended.
 // What background children print later is read and dropped, since a closed pipe would kill them.
-func startCapturing(cmd *exec.Cmd) (collect func() string, err error) {
+func startCapturing(cmd *exec.Cmd, masker mask.Masker) (collect func() string, err error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = writer.Close() }()
-	output := &sharedOutput{kept: proc.Bounded{Limit: maxCommandOutput}}
+	output := &sharedOutput{kept: mask.Output{Limit: maxCommandOutput}}
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
@@ -119,13 +120,13 @@ func startCapturing(cmd *exec.Cmd) (collect func() string, err error) {
 		case <-closed:
 		case <-time.After(outputGrace):
 		}
-		return output.String()
+		return output.text(masker)
 	}, cmd.Start()
 }
 
 type sharedOutput struct {
 	mu   sync.Mutex
-	kept proc.Bounded
+	kept mask.Output
 }
 
 func (o *sharedOutput) Write(p []byte) (int, error) {
@@ -134,8 +135,8 @@ func (o *sharedOutput) Write(p []byte) (int, error) {
 	return o.kept.Write(p)
 }
 
-func (o *sharedOutput) String() string {
+func (o *sharedOutput) text(masker mask.Masker) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.kept.String()
+	return o.kept.Text(masker.Held)
 }

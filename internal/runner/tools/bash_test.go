@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -82,10 +83,15 @@ func TestABackgroundChildLivesUntilClose(t *testing.T) {
 }
 
 func TestNoToolSeesASecret(t *testing.T) {
-	const key = "a-key-of-usual-length"
-	w := newWorkspace(t, map[string]string{"notes": "key: " + key}, "OPENAI_API_KEY="+key, "COPY=Bearer "+key, "HOOK_TOKEN=t", "PLAIN=p")
-	assert.Equal(t, "p\n", w.ok("Bash", command("echo $OPENAI_API_KEY$COPY$HOOK_TOKEN$PLAIN")))
-	assert.Equal(t, "     1\tkey: [hidden: OPENAI_API_KEY]\n", w.ok("Read", `{"file_path":"notes"}`))
+	long := strings.Repeat(".", 1990) + heldSecret
+	w := newWorkspace(t, map[string]string{"notes": "key: " + heldSecret, "long": long}, "HOOK_TOKEN=t", "PLAIN=p")
+	assert.Equal(t, "p\n", w.ok("Bash", command("echo $HOOK_TOKEN$PLAIN")))
+	assert.Equal(t, "     1\tkey: [secret]\n", w.ok("Read", `{"file_path":"notes"}`))
+	for tool, input := range map[string]string{
+		"Read": `{"file_path":"long"}`, "Grep": `{"pattern":"Z"}`, "Bash": command("yes $(cat notes) | head -99999"),
+	} {
+		assert.NotContains(t, w.ok(tool, input), "ZZ", "%s leaves no part of it where it cuts", tool)
+	}
 }
 
 // The variables have to be there when a process starts, so the test runs itself again.
@@ -95,7 +101,7 @@ func TestSecretsLeaveTheRunnersOwnEnviron(t *testing.T) {
 	}
 	if os.Getenv("HOOK_TOKEN") == "" {
 		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOOK_TOKEN=canary", "ANTHROPIC_API_KEY=canary", "PLAIN=visible"}
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOOK_TOKEN=canary", "PLAIN=visible"}
 		output, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		return

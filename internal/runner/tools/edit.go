@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 const maxEdited = 32 << 20
@@ -52,7 +54,7 @@ type editCall struct {
 
 func (c *editCall) access() Access { return c.editAccess() }
 
-func (c *editCall) run(context.Context) (Result, error) {
+func (c *editCall) run(context.Context, mask.Masker) (Result, error) {
 	file, err := openRegular(c.path, os.O_RDWR)
 	if err != nil {
 		return Result{}, err

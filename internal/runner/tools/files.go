@@ -11,7 +11,6 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,6 +18,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 const (
@@ -138,8 +138,8 @@ func eachLine(source io.Reader, visit func(number int, line []byte) bool) error 
 }
 
 // shown returns as much of a line as the model is shown.
-func shown(line []byte) string {
-	return clip.Brief(string(line[:min(len(line), maxShownLine+utf8.UTFMax)]), maxShownLine)
+func shown(line []byte, masker mask.Masker) string {
+	return clip.Brief(masker.Held(string(line)), maxShownLine)
 }
 
 // page collects lines of output, up to a number of them and maxOutput bytes.

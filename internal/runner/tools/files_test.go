@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/internal/runner/tools"
 )
 
@@ -43,6 +44,7 @@ func newWorkspace(t *testing.T, files map[string]string, env ...string) workspac
 	set := tools.New(tools.Options{
 		Dir: dir, Environ: append(env, "PATH="+os.Getenv("PATH")),
 		SecretEnv: func() []string { return []string{"HOOK_TOKEN"} },
+		Masker:    func() mask.Masker { return mask.New(heldSecret) },
 	})
 	t.Cleanup(set.Close)
 	return workspace{set, t, dir}
@@ -255,3 +257,5 @@ func FuzzInput(f *testing.F) {
 		require.Equal(t, command, loose.Command)
 	})
 }
+
+const heldSecret = "ZZZZZZZZZZZZZZZZZZZZZ"

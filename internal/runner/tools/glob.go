@@ -3,6 +3,8 @@ package tools
 import (
 	"context"
 	"io/fs"
+
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 const maxGlobMatches = 1000
@@ -34,7 +36,7 @@ type globCall struct {
 
 func (c *globCall) access() Access { return c.readAccess() }
 
-func (c *globCall) run(ctx context.Context) (Result, error) {
+func (c *globCall) run(ctx context.Context, _ mask.Masker) (Result, error) {
 	out := page{room: maxGlobMatches}
 	w := walker{glob: c.glob, visit: func(path string, entry fs.DirEntry, _ bool) bool {
 		if entry.IsDir() {

@@ -13,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/hooks"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 const (
@@ -86,7 +87,7 @@ func bindGrep(s *Set, in input) (_ call, err error) {
 
 func (c *grepCall) access() Access { return c.readAccess() }
 
-func (c *grepCall) run(ctx context.Context) (Result, error) {
+func (c *grepCall) run(ctx context.Context, masker mask.Masker) (Result, error) {
 	out := page{room: c.limit}
 	w, home := walker{glob: c.glob}, dirs.Home(environ.Getenv(c.set.options.Environ))
 	w.visit = func(path string, entry fs.DirEntry, ignored bool) bool {
@@ -96,7 +97,7 @@ func (c *grepCall) run(ctx context.Context) (Result, error) {
 		// Hooks judged only the folder. Such a file must be named, so that they can judge it too.
 		if hooks.IsSecretFile(path, home) {
 			w.secret++
-		} else if err := c.search(ctx, path, &out); err != nil && !errors.Is(err, errBinary) {
+		} else if err := c.search(ctx, path, &out, masker); err != nil && !errors.Is(err, errBinary) {
 			w.unreadable++
 		}
 		return !out.full
@@ -104,13 +105,13 @@ func (c *grepCall) run(ctx context.Context) (Result, error) {
 	var err error
 	if info, _ := os.Lstat(c.path); info != nil && info.IsDir() {
 		err = w.walk(ctx, c.target)
-	} else if err = c.search(ctx, c.path, &out); errors.Is(err, errBinary) {
+	} else if err = c.search(ctx, c.path, &out, masker); errors.Is(err, errBinary) {
 		err = fmt.Errorf("%s %w", c.path, err)
 	}
 	return w.report(&out, "[no line matches]"), err
 }
 
-func (c *grepCall) search(ctx context.Context, path string, out *page) error {
+func (c *grepCall) search(ctx context.Context, path string, out *page, masker mask.Masker) error {
 	file, done, err := openToRead(ctx, path)
 	if err != nil {
 		return err
@@ -134,12 +135,12 @@ func (c *grepCall) search(ctx context.Context, path string, out *page) error {
 				out.add("%s-%d-%s", name, number-len(earlier)+i, text)
 			}
 			earlier, owed = earlier[:0], c.after
-			out.add("%s:%d:%s", name, number, shown(line))
+			out.add("%s:%d:%s", name, number, shown(line, masker))
 		case owed > 0:
 			owed--
-			out.add("%s-%d-%s", name, number, shown(line))
+			out.add("%s-%d-%s", name, number, shown(line, masker))
 		case c.before > 0:
-			earlier = append(earlier[max(len(earlier)+1-c.before, 0):], shown(line))
+			earlier = append(earlier[max(len(earlier)+1-c.before, 0):], shown(line, masker))
 		}
 		return !out.full
 	})

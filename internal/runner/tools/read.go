@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
@@ -41,7 +42,7 @@ type readCall struct {
 
 func (c *readCall) access() Access { return c.readAccess() }
 
-func (c *readCall) run(ctx context.Context) (Result, error) {
+func (c *readCall) run(ctx context.Context, masker mask.Masker) (Result, error) {
 	file, done, err := openToRead(ctx, c.path)
 	if err != nil {
 		return Result{}, err
@@ -55,7 +56,7 @@ func (c *readCall) run(ctx context.Context) (Result, error) {
 	out, last := page{room: c.limit}, 0
 	err = eachLine(file, func(number int, line []byte) bool {
 		last = number
-		return number < c.offset || out.add("%6d\t%s", number, shown(line))
+		return number < c.offset || out.add("%6d\t%s", number, shown(line, masker))
 	})
 	switch {
 	case errors.Is(err, errBinary):

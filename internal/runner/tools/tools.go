@@ -13,6 +13,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
@@ -31,9 +32,10 @@ type Options struct {
 	ProjectDir string
 	// Environ is the environment of commands, as from os.Environ.
 	Environ []string
-	// SecretEnv names the variables that commands must not see, besides providers' keys. It is
-	// asked before each command, and may be nil.
+	// SecretEnv names the variables that commands must not see, and Masker knows the secrets that
+	// no result may hold. Each is asked for every call, and may be nil.
 	SecretEnv func() []string
+	Masker    func() mask.Masker
 	// Hidden reports whether Glob and Grep must leave out a path that they come upon. It may be nil.
 	Hidden func(path string) bool
 }
@@ -75,13 +77,20 @@ type tool struct {
 // call is a tool with input that has been checked.
 type call interface {
 	access() Access
-	run(ctx context.Context) (Result, error)
+	// run masks whatever it clips. [Set.Run] masks the rest.
+	run(ctx context.Context, masker mask.Masker) (Result, error)
 }
 
 // New returns the tools.
 func New(options Options) *Set {
 	if options.ProjectDir == "" {
 		options.ProjectDir = options.Dir
+	}
+	if options.SecretEnv == nil {
+		options.SecretEnv = func() []string { return nil }
+	}
+	if options.Masker == nil {
+		options.Masker = func() mask.Masker { return mask.Masker{} }
 	}
 	options.ProjectDir = project.Resolve(options.Dir, options.ProjectDir)
 	return &Set{options: options, realDir: project.Resolve("", options.Dir)}
@@ -119,30 +128,33 @@ func (s *Set) Access(name string, input json.RawMessage) Access {
 
 // Run makes the call. Every failure is a Result, and Run returns soon after ctx ends.
 func (s *Set) Run(ctx context.Context, name string, input json.RawMessage) Result {
+	masker := s.Masker()
 	c, ignored, err := s.parse(name, input)
 	if err != nil {
-		return failure(err)
+		return failure(err, masker)
 	}
 	if ctx.Err() != nil {
-		return failure(errInterrupted)
+		return failure(errInterrupted, masker)
 	}
 	if _, isCommand := c.(*bashCall); !isCommand {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, fileTimeout)
 		defer cancel()
 	}
-	secrets := s.secrets()
-	wipeStartingEnviron(secrets.names)
-	result, err := c.run(ctx)
+	wipeStartingEnviron(s.options.SecretEnv())
+	result, err := c.run(ctx, masker)
 	if err != nil {
-		result = failure(cmp.Or(stopped(ctx), err))
+		result = failure(cmp.Or(stopped(ctx), err), masker)
 	}
 	if len(ignored) > 0 {
 		result.Text += fmt.Sprintf("\n[%s has no such input, so it was ignored: %.200s]", name, strings.Join(ignored, ", "))
 	}
-	result.Text = strings.ToValidUTF8(secrets.mask(result.Text), "\uFFFD")
+	result.Text = strings.ToValidUTF8(masker.Held(result.Text), "\uFFFD")
 	return result
 }
+
+// Masker returns the masker for a result.
+func (s *Set) Masker() mask.Masker { return s.options.Masker() }
 
 // Close ends the processes that commands left running in the background.
 func (s *Set) Close() { s.background.close() }
@@ -160,9 +172,9 @@ func stopped(ctx context.Context) error {
 	return nil
 }
 
-func failure(err error) Result {
+func failure(err error, masker mask.Masker) Result {
 	const limit = 2000 // a message may quote the input
-	return Result{Text: clip.Start(err.Error(), limit), IsError: true}
+	return Result{Text: clip.Start(masker.Held(err.Error()), limit), IsError: true}
 }
 
 func (s *Set) parse(name string, raw json.RawMessage) (c call, ignored []string, err error) {

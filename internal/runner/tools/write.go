@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 func writeTool() tool {
@@ -30,7 +32,7 @@ type writeCall struct {
 
 func (c *writeCall) access() Access { return c.editAccess() }
 
-func (c *writeCall) run(context.Context) (Result, error) {
+func (c *writeCall) run(context.Context, mask.Masker) (Result, error) {
 	if err := os.MkdirAll(filepath.Dir(c.path), 0o777); err != nil {
 		return Result{}, err
 	}

@@ -68,3 +68,12 @@ func parseImage(part gjson.Result) (headless.Image, error) {
 	}
 	return image, nil
 }
+
+// Denials lists the calls that did not run, for a result.
+func Denials(calls []headless.ToolCall) []Object {
+	denials := []Object{}
+	for _, call := range calls {
+		denials = append(denials, Object{"tool_name": call.Name, "tool_use_id": call.ID, "tool_input": call.Input})
+	}
+	return denials
+}
