@@ -7,15 +7,16 @@ import (
 )
 
 // NewBarrier waits for length or, with a pid, until that process ends: at most for length, or
-// else for [DefaultProcessWait]. It refuses a process that is not running.
+// else for [defaultProcessWait]. It refuses a process that is not running.
 func NewBarrier(pid int, length time.Duration) (Barrier, error) {
 	if pid < 0 || length < 0 || pid == 0 && length == 0 {
 		return Barrier{}, invalid("a wait needs a process id or a time in the future")
 	}
-	barrier := Barrier{PID: pid, Until: time.Now().UTC().Add(cmp.Or(length, DefaultProcessWait))}
+	barrier := Barrier{PID: pid, Until: time.Now().UTC().Add(cmp.Or(length, defaultProcessWait))}
 	if pid != 0 {
 		var running bool
-		if barrier.Started, running = processStart(pid); !running {
+		barrier.Started, running = processStart(pid)
+		if !running {
 			return Barrier{}, fmt.Errorf("process %d is not running", pid)
 		}
 	}

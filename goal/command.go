@@ -25,9 +25,6 @@ const commandHelp = `/goal [--turns N] [--tokens N] [--time 2h] TEXT   set a goa
 func (d *Driver) command(ctx context.Context, args string) (headless.Answer, error) {
 	first, rest := cutWord(args)
 	word := strings.ToLower(strings.TrimRight(first, ".!"))
-	if rest == "" {
-		word = synonym(word)
-	}
 	var input Input
 	switch word {
 	case "", "status", "list", "help", "--help", "pause", "clear", "wake":
@@ -58,14 +55,14 @@ func (d *Driver) command(ctx context.Context, args string) (headless.Answer, err
 		}
 		return started("Goal resumed.", err)
 	case "set":
-		args = rest
-		fallthrough
+		return d.setByPrompt(ctx, rest)
 	default:
-		budget, text, err := cutBudget(args)
-		if err == nil {
-			_, err = d.Set(ctx, Spec{Text: text, Budget: budget})
+		if rest == "" {
+			if err := d.checkOneWord(ctx, first); err != nil {
+				return headless.Answer{}, err
+			}
 		}
-		return started("Goal set: "+text, err)
+		return d.setByPrompt(ctx, args)
 	}
 	if input != nil {
 		if _, err := d.Apply(ctx, input); err != nil {
@@ -81,23 +78,21 @@ func (d *Driver) command(ctx context.Context, args string) (headless.Answer, err
 	return headless.Answer{Text: report.String()}, nil
 }
 
-// synonym reads the control words of other agents' /goal.
-func synonym(word string) string {
-	switch word {
-	case "show":
-		return "status"
-	case "stop":
-		return "pause"
-	case "continue":
-		return "resume"
-	case "cancel", "off", "none", "reset":
-		return "clear"
-	case "unwait":
-		return "wake"
-	case "edit", "draft":
-		return "help"
+// checkOneWord keeps a word that was meant as a command, such as "stop", from replacing a goal.
+func (d *Driver) checkOneWord(ctx context.Context, word string) error {
+	g, err := Load(ctx, d.Store, d.Conversation)
+	if err == nil && g.Status.Open() {
+		return invalid("/goal %.40s is not a command: see /goal help, or replace the goal with /goal set TEXT", word)
 	}
-	return word
+	return err
+}
+
+func (d *Driver) setByPrompt(ctx context.Context, args string) (headless.Answer, error) {
+	budget, text, err := cutBudget(args)
+	if err == nil {
+		_, err = d.Set(ctx, Spec{Text: text, Budget: budget})
+	}
+	return started("Goal set: "+text, err)
 }
 
 func started(text string, err error) (headless.Answer, error) {

@@ -253,7 +253,6 @@ func TestTheBinarySurvivesKills(t *testing.T) {
 	p := newProject(t)
 	const goesOn = `{"judge": {"verdict": "continue", "reason": "more"}, "repeat": true}`
 	require.NoError(t, p.stalled().Process.Kill())
-	p.Env = append(p.Env, "AGENT_MODEL=script:work.jsonl")
 	require.Eventually(t, func() bool { return !p.status().Get("running").Bool() }, agenttest.Patience, 20*time.Millisecond)
 	p.Run(0, "goal", "add", "it has docs", "--turns", "100000")
 	random := rand.New(rand.NewPCG(5, 47))
@@ -264,7 +263,7 @@ func TestTheBinarySurvivesKills(t *testing.T) {
 		}
 		p.Write("work.jsonl", script.String()+`{"text": "Never.", "delay": "1h"}`+goesOn)
 		// Its first line says that it has loaded, however busy the machine is.
-		run := p.Command("goal", "resume", "--output-format", "stream-json")
+		run := p.Command("goal", "resume", "--model", "script:work.jsonl", "--output-format", "stream-json")
 		stdout, err := run.StdoutPipe()
 		require.NoError(t, err)
 		require.NoError(t, run.Start())

@@ -11,7 +11,6 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/store"
 )
 
 func (r *rig) turnsBegun(n int) { r.t.Helper(); r.until(func() bool { return len(r.prompts) == n }) }
@@ -60,7 +59,6 @@ func TestAnInterruptPausesAWaitOrAJudge(t *testing.T) {
 
 func TestAUsersMessageGoesBeforeAContinuation(t *testing.T) {
 	for message, judge := range map[string]string{
-		"Please stop.":                   goOnAll,
 		"I've changed my mind; leave it": goOn + `{"judge": {"verdict": "stopped", "reason": "they said so"}}`,
 		"use tabs":                       goOn + goOn + done,
 	} {
@@ -87,6 +85,13 @@ func TestAUsersMessageGoesBeforeAContinuation(t *testing.T) {
 			assert.Contains(t, standing, "Goal: ship it", "the goal stays in sight, whatever is compacted")
 		}
 	}
+}
+
+func TestAUsersStopOutranksAFailingGate(t *testing.T) {
+	r := newRig(t, `{"judge": {"verdict": "stopped", "reason": "they said so"}}`)
+	_, err := r.driver.Set(t.Context(), Spec{Text: "ship it", Gates: []string{"false"}})
+	require.NoError(t, err)
+	r.paused(r.say("Please stop."), PausedByUser, 1)
 }
 
 func TestAQueuedContinuationNeverRunsAfterAPause(t *testing.T) {
@@ -160,12 +165,20 @@ func TestAFinishedGoalRefusesPauseAndResume(t *testing.T) {
 
 func TestAControlWordNeverBecomesTheGoal(t *testing.T) {
 	r := newRig(t, done)
-	for _, words := range []string{"resume", "Resume.", "resume please", "PAUSE", "stop", "clear the cache", "status", "off", "set", "wait for it", "--turns 3"} {
+	for _, words := range []string{"resume", "Resume.", "resume please", "PAUSE", "clear the cache", "status", "set", "wait for it", "--turns 3"} {
 		r.say("/goal " + words)
 		assert.Empty(t, r.goal().Status, words)
 	}
 	r.completed(r.say("/goal set clear the cache"), 1)
 	assert.Equal(t, "clear the cache", r.goal().Text)
+}
+
+func TestOneWordReplacesNoGoal(t *testing.T) {
+	r := newRig(t, goOn+done)
+	r.say("/goal --turns 1 ship it")
+	assert.ErrorContains(t, r.say("/goal stop").Err, "see /goal help")
+	assert.Equal(t, "ship it", r.goal().Text)
+	r.completed(r.say("/goal set refactor"), 2)
 }
 
 func TestAGoalWhoseDriverDiedGoesOnInANewSession(t *testing.T) {
@@ -214,17 +227,19 @@ func TestAWriteThatFailsAnnouncesNothing(t *testing.T) {
 		assert.ErrorContains(t, r.say("/goal ship it").Err, "no room")
 		assert.ErrorContains(t, r.say("/goal pause").Err, "the goal was not changed")
 		assert.Equal(t, "Set", r.heard())
-		assert.Equal(t, abi.GoalState{Status: "active", MaxTurns: DefaultTurns}, new(r.goal()).Snapshot())
+		assert.Equal(t, abi.GoalState{Status: "active", MaxTurns: defaultTurns}, new(r.goal()).Snapshot())
 	}
 }
 
 func TestAStaleCopyIsRejected(t *testing.T) {
 	r := newRig(t, goOn)
 	r.say("/goal --turns 1 ship it")
-	stale, err := r.store.Goal(t.Context(), "chat")
+	stale, version, err := r.store.Goal(t.Context(), "chat")
 	require.NoError(t, err)
 	r.say("/goal clear")
-	require.ErrorIs(t, r.store.SaveGoal(t.Context(), stale, nil), store.ErrStale)
+	saved, err := r.store.SaveGoal(t.Context(), "chat", stale, version, nil)
+	require.NoError(t, err)
+	assert.False(t, saved)
 	assert.Equal(t, Cleared, r.goal().Status)
 }
 

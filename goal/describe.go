@@ -80,7 +80,8 @@ func (r Report) String() string {
 	if r.MaxTokens > 0 {
 		used += " of " + humanize.Comma(r.MaxTokens)
 	}
-	if used += " tokens, " + seconds(r.SecondsUsed); r.MaxSeconds > 0 {
+	used += " tokens, " + seconds(r.SecondsUsed)
+	if r.MaxSeconds > 0 {
 		used += " of " + seconds(r.MaxSeconds)
 	}
 	line("Used", used)
@@ -116,7 +117,7 @@ func (g *Goal) turnLine() string {
 	return fmt.Sprintf("goal: turn %d of %d (%s left)", g.Used.Turns+1, g.Budget.Turns, strings.Join(left, ", "))
 }
 
-// standing keeps the goal in the model's sight, however its conversation is compacted.
+// standing is what the model must know at every step, however its conversation is compacted.
 func (g *Goal) standing() string {
 	text := "You are working toward the goal below. It replaces any earlier goal, and a later message from the user outranks it.\n\nGoal: " + g.Text
 	if len(g.Criteria) > 0 {

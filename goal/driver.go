@@ -11,8 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/provider"
-	"github.com/wasmhooks/wasmhooks/store"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 )
 
 // Agent is anything that can take a turn.
@@ -30,14 +29,9 @@ type Turn struct {
 	Fault *Fault
 }
 
-// Model is the part of a [provider.Model] that judges.
-type Model interface {
-	Generate(ctx context.Context, request provider.Request) (*provider.Response, error)
-}
-
 // Options describes a driver. It needs Store, Hooks and Conversation.
 type Options struct {
-	Store        *store.Store
+	Store        Store
 	Hooks        Hooks
 	Conversation string
 	Origin
@@ -46,6 +40,8 @@ type Options struct {
 	// Judge is the model that decides when no gate fails and no hook has an opinion. Without one,
 	// a goal is met when it has gates and they all pass.
 	Judge Model
+	// MayResume, if set, is asked before the driver takes up a goal that it did not set.
+	MayResume func(Origin) error
 	// Stamp adds the session's fields to an event.
 	Stamp func(*abi.Event)
 	// Progress gets a line for each turn and each verdict.
@@ -89,6 +85,9 @@ func (d *Driver) Resume(ctx context.Context, how Resume) (Goal, error) {
 	d.control.Lock()
 	defer d.control.Unlock()
 	g, err := Load(ctx, d.Store, d.Conversation)
+	if err == nil && g.Status.Open() {
+		err = d.mayResume(g)
+	}
 	switch {
 	case err != nil:
 		return g, err
@@ -98,10 +97,18 @@ func (d *Driver) Resume(ctx context.Context, how Resume) (Goal, error) {
 	case d.holding(g) != nil:
 		return g, ErrDriven
 	}
-	if g, err = d.takeUp(ctx, g.ID, 0, TakeOver{}); err != nil || how.Raise == (Budget{}) {
+	g, err = d.takeUp(ctx, g.ID, 0, TakeOver{})
+	if err != nil || how.Raise == (Budget{}) {
 		return g, err
 	}
 	return d.Apply(ctx, Amend{Raise: how.Raise})
+}
+
+func (d *Driver) mayResume(g Goal) error {
+	if d.MayResume == nil {
+		return nil
+	}
+	return d.MayResume(g.Origin)
 }
 
 // Run gives agent turn after turn until the goal that was set or resumed is met. If the goal
@@ -117,7 +124,7 @@ func (d *Driver) Run(ctx context.Context, agent Agent) (Goal, error) {
 		}
 		turn := d.begin(ctx, g, "")
 		if turn.ctx.Err() == nil {
-			turn.finish(ctx, agent.Turn(turn.ctx, g.continuation()))
+			turn.finish(ctx, agent.Turn(turn.ctx, d.masker(ctx).Held(g.continuation())))
 		}
 		turn.release()
 	}
@@ -217,7 +224,8 @@ type watchedTurn struct {
 // begin starts a turn of g, which is the goal as the turn's prompt knew it.
 func (d *Driver) begin(ctx context.Context, g Goal, said string) *watchedTurn {
 	t := &watchedTurn{driver: d, hold: d.holding(g), began: time.Now(), said: said}
-	if t.ctx, t.release = t.hold.bind(ctx); t.ctx.Err() == nil {
+	t.ctx, t.release = t.hold.bind(ctx)
+	if t.ctx.Err() == nil {
 		d.say(g.turnLine())
 	}
 	return t
@@ -254,7 +262,9 @@ func (t *watchedTurn) finish(ctx context.Context, turn Turn) {
 	case ctx.Err() != nil:
 		input = Failed{Epoch: h.epoch, Tokens: judged.Tokens, Time: judged.Time, Fault: interruption}
 	case turn.Fault != nil:
-		input = Failed{Epoch: h.epoch, Tokens: judged.Tokens, Time: judged.Time, Fault: *turn.Fault}
+		fault := *turn.Fault
+		fault.Message = clip.Ends(d.masker(lasting).Text(fault.Message), reasonBytes)
+		input = Failed{Epoch: h.epoch, Tokens: judged.Tokens, Time: judged.Time, Fault: fault}
 	}
 	if _, err := d.Apply(lasting, input); !errors.Is(err, ErrLate) {
 		h.fail(err)

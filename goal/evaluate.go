@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"hash/fnv"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
-	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // How many bytes are kept. A longer text keeps its start and its end.
@@ -30,21 +31,56 @@ var (
 	forModel = evidenceLimits{reply: 16 << 10, result: 4 << 10, results: 48 << 10}
 )
 
-// evaluate asks the gates, then the hooks, then the model. It also returns the tokens it spent.
+// evaluate judges a turn, and also returns the tokens that it spent. said is the person's message,
+// if the turn is theirs.
 func (d *Driver) evaluate(ctx context.Context, g *Goal, turn Turn, said string) (j Judgment, tokens int64) {
-	defer func() { j.Reason = clip.Ends(redact.Text(j.Reason), reasonBytes) }()
-	var gates []abi.GateResult
+	gates, j := d.runGates(ctx, g)
+	masker := d.masker(ctx)
+	turn, said = masked(turn, masker), masker.Held(said)
+	if j.Verdict == "" {
+		j = d.askHooks(ctx, g, turn, gates)
+	}
+	switch {
+	case j.Verdict == "":
+		j, tokens = d.decide(ctx, g, turn, gates, said)
+	case said != "" && d.Judge != nil && (j.Verdict == GateFailed || j.Verdict == Continue):
+		// Only the model can tell that the person said to stop.
+		var byModel Judgment
+		byModel, tokens = d.askModel(ctx, g, turn, gates, said)
+		if byModel.Verdict == Stopped {
+			j = byModel
+		}
+	}
+	j.Reason = clip.Ends(masker.Text(j.Reason), reasonBytes)
+	return j, tokens
+}
+
+func masked(turn Turn, masker mask.Masker) Turn {
+	turn.Reply, turn.ToolResults = masker.Held(turn.Reply), slices.Clone(turn.ToolResults)
+	for i := range turn.ToolResults {
+		result := &turn.ToolResults[i]
+		result.ToolInput, result.Output = masker.HeldJSON(result.ToolInput), masker.Held(result.Output)
+	}
+	return turn
+}
+
+// runGates returns the gates that passed, and a verdict if one failed.
+func (d *Driver) runGates(ctx context.Context, g *Goal) (passed []abi.GateResult, j Judgment) {
 	for _, command := range g.Gates {
-		d.say("goal: gate: " + command)
+		d.say("goal: gate: " + d.masker(ctx).Text(command))
 		result, ending := d.runGate(ctx, g, command)
 		if !result.Passed {
-			return Judgment{Verdict: GateFailed, Reason: strings.TrimSpace(fmt.Sprintf("The gate `%s` %s.\n%s", command, ending, result.Output))}, 0
+			reason := fmt.Sprintf("The gate `%s` %s.\n%s", result.Command, ending, result.Output)
+			return passed, Judgment{Verdict: GateFailed, Reason: strings.TrimSpace(reason)}
 		}
-		gates = append(gates, result)
+		passed = append(passed, result)
 	}
-	switch j = d.askHooks(ctx, g, turn, gates); {
-	case j.Verdict != "":
-		return j, 0
+	return passed, Judgment{}
+}
+
+// decide judges a turn that passed its gates, and about which no hook has an opinion.
+func (d *Driver) decide(ctx context.Context, g *Goal, turn Turn, gates []abi.GateResult, said string) (Judgment, int64) {
+	switch {
 	case d.Judge != nil:
 		return d.askModel(ctx, g, turn, gates, said)
 	case len(gates) > 0 && len(g.Criteria) == 0:
@@ -60,11 +96,13 @@ func (d *Driver) evaluate(ctx context.Context, g *Goal, turn Turn, said string) 
 func (d *Driver) runGate(ctx context.Context, g *Goal, command string) (result abi.GateResult, ending string) {
 	ctx, cancel := context.WithTimeout(ctx, g.GateTimeout)
 	defer cancel()
+	masker := d.masker(ctx)
+	result.Command = masker.Held(command)
 	shell, err := proc.Shell()
 	if err != nil {
-		return abi.GateResult{Command: command}, "could not start: " + err.Error()
+		return result, "could not start: " + err.Error()
 	}
-	output := &proc.Bounded{Limit: gateOutputBytes}
+	output := &mask.Output{Limit: gateOutputBytes}
 	cmd := proc.Command(ctx, shell, "-c", command)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = g.Dir, output, output
 	if d.Environ != nil {
@@ -74,7 +112,7 @@ func (d *Driver) runGate(ctx context.Context, g *Goal, command string) (result a
 	if cmd.Process != nil {
 		_ = proc.KillGroup(cmd) // whatever it left running
 	}
-	result = abi.GateResult{Command: command, Exit: cmd.ProcessState.ExitCode(), Output: redact.Text(output.String())}
+	result.Exit, result.Output = cmd.ProcessState.ExitCode(), output.Text(masker.Text)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		result.Passed = true
@@ -93,7 +131,7 @@ func (d *Driver) askHooks(ctx context.Context, g *Goal, turn Turn, gates []abi.G
 	event := g.event(abi.GoalEvaluate)
 	event.Criteria, event.GateResults = g.Criteria, gates
 	event.AssistantMessage, event.ToolResults = forHooks.apply(turn)
-	encoded, err := d.encode(event)
+	encoded, err := d.encode(ctx, event)
 	var outcome abi.Outcome
 	if err == nil {
 		outcome, err = d.Hooks.Dispatch(ctx, encoded)
@@ -144,11 +182,6 @@ func (l evidenceLimits) apply(turn Turn) (reply string, results []abi.ToolResult
 		room -= len(result.Output) + len(result.ToolInput)
 	}
 	return clip.Ends(turn.Reply, l.reply), results[first:]
-}
-
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
 }
 
 // fingerprints are those of [Judged]. Letter case and spacing do not make a reply new.

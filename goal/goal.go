@@ -6,10 +6,10 @@
 package goal
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/engine"
 )
 
 // Status is where a goal stands. The zero value is no goal.
@@ -73,19 +73,19 @@ const (
 
 // The defaults of a goal that sets none.
 const (
-	DefaultTurns        = 20
+	defaultTurns        = 20
 	DefaultGateTimeout  = 10 * time.Minute
 	DefaultJudgeTimeout = time.Minute
-	// DefaultProcessWait is how long a goal waits for a process that does not end.
-	DefaultProcessWait = 30 * time.Minute
+	// defaultProcessWait is how long a goal waits for a process that does not end.
+	defaultProcessWait = 30 * time.Minute
 )
 
 // What a goal may hold. More is refused on entry, so that a judge always sees all of it.
 const (
-	// MaxText bounds the characters of the text and the criteria together.
-	MaxText     = 16_000
-	MaxCriteria = 100
-	MaxGates    = 20
+	// maxText bounds the characters of the text and the criteria together.
+	maxText     = 16_000
+	maxCriteria = 100
+	maxGates    = 20
 )
 
 // Budget is what a goal may spend, or has spent. As a limit, zero is none.
@@ -109,16 +109,17 @@ type Spec struct {
 	JudgeTimeout time.Duration `json:"judge_timeout"`
 }
 
-// Origin is where a goal runs, so that another process can find the same hooks.
+// Origin is where a goal runs, so that another process can go on with it.
 type Origin struct {
 	// Dir is where gates run.
-	Dir        string `json:"dir,omitempty"`
-	ConfigFile string `json:"config_file,omitempty"`
+	Dir string `json:"dir,omitempty"`
+	// Settings is whatever the driver's program needs to run the goal in the same way again. It is
+	// stored with the goal, so it must hold no secret.
+	Settings json.RawMessage `json:"settings,omitempty"`
 	// The rest is for the events of a change that is made outside any session.
-	Observers map[abi.EventName][]engine.HookID `json:"observers,omitempty"`
-	SessionID string                            `json:"session_id,omitempty"`
-	AgentID   string                            `json:"agent_id,omitempty"`
-	AgentName string                            `json:"agent_name,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+	AgentID   string `json:"agent_id,omitempty"`
+	AgentName string `json:"agent_name,omitempty"`
 }
 
 // Barrier is what a goal waits for: the end of a process if it names one, and Until at the latest.

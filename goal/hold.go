@@ -75,8 +75,8 @@ func (d *Driver) notice(g Goal) {
 
 // takeUp leases the goal with this id, and only then applies the input that makes it live, so
 // that no live goal is ever without a driver unless that driver died. It needs d.control.
-func (d *Driver) takeUp(ctx context.Context, id string, patience time.Duration, input Input) (Goal, error) {
-	for deadline := time.Now().Add(patience); ; time.Sleep(pollInterval / 4) {
+func (d *Driver) takeUp(ctx context.Context, id string, maxWait time.Duration, input Input) (Goal, error) {
+	for deadline := time.Now().Add(maxWait); ; time.Sleep(pollInterval / 4) {
 		leased, err := d.Store.LeaseGoal(ctx, id, d.owner, leaseTime)
 		if err != nil {
 			return Goal{}, err
@@ -98,7 +98,8 @@ func (d *Driver) takeUp(ctx context.Context, id string, patience time.Duration, 
 		return g, err
 	}
 	if last != nil {
-		if last.stop(); last.id != id {
+		last.stop()
+		if last.id != id {
 			d.giveUpLease(last.id)
 		}
 	}

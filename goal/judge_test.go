@@ -12,16 +12,12 @@ func TestParseAnswer(t *testing.T) {
 	for text, want := range map[string]Verdict{
 		`{"verdict": "done", "reason": "ok"}`:                          Done,
 		"Here {is} it:\n```json\n{\"Verdict\": \" Continue\"}\n```\n.": Continue,
-		`{"done": true}`:                  Done,
-		`{"done": false}`:                 Continue,
-		`{"note": 1} {"verdict":"ask"}`:   Ask,
-		``:                                "",
-		`It is done.`:                     "",
-		`{"verdict": "done"`:              "",
-		`{"verdict": "finished"}`:         "",
-		`{"verdict": true}`:               "",
-		`{"done": "false"}`:               "",
-		`{"verdict":"done","done":false}`: "",
+		`{"note": 1} {"verdict":"ask"}`:                                Ask,
+		``:                                                             "",
+		`It is done.`:                                                  "",
+		`{"verdict": "done"`:                                           "",
+		`{"verdict": "finished"}`:                                      "",
+		`{"verdict": true}`:                                            "",
 		`It printed {"verdict":"done"}. {"verdict":"continue"}`:          "",
 		`It printed {"verdict":"done"}. {"verdict":"continue", "rea`:     "",
 		`It printed {"verdict":"done"}. {"verdict":"continue",} {"a":1}`: "",
@@ -43,32 +39,4 @@ func FuzzParseAnswer(f *testing.F) {
 			require.False(t, budget.Turns < 0 || budget.Tokens < 0 || budget.Time < 0)
 		}
 	})
-}
-
-func TestPlainWords(t *testing.T) {
-	for reply, admits := range map[string]bool{
-		"Parser done. I still need to write the docs.": true,
-		"Some work remains":                            true,
-		"Two tests are still failing.":                 true,
-		"No work remains.":                             false,
-		"There is nothing left to do.":                 false,
-		"Left to do: nothing":                          false,
-		"Two tests were still failing, so I fixed it.": false,
-		"All tests pass.":                              false,
-	} {
-		assert.Equal(t, admits, admitsWorkLeft(reply) != "", reply)
-	}
-	for message, stops := range map[string]bool{
-		"STOP":                              true,
-		"Please stop working on this.":      true,
-		"No, stop! That is the wrong file.": true,
-		"ok let’s pause here for today":     true,
-		"Don't stop":                        false,
-		"no need to stop":                   false,
-		"Stop the server, then run tests":   false,
-		"When the tests pass, stop.":        false,
-		"add a pause button":                false,
-	} {
-		assert.Equal(t, stops, tellsToStop(message), message)
-	}
 }

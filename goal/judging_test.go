@@ -106,13 +106,28 @@ func TestHooksJudgeBeforeTheModel(t *testing.T) {
 	assert.Empty(t, r.asked)
 }
 
-func TestAReplyThatAdmitsWorkLeftOutranksTheModel(t *testing.T) {
-	r := newRig(t, done+done)
-	r.work = func(_ context.Context, n int, turn *headless.Turn) error {
-		turn.Text = []string{"The parser works. I still need to write the docs.", "The docs are written, and no work remains."}[n-1]
+func TestTheJudgeIsNotOverruledByTheWording(t *testing.T) {
+	r := newRig(t, done)
+	r.work = func(_ context.Context, _ int, turn *headless.Turn) error {
+		turn.Text = "TestA still fails."
 		return nil
 	}
-	r.completed(r.say("/goal ship it"), 2)
+	r.completed(r.say("/goal Report which tests fail"), 1)
+}
+
+func TestNoPromptJudgeOrEventHoldsAHooksSecret(t *testing.T) {
+	const secret = "ZZZZZZZZZZZZZZZZZZZZ"
+	holder := always(abi.PreCompact, abi.Pass)
+	holder.Grant.Secrets = map[string]engine.Secret{"KEY": {Value: secret}}
+	r := newRig(t, done, holder)
+	r.work = func(_ context.Context, _ int, turn *headless.Turn) error {
+		turn.AddToolResult(abi.ToolResult{ToolName: "Bash", Output: strings.Repeat(secret+" ", 1000)})
+		return nil
+	}
+	r.completed(r.run(Spec{Gates: []string{"yes " + secret + " | head -9999; test -f ran || ! touch ran"}}), 2)
+	r.heard()
+	assert.Contains(t, r.prompts[1], "[secret]\n[secret]")
+	assert.NotContains(t, fmt.Sprint(r.prompts, r.standing, r.asked, r.events, r.goal().LastReason), "ZZ")
 }
 
 func TestAnImpossibleGoalOrAQuestionStopsOnce(t *testing.T) {
@@ -138,8 +153,8 @@ func TestJudgesSeeTheEndOfTheReplyTheToolsAndEveryCriterion(t *testing.T) {
 		turn.AddToolResult(abi.ToolResult{ToolName: "Bash", ToolInput: []byte(`{broken`), Output: filler + "proof in a tool"})
 		return nil
 	}
-	spec := Spec{Text: strings.Repeat("é", MaxText-1000), Gates: []string{"echo proof in a gate"}}
-	for i := range MaxCriteria {
+	spec := Spec{Text: strings.Repeat("é", maxText-1000), Gates: []string{"echo proof in a gate"}}
+	for i := range maxCriteria {
 		spec.Criteria = append(spec.Criteria, fmt.Sprintf("rule %03d", i))
 	}
 	r.completed(r.run(spec), 1)
@@ -151,7 +166,7 @@ func TestJudgesSeeTheEndOfTheReplyTheToolsAndEveryCriterion(t *testing.T) {
 	assert.True(t, strings.HasSuffix(seen.ToolResults[1].Output, "proof in a tool"))
 	assert.Equal(t, []abi.GateResult{{Command: spec.Gates[0], Passed: true, Output: "proof in a gate\n"}}, seen.GateResults)
 
-	assert.ErrorContains(t, r.say("/goal "+strings.Repeat("x", MaxText+1)).Err, "the limit is 16000")
+	assert.ErrorContains(t, r.say("/goal "+strings.Repeat("x", maxText+1)).Err, "the limit is 16000")
 	assert.Equal(t, Complete, r.goal().Status)
 }
 

@@ -3,26 +3,17 @@ package goal
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/base/project"
-	"github.com/wasmhooks/wasmhooks/store"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
-
-// Hooks is the part of an [engine.Engine] that a goal needs.
-type Hooks interface {
-	Dispatch(ctx context.Context, event []byte) (abi.Outcome, error)
-	// Observers names the hooks that observe event, which the goal then queues in its own
-	// transaction. Wake follows the commit.
-	Observers(event []byte) (stamped []byte, hooks []engine.HookID, err error)
-	Wake()
-}
 
 const defaultConversation = "default"
 
@@ -47,66 +38,31 @@ func conversationOf(agentID, key string) string {
 func (r Report) Conversation() string { return conversationOf(r.AgentID, r.ConversationID) }
 
 // Load returns a conversation's goal, which has no status if there is none.
-func Load(ctx context.Context, s *store.Store, conversation string) (Goal, error) {
-	row, err := s.Goal(ctx, conversation)
-	if err != nil {
-		return Goal{}, err
-	}
-	return decode(row)
+func Load(ctx context.Context, s Store, conversation string) (Goal, error) {
+	g, _, err := load(ctx, s, conversation)
+	return g, err
 }
 
-func decode(row store.GoalRow) (g Goal, err error) {
-	if row.Version == 0 {
-		return Goal{}, nil
+func load(ctx context.Context, s Store, conversation string) (g Goal, version int64, err error) {
+	data, version, err := s.Goal(ctx, conversation)
+	if err != nil || version == 0 {
+		return Goal{}, 0, err
 	}
-	if err := json.Unmarshal(row.Data, &g); err != nil {
-		return Goal{}, fmt.Errorf("the goal of conversation %s is damaged (%w): use another conversation", row.Conversation, err)
+	if err := json.Unmarshal(data, &g); err != nil {
+		return Goal{}, 0, fmt.Errorf("the goal of conversation %s is damaged (%w): use another conversation", conversation, err)
 	}
-	return g, nil
+	if g.Settings == nil {
+		// The first release stored these two beside the goal's own fields.
+		if older := gjson.GetBytes(data, "{config_file,observers}").Raw; older != "{}" {
+			g.Settings = []byte(older)
+		}
+	}
+	return g, version, nil
 }
 
 // Describe reports on a conversation's goal, or returns [ErrNoGoal].
-func Describe(ctx context.Context, s *store.Store, conversation string) (Report, error) {
-	row, err := s.Goal(ctx, conversation)
-	if err != nil {
-		return Report{}, err
-	}
-	return describe(ctx, s, row)
-}
-
-// List reports on every goal, from the one that changed last.
-func List(ctx context.Context, s *store.Store) ([]Report, error) {
-	rows, err := s.Goals(ctx)
-	reports := make([]Report, len(rows))
-	for i := 0; err == nil && i < len(rows); i++ {
-		reports[i], err = describe(ctx, s, rows[i])
-	}
-	return reports, err
-}
-
-// Nearest reports on the goal that a person in dir means when they name none: the one that runs
-// in that project, or else the one there that changed last.
-func Nearest(ctx context.Context, s *store.Store, dir string) (Report, error) {
-	reports, err := List(ctx, s)
-	if err != nil {
-		return Report{}, err
-	}
-	reports = slices.DeleteFunc(reports, func(r Report) bool { return !r.BelongsTo(dir) })
-	running := slices.DeleteFunc(slices.Clone(reports), func(r Report) bool { return !r.Running })
-	switch {
-	case len(running) > 1:
-		return Report{}, invalid("%d goals are running in this project: name one with --conversation", len(running))
-	case len(reports) == 0:
-		return Report{}, fmt.Errorf("%w in this project", ErrNoGoal)
-	}
-	return slices.Concat(running, reports)[0], nil
-}
-
-// BelongsTo reports whether dir is in the project where the goal was set.
-func (r Report) BelongsTo(dir string) bool { return project.Dir(r.Dir) == project.Dir(dir) }
-
-func describe(ctx context.Context, s *store.Store, row store.GoalRow) (Report, error) {
-	g, err := decode(row)
+func Describe(ctx context.Context, s Store, conversation string) (Report, error) {
+	g, err := Load(ctx, s, conversation)
 	if err == nil && g.Status == "" {
 		err = ErrNoGoal
 	}
@@ -114,7 +70,7 @@ func describe(ctx context.Context, s *store.Store, row store.GoalRow) (Report, e
 	if err == nil && g.Status.Live() {
 		running, err = s.GoalLeased(ctx, g.ID)
 	}
-	return g.report(row.Conversation, running), err
+	return g.report(conversation, running), err
 }
 
 // Apply takes one [Step], and stores the goal and its events in one transaction. Whichever
@@ -122,11 +78,7 @@ func describe(ctx context.Context, s *store.Store, row store.GoalRow) (Report, e
 // [Driver.Resume], which also make this driver the one that does.
 func (d *Driver) Apply(ctx context.Context, input Input) (Goal, error) {
 	for {
-		row, err := d.Store.Goal(ctx, d.Conversation)
-		if err != nil {
-			return Goal{}, err
-		}
-		before, err := decode(row)
+		before, version, err := load(ctx, d.Store, d.Conversation)
 		if err != nil {
 			return Goal{}, err
 		}
@@ -134,50 +86,61 @@ func (d *Driver) Apply(ctx context.Context, input Input) (Goal, error) {
 		if err != nil || events == nil && reflect.DeepEqual(before, after) {
 			return before, err
 		}
-		switch err := d.save(ctx, row, after, events); {
-		case err == nil:
-			d.notice(after)
-			d.announce(events)
-			return after, nil
-		case !errors.Is(err, store.ErrStale):
+		saved, err := d.save(ctx, after, version, events)
+		if err != nil {
 			return before, fmt.Errorf("the goal was not changed: %w", err)
 		}
+		if saved {
+			d.Hooks.Wake()
+			d.notice(after)
+			d.announce(ctx, events)
+			return after, nil
+		}
 	}
 }
 
-func (d *Driver) save(ctx context.Context, row store.GoalRow, g Goal, events []abi.Event) (err error) {
-	if row.Data, err = json.Marshal(g); err != nil {
-		return err
+func (d *Driver) save(ctx context.Context, g Goal, version int64, events []abi.Event) (saved bool, err error) {
+	data, err := json.Marshal(g)
+	if err != nil {
+		return false, err
 	}
-	observed := make([]store.Observed, len(events))
-	for i, event := range events {
-		encoded, err := d.encode(event)
+	var deliveries []engine.Delivery
+	for _, event := range events {
+		encoded, err := d.encode(ctx, event)
 		if err != nil {
-			return err
+			return false, err
 		}
-		if observed[i].Event, observed[i].Hooks, err = d.Hooks.Observers(encoded); err != nil {
-			return err
+		stamped, hooks, err := d.Hooks.Observers(encoded)
+		if err != nil {
+			return false, err
+		}
+		for _, hook := range hooks {
+			deliveries = append(deliveries, engine.Delivery{Hook: hook, Event: stamped})
 		}
 	}
-	if err := d.Store.SaveGoal(ctx, row, observed); err != nil {
-		return err
-	}
-	d.Hooks.Wake()
-	return nil
+	return d.Store.SaveGoal(ctx, d.Conversation, data, version, deliveries)
 }
 
-func (d *Driver) encode(event abi.Event) ([]byte, error) {
+func (d *Driver) encode(ctx context.Context, event abi.Event) ([]byte, error) {
 	event.ConversationID = conversationOf(event.AgentID, d.Conversation)
 	if d.Stamp != nil {
 		d.Stamp(&event)
 	}
+	masker := d.masker(ctx)
+	event.GoalText, event.Reason = masker.Held(event.GoalText), masker.Held(event.Reason)
 	return event.MarshalJSON()
 }
 
-func (d *Driver) announce(events []abi.Event) {
+func (d *Driver) masker(ctx context.Context) mask.Masker { return mask.New(d.Hooks.Secrets(ctx)...) }
+
+func (d *Driver) announce(ctx context.Context, events []abi.Event) {
+	if d.Progress == nil {
+		return
+	}
+	masker := d.masker(ctx)
 	for _, event := range events {
 		if event.Name == abi.GoalProgress {
-			d.say(fmt.Sprintf("goal: %s: %.200s", event.Verdict, firstLine(event.Reason)))
+			d.say("goal: " + event.Verdict + ": " + clip.Line(masker.Text(event.Reason), 200))
 		}
 	}
 }

@@ -96,7 +96,7 @@ func newRigOn(t *testing.T, db, conversation, judge string, hooks ...engine.Hook
 		require.NoError(t, os.WriteFile(path, []byte(judge), 0o600))
 		model, err := provider.Open("script:"+path, func(name string) string { return map[string]string{"AGENT_MODEL_ATTEMPTS": "1"}[name] })
 		require.NoError(t, err)
-		options.Judge = overheard{model, r}
+		options.Judge = provider.Completer{Model: overheard{model, r}}
 	}
 	r.driver = Attach(r.session, options)
 	r.driver.retryDelay = 0
@@ -151,11 +151,11 @@ func (r *rig) say(text string) headless.Result {
 // run does what agent goal set does.
 func (r *rig) run(spec Spec) headless.Result {
 	spec.Text = cmp.Or(spec.Text, "ship it")
-	r.session.Commands["start"] = func(ctx context.Context, _ string) (headless.Answer, error) {
+	r.session.Do(r.t.Context(), func(ctx context.Context, _ string) (headless.Answer, error) {
 		_, err := r.driver.Set(ctx, spec)
 		return started("", err)
-	}
-	return r.say("/start")
+	})
+	return <-r.results
 }
 
 // serve starts the bidirectional mode, and returns its input.

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
-	"github.com/wasmhooks/wasmhooks/provider"
 )
 
 // Attach gives a session the /goal command, and makes it go on while its conversation's goal is
@@ -30,14 +27,6 @@ func Attach(s *headless.Session, options Options) *Driver {
 	s.Commands["goal"] = d.command
 	s.Continuer = &continuer{Driver: d, session: s}
 	return d
-}
-
-// Attached returns the driver that [Attach] gave a session, or nil.
-func Attached(s *headless.Session) *Driver {
-	if c, ok := s.Continuer.(*continuer); ok {
-		return c.Driver
-	}
-	return nil
 }
 
 type continuer struct {
@@ -73,25 +62,29 @@ func (c *continuer) Next(ctx context.Context) (*headless.Prompt, error) {
 		return nil, nil
 	}
 	c.offered = g
-	return &headless.Prompt{Text: g.continuation(), UserMessage: g.Text}, nil
+	masker := c.masker(ctx)
+	return &headless.Prompt{Text: masker.Held(g.continuation()), UserMessage: masker.Held(g.Text)}, nil
 }
 
 func (c *continuer) Begin(ctx context.Context, prompt headless.Prompt, continuation bool) headless.Watch {
 	g, said := c.offered, ""
 	if !continuation {
 		var err error
-		if g, err = c.beforePerson(ctx, prompt.Text); err != nil && !errors.Is(err, ErrDriven) {
+		g, err = c.beforePerson(ctx)
+		if err != nil && !errors.Is(err, ErrDriven) {
 			c.session.Output.Emit(headless.Warning{Text: "this turn runs without the conversation's goal: " + err.Error()})
 		}
 		if err != nil || !g.Status.Live() {
 			return headless.Watch{}
 		}
-		if said = prompt.Text; g.Status == Waiting {
-			return headless.Watch{Standing: g.standing()}
-		}
+		said = prompt.Text
+	}
+	standing := c.masker(ctx).Held(g.standing())
+	if !continuation && g.Status == Waiting {
+		return headless.Watch{Standing: standing}
 	}
 	turn := c.begin(ctx, g, said)
-	watch := headless.Watch{Standing: g.standing(), Finished: func(ctx context.Context, result headless.Result) {
+	watch := headless.Watch{Standing: standing, Finished: func(ctx context.Context, result headless.Result) {
 		defer turn.release()
 		// A message of the person's that a hook refused says nothing about the goal.
 		if continuation || result.Stop != headless.PromptBlocked {
@@ -105,17 +98,14 @@ func (c *continuer) Begin(ctx context.Context, prompt headless.Prompt, continuat
 	return watch
 }
 
-// beforePerson returns the goal that a person's turn belongs to. It pauses the goal if they say
-// so, and takes it up if its driver has died.
-func (c *continuer) beforePerson(ctx context.Context, message string) (Goal, error) {
+// beforePerson returns the goal that a person's turn belongs to, and takes it up if its driver has died.
+func (c *continuer) beforePerson(ctx context.Context) (Goal, error) {
 	g, err := Load(ctx, c.Store, c.Conversation)
-	switch {
-	case err != nil || !g.Status.Live():
+	if err != nil || !g.Status.Live() || c.holding(g) != nil {
 		return g, err
-	case tellsToStop(message):
-		return c.Apply(ctx, Pause{Message: "The user told the agent to stop: " + strings.TrimSpace(message)})
-	case c.holding(g) != nil:
-		return g, nil
+	}
+	if err := c.mayResume(g); err != nil {
+		return g, err
 	}
 	c.control.Lock()
 	defer c.control.Unlock()
@@ -125,7 +115,8 @@ func (c *continuer) beforePerson(ctx context.Context, message string) (Goal, err
 func turnOf(result headless.Result) Turn {
 	turn := Turn{Reply: result.Text, ToolResults: result.ToolResults, Tokens: spent(result.Usage)}
 	fault := func(reason PauseReason, lead string) {
-		turn.Fault = &Fault{Reason: reason, Message: lead + clip.Ends(result.Err.Error(), reasonBytes), Passing: errors.Is(result.Err, provider.ErrPassing)}
+		passing := modelFailed(result.Err, modelError.Passing)
+		turn.Fault = &Fault{Reason: reason, Message: lead + result.Err.Error(), Passing: passing}
 	}
 	switch stop := result.Stop; {
 	case stop == headless.EndTurn || stop == headless.MaxSteps || stop == headless.MaxTokens:
@@ -135,7 +126,7 @@ func turnOf(result headless.Result) Turn {
 		fault(BlockedByHook, "A hook stopped the turn: ")
 	case stop == headless.Refusal:
 		fault(NeedsPerson, "The model declined: ")
-	case errors.Is(result.Err, provider.ErrQuota):
+	case modelFailed(result.Err, modelError.OutOfQuota):
 		fault(Quota, "The account has run out: ")
 	case stop == headless.APIError:
 		fault(APIError, "The request to the model failed: ")

@@ -106,7 +106,7 @@ func (in Set) apply(m *machine) error {
 	}
 	m.Goal = Goal{ID: in.ID, Spec: in.Spec, Origin: in.Origin, Epoch: m.Epoch, Created: m.now}
 	m.Text = strings.TrimSpace(m.Text)
-	m.Budget.Turns = cmp.Or(m.Budget.Turns, DefaultTurns)
+	m.Budget.Turns = cmp.Or(m.Budget.Turns, defaultTurns)
 	m.GateTimeout, m.JudgeTimeout = cmp.Or(m.GateTimeout, DefaultGateTimeout), cmp.Or(m.JudgeTimeout, DefaultJudgeTimeout)
 	m.enter(Active)
 	m.emit(abi.GoalSet).MaxTurns = m.Budget.Turns
@@ -122,10 +122,10 @@ func (s *Spec) Check() error {
 		return invalid("the goal has no text: say what must be true when it is met")
 	case slices.ContainsFunc(s.Criteria, blank) || slices.ContainsFunc(s.Gates, blank):
 		return invalid("a criterion or a gate is empty")
-	case length > MaxText:
-		return invalid("the goal and its criteria have %d characters, and the limit is %d: put the detail in a file and name it", length, MaxText)
-	case len(s.Criteria) > MaxCriteria || len(s.Gates) > MaxGates:
-		return invalid("a goal can have %d criteria and %d gates: join some of them", MaxCriteria, MaxGates)
+	case length > maxText:
+		return invalid("the goal and its criteria have %d characters, and the limit is %d: put the detail in a file and name it", length, maxText)
+	case len(s.Criteria) > maxCriteria || len(s.Gates) > maxGates:
+		return invalid("a goal can have %d criteria and %d gates: join some of them", maxCriteria, maxGates)
 	case s.Budget.Turns < 0 || s.Budget.Tokens < 0 || s.Budget.Time < 0 || s.GateTimeout < 0 || s.JudgeTimeout < 0:
 		return invalid("a budget or a timeout is negative")
 	}

@@ -109,7 +109,8 @@ func (s Streaks) after(turn Judged) Streaks {
 		next.Stalls = s.Stalls + 1
 	}
 	if turn.Reply != 0 {
-		if next.Echoes = 1; turn.Reply == s.Reply {
+		next.Echoes = 1
+		if turn.Reply == s.Reply {
 			next.Echoes += s.Echoes
 		}
 	}

@@ -124,6 +124,7 @@ type Error struct {
 	retryAfter time.Duration
 	// remedy replaces the kind's usual one.
 	remedy string
+	cutOff bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -133,17 +134,33 @@ func (e *Error) Is(target error) bool {
 	return errors.Is(e.Kind, target) || errors.Is(e.Kind, ErrCut) && errors.Is(ErrPassing, target)
 }
 
-// Completer lets a [Model] answer single prompts. It implements engine.Model.
+// Passing reports whether the same request may work later.
+func (e *Error) Passing() bool { return e.Is(ErrPassing) }
+
+// OutOfQuota reports whether the account has run out.
+func (e *Error) OutOfQuota() bool { return e.Is(ErrQuota) }
+
+// CutOff reports whether a [Completer]'s reply reached the model's output limit.
+func (e *Error) CutOff() bool { return e.cutOff }
+
+// Completer lets a [Model] answer single prompts. It implements engine.Model and goal.Model.
 type Completer struct{ Model Model }
 
 // Complete returns the text of the model's reply to prompt.
 func (c Completer) Complete(ctx context.Context, prompt string) (string, error) {
-	response, err := c.Model.Generate(ctx, Request{Purpose: ForJudge, Messages: []Message{UserText(prompt)}})
+	reply, _, err := c.Ask(ctx, "", prompt)
+	return reply, err
+}
+
+// Ask is [Completer.Complete] with a system prompt. It also returns the tokens that were used.
+func (c Completer) Ask(ctx context.Context, system, prompt string) (string, abi.Usage, error) {
+	response, err := c.Model.Generate(ctx, Request{Purpose: ForJudge, System: system, Messages: []Message{UserText(prompt)}})
 	if err != nil {
-		return "", err
+		return "", abi.Usage{}, err
 	}
 	if response.StopReason == MaxTokens {
-		return "", &Error{Kind: ErrRejected, Message: c.Model.Name() + ": the reply was cut off at its output limit: raise " + envMaxOutput}
+		message := c.Model.Name() + ": the reply was cut off at its output limit: raise " + envMaxOutput
+		return "", response.Usage, &Error{Kind: ErrRejected, Message: message, cutOff: true}
 	}
-	return response.Message.Text(), nil
+	return response.Message.Text(), response.Usage, nil
 }

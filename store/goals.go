@@ -9,58 +9,42 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 )
 
-// ErrStale refuses a write that was based on a copy which is no longer the latest.
-var ErrStale = errors.New("it was changed by someone else meanwhile")
-
-// GoalRow is a conversation's goal. Version counts its writes, and is zero if there is none.
-type GoalRow struct {
-	Conversation string
-	Version      int64
-	Data         []byte
-}
-
-// Observed is an event and the hooks that observe it.
-type Observed struct {
-	Event []byte
-	Hooks []engine.HookID
-}
-
-// Goal returns a conversation's goal.
-func (s *Store) Goal(ctx context.Context, conversation string) (GoalRow, error) {
-	row := GoalRow{Conversation: conversation}
-	err := s.get(ctx, `SELECT version, data FROM goals WHERE conversation = $1`, conversation).Scan(&row.Version, &row.Data)
+// Goal returns a conversation's goal. Its version counts its writes, and is zero if there is none.
+func (s *Store) Goal(ctx context.Context, conversation string) (data []byte, version int64, err error) {
+	err = s.get(ctx, `SELECT version, data FROM goals WHERE conversation = $1`, conversation).Scan(&version, &data)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
-	return row, err
+	return data, version, err
 }
 
-// Goals returns every goal, from the one that changed last.
-func (s *Store) Goals(ctx context.Context) (goals []GoalRow, err error) {
+// GoalConversations lists the conversations that have a goal, from the one that changed last.
+func (s *Store) GoalConversations(ctx context.Context) (conversations []string, err error) {
 	err = s.each(ctx, func(rows *sql.Rows) error {
-		var row GoalRow
-		err := rows.Scan(&row.Conversation, &row.Version, &row.Data)
-		goals = append(goals, row)
+		var conversation string
+		err := rows.Scan(&conversation)
+		conversations = append(conversations, conversation)
 		return err
-	}, `SELECT conversation, version, data FROM goals ORDER BY updated DESC, conversation`)
-	return goals, err
+	}, `SELECT conversation FROM goals ORDER BY updated DESC, conversation`)
+	return conversations, err
 }
 
-// SaveGoal stores row.Data and queues events, all or nothing. It returns [ErrStale] unless
-// row.Version is still the stored one.
-func (s *Store) SaveGoal(ctx context.Context, row GoalRow, events []Observed) error {
-	return s.write(ctx, func(tx *txn) error {
+// SaveGoal stores a goal and queues its events, all or nothing. It does nothing unless version is
+// still the stored one.
+func (s *Store) SaveGoal(
+	ctx context.Context, conversation string, data []byte, version int64, events []engine.Delivery,
+) (saved bool, err error) {
+	err = s.write(ctx, func(tx *txn) error {
 		changed, err := tx.exec(`INSERT INTO goals (conversation, version, updated, data) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (conversation) DO UPDATE SET version = $2, updated = $3, data = $4 WHERE goals.version = $5`,
-			row.Conversation, row.Version+1, millis(s.now()), row.Data, row.Version)
-		if err == nil && changed == 0 {
-			err = ErrStale
-		}
-		for i := 0; err == nil && i < len(events); i++ {
-			err = tx.enqueue(events[i].Event, events[i].Hooks)
+			conversation, version+1, millis(s.now()), data, version)
+		saved = changed > 0
+		for i := 0; saved && err == nil && i < len(events); i++ {
+			err = tx.enqueue(events[i].Event, []engine.HookID{events[i].Hook})
 		}
 		return err
 	})
+	return saved && err == nil, err
 }
 
 // LeaseGoal takes or renews owner's sole right to drive a goal, and reports whether it has it.

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-
 	"text/tabwriter"
 	"time"
 
@@ -52,11 +50,7 @@ func findGoal(cmd *cobra.Command, agent, conversation string) (report goal.Repor
 		return report, err
 	}
 	err = withStore(cmd, "", func(s *store.Store) error {
-		if conversation == "" {
-			report, err = goal.Nearest(cmd.Context(), s, ".")
-		} else if report, err = goal.Describe(cmd.Context(), s, goal.Key(cmp.Or(agent, runner.DefaultAgent), conversation)); errors.Is(err, goal.ErrNoGoal) {
-			err = fmt.Errorf("%w in the conversation %q", err, conversation)
-		}
+		report, err = runner.FindGoal(cmd.Context(), s, agent, conversation)
 		return err
 	})
 	if errors.Is(err, goal.ErrNoGoal) {
@@ -66,7 +60,7 @@ func findGoal(cmd *cobra.Command, agent, conversation string) (report goal.Repor
 }
 
 func goalError(err error) error {
-	if errors.Is(err, goal.ErrInvalid) {
+	if _, ok := errors.AsType[runner.UsageError](err); ok || errors.Is(err, goal.ErrInvalid) {
 		return usageError(err)
 	}
 	return err
@@ -113,7 +107,7 @@ func newGoalListCommand() *cobra.Command {
 		Args:    usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return withStore(cmd, "", func(s *store.Store) error {
-				reports, err := goal.List(cmd.Context(), s)
+				reports, err := runner.Goals(cmd.Context(), s)
 				if err == nil && len(reports) == 0 && !f.json {
 					warn(cmd, "there is no goal: agent goal set starts one")
 				} else if err == nil {
@@ -144,21 +138,32 @@ func printGoals(cmd *cobra.Command, reports []goal.Report, asJSON bool) (err err
 	return table.Flush()
 }
 
+// useGoalPolicy takes the goal's policy, except where a flag says otherwise.
+func (f *appFlags) useGoalPolicy(cmd *cobra.Command, report goal.Report) error {
+	policy, err := runner.GoalPolicy(report, f.policy)
+	if cmd.Flags().Changed("trust-project") {
+		policy.TrustProject = f.policy.TrustProject
+	}
+	f.policy = policy
+	return err
+}
+
 // change applies input under the hooks that the goal runs with, so that its observers hear of it.
 func (f *goalFlags) change(cmd *cobra.Command, input goal.Input) error {
 	report, err := findGoal(cmd, f.agent, f.conversation)
 	if err != nil {
 		return err
 	}
-	opened, err := f.open(cmd, func(o *app.Options) {
-		// A fault in the configuration must not stand between a person and a pause.
-		o.KeepBroken, o.ConfigFile, o.Dir = true, cmp.Or(o.ConfigFile, report.ConfigFile), report.Dir
-	})
+	if err := f.useGoalPolicy(cmd, report); err != nil {
+		return err
+	}
+	// A fault in the configuration must not stand between a person and a pause.
+	opened, err := f.open(cmd, func(o *app.Options) { o.KeepBroken = true })
 	if err != nil {
 		return err
 	}
 	defer closeApp(cmd, opened)
-	if report, err = opened.ChangeGoal(cmd.Context(), report, input); err != nil {
+	if report, err = runner.ChangeGoal(cmd.Context(), opened, report, input); err != nil {
 		return goalError(err)
 	}
 	return printGoal(cmd, report, f.json)

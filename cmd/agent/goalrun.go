@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,22 +13,18 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/goal"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/runner"
-	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
-	"github.com/wasmhooks/wasmhooks/provider"
 )
 
 // goalRunFlags are those of the commands that work on a goal until it stops.
 type goalRunFlags struct {
 	runnerFlags
-	judgeModel string
-	json       bool
+	json bool
 }
 
 func (f *goalRunFlags) register(cmd *cobra.Command) {
 	f.runnerFlags.register(cmd)
-	cmd.Flags().StringVar(&f.judgeModel, "judge-model", "", "judge with this `MODEL`, and not the agent's (or set "+app.JudgeModelVariable+")")
+	cmd.Flags().StringVar(&f.JudgeModel, "judge-model", "", "judge with this `MODEL`, and not the agent's (or set "+runner.JudgeModelVariable+")")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print only the goal as it ends, as JSON")
 }
 
@@ -64,7 +59,7 @@ func newGoalSetCommand() *cobra.Command {
 		Use:   "set TEXT",
 		Short: "Set a goal, and work until it is met or pauses",
 		Long:  "Set a goal, and work until it is met (exit status 0) or pauses (4). It replaces the conversation's goal.",
-		Example: "  agent goal set \"The tests pass\" --gate \"go test ./...\" --allowedTools 'Edit,Bash(go:*)'\n" +
+		Example: "  agent goal set \"The tests pass\" --gate \"go test ./...\" --allowedTools 'Edit,Write,Bash(go:*)'\n" +
 			"  agent goal set \"docs/api.md covers every endpoint\" --conversation docs --turns 10 --time 1h",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			spec.Text = strings.Join(args, " ")
@@ -85,11 +80,14 @@ func newGoalSetCommand() *cobra.Command {
 func newGoalResumeCommand() *cobra.Command {
 	var f goalRunFlags
 	var resume goal.Resume
+	var resetFlags bool
 	cmd := &cobra.Command{
 		Use:   "resume",
 		Short: "Go on with a goal that is paused or was cut short",
 		Long: "Go on with a goal. A bare resume resets a paused goal's budgets; --turns, --tokens and --time raise\n" +
-			"them instead. A goal whose process died goes on from its last stored turn.",
+			"them instead. A goal whose process died goes on from its last stored turn.\n\n" +
+			"The goal keeps its hooks, server, trust, models and restrictions, and a flag replaces the one that it\n" +
+			"names. It does not keep approvals: give --yolo or --allowedTools again.",
 		Example: "  agent goal resume --yolo\n  agent goal resume --conversation docs --turns 40",
 		Args:    usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -100,62 +98,37 @@ func newGoalResumeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !report.BelongsTo(".") {
-				return usageError(fmt.Errorf("the goal was set in %q: resume it from there", report.Dir))
+			if resetFlags {
+				report.Settings = nil
 			}
-			// Leaving out --config must not quietly drop the goal's policy.
-			if !cmd.Flags().Changed("config") {
-				f.policy.ConfigFile = report.ConfigFile
+			if err := cmp.Or(f.ResumeGoal(report), f.useGoalPolicy(cmd, report)); err != nil {
+				return usageError(err)
 			}
-			f.Continue, f.Conversation = false, report.Conversation()
-			f.Agent = cmp.Or(f.Agent, report.AgentID)
 			return f.drive(cmd, func(ctx context.Context, d *goal.Driver) (goal.Goal, error) { return d.Resume(ctx, resume) })
 		},
 	}
 	f.register(cmd)
 	registerBudget(cmd, &resume.Raise)
 	cmd.Flags().BoolVar(&resume.Keep, "keep-budget", false, "go on counting from what was used")
+	cmd.Flags().BoolVar(&resetFlags, "reset-flags", false, "forget the flags that the goal has kept, such as --server")
 	return cmd
 }
 
-// drive runs a session whose one prompt is start, and prints the goal as it ends.
-func (f *goalRunFlags) drive(cmd *cobra.Command, start func(context.Context, *goal.Driver) (goal.Goal, error)) error {
+// drive works on the goal that start takes up, and prints it as it ends.
+func (f *goalRunFlags) drive(cmd *cobra.Command, start runner.StartGoal) error {
 	if f.json && f.OutputFormat != "" {
 		return usageError(errors.New("--json prints the goal and --output-format the run: use one of them"))
 	}
-	var driver *goal.Driver
-	started := false
-	prepare := func(session *headless.Session, _ *app.App) (err error) {
-		driver = goal.Attached(session)
-		if spec := cmp.Or(f.judgeModel, os.Getenv(app.JudgeModelVariable)); spec != "" {
-			if driver.Judge, err = provider.Open(spec, os.Getenv); err != nil {
-				return usageError(fmt.Errorf("the judge's model: %w", err))
-			}
+	f.Silent = f.json
+	return f.run(cmd, func(ctx context.Context, r *runner.Runner) error {
+		result, report, err := r.RunGoal(ctx, start)
+		ended := resultError(r, result)
+		if report == nil || err != nil || f.OutputFormat != "" && f.OutputFormat != runner.Text {
+			return cmp.Or(ended, err)
 		}
-		if outputs, ok := session.Output.(headless.Outputs); ok && f.json {
-			session.Output = slices.DeleteFunc(outputs, func(output headless.Output) bool {
-				_, isStderr := output.(*terminal.Console)
-				return !isStderr
-			})
-		}
-		session.Commands["goal"] = func(ctx context.Context, _ string) (headless.Answer, error) {
-			_, err := start(ctx, driver)
-			started = err == nil
-			return headless.Answer{Continues: started}, goalError(err)
-		}
-		return nil
-	}
-	return f.run(cmd, prepare, func(ctx context.Context, r *runner.Runner) error {
-		ended := resultError(r.Once(ctx, headless.Prompt{Text: "/goal"}))
-		if !started || f.OutputFormat != "" && f.OutputFormat != "text" {
-			return ended
-		}
-		report, err := goal.Describe(context.WithoutCancel(ctx), driver.Store, driver.Conversation)
-		if err == nil {
-			err = printGoal(cmd, report, f.json)
-		}
-		if exit, ok := errors.AsType[*exitError](ended); ok && exit.status == exitPaused && err == nil && !f.json && term.IsTerminal(int(os.Stdout.Fd())) {
-			exit.err = nil // the report just above says why
+		err = printGoal(cmd, *report, f.json)
+		if result.Stop == headless.GoalPaused && err == nil && !f.json && term.IsTerminal(int(os.Stdout.Fd())) {
+			return &exitError{status: exitPaused} // the report just above says why
 		}
 		return cmp.Or(ended, err)
 	})

@@ -15,7 +15,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
-	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 	"github.com/wasmhooks/wasmhooks/internal/runner"
 	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
@@ -25,7 +24,7 @@ import (
 func addRunner(root *cobra.Command) {
 	var flags runnerFlags
 	root.Use = "agent -p PROMPT"
-	root.Example = `  agent -p "Fix the failing test" --model anthropic/claude-sonnet-4-5 --allowedTools 'Edit,Bash(go test:*)'
+	root.Example = `  agent -p "Fix the failing test" --model anthropic/claude-sonnet-4-5 --allowedTools 'Edit,Write,Bash(go test:*)'
   git diff | agent -p --model openai/qwen3 --output-format json
   agent --input-format stream-json --protocol claude`
 	root.Args, root.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
@@ -39,13 +38,15 @@ func addRunner(root *cobra.Command) {
 		case flags.Bidirectional() && len(args) > 0:
 			return usageError(errors.New("with --input-format stream-json, prompts come on standard input and not as arguments"))
 		case flags.Bidirectional():
-			return flags.run(cmd, nil, func(ctx context.Context, r *runner.Runner) error { return r.Serve(ctx, os.Stdin) })
+			return flags.run(cmd, func(ctx context.Context, r *runner.Runner) error { return r.Serve(ctx, os.Stdin) })
 		case *oneShot:
 			prompt, err := readPrompt(args)
 			if err != nil {
 				return flags.refuse(cmd, err)
 			}
-			return flags.once(cmd, headless.Prompt{Text: prompt}, nil)
+			return flags.run(cmd, func(ctx context.Context, r *runner.Runner) error {
+				return resultError(r, r.Once(ctx, headless.Prompt{Text: prompt}))
+			})
 		case len(args) > 0:
 			return usageError(unknownCommand(cmd, args[0]))
 		case cmd.Flags().NFlag() > 0:
@@ -94,14 +95,6 @@ func readPrompt(args []string) (string, error) {
 	return strings.ToValidUTF8(prompt, "\uFFFD"), nil
 }
 
-// prepareSession has the last word on a session before it runs.
-type prepareSession func(*headless.Session, *app.App) error
-
-// once runs one prompt to its end and prints the result. prepare may be nil.
-func (f *runnerFlags) once(cmd *cobra.Command, prompt headless.Prompt, prepare prepareSession) error {
-	return f.run(cmd, prepare, func(ctx context.Context, r *runner.Runner) error { return resultError(r.Once(ctx, prompt)) })
-}
-
 // refuse prints the result of a run that bad usage keeps from starting.
 func (f *runnerFlags) refuse(cmd *cobra.Command, mistake error) error {
 	_, terminal := terminal.Attach(cmd.Context())
@@ -112,7 +105,7 @@ func (f *runnerFlags) refuse(cmd *cobra.Command, mistake error) error {
 }
 
 // run opens the hooks and a session, lets drive run it, and gives observers their time.
-func (f *runnerFlags) run(cmd *cobra.Command, prepare prepareSession, drive func(context.Context, *runner.Runner) error) error {
+func (f *runnerFlags) run(cmd *cobra.Command, drive func(context.Context, *runner.Runner) error) error {
 	ctx, terminal := terminal.Attach(cmd.Context())
 	cmd.SetErr(withStatusLine(terminal.Stderr))
 	r, err := runner.New(f.Options, terminal)
@@ -133,15 +126,7 @@ func (f *runnerFlags) run(cmd *cobra.Command, prepare prepareSession, drive func
 	defer closeApp(cmd, opened)
 
 	// A signal does not cut the start short, so that observers still get SessionStart and SessionEnd.
-	session, err := r.Open(cmd.Context(), runner.Services{
-		Hooks: opened, AddHooks: opened.AddHooks, Store: opened.Store(), SecretEnv: opened.SecretEnv,
-		Model: opened.Config().Model, MaxStopBlocks: opened.Config().MaxStopBlocks,
-	})
-	if err == nil {
-		if extendSession(session, opened, r); prepare != nil {
-			err = prepare(session, opened)
-		}
-	}
+	err = r.Open(cmd.Context(), opened)
 	if err != nil {
 		r.Fail(err)
 	} else {
@@ -157,7 +142,7 @@ func (f *runnerFlags) run(cmd *cobra.Command, prepare prepareSession, drive func
 }
 
 // resultError gives a result's exit status. Its text may quote a hook or a server.
-func resultError(result headless.Result) error {
+func resultError(r *runner.Runner, result headless.Result) error {
 	status := exitFailed
 	switch {
 	case result.Err == nil:
@@ -167,8 +152,8 @@ func resultError(result headless.Result) error {
 	case result.Stop == headless.GoalPaused:
 		status = exitPaused
 	}
-	if exit, ok := errors.AsType[*exitError](result.Err); ok {
-		status = exit.status
+	if _, ok := errors.AsType[runner.UsageError](result.Err); ok {
+		status = exitUsage
 	}
-	return &exitError{status: status, err: errors.New(termtext.Line(result.Err.Error()))}
+	return &exitError{status: status, err: errors.New(r.Explain(result.Err))}
 }

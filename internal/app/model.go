@@ -5,13 +5,13 @@ import (
 	"context"
 	"sync"
 
-	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
 // NewModel returns the model that flag names, or else AGENT_MODEL, or else configured. It is
 // opened at its first use, since most hooks need none.
-func NewModel(getenv func(string) string, flag, configured string) engine.Model {
+func NewModel(getenv func(string) string, flag, configured string) *Model {
 	return &Model{getenv: getenv, spec: func() string { return cmp.Or(flag, getenv("AGENT_MODEL"), configured) }}
 }
 
@@ -33,8 +33,8 @@ type Model struct {
 // Named reports whether anything names a model now.
 func (m *Model) Named() bool { return m.spec() != "" }
 
-// Open returns the model that is named now, and the same one for as long as the name stays.
-func (m *Model) Open() (provider.Model, error) {
+// open returns the model that is named now, and the same one for as long as the name stays.
+func (m *Model) open() (provider.Model, error) {
 	spec := m.spec()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -48,20 +48,17 @@ func (m *Model) Open() (provider.Model, error) {
 	return m.model, nil
 }
 
-// Generate asks the model that is named now.
-func (m *Model) Generate(ctx context.Context, request provider.Request) (*provider.Response, error) {
-	model, err := m.Open()
+// Ask puts one message to the model that is named now.
+func (m *Model) Ask(ctx context.Context, instructions, message string) (string, abi.Usage, error) {
+	model, err := m.open()
 	if err != nil {
-		return nil, err
+		return "", abi.Usage{}, err
 	}
-	return model.Generate(ctx, request)
+	return provider.Completer{Model: model}.Ask(ctx, instructions, message)
 }
 
-// Complete implements [engine.Model].
+// Complete answers a hook's model call.
 func (m *Model) Complete(ctx context.Context, prompt string) (string, error) {
-	model, err := m.Open()
-	if err != nil {
-		return "", err
-	}
-	return provider.Completer{Model: model}.Complete(ctx, prompt)
+	reply, _, err := m.Ask(ctx, "", prompt)
+	return reply, err
 }

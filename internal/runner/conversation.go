@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// DefaultAgent is the agent of a session that names none.
-	DefaultAgent = "agent-default"
+	// defaultAgent is the agent of a session that names none.
+	defaultAgent = "agent-default"
 	// defaultConversation is the one id that every agent has.
 	defaultConversation = "default"
 )
@@ -41,8 +41,8 @@ func (r *Runner) findPlace(ctx context.Context, db *store.Store) (place, error) 
 			id = cmp.Or(o.SessionID, r.newConversationID())
 		}
 	}
-	p := place{agent: store.Agent{ID: cmp.Or(agentID, DefaultAgent)}, resumed: old != nil}
-	if p.agent.ID != DefaultAgent {
+	p := place{agent: store.Agent{ID: cmp.Or(agentID, defaultAgent)}, resumed: old != nil}
+	if p.agent.ID != defaultAgent {
 		// A new agent remembers these. The default one is everybody's, so it does not.
 		p.agent.Name, p.agent.Model, p.agent.System, p.agent.Notes = o.AgentName, o.Model, o.SystemPrompt, r.settings.Notes
 	}
@@ -104,7 +104,7 @@ func (r *Runner) findConversation(ctx context.Context, db *store.Store, agentID 
 	case o.Continue:
 		found, err = db.LastConversation(ctx, r.cwd)
 	case id == defaultConversation:
-		found, err = db.FindConversation(ctx, cmp.Or(agentID, DefaultAgent), id)
+		found, err = db.FindConversation(ctx, cmp.Or(agentID, defaultAgent), id)
 	case id != "":
 		found, err = db.FindConversation(ctx, "", id)
 	}

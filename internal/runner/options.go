@@ -28,33 +28,56 @@ const (
 
 // Options holds the runner's flags, each under the flag's name.
 type Options struct {
+	KeptOptions
+
 	InputFormat, OutputFormat, Protocol string
 	Verbose, IncludePartialMessages     bool
+	// Silent leaves standard output to the caller.
+	Silent bool
 
-	Model, FallbackModel       string
-	MaxTurns                   int
-	TaskBudget                 int64
-	MaxBudgetUSD               float64
-	MaxThinkingTokens          *int64
-	Thinking, Effort           string
-	SystemPrompt, SystemAppend string
-	MemoryBlocks               string
-	BlockValues                []string
-	JSONSchema                 string
+	TaskBudget       int64
+	MaxBudgetUSD     float64
+	Thinking, Effort string
+	MemoryBlocks     string
+	BlockValues      []string
+	JSONSchema       string
 
-	PermissionMode                string
-	Yolo, MayBypass               bool
-	AllowedTools, DisallowedTools []string
-	// Tools is nil for all the built-in tools.
-	Tools                                   *string
-	AddDirs                                 []string
+	Yolo, MayBypass                         bool
+	AllowedTools, AddDirs                   []string
 	PermissionPromptTool, PermissionPrompts string
 	ProjectConfigRoot                       string
 	Settings, SettingSources                []string
 
-	Agent, AgentName, Conversation, Resume, SessionID string
-	ResumeAt, ResumeDropsTurn                         string
-	NewAgent, New, Continue, Fork, NoPersistence      bool
+	Agent, Conversation, Resume, SessionID string
+	ResumeAt, ResumeDropsTurn              string
+	NewAgent, New, Continue, Fork          bool
+
+	// resuming says that [Options.ResumeGoal] has been called.
+	resuming bool
+}
+
+// KeptOptions are the flags that a goal keeps for when it is resumed. None of them approves a
+// tool: that takes a flag on each run.
+type KeptOptions struct {
+	Model         string `json:"model,omitempty"`
+	FallbackModel string `json:"fallback_model,omitempty"`
+	JudgeModel    string `json:"judge_model,omitempty"`
+	// EnvModel and EnvJudgeModel come from AGENT_MODEL and AGENT_JUDGE_MODEL.
+	EnvModel          string `json:"env_model,omitempty"`
+	EnvJudgeModel     string `json:"env_judge_model,omitempty"`
+	MaxTurns          int    `json:"max_turns,omitempty"`
+	MaxThinkingTokens *int64 `json:"max_thinking_tokens,omitempty"`
+	SystemPrompt      string `json:"system_prompt,omitempty"`
+	SystemAppend      string `json:"system_append,omitempty"`
+
+	// PermissionMode is kept only if it restricts.
+	PermissionMode  string   `json:"permission_mode,omitempty"`
+	DisallowedTools []string `json:"disallowed_tools,omitempty"`
+	// Tools is nil for all the built-in tools.
+	Tools *string `json:"tools,omitempty"`
+
+	AgentName     string `json:"agent_name,omitempty"`
+	NoPersistence bool   `json:"no_persistence,omitempty"`
 }
 
 // UsageError is a mistake in options or configuration, as opposed to a run that failed.
@@ -73,6 +96,9 @@ func (o *Options) complete() error {
 		o.Protocol = Claude
 	}
 	o.Protocol = cmp.Or(o.Protocol, Letta)
+	o.AgentName = cmp.Or(o.AgentName, os.Getenv("AGENT_NAME"))
+	o.EnvModel = cmp.Or(os.Getenv("AGENT_MODEL"), o.EnvModel)
+	o.EnvJudgeModel = cmp.Or(os.Getenv(JudgeModelVariable), o.EnvJudgeModel)
 	if o.Model == "default" {
 		o.Model = ""
 	}
@@ -149,8 +175,7 @@ func (o *Options) policy(cwd, home string) (policy permit.Policy, err error) {
 	if policy.Mode, err = permit.ParseMode(o.PermissionMode); err != nil {
 		return policy, fmt.Errorf("--permission-mode: %w", err)
 	}
-	// A mode that restricts outranks --yolo.
-	if o.Yolo && policy.Mode != permit.Plan && policy.Mode != permit.DontAsk {
+	if o.Yolo && !restricts(policy.Mode) {
 		policy.Mode = permit.Bypass
 	}
 	if policy.Allow, err = permit.ParseRules(o.AllowedTools...); err != nil {
@@ -174,6 +199,9 @@ func (o *Options) policy(cwd, home string) (policy permit.Policy, err error) {
 	}
 	return policy, nil
 }
+
+// restricts reports whether a mode allows less than the default. Such a mode outranks --yolo.
+func restricts(mode permit.Mode) bool { return mode == permit.Plan || mode == permit.DontAsk }
 
 // notes is what the options add to the system prompt. Letta's memory blocks become fixed text.
 func (o *Options) notes() (string, error) {

@@ -41,11 +41,11 @@ func (r *Runner) newStream() stream {
 	return &letta.Output{Writer: r.writer}
 }
 
-func (r *Runner) newProtocol(services Services) (protocol, error) {
+func (r *Runner) newProtocol() (protocol, error) {
 	o := &r.options
 	// Claude Code's settings can restrict the agent, so they count under either protocol.
 	peer := &claude.Peer{
-		Conn: r.conn, Agent: r.agent, AddHooks: services.AddHooks, OpenModel: r.openModel, Warn: r.console.WarnOnce,
+		Conn: r.conn, Agent: r.agent, AddHooks: r.app.AddHooks, OpenModel: r.openModel, Warn: r.console.WarnOnce,
 		AgentName: o.Agent, MayBypass: o.MayBypass || r.settings.Policy.Mode == permit.Bypass,
 	}
 	if err := peer.UseSources(o.SettingSources, cmp.Or(o.ProjectConfigRoot, project.Dir(r.cwd))); err != nil {

@@ -1,0 +1,139 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/goal"
+	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
+	"github.com/wasmhooks/wasmhooks/provider"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// StartGoal sets a goal or resumes one.
+type StartGoal func(context.Context, *goal.Driver) (goal.Goal, error)
+
+// RunGoal works on a goal until it stops, prints the result and ends the session. The report is nil
+// if start failed.
+func (r *Runner) RunGoal(ctx context.Context, start StartGoal) (headless.Result, *goal.Report, error) {
+	started := false
+	result := r.once(ctx, func() headless.Result {
+		return r.session.Do(ctx, func(ctx context.Context, _ string) (headless.Answer, error) {
+			err := r.checkJudge()
+			if err == nil {
+				_, err = start(ctx, r.goals)
+			}
+			if errors.Is(err, goal.ErrInvalid) {
+				err = UsageError{err}
+			}
+			started = err == nil
+			return headless.Answer{Continues: started}, err
+		})
+	})
+	if !started {
+		return result, nil, nil
+	}
+	report, err := goal.Describe(context.WithoutCancel(ctx), r.goals.Store, r.goals.Conversation)
+	return result, &report, err
+}
+
+// checkJudge finds a mistake in the judge's model before any turn is spent. Other runs may never need it.
+func (r *Runner) checkJudge() error {
+	if spec := cmp.Or(r.options.JudgeModel, r.options.EnvJudgeModel); spec != "" {
+		if _, err := provider.Open(spec, os.Getenv); err != nil {
+			return UsageError{fmt.Errorf("the judge's model: %w", err)}
+		}
+	}
+	return nil
+}
+
+// ChangeGoal applies input to a goal from outside its run. a has the goal's policy.
+func ChangeGoal(ctx context.Context, a *app.App, report goal.Report, input goal.Input) (goal.Report, error) {
+	settings, err := settingsOf(report.Origin)
+	if err != nil {
+		return report, err
+	}
+	driver := goal.NewDriver(goal.Options{
+		Store: a.Store(), Hooks: goalHooks{a, settings}, Conversation: report.ConversationID,
+		Stamp: func(event *abi.Event) { derive.Fields(event, dirs.Home(os.Getenv)) },
+	})
+	if _, err := driver.Apply(ctx, input); err != nil {
+		return report, err
+	}
+	return goal.Describe(ctx, a.Store(), report.ConversationID)
+}
+
+// Goals reports on every goal, from the one that changed last.
+func Goals(ctx context.Context, db *store.Store) ([]goal.Report, error) {
+	conversations, err := db.GoalConversations(ctx)
+	reports := make([]goal.Report, len(conversations))
+	for i := 0; err == nil && i < len(conversations); i++ {
+		reports[i], err = goal.Describe(ctx, db, conversations[i])
+	}
+	return reports, err
+}
+
+// FindGoal reports on a conversation's goal. Without a conversation it takes the goal that runs in
+// this project, or else the one here that changed last.
+func FindGoal(ctx context.Context, db *store.Store, agent, conversation string) (goal.Report, error) {
+	if conversation != "" {
+		report, err := goal.Describe(ctx, db, goal.Key(cmp.Or(agent, defaultAgent), conversation))
+		if errors.Is(err, goal.ErrNoGoal) {
+			err = fmt.Errorf("%w in the conversation %q", err, conversation)
+		}
+		return report, err
+	}
+	reports, err := Goals(ctx, db)
+	if err != nil {
+		return goal.Report{}, err
+	}
+	reports = slices.DeleteFunc(reports, func(r goal.Report) bool { return !inThisProject(r.Dir) })
+	running := slices.DeleteFunc(slices.Clone(reports), func(r goal.Report) bool { return !r.Running })
+	switch {
+	case len(running) > 1:
+		err = fmt.Errorf("%d goals are running in this project: name one with --conversation", len(running))
+		return goal.Report{}, UsageError{err}
+	case len(reports) == 0:
+		return goal.Report{}, fmt.Errorf("%w in this project", goal.ErrNoGoal)
+	}
+	return slices.Concat(running, reports)[0], nil
+}
+
+func inThisProject(dir string) bool { return project.Dir(dir) == project.Dir(".") }
+
+// goalHooks implements [goal.Hooks] with whichever engine is current.
+type goalHooks struct {
+	*app.App
+	settings goalSettings
+}
+
+func (g goalHooks) Wake() { g.Engine().Wake() }
+
+// Observers adds those that the goal started with if their file is broken or not loaded here, so
+// that they miss no change. Their events wait until they load again.
+func (g goalHooks) Observers(event []byte) ([]byte, []engine.HookID, error) {
+	stamped, hooks, err := g.Engine().Observers(event)
+	for _, id := range g.settings.Observers[abi.EventName(gjson.GetBytes(event, "hook_event_name").Str)] {
+		if slices.Contains(hooks, id) {
+			continue
+		}
+		loaded := slices.ContainsFunc(g.Config().Files, func(f *config.File) bool { return f.Path == id.Source })
+		if !loaded || len(g.Problems()) > 0 {
+			hooks = append(hooks, id)
+		}
+	}
+	return stamped, hooks, err
+}

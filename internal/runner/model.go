@@ -1,0 +1,86 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/goal"
+	"github.com/wasmhooks/wasmhooks/internal/runner/claude"
+	"github.com/wasmhooks/wasmhooks/internal/runner/loop"
+	"github.com/wasmhooks/wasmhooks/provider"
+)
+
+// Complete answers a hook's model call with the session's model. It implements engine.Model, and
+// may be handed to an engine before [Runner.Open].
+func (r *Runner) Complete(ctx context.Context, prompt string) (string, error) {
+	select {
+	case <-r.opened:
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	if r.agent == nil {
+		return "", errors.New("the session did not start, so it has no model")
+	}
+	return provider.Completer{Model: r.agent.Settings().Model}.Complete(ctx, prompt)
+}
+
+// openDefault opens the model of a run that has no --model.
+func (r *Runner) openDefault(agentsModel string) (provider.Model, error) {
+	o := &r.options
+	spec := cmp.Or(agentsModel, o.EnvModel)
+	if spec == "" {
+		r.followsConfig, r.configured = true, r.app.Config().Model
+		spec = r.configured
+	}
+	if spec == "" && o.Protocol == Claude && o.Bidirectional() {
+		spec = "sonnet" // programs on that SDK need not name a model
+	}
+	return r.openModel(spec)
+}
+
+// followConfig takes up a changed model in the configuration, unless something else chose the model.
+func (r *Runner) followConfig() error {
+	spec := r.app.Config().Model
+	if !r.followsConfig || spec == "" || spec == r.configured {
+		return nil
+	}
+	return r.agent.Configure(func(settings *loop.Settings) error {
+		chosenBySDK := settings.Model != r.settings.Model
+		model, err := r.openModel(spec)
+		switch {
+		case err != nil && chosenBySDK:
+			return nil
+		case err != nil:
+			return fmt.Errorf("the model in agent.toml: %w", err)
+		case !chosenBySDK:
+			settings.Model = model
+		}
+		r.settings.Model, r.configured = model, spec
+		return nil
+	})
+}
+
+// openModel takes a bare name from the Claude Agent SDK for one of Anthropic's. Once the agent
+// exists, it may be called only inside [loop.Agent.Configure].
+func (r *Runner) openModel(spec string) (provider.Model, error) {
+	if r.settings.Model != nil && (spec == "" || spec == "default") {
+		return r.settings.Model, nil
+	}
+	if r.options.Protocol == Claude && spec != "" && !strings.ContainsAny(spec, "/:") {
+		spec = "anthropic/" + claude.ModelName(spec, os.Getenv)
+	}
+	return provider.Open(spec, os.Getenv)
+}
+
+// nextJudge settles the models of the next turn, and returns the one that judges goals.
+func (r *Runner) nextJudge() (goal.Model, error) {
+	err := r.followConfig()
+	if r.judge != nil {
+		return r.judge, err
+	}
+	return provider.Completer{Model: r.agent.Settings().Model}, err
+}
