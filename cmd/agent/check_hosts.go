@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,9 +25,16 @@ func hostRows(host *bridge.Report, row func(label string, parts ...string)) {
 	for _, path := range host.Settings {
 		row("settings", path)
 	}
+	for _, flags := range host.Flags {
+		row("flags", flags)
+	}
+	if host.Configured {
+		row("hooks", cmp.Or(strings.Join(host.Hooks, ", "), "none"))
+	}
 	if len(host.Seen) > 0 {
 		last := slices.MaxFunc(slices.Collect(maps.Values(host.Seen)), time.Time.Compare)
-		row("events", fmt.Sprintf("last seen firing %s; so far %s", humanize.Time(last), strings.Join(slices.Sorted(maps.Keys(host.Seen)), " ")))
+		events := strings.Join(slices.Sorted(maps.Keys(host.Seen)), " ")
+		row("events", fmt.Sprintf("last seen firing %s; so far %s", humanize.Time(last), events))
 	} else if !host.SeenElsewhere.IsZero() {
 		row("events", "it fired in another project "+humanize.Time(host.SeenElsewhere))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,12 +19,16 @@ type hookFlags struct {
 	appFlags
 	host    string
 	timeout time.Duration
+	env     []string
 }
 
 func (f *hookFlags) register(cmd *cobra.Command) {
 	f.appFlags.register(cmd)
 	cmd.Flags().StringVar(&f.host, "host", "", "the agent that calls: claude-code, codex, gemini or letta")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "refuse the call after this `TIME`, which must be shorter than the host's timeout (default: 5s under the host's default)")
+	cmd.Flags().StringArrayVar(&f.env, "env", nil, "`NAME=FOLDER` for HOME, AGENT_HOME or XDG_*_HOME; "+
+		"with any, the environment has no say in which policy applies")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "refuse the call after this `TIME`, "+
+		"which must be shorter than the host's timeout (default: 5s under the host's default)")
 }
 
 func newHookCommand() *cobra.Command {
@@ -55,6 +60,7 @@ func parseHookFlags(args []string) (resident.Flags, error) {
 	f.register(cmd)
 	cmd.Flags().SetOutput(io.Discard)
 	err := cmd.Flags().Parse(args)
+	entry := bridge.Entry{Policy: f.policy, Env: f.env}
 	switch {
 	case err != nil:
 		f.host = hostAmong(args)
@@ -65,13 +71,13 @@ func parseHookFlags(args []string) (resident.Flags, error) {
 	case f.timeout < 0:
 		err = errors.New("--timeout is negative")
 	default:
-		err = refuseEmpty(cmd, "config", "server")
+		err = cmp.Or(refuseEmpty(cmd, "config", "server"), entry.Check())
 	}
 	host, unknown := bridge.Lookup(f.host)
 	if err != nil {
 		return resident.Flags{Host: host}, fmt.Errorf("%w (see agent hook --help)", err)
 	}
-	return resident.Flags{Host: host, Timeout: f.timeout, Policy: f.policy}, unknown
+	return resident.Flags{Host: host, Timeout: f.timeout, Entry: entry}, unknown
 }
 
 // hostAmong finds --host in arguments that do not parse.

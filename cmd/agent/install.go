@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/bridge"
 )
@@ -41,7 +43,7 @@ func addTargets(cmd *cobra.Command, target func(*bridge.Host) *cobra.Command) {
 		cmd.AddCommand(target(host))
 	}
 	// Otherwise these would take the host's name for their value when they come before it.
-	for _, name := range []string{"project", "trust-project"} {
+	for _, name := range []string{"project", "trust-project", "reset"} {
 		cmd.Flags().Bool(name, false, "")
 		_ = cmd.Flags().MarkHidden(name)
 	}
@@ -61,66 +63,70 @@ func addTargets(cmd *cobra.Command, target func(*bridge.Host) *cobra.Command) {
 
 func settingsPath(host *bridge.Host, inProject bool) (string, error) {
 	if inProject {
-		return host.ProjectSettings("."), nil
+		return host.Files().ProjectFile("."), nil
 	}
-	return host.UserSettings(os.Getenv)
+	return host.Files().UserFile(os.Getenv)
 }
 
 const projectFlagHelp = "edit this project's settings instead of the user's"
 
+type installFlags struct {
+	appFlags
+	host             *bridge.Host
+	inProject, reset bool
+}
+
+const resetFlagHelp = "forget what an earlier install was told"
+
 func newInstallHostCommand(host *bridge.Host) *cobra.Command {
-	var flags appFlags
-	var inProject bool
+	flags := installFlags{host: host}
 	cmd := &cobra.Command{
 		Use:     host.Name(),
 		Short:   "Make " + host.Title() + " run your hooks",
+		Long:    "Installing again keeps --config, --server, --trust-project and your folders, unless you pass --reset.",
 		Example: "  agent install " + host.Name() + " --project",
 		Args:    usageArgs(cobra.NoArgs),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return install(cmd, host, &flags, inProject) },
+		RunE:    flags.install,
 	}
 	flags.register(cmd)
-	cmd.Flags().BoolVar(&inProject, "project", false, projectFlagHelp)
+	cmd.Flags().BoolVar(&flags.inProject, "project", false, projectFlagHelp)
+	cmd.Flags().BoolVar(&flags.reset, "reset", false, resetFlagHelp)
 	return cmd
 }
 
-func install(cmd *cobra.Command, host *bridge.Host, flags *appFlags, inProject bool) error {
-	path, err := settingsPath(host, inProject)
+func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
+	path, err := settingsPath(f.host, f.inProject)
+	if err != nil {
+		return usageError(err)
+	}
+	entry, err := f.entry(cmd, path)
 	if err != nil {
 		return usageError(err)
 	}
 	// Loading the hooks gives their time limits, and spares the first event their compilation.
-	opened, err := flags.open(cmd, func(options *app.Options) {
-		options.Source = nil // Letta Code runs its command hooks itself
-		options.Ephemeral, options.KeepBroken, options.Warn = true, flags.policy.ConfigFile == "", nil
+	opened, err := f.open(cmd, func(options *app.Options) {
+		options.Policy, options.Source = entry.Policy, nil // Letta Code runs its command hooks itself
+		options.Ephemeral, options.KeepBroken, options.Warn = true, entry.ConfigFile == "", nil
 		// The token is for the host's environment, and no server is asked now.
-		options.Environ = append(options.Environ, remote.TokenVariable+"=unused")
+		options.Environ = append(entry.Apply(options.Environ), remote.TokenVariable+"=unused")
 	})
-	if err != nil {
+	if err != nil && f.policy.ConfigFile == "" && entry.ConfigFile != "" {
+		return fmt.Errorf("%w (to stop using that file, pass --reset, without AGENT_CONFIG)", err)
+	} else if err != nil {
 		return err
 	}
 	defer closeApp(cmd, opened)
 	hooks := opened.Engine().Hooks()
-	installation := bridge.Installation{Needs: bridge.Needs(hooks)}
-	if installation.Program, err = bridge.Program(inProject); err != nil {
+	program, err := bridge.Program(f.inProject)
+	if err != nil {
 		return err
 	}
-	if installation.Flags, err = flags.arguments(); err != nil {
-		return err
-	}
-	changed, err := host.Install(path, installation)
+	changed, err := f.host.Install(path, bridge.Installation{Program: program, Entry: entry, Needs: bridge.Needs(hooks)})
 	if err != nil {
 		return usageError(err)
 	}
 	state := map[bool]string{true: "Installed", false: "Already installed"}[changed]
-	lines := append([]string{fmt.Sprintf("%s for %s in %s", state, host.Title(), path)}, host.TrustSteps(inProject)...)
-	for _, name := range []string{"AGENT_HOME", "AGENT_CONFIG", "AGENT_SERVER"} {
-		if os.Getenv(name) != "" {
-			lines = append(lines, fmt.Sprintf("%s is set here: set it for %s too.", name, host.Title()))
-		}
-	}
-	if flags.policy.Server != "" {
-		lines = append(lines, fmt.Sprintf("%s needs the server's token in %s.", host.Title(), remote.TokenVariable))
-	}
+	lines := append([]string{fmt.Sprintf("%s for %s in %s", state, f.host.Title(), path)}, f.advice(entry)...)
 	if len(hooks) == 0 {
 		lines = append(lines, "No hooks are configured here yet: agent init turns on the standard ones.")
 	}
@@ -133,22 +139,45 @@ func install(cmd *cobra.Command, host *bridge.Host, flags *appFlags, inProject b
 	return nil
 }
 
-// arguments spells the flags out for a command that runs in another folder.
-func (f *appFlags) arguments() (args []string, err error) {
-	if f.policy.ConfigFile != "" {
-		path, err := filepath.Abs(f.policy.ConfigFile)
+// entry lays the flags over what the file at path already says.
+func (f *installFlags) entry(cmd *cobra.Command, path string) (entry bridge.Entry, err error) {
+	if !f.reset {
+		entry, err = bridge.InstalledEntry(path)
 		if err != nil {
-			return nil, err
+			return entry, fmt.Errorf("%w: pass --reset, with the flags that you want", err)
 		}
-		args = append(args, "--config", path)
 	}
-	if f.policy.Server != "" {
-		args = append(args, "--server", f.policy.Server)
+	if f.policy.ConfigFile != "" {
+		entry.ConfigFile, err = filepath.Abs(f.policy.ConfigFile)
+		if err != nil {
+			return entry, err
+		}
 	}
-	if f.policy.TrustProject {
-		args = append(args, "--trust-project")
+	entry.Server = cmp.Or(f.policy.Server, entry.Server)
+	if cmd.Flags().Changed("trust-project") {
+		entry.TrustProject = f.policy.TrustProject
 	}
-	return args, nil
+	if f.inProject { // a team shares the file, so it holds nobody's folders
+		return entry, nil
+	}
+	session, _ := f.host.Files().Load(".", os.Getenv)
+	return entry.Pin(environ.Getenv(append(os.Environ(), session.UserVariables()...)))
+}
+
+func (f *installFlags) advice(entry bridge.Entry) (lines []string) {
+	if flags := entry.Flags(); len(flags) > 0 {
+		lines = append(lines, "The entries have "+strings.Join(flags, " "))
+	}
+	lines = append(lines, f.host.TrustSteps(f.inProject)...)
+	for _, name := range []string{"AGENT_HOME", "AGENT_CONFIG", "AGENT_SERVER"} {
+		if f.inProject && os.Getenv(name) != "" {
+			lines = append(lines, fmt.Sprintf("%s is set here: set it for %s too.", name, f.host.Title()))
+		}
+	}
+	if entry.Server != "" {
+		lines = append(lines, fmt.Sprintf("%s needs the server's token in %s.", f.host.Title(), remote.TokenVariable))
+	}
+	return lines
 }
 
 func newUninstallHostCommand(host *bridge.Host) *cobra.Command {

@@ -43,7 +43,7 @@ func (o Options) getenv(name string) string {
 	return o.Machine.Getenv(name)
 }
 
-// Handle answers one payload. Every fault, a panic included, gives an answer that closes the gate.
+// Handle answers one payload. Every fault, a panic included, gives a refusal.
 func (h *Host) Handle(ctx context.Context, payload []byte, hooks engine.Dispatcher, opts Options) Reply {
 	return h.Read(payload).Answer(ctx, hooks, opts)
 }

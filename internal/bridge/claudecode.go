@@ -9,6 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
 
 // skillCommand stands in for PreToolUse before a shell command that a skill's text holds.
@@ -29,10 +31,9 @@ var claudeCode = sync.OnceValue(func() *Host {
 			"Monitor":      monitor(),
 		},
 		read: readClaudeCode, reply: replyClaudeCode,
-		patience: 10 * time.Minute, promptPatience: 30 * time.Second,
+		defaultTimeout: 10 * time.Minute, promptTimeout: 30 * time.Second,
 		settings: settingsFormat{
-			folder: ".claude", file: "settings.json", localFile: "settings.local.json", folderVariable: "CLAUDE_CONFIG_DIR",
-			unit: time.Second, failClosedKey: true,
+			files: hostsettings.ClaudeCode, unit: time.Second, failClosedKey: true,
 			projectStep: "Claude Code runs a project's hooks once you have accepted its question about trusting the folder.",
 		},
 		gaps: []string{
@@ -100,7 +101,7 @@ func replyClaudeCode(r *Request, v ruling) Reply {
 // back to the old one unless the new one has the tool's own shape.
 func claudeResult(payload []byte, text string) json.RawMessage {
 	tool, old := gjson.GetBytes(payload, "tool_name").Str, gjson.GetBytes(payload, "tool_response")
-	if raw := []byte(old.Raw); !json.Valid(raw) || tooDeep(raw) {
+	if raw := []byte(old.Raw); !json.Valid(raw) || jsonscan.Depth(raw) > maxDepth {
 		old = gjson.Result{}
 	}
 	blocks := []map[string]string{{"type": "text", "text": text}}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
 
 var codex = sync.OnceValue(func() *Host {
@@ -19,10 +20,9 @@ var codex = sync.OnceValue(func() *Host {
 			"view_image":  {name: "Read", keys: []rename{{"path", "file_path"}}},
 		},
 		read: readCodex, reply: replyCodex,
-		patience: 10 * time.Minute,
+		defaultTimeout: 10 * time.Minute,
 		settings: settingsFormat{
-			folder: ".codex", file: "hooks.json", folderVariable: "CODEX_HOME",
-			unit: time.Second, failClosedKey: true, exitLimit: 3 * time.Second,
+			files: hostsettings.Codex, unit: time.Second, failClosedKey: true, exitLimit: 3 * time.Second,
 			step:        "Codex skips a hook, without a warning, until you trust it: start codex and review the entries under /hooks. It asks again whenever they change.",
 			projectStep: "Codex also has to trust the project, which it asks about when you start it there.",
 		},

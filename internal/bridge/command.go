@@ -4,13 +4,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
-
-const programName = "agent"
 
 // Program returns how a host's settings should name this binary. A name on PATH that leads here
 // is preferred, since it outlives an upgrade. Settings that a team shares get it without its folder.
@@ -19,12 +16,12 @@ func Program(shared bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	onPath, err := exec.LookPath(programName)
+	onPath, err := exec.LookPath(hostsettings.ProgramName)
 	switch {
 	case err != nil || !sameFile(self, onPath):
 		return self, nil //nolint:nilerr // Not being on PATH is no fault.
 	case shared:
-		return programName, nil
+		return hostsettings.ProgramName, nil
 	}
 	return onPath, nil
 }
@@ -42,26 +39,3 @@ func shellCommand(words []string) (string, error) {
 	}
 	return shell.Join(slashed...)
 }
-
-// IsBridgeCommand reports whether a command hook in a host's settings starts with agent hook.
-func IsBridgeCommand(command string) bool { return bridgeWords(command) != nil }
-
-// bridgeWords returns the words of a command that calls the bridge, or nil. An expansion comes
-// out as "$".
-func bridgeWords(command string) []string {
-	words := shell.FirstCommand(command)
-	if len(words) < 3 || words[1] != "hook" || !slices.ContainsFunc(words, isHostFlag) {
-		return nil
-	}
-	self, _ := os.Executable()
-	if name := filepath.Base(words[0]); strings.TrimSuffix(name, ".exe") != programName && name != filepath.Base(self) {
-		return nil
-	}
-	for i, word := range words {
-		words[i] = strings.ReplaceAll(word, shell.Unknown, "$")
-	}
-	return words
-}
-
-func isHostFlag(word string) bool { return word == "--host" || strings.HasPrefix(word, "--host=") }
-

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
 
 var gemini = sync.OnceValue(func() *Host {
@@ -22,9 +23,9 @@ var gemini = sync.OnceValue(func() *Host {
 			hostEvent{name: "PreCompress", event: abi.PreCompact}),
 		startVariable: "GEMINI_PROJECT_DIR",
 		tools:         geminiTools(), read: readGemini, readings: geminiReadings, reply: replyGemini,
-		echoesFeedback: true, accumulates: true, patience: time.Minute,
+		echoesFeedback: true, accumulates: true, failuresAsResults: true, defaultTimeout: time.Minute,
 		settings: settingsFormat{
-			folder: ".gemini", file: "settings.json", homeVariable: "GEMINI_CLI_HOME", unit: time.Millisecond, comments: true,
+			files: hostsettings.Gemini, unit: time.Millisecond, comments: true,
 			// Gemini CLI ignores a block that comes without text.
 			onCrash: " || { echo 'wasmhooks: the hook command failed: run agent check' >&2; exit 2; }",
 			step:    "Gemini CLI runs hooks only in a folder that you trust: answer its question, or set GEMINI_CLI_TRUST_WORKSPACE=true for a headless run (--skip-trust leaves a project's hooks off).",

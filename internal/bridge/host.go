@@ -29,12 +29,15 @@ type Host struct {
 	echoesFeedback bool
 	// accumulates says that the reply at Stop begins with that of the attempt before.
 	accumulates bool
-	// patience is how long the host waits for a hook that sets no timeout, and promptPatience
+	// failuresAsResults says that the PostToolUse event of a tool that failed becomes PostToolUseFailure.
+	failuresAsResults bool
+	// defaultTimeout is how long the host waits for a hook that sets no timeout, and promptTimeout
 	// the same for a prompt, if that differs.
-	patience, promptPatience time.Duration
+	defaultTimeout, promptTimeout time.Duration
 
 	settings settingsFormat
-	gaps     []string
+	// gaps lists what the host hides from hooks, or does not let them do.
+	gaps []string
 }
 
 type hostEvent struct {
@@ -53,8 +56,8 @@ func same(names ...abi.EventName) []hostEvent {
 	return events
 }
 
-// gated reports whether a refusal stops something from happening.
-func (e hostEvent) gated() bool {
+// blocking reports whether a refusal stops something from happening.
+func (e hostEvent) blocking() bool {
 	spec, known := abi.LookupEvent(string(e.event))
 	return known && spec.OnFailure == abi.FailureBlocks
 }
@@ -79,9 +82,6 @@ func (h *Host) Name() string { return h.name }
 
 // Title is the host's name for people.
 func (h *Host) Title() string { return h.title }
-
-// Gaps lists what the host hides from hooks, or does not let them do.
-func (h *Host) Gaps() []string { return slices.Clone(h.gaps) }
 
 func (h *Host) event(name string) (hostEvent, bool) {
 	for _, event := range h.events {

@@ -1,30 +1,19 @@
 package bridge
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"runtime"
 	"time"
 
-	"github.com/google/renameio/v2/maybe"
-
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
-	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
 
 // settingsFormat is where and how a host is told about its hooks.
 type settingsFormat struct {
-	// folder is in the home folder and in a project. localFile is a project's unshared settings.
-	folder, file, localFile string
-	// folderVariable moves the user's folder, and homeVariable the home folder above it.
-	folderVariable, homeVariable string
-	unit                         time.Duration
+	files *hostsettings.Host
+	// unit is that of a handler's timeout.
+	unit time.Duration
 	// exitLimit, if set, is the longest timeout allowed on events that end a session or a turn early.
 	exitLimit time.Duration
 	// failClosedKey says that the host has onFailure. Otherwise onCrash, after the command, turns
@@ -47,26 +36,8 @@ type handler struct {
 	Quiet     bool   `json:"quiet,omitempty"`
 }
 
-// UserSettings returns the path of the user's settings file for the host.
-func (h *Host) UserSettings(getenv func(string) string) (string, error) {
-	f := h.settings
-	if folder := getenv(f.folderVariable); f.folderVariable != "" && folder != "" {
-		return filepath.Abs(filepath.Join(folder, f.file))
-	}
-	home := dirs.Home(getenv)
-	if f.homeVariable != "" {
-		home = cmp.Or(getenv(f.homeVariable), home)
-	}
-	if home == "" {
-		return "", errors.New("there is no home folder: set HOME, or use --project")
-	}
-	return filepath.Abs(filepath.Join(home, f.folder, f.file))
-}
-
-// ProjectSettings returns the path of the host's settings file for the project around dir.
-func (h *Host) ProjectSettings(dir string) string {
-	return filepath.Join(project.Dir(dir), h.settings.folder, h.settings.file)
-}
+// Files says where the host keeps its settings.
+func (h *Host) Files() *hostsettings.Host { return h.settings.files }
 
 // TrustSteps lists what the person must do before the host runs installed hooks.
 func (h *Host) TrustSteps(inProject bool) []string {
@@ -84,8 +55,7 @@ func (h *Host) TrustSteps(inProject bool) []string {
 type Installation struct {
 	// Program is this binary as the host's shell should name it.
 	Program string
-	// Flags go to agent hook, beside --host and --timeout.
-	Flags []string
+	Entry   Entry
 	// Needs says how long the enforcing hooks of an event may take.
 	Needs func(abi.EventName) time.Duration
 }
@@ -93,14 +63,14 @@ type Installation struct {
 // Install adds the bridge to the settings file at path, in place of an earlier installation. It
 // keeps everything else, and reports whether the file changed.
 func (h *Host) Install(path string, in Installation) (changed bool, err error) {
-	return editSettings(path, func(s *settings) error {
-		if !h.settings.comments && !s.root.IsStandard() {
-			return fmt.Errorf("the file has comments, which are not JSON, so %s may not read it: remove them first", h.title)
+	return hostsettings.Edit(path, func(s *hostsettings.Editor) error {
+		if !h.settings.comments && s.HasComments() {
+			return fmt.Errorf("the file has comments, so %s may not read it: remove them first", h.title)
 		}
 		for _, event := range h.events {
 			entry, err := h.handler(event, in)
 			if err == nil {
-				err = s.put(event.name, entry)
+				err = s.Put(event.name, entry)
 			}
 			if err != nil {
 				return err
@@ -112,8 +82,8 @@ func (h *Host) Install(path string, in Installation) (changed bool, err error) {
 
 // Uninstall takes the bridge out of the settings file at path, and reports whether it was there.
 func Uninstall(path string) (changed bool, err error) {
-	return editSettings(path, func(s *settings) error {
-		s.remove()
+	return hostsettings.Edit(path, func(s *hostsettings.Editor) error {
+		s.Remove()
 		return nil
 	})
 }
@@ -144,11 +114,11 @@ func (h *Host) timeout(event hostEvent, needs func(abi.EventName) time.Duration)
 func (h *Host) handler(event hostEvent, in Installation) (handler, error) {
 	timeout := h.timeout(event, in.Needs)
 	deadline := max(timeout-margin, timeout*2/3)
-	words := append([]string{in.Program, "hook", "--host", h.name, "--timeout", fmt.Sprint(int64(deadline/time.Second), "s")}, in.Flags...)
-	command, err := shellCommand(words)
-	entry := handler{Type: "command", Command: command, Timeout: int64(timeout / h.settings.unit), Quiet: h.settings.quietKey}
+	words := []string{in.Program, "hook", "--host", h.name, "--timeout", fmt.Sprint(int64(deadline/time.Second), "s")}
+	command, err := shellCommand(append(words, in.Entry.Flags()...))
+	entry := handler{Type: "command", Command: command, Timeout: int64(timeout / h.settings.unit)}
 	switch {
-	case !event.gated():
+	case !event.blocking():
 	case h.settings.failClosedKey:
 		entry.OnFailure = "block"
 	// Letta Code asks the person after a failure of PermissionRequest, which is how we pass.
@@ -156,56 +126,6 @@ func (h *Host) handler(event hostEvent, in Installation) (handler, error) {
 		entry.Command += h.settings.onCrash
 	}
 	// Letta Code shows nothing of a quiet Stop hook, not even why the turn ended.
-	entry.Quiet = entry.Quiet && event.event != abi.Stop
+	entry.Quiet = h.settings.quietKey && event.event != abi.Stop
 	return entry, err
-}
-
-// maxSettingsBytes bounds a host's settings file.
-const maxSettingsBytes = 8 << 20
-
-// readSettings takes a file that does not exist for an empty one.
-func readSettings(path string) (*settings, error) {
-	var data []byte
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular() || info.Size() > maxSettingsBytes:
-		return nil, fmt.Errorf("%s: not a settings file of at most %d MiB", path, maxSettingsBytes>>20)
-	default:
-		if data, err = os.ReadFile(path); err != nil {
-			return nil, err
-		}
-	}
-	s, err := parseSettings(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
-}
-
-func editSettings(path string, edit func(*settings) error) (changed bool, err error) {
-	s, err := readSettings(path)
-	if err != nil {
-		return false, err
-	}
-	before := s.bytes()
-	if err := edit(s); err != nil {
-		return false, fmt.Errorf("%s: %w", path, err)
-	}
-	after := s.bytes()
-	if bytes.Equal(before, after) {
-		return false, nil
-	}
-	// A link into a folder of dotfiles stays a link.
-	target := project.Resolve("", path)
-	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
-		return false, err
-	}
-	// The mode is for a new file, which may come to hold keys. An old one keeps its own.
-	if err := maybe.WriteFile(target, after, 0o600); err != nil {
-		return false, fmt.Errorf("writing %s: %w", path, err)
-	}
-	return true, nil
 }

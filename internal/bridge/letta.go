@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 var letta = sync.OnceValue(func() *Host {
@@ -20,9 +21,9 @@ var letta = sync.OnceValue(func() *Host {
 		events: same(abi.SessionStart, abi.UserPromptSubmit, abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse,
 			abi.PostToolUseFailure, abi.Stop, abi.Notification, abi.PreCompact, abi.SessionEnd),
 		tools: lettaTools(), read: readLetta, readings: lettaReadings, reply: replyLetta,
-		patience: time.Minute,
+		defaultTimeout: time.Minute,
 		settings: settingsFormat{
-			folder: ".letta", file: "settings.json", localFile: "settings.local.json", unit: time.Millisecond,
+			files: hostsettings.Letta, unit: time.Millisecond,
 			onCrash: " || exit 2", quietKey: true,
 			projectStep: "Letta Code reads these settings only when it starts in that very folder.",
 		},
@@ -72,12 +73,12 @@ func argvCommand(input object) ([]call, error) {
 	argv := input.get("command").Array()
 	words := make([]string, len(argv))
 	for i, word := range argv {
-		var err error
-		if words[i], err = syntax.Quote(word.String(), syntax.LangBash); err != nil {
-			return nil, err
-		}
+		words[i] = word.String()
 	}
-	command := strings.Join(words, " ")
+	command, err := shell.Join(words...)
+	if err != nil {
+		return nil, err
+	}
 	if len(words) == 3 && slices.Contains([]string{"bash", "sh", "zsh"}, words[0]) && (words[1] == "-c" || words[1] == "-lc") {
 		command = argv[2].String()
 	}

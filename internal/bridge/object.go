@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
@@ -21,15 +22,13 @@ type member struct {
 
 // parseObject refuses a key that is given twice, since the host may read the other one.
 func parseObject(value gjson.Result) (object, error) {
-	var members object
-	seen := map[string]bool{}
-	for key, item := range value.ForEach {
-		folded := strings.ToLower(key.Str)
-		if seen[folded] {
-			return nil, fmt.Errorf("the input has the key %q twice", key.Str)
-		}
-		seen[folded] = true
-		members = append(members, member{key.Str, item})
+	found, err := jsonscan.Members([]byte(value.Raw))
+	if err != nil {
+		return nil, fmt.Errorf("the input is unreadable: %w", err)
+	}
+	members := make(object, len(found))
+	for i, m := range found {
+		members[i] = member{string(m.Key), gjson.ParseBytes(m.Value)}
 	}
 	return members, nil
 }

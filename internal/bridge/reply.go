@@ -107,7 +107,7 @@ func lines(parts ...string) string {
 func (r *Request) Refuse(fault error) Reply {
 	why := prefix + fault.Error()
 	switch {
-	case r.kind.gated():
+	case r.kind.blocking():
 		return r.host.reply(r, ruling{decision: abi.Block, reason: why})
 	case r.kind.event == "" && r.err != nil && !stops(r.payload):
 		return refuseAny(why)

@@ -2,22 +2,31 @@ package bridge
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// Report tells whether another agent is set up to call the hooks from whether it has done so.
+// Report says what a host is set up to run, and whether it has done so.
 type Report struct {
 	Name       string `json:"name"`
 	Configured bool   `json:"configured"`
-	Status
+	// Settings lists the files that call the bridge, and Flags what their entries say about the policy.
+	Settings []string `json:"settings"`
+	Flags    []string `json:"flags,omitempty"`
+	// Hooks names the hooks that those entries run in this project.
+	Hooks []string `json:"hooks"`
+	// Warnings say what would keep hooks from firing as they should, and the remedy.
+	Warnings []string `json:"warnings,omitempty"`
 	// Seen says when each event last fired in this project, and SeenElsewhere when any did in another.
 	Seen          map[string]time.Time `json:"seen"`
 	SeenElsewhere time.Time            `json:"seen_elsewhere,omitzero"`
@@ -26,43 +35,186 @@ type Report struct {
 	Gaps       []string `json:"gaps"`
 }
 
-// Reports reports on each agent that the bridge serves.
-func Reports(ctx context.Context, a *app.App) (reports []Report) {
-	sightings, err := sightings(ctx, a)
-	// Letta Code runs its own command hooks, and the bridge leaves them out.
-	bridged := slices.DeleteFunc(a.Engine().Hooks(), func(hook engine.HookInfo) bool {
-		return slices.ContainsFunc(a.Config().Entries, func(e *config.Entry) bool { return e.Command != "" && e.Hook.ID() == hook.ID() })
-	})
+// Reports reports on each host as it would run in the folder and the environment of local. Each
+// entry's own policy is loaded for this, which need not be local's.
+func Reports(ctx context.Context, local *app.App) (reports []Report) {
+	policies := map[string]loadedPolicy{}
 	for _, host := range Hosts() {
-		report := Report{
-			Name: host.Name(), Seen: map[string]time.Time{}, Gaps: host.Gaps(),
-			Status: host.Status(a.Options().Dir, environ.Getenv(a.Options().Environ), Needs(bridged)),
+		r := reporter{
+			Report: Report{
+				Name: host.name, Settings: []string{}, Hooks: []string{}, Seen: map[string]time.Time{},
+				Gaps: slices.Clone(host.gaps),
+			},
+			host: host, options: local.Options(), policies: policies,
 		}
-		for _, seen := range sightings {
-			switch {
-			case seen.Host != host.Name():
-			case seen.Project == a.Config().ProjectDir:
-				report.Seen[seen.Event] = seen.Time
-			case seen.Time.After(report.SeenElsewhere):
-				report.SeenElsewhere = seen.Time
-			}
-		}
-		if report.Configured = len(report.Settings) > 0; report.Configured && len(report.Seen) == 0 {
-			report.TrustSteps = host.TrustSteps(slices.Contains(report.Settings, host.ProjectSettings(a.Options().Dir)))
-			if err != nil {
-				report.Warnings = append(report.Warnings, "whether it has fired is unknown: "+err.Error())
-			}
-		}
-		reports = append(reports, report)
+		r.fill(ctx, local.Config().ProjectDir)
+		reports = append(reports, r.Report)
 	}
 	return reports
 }
 
-// sightings makes no database where there is none.
-func sightings(ctx context.Context, a *app.App) ([]store.Sighting, error) {
-	path, _ := app.DatabasePath(environ.Getenv(a.Options().Environ))
-	if info, _ := os.Stat(path); info == nil {
-		return nil, nil
+type reporter struct {
+	Report
+	host    *Host
+	options app.Options
+	session hostsettings.Session
+	// env is the host's environment, as far as it can be known here.
+	env []string
+	// database is where the host's entries log.
+	database string
+	// policies is shared by all hosts, whose entries are usually the same.
+	policies map[string]loadedPolicy
+}
+
+type loadedPolicy struct {
+	hooks    []engine.HookInfo
+	problems []error
+}
+
+func (r *reporter) fill(ctx context.Context, projectDir string) {
+	getenv := environ.Getenv(r.options.Environ)
+	session, problems := r.host.Files().Load(r.options.Dir, getenv)
+	for _, problem := range problems {
+		r.warn("%v", problem)
 	}
-	return a.Store().Sightings(ctx)
+	r.session, r.env = session, slices.Concat(r.options.Environ, session.UserVariables())
+	r.database, _ = app.DatabasePath(getenv)
+	inProject := false
+	for _, in := range installations(session) {
+		r.Settings = append(r.Settings, in.Path)
+		inProject = inProject || in.Scope == hostsettings.Project
+		r.review(ctx, in)
+	}
+	r.Configured = len(r.Settings) > 0
+	if len(r.Settings) > 1 {
+		r.warn("more than one file calls the hooks, so they may run twice: uninstall from one")
+	}
+	err := r.readSightings(ctx, projectDir)
+	if r.Configured && len(r.Seen) == 0 {
+		r.TrustSteps = r.host.TrustSteps(inProject)
+		if err != nil {
+			r.warn("whether it has fired is unknown: %v", err)
+		}
+	}
+}
+
+func (r *reporter) warn(format string, args ...any) {
+	r.Warnings = appendNew(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func appendNew(list []string, item string) []string {
+	if item == "" || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// review adds the hooks that a file's entries run, and the first fault that installing again would cure.
+func (r *reporter) review(ctx context.Context, in installed) {
+	var faults []error
+	for _, handler := range in.handlers {
+		if off := r.session.SwitchedOff(in.File, handler); off != nil {
+			remedy := "remove it"
+			if off.Scope == hostsettings.Managed {
+				remedy = "ask your administrator"
+			}
+			r.warn("%s: %s turns hooks off: %s", off.Path, off.Key, remedy)
+		} else if err := r.reviewHandler(ctx, in, handler); err != nil {
+			faults = append(faults, err)
+		}
+	}
+	if missing := r.host.missingEvents(in); len(missing) > 0 {
+		faults = append(faults, fmt.Errorf("there is no entry for %s", strings.Join(missing, ", ")))
+	}
+	if len(faults) == 0 {
+		return
+	}
+	target := r.Name
+	if in.Scope == hostsettings.Project {
+		target += " --project"
+	}
+	r.warn("%s: %v: run agent install %s again", in.Path, faults[0], target)
+}
+
+// reviewHandler adds the hooks that a handler runs, and returns its fault.
+func (r *reporter) reviewHandler(ctx context.Context, in installed, handler hostsettings.Handler) error {
+	words := hostsettings.BridgeWords(handler.Command())
+	if err := checkProgram(words[0]); err != nil {
+		return err
+	}
+	entry, err := parseEntry(words)
+	if err != nil {
+		r.warn("%s: which hooks an entry runs is unknown: %v", in.Path, err)
+		return nil
+	}
+	r.Flags = appendNew(r.Flags, strings.Join(entry.PolicyFlags(), " "))
+	hooks := r.load(ctx, entry)
+	event, _ := r.host.event(handler.Event)
+	for i := range hooks {
+		if r.host.delivers(event, &hooks[i]) {
+			r.Hooks = appendNew(r.Hooks, hooks[i].Name)
+		}
+	}
+	if !slices.Contains([]string{"", "*", ".*"}, handler.Matcher) {
+		r.warn("%s: the matcher %q hides other calls from the %s entry: remove it", in.Path, handler.Matcher, event.name)
+	}
+	if in.Scope == hostsettings.User && !entry.pinned() {
+		return errNotPinned
+	}
+	return r.host.checkTimeout(handler, hooks)
+}
+
+var errNotPinned = errors.New("the entries find your policy through variables that a repository could set")
+
+// load returns the hooks of an entry's policy, and warns of what stands in their way.
+func (r *reporter) load(ctx context.Context, entry Entry) []engine.HookInfo {
+	environment, err := r.host.Environment(entry, r.env, r.options.Dir)
+	if err != nil {
+		r.warn("every call is refused: %v", err)
+		return nil
+	}
+	if environment.Ignored != nil {
+		for line := range strings.SplitSeq(environment.Ignored.Error(), "\n") {
+			r.warn("%s", line)
+		}
+	}
+	r.database, _ = app.DatabasePath(environ.Getenv(environment.Env))
+	key := fmt.Sprintf("%q %q", entry.Flags(), environment.Env)
+	if _, loaded := r.policies[key]; !loaded {
+		entry.Dir = r.options.Dir
+		r.policies[key] = loadPolicy(ctx, entry.Policy, environment.Env)
+	}
+	for _, problem := range r.policies[key].problems {
+		r.warn("%v", problem)
+	}
+	return r.policies[key].hooks
+}
+
+func loadPolicy(ctx context.Context, policy app.Policy, env []string) loadedPolicy {
+	opened, err := app.Open(ctx, app.Options{Policy: policy, Environ: env, Ephemeral: true, KeepBroken: true})
+	if err != nil {
+		return loadedPolicy{problems: []error{err}}
+	}
+	defer func() { _, _ = opened.Close(ctx) }()
+	return loadedPolicy{opened.Engine().Hooks(), opened.Problems()}
+}
+
+// readSightings makes no database where there is none.
+func (r *reporter) readSightings(ctx context.Context, projectDir string) error {
+	if info, _ := os.Stat(r.database); info == nil {
+		return nil
+	}
+	database := store.Lazy(r.database)
+	defer func() { _ = database.Close() }()
+	sightings, err := database.Sightings(ctx)
+	for _, seen := range sightings {
+		switch {
+		case seen.Host != r.Name:
+		case seen.Project == projectDir:
+			r.Seen[seen.Event] = seen.Time
+		case seen.Time.After(r.SeenElsewhere):
+			r.SeenElsewhere = seen.Time
+		}
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 )
 
@@ -68,7 +69,7 @@ func (r *Request) parse() (err error) {
 	if !json.Valid(r.payload) || r.payload[0] != '{' {
 		return errors.New("the input is not one JSON object")
 	}
-	if tooDeep(r.payload) {
+	if jsonscan.Depth(r.payload) > maxDepth {
 		return fmt.Errorf("the input nests deeper than the limit of %d levels", maxDepth)
 	}
 	r.fields, err = parseObject(gjson.ParseBytes(r.payload))
@@ -77,27 +78,6 @@ func (r *Request) parse() (err error) {
 
 // maxDepth bounds nesting, since a walk through a result reads it once for each level.
 const maxDepth = 100
-
-func tooDeep(valid []byte) bool {
-	if bytes.Count(valid, []byte("["))+bytes.Count(valid, []byte("{")) <= maxDepth {
-		return false
-	}
-	depth, quoted := 0, false
-	for i := 0; i < len(valid) && depth <= maxDepth; i++ {
-		switch c := valid[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
-			depth--
-		}
-	}
-	return depth > maxDepth
-}
 
 func (r *Request) readCommon() {
 	r.event = abi.Event{
@@ -121,10 +101,10 @@ func (r *Request) Event() abi.EventName { return r.kind.event }
 
 // Deadline is how long an answer may take if the host's settings give the hook no timeout.
 func (r *Request) Deadline() time.Duration {
-	if r.kind.event == abi.UserPromptSubmit && r.host.promptPatience > 0 {
-		return r.host.promptPatience - margin
+	if r.kind.event == abi.UserPromptSubmit && r.host.promptTimeout > 0 {
+		return r.host.promptTimeout - margin
 	}
-	return r.host.patience - margin
+	return r.host.defaultTimeout - margin
 }
 
 // margin is how long before a host gives up, and lets the action through, we refuse it.

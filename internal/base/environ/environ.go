@@ -24,8 +24,13 @@ func Without(env []string, names ...string) []string {
 	// Never nil, which exec.Cmd takes for the process's own environment.
 	return slices.DeleteFunc(append([]string{}, env...), func(entry string) bool {
 		key, _, _ := strings.Cut(entry, "=")
-		return slices.ContainsFunc(names, func(name string) bool { return sameName(key, name) })
+		return Among(key, names...)
 	})
+}
+
+// Among reports whether a variable is one of names. On Windows, letter case does not count.
+func Among(variable string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return sameName(variable, name) })
 }
 
 func sameName(a, b string) bool {

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident/client"
@@ -23,7 +23,7 @@ type Flags struct {
 	Host *bridge.Host
 	// Timeout is zero for the host's default.
 	Timeout time.Duration
-	app.Policy
+	bridge.Entry
 }
 
 // Parser reads the arguments after "agent hook". Beside an error it returns what it did understand.
@@ -58,7 +58,11 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 			reply = request.Refuse(fmt.Errorf("internal error: %v", cause))
 		}
 	}()
-	env := anchored(caller.Env, caller.Dir)
+	environment, err := flags.Host.Environment(flags.Entry, caller.Env, caller.Dir)
+	if err != nil {
+		return request.Refuse(err)
+	}
+	env := anchored(environment.Env, caller.Dir)
 	getenv := environ.Getenv(env)
 	policy := flags.Policy
 	policy.ConfigFile = absolute(caller.Dir, policy.ConfigFile)
@@ -76,6 +80,9 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 	defer p.release(l)
 	session := l.app.Session(request.Session())
 	current, notice := session.Current(ctx, request.Event())
+	if request.Event() == abi.SessionStart {
+		notice = errors.Join(environment.Ignored, notice)
+	}
 	p.sight(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
 	options := bridge.Options{
 		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks, Warning: notice,

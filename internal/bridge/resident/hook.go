@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -18,14 +20,14 @@ import (
 )
 
 const (
-	// minInputWait holds under any --timeout: without the input, a refusal cannot tell a Stop from a gate.
+	// minInputWait holds under any --timeout: without the input, a refusal cannot tell a Stop from a tool call.
 	minInputWait = time.Second
 	// maxInputWait is below every host's default timeout, since the event is not known yet.
 	maxInputWait = 10 * time.Second
 )
 
 // Hook is agent hook from where package early left off: it reads stdin, prints the host's answer
-// and returns the exit status. Every fault closes the gate.
+// and returns the exit status. Every fault is a refusal.
 func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 	attempt := early.Attempted()
 	flags, fault := parse(args)
@@ -36,7 +38,8 @@ func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 		}
 		return client.Reply(flags.Host.Read(payload).Refuse(fault)).Print()
 	}
-	if fault = cmp.Or(fault, err); fault != nil {
+	fault = cmp.Or(fault, err)
+	if fault != nil {
 		return refuse(fault)
 	}
 	printed := false
@@ -46,7 +49,17 @@ func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 		}
 	}()
 	dir, _ := os.Getwd()
-	request := &client.Request{Kind: client.Hook, Start: attempt.Start, Dir: dir, Args: args, Env: os.Environ(), Payload: payload}
+	request := &client.Request{
+		Kind: client.Hook, Start: attempt.Start, Dir: dir, Args: args, Env: attempt.Env, Payload: payload,
+	}
+	// This process may start the resident one, or judge by itself. Both read their own environment.
+	environment, err := flags.Host.Environment(flags.Entry, request.Env, dir)
+	if err != nil {
+		return refuse(err)
+	}
+	if err := setEnviron(environment.Env); err != nil {
+		return refuse(err)
+	}
 	// One that has just died on this payload may do so again.
 	if !attempt.Asked {
 		if reply, err := askOrStart(request); err == nil {
@@ -75,6 +88,29 @@ func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 	return status
 }
 
+func setEnviron(env []string) error {
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		if slices.Contains(env, pair) {
+			continue
+		}
+		if err := os.Unsetenv(name); err != nil {
+			return err
+		}
+	}
+	for _, pair := range env {
+		// Windows has variables whose names start with "=", which cannot be set.
+		name, value, _ := strings.Cut(pair, "=")
+		if name == "" {
+			continue
+		}
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func readInput(attempt early.Attempt, limit time.Duration) ([]byte, error) {
 	if attempt.Complete {
 		return attempt.Input, nil
@@ -84,7 +120,8 @@ func readInput(attempt early.Attempt, limit time.Duration) ([]byte, error) {
 		for {
 			chunk := make([]byte, 64<<10)
 			n, err := os.Stdin.Read(chunk)
-			if chunks <- chunk[:n]; err != nil {
+			chunks <- chunk[:n]
+			if err != nil {
 				failed <- err
 				return
 			}

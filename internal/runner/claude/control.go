@@ -13,6 +13,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/runner/loop"
 	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
 	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
@@ -29,6 +30,8 @@ type Peer struct {
 	// OpenModel opens a model by name. An empty name is the model that the session began with.
 	OpenModel func(name string) (provider.Model, error)
 	Warn      func(string)
+	// Policy is the one that the session's hooks come from, resolved.
+	Policy app.Policy
 	// AgentName picks one of the agents that the SDK defines.
 	AgentName string
 	// MayBypass lets the SDK switch to bypassPermissions.

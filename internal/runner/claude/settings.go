@@ -4,20 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 	"github.com/wasmhooks/wasmhooks/internal/runner/loop"
 	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
 )
-
-const maxSettingsBytes = 4 << 20
 
 // UseSettings honours the value of --settings or --managed-settings: JSON, or a file's path.
 func (p *Peer) UseSettings(value string) error {
@@ -34,63 +32,112 @@ func (p *Peer) UseSettings(value string) error {
 	return p.Agent.Configure(func(settings *loop.Settings) error { return p.applySettings(settings, document) })
 }
 
-// UseSources honours --setting-sources as far as those files restrict the agent. They grant
-// nothing, since a cloned repository can bring them. root holds the project's.
+// AllSources is what the SDK means when it names no sources.
+func AllSources() []string {
+	return []string{string(hostsettings.User), string(hostsettings.Project), string(hostsettings.Local)}
+}
+
+// UseSources honours Claude Code's settings files as far as they restrict the agent. They grant
+// nothing, since a cloned repository can bring them. The managed ones count whatever the sources
+// are, unless those are nil. root, if set, holds the project's.
 func (p *Peer) UseSources(sources []string, root string) error {
-	paths := map[string]string{
-		"user":    filepath.Join(p.Agent.Settings().Policy.Home, ".claude", "settings.json"),
-		"project": filepath.Join(root, ".claude", "settings.json"),
-		"local":   filepath.Join(root, ".claude", "settings.local.json"),
+	if sources == nil {
+		return nil
 	}
 	for _, source := range sources {
-		if paths[source] == "" {
+		if !slices.Contains(AllSources(), source) {
 			return fmt.Errorf("%q is not a source of settings: use user, project or local", source)
 		}
-		document, err := readSettings(paths[source])
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return err
+	}
+	cwd := p.Agent.Settings().Policy.Cwd
+	folders := []string{project.Dir(cwd), cwd}
+	if root != "" {
+		folders = []string{root}
+	}
+	for _, file := range hostsettings.ClaudeCode.Files(os.Getenv, folders...) {
+		if file.Scope == hostsettings.Managed || slices.Contains(sources, string(file.Scope)) {
+			if err := p.useFile(file); err != nil {
+				return err
+			}
 		}
-		if err := p.Agent.Configure(func(settings *loop.Settings) error { return p.restrict(settings, document) }); err != nil {
-			return fmt.Errorf("%s: %w", paths[source], err)
-		}
-		p.Warn("of " + paths[source] + ", only what restricts the agent is used")
 	}
 	return nil
 }
 
-func readSettings(path string) (gjson.Result, error) {
-	text, err := textfile.Read(path, maxSettingsBytes)
-	document := gjson.ParseBytes(text)
-	if err == nil && (!gjson.ValidBytes(text) || !document.IsObject()) {
-		err = fmt.Errorf("%s is not a JSON object: repair it", path)
+func (p *Peer) useFile(file hostsettings.File) error {
+	document, err := hostsettings.Read(file.Path)
+	if err != nil || !document.Exists() {
+		return err
 	}
-	return document, err
+	err = p.Agent.Configure(func(settings *loop.Settings) error { return p.restrict(settings, document) })
+	switch {
+	case err == nil:
+		p.Warn("of " + file.Path + ", only what restricts the agent is used")
+		return nil
+	case file.Scope == hostsettings.Managed:
+		return fmt.Errorf("%s: %w", file.Path, err)
+	}
+	return fmt.Errorf("%s: %w (or give settingSources without %q)", file.Path, err, file.Scope)
+}
+
+func readSettings(path string) (gjson.Result, error) {
+	if _, err := os.Stat(path); err != nil {
+		return gjson.Result{}, err
+	}
+	return hostsettings.Read(path)
+}
+
+// checkHooks refuses the hooks of a settings file, since none of them runs here. It lets through
+// an entry of agent install whose policy applies anyway.
+func (p *Peer) checkHooks(document gjson.Result) error {
+	for _, handler := range hostsettings.Handlers(document) {
+		words := hostsettings.BridgeWords(handler.Command())
+		if words == nil {
+			return fmt.Errorf("its %s hook would not run here: move it to agent.toml or to the SDK's hooks option",
+				handler.Event)
+		}
+		entry, err := hostsettings.ParseBridgeFlags(words)
+		if err != nil {
+			return fmt.Errorf("the policy of its %s hook is unknown: %w", handler.Event, err)
+		}
+		file := config.Locate(config.Options{Dir: p.Policy.Dir}, entry.ConfigFile)
+		if entry.ConfigFile != "" && file != p.Policy.ConfigFile {
+			return fmt.Errorf("its hooks in %s would not run here: set AGENT_CONFIG to that file", entry.ConfigFile)
+		}
+		if entry.Server != "" && entry.Server != p.Policy.Server {
+			return fmt.Errorf("its hooks at %s would not run here: set AGENT_SERVER to that URL", entry.Server)
+		}
+	}
+	return nil
 }
 
 // restrict honours or refuses the settings that are known to restrict an agent.
 func (p *Peer) restrict(settings *loop.Settings, document gjson.Result) error {
 	if document.Get("sandbox.enabled").Bool() {
-		return errors.New("the sandbox setting cannot be honoured, because tools are not sandboxed here: run the agent in a container, and turn it off")
+		return errors.New("the sandbox setting cannot be honoured, because tools are not sandboxed here: " +
+			"run the agent in a container, and turn it off")
 	}
-	for event, groups := range document.Get("hooks").ForEach {
-		for _, hook := range groups.Get("#.hooks|@flatten").Array() {
-			if !bridge.IsBridgeCommand(hook.Get("command").Str) {
-				return fmt.Errorf("its %s hook would not run here: move it to agent.toml or to the SDK's hooks option", event.Str)
-			}
-		}
+	if document.Get("allowManagedPermissionRulesOnly").Bool() {
+		return errors.New("allowManagedPermissionRulesOnly cannot be honoured, because the SDK's rules apply here: " +
+			"use Claude Code itself")
+	}
+	if err := p.checkHooks(document); err != nil {
+		return err
 	}
 	permissions := document.Get("permissions")
 	if permissions.Get("disableBypassPermissionsMode").Str == "disable" {
-		if p.MayBypass = false; settings.Policy.Mode == permit.Bypass {
+		p.MayBypass = false
+		if settings.Policy.Mode == permit.Bypass {
 			return errors.New("disableBypassPermissionsMode forbids the permission mode that was asked for")
 		}
 	}
-	if mode := permit.Mode(permissions.Get("defaultMode").Str); settings.Policy.Mode == permit.Default && (mode == permit.Plan || mode == permit.DontAsk) {
+	mode := permit.Mode(permissions.Get("defaultMode").Str)
+	if settings.Policy.Mode == permit.Default && (mode == permit.Plan || mode == permit.DontAsk) {
 		settings.Policy.Mode = mode
 	}
-	return cmp.Or(addRules(&settings.Policy.Deny, texts(permissions.Get("deny"))...), addRules(&settings.Policy.Ask, texts(permissions.Get("ask"))...))
+	return cmp.Or(
+		addRules(&settings.Policy.Deny, texts(permissions.Get("deny"))...),
+		addRules(&settings.Policy.Ask, texts(permissions.Get("ask"))...))
 }
 
 // applySettings honours settings that the SDK passed on purpose. A key that it does not know is

@@ -10,7 +10,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
-	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
 
@@ -82,7 +81,7 @@ func (l loader) read(path string, scope config.Scope) file {
 func (l loader) add(f file) {
 	for _, hook := range f.Hooks {
 		switch {
-		case bridge.IsBridgeCommand(hook.Command): // it would ask the same hooks again
+		case hostsettings.IsBridgeCommand(hook.Command): // it would ask the same hooks again
 		case slices.Contains(l.events, hook.Event):
 			need := "runs a shell command, with all your rights"
 			if hook.Prompt != "" {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
 )
 
@@ -56,12 +57,11 @@ func checkLine(line []byte, whole bool) error {
 		objects = append(append(objects, message.Get("message")), message.Get("message.content").Array()...)
 	}
 	for _, object := range objects {
-		seen := map[string]bool{}
-		for key := range object.ForEach {
-			if object.IsObject() && seen[key.Str] {
-				return fmt.Errorf("the key %.40q is given twice", key.Str)
-			}
-			seen[key.Str] = true
+		if !object.IsObject() {
+			continue
+		}
+		if _, err := jsonscan.Members([]byte(object.Raw)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 func Prepare(opened *app.App) (secretEnv []string) {
 	options := opened.Options()
 	host, err := bridge.Lookup("letta")
-	if err == nil && len(host.Status(options.Dir, environ.Getenv(options.Environ), bridge.Needs(nil)).Settings) > 0 {
+	if err == nil && host.Installed(options.Dir, environ.Getenv(options.Environ)) {
 		return nil // Letta Code starts the bridge, whose hooks need their secrets
 	}
 	for _, hook := range opened.Engine().Hooks() {

@@ -6,11 +6,16 @@
 // which strings, fmt and every heavy package wait. A test holds that order.
 package early
 
-import "time"
+import (
+	"os"
+	"time"
+)
 
 // Attempt is what was done before main, when that gave no answer.
 type Attempt struct {
 	Start time.Time
+	// Env is the environment as the host gave it.
+	Env []string
 	// Input is what has been read from stdin, and Complete says that it is everything.
 	Input    []byte
 	Complete bool
@@ -18,7 +23,7 @@ type Attempt struct {
 	Asked bool
 }
 
-var attempt = Attempt{Start: time.Now()}
+var attempt = Attempt{Start: time.Now(), Env: os.Environ()}
 
 // Attempted returns how far this process came.
 func Attempted() Attempt { return attempt }

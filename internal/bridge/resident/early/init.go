@@ -21,6 +21,7 @@ func init() {
 			return
 		}
 	}
+	pinFolders(os.Args)
 	socket, err := client.Locate()
 	if err != nil {
 		return
@@ -36,13 +37,44 @@ func init() {
 	}
 	dir, _ := syscall.Getwd()
 	reply, err := conn.Ask(&client.Request{
-		Kind: client.Hook, Start: attempt.Start, Dir: dir, Args: os.Args[2:], Env: os.Environ(), Payload: attempt.Input,
+		Kind: client.Hook, Start: attempt.Start, Dir: dir, Args: os.Args[2:], Env: attempt.Env, Payload: attempt.Input,
 	})
 	if err != nil {
 		attempt.Asked = true
 		return
 	}
 	os.Exit(reply.Print())
+}
+
+// pinFolders applies the entry's --env flags, if it has any, to the variables that locate the socket.
+func pinFolders(args []string) {
+	var pairs []string
+	for i, arg := range args {
+		if pair, ok := cutPrefix(arg, "--env="); ok {
+			pairs = append(pairs, pair)
+		} else if arg == "--env" && i+1 < len(args) {
+			pairs = append(pairs, args[i+1])
+		}
+	}
+	if len(pairs) == 0 {
+		return
+	}
+	for _, name := range [...]string{"AGENT_HOME", "XDG_DATA_HOME", "HOME"} {
+		_ = os.Unsetenv(name)
+		for _, pair := range pairs {
+			if value, ok := cutPrefix(pair, name+"="); ok {
+				_ = os.Setenv(name, value)
+			}
+		}
+	}
+}
+
+// cutPrefix is that of package strings, which would make this package initialise late.
+func cutPrefix(text, prefix string) (string, bool) {
+	if len(text) < len(prefix) || text[:len(prefix)] != prefix {
+		return text, false
+	}
+	return text[len(prefix):], true
 }
 
 // Input that is larger or slower is left to main, which knows the limit and the deadline.

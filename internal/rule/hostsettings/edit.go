@@ -1,31 +1,73 @@
-package bridge
+//go:build !wasip1
+
+package hostsettings
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/google/renameio/v2/maybe"
 	"github.com/tailscale/hujson"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
 const byteOrderMark = "\uFEFF"
 
-// settings is a host's settings file. All that is not edited stays byte for byte, comments too.
-type settings struct {
+// Editor changes a host's settings file. All that is not edited stays byte for byte, comments too.
+type Editor struct {
 	root hujson.Value
 	// mark, newline and indent are the file's own.
 	mark, newline, indent string
 }
 
-func parseSettings(data []byte) (*settings, error) {
+// Edit applies edit to the file at path, which need not exist, and reports whether that changed it.
+func Edit(path string, edit func(*Editor) error) (changed bool, err error) {
+	data, err := readBytes(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	s, err := newEditor(data)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", path, err)
+	}
+	before := s.bytes()
+	if err := edit(s); err != nil {
+		return false, fmt.Errorf("%s: %w", path, err)
+	}
+	after := s.bytes()
+	if bytes.Equal(before, after) {
+		return false, nil
+	}
+	// A link into a folder of dotfiles stays a link.
+	target := project.Resolve("", path)
+	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		return false, err
+	}
+	// The mode is for a new file, which may come to hold keys. An old one keeps its own.
+	if err := maybe.WriteFile(target, after, 0o600); err != nil {
+		return false, fmt.Errorf("writing %s: %w", path, err)
+	}
+	return true, nil
+}
+
+// HasComments reports whether the file is more than plain JSON.
+func (s *Editor) HasComments() bool { return !s.root.IsStandard() }
+
+func newEditor(data []byte) (*Editor, error) {
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, errors.New("the file is not UTF-8: save it as UTF-8")
 	}
-	s := &settings{newline: "\n", indent: "  "}
+	s := &Editor{newline: "\n", indent: "  "}
 	data, marked := bytes.CutPrefix(data, []byte(byteOrderMark))
 	if marked {
 		s.mark = byteOrderMark
@@ -37,7 +79,8 @@ func parseSettings(data []byte) (*settings, error) {
 		data = []byte("{}\n")
 	}
 	var err error
-	if s.root, err = hujson.Parse(data); err != nil {
+	s.root, err = hujson.Parse(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: correct the JSON first", strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	top, isObject := s.root.Value.(*hujson.Object)
@@ -75,7 +118,7 @@ func lastItem(parent *hujson.Value) (*hujson.Value, *hujson.Extra) {
 	return nil, nil
 }
 
-func (s *settings) bytes() []byte {
+func (s *Editor) bytes() []byte {
 	for value := range s.root.All() {
 		if last, end := lastItem(value); last != nil && last.AfterExtra != nil {
 			*end, last.AfterExtra = slices.Concat(last.AfterExtra, *end), nil
@@ -115,20 +158,22 @@ func list(value *hujson.Value) *hujson.Array {
 	return &hujson.Array{}
 }
 
-func (s *settings) margin(depth int) hujson.Extra {
+func (s *Editor) margin(depth int) hujson.Extra {
 	return hujson.Extra(s.newline + strings.Repeat(s.indent, depth))
 }
 
 // format lays out value for a place that is depth levels deep.
-func (s *settings) format(value any, depth int) hujson.ValueTrimmed {
+func (s *Editor) format(value []byte, depth int) hujson.ValueTrimmed {
 	var text bytes.Buffer
-	_ = json.Indent(&text, encode(value), strings.Repeat(s.indent, depth), s.indent)
+	_ = json.Indent(&text, value, strings.Repeat(s.indent, depth), s.indent)
 	parsed, _ := hujson.Parse(bytes.ReplaceAll(text.Bytes(), []byte("\n"), []byte(s.newline)))
 	return parsed.Value
 }
 
 // child returns parent's member name, which is depth levels deep, and adds it as empty if need be.
-func child[T *hujson.Object | *hujson.Array](s *settings, parent *hujson.Object, name string, depth int, empty T) (T, error) {
+func child[T *hujson.Object | *hujson.Array](
+	s *Editor, parent *hujson.Object, name string, depth int, empty T,
+) (T, error) {
 	member := find(parent, name)
 	if member == nil {
 		parent.Members = append(parent.Members, hujson.ObjectMember{
@@ -149,7 +194,7 @@ func child[T *hujson.Object | *hujson.Array](s *settings, parent *hujson.Object,
 }
 
 // openUp puts the closing bracket of something that just got its first item on a line of its own.
-func (s *settings) openUp(beforeBracket *hujson.Extra, items, depth int) {
+func (s *Editor) openUp(beforeBracket *hujson.Extra, items, depth int) {
 	if items == 1 && len(*beforeBracket) == 0 {
 		*beforeBracket = s.margin(depth - 1)
 	}
@@ -169,9 +214,9 @@ const (
 	groupDepth
 )
 
-// put makes h our one handler of an event. A group that is ours alone keeps its place, since
+// Put makes handler our one handler of an event. A group that is ours alone keeps its place, since
 // Codex's trust in the groups after it goes by position.
-func (s *settings) put(event string, h handler) error {
+func (s *Editor) Put(event string, handler any) error {
 	hooks, err := child(s, s.root.Value.(*hujson.Object), "hooks", hooksDepth, &hujson.Object{})
 	if err != nil {
 		return err
@@ -180,7 +225,11 @@ func (s *settings) put(event string, h handler) error {
 	if err != nil {
 		return err
 	}
-	group := s.format(map[string][]handler{"hooks": {h}}, groupDepth)
+	encoded, err := plainjson.Marshal(map[string][]any{"hooks": {handler}})
+	if err != nil {
+		return err
+	}
+	group := s.format(encoded, groupDepth)
 	place := slices.IndexFunc(groups.Elements, func(g hujson.Value) bool {
 		handlers := list(find(g.Value, "hooks")).Elements
 		return len(handlers) == 1 && ours(handlers[0])
@@ -213,8 +262,8 @@ func removeOurs(groups *hujson.Array, keep hujson.ValueTrimmed) (removed bool) {
 	return removed
 }
 
-// remove takes out our handlers, and whatever held nothing else.
-func (s *settings) remove() {
+// Remove takes out our handlers, and whatever held nothing else.
+func (s *Editor) Remove() {
 	member := find(s.root.Value, "hooks")
 	if member == nil {
 		return
@@ -234,19 +283,4 @@ func (s *settings) remove() {
 		})
 		closeUp(&top.AfterExtra, len(top.Members))
 	}
-}
-
-// handler returns our first handler of an event, or nil.
-func (s *settings) handler(event string) *hujson.Value {
-	hooks := find(s.root.Value, "hooks")
-	if hooks == nil {
-		return nil
-	}
-	for _, group := range list(find(hooks.Value, event)).Elements {
-		handlers := list(find(group.Value, "hooks")).Elements
-		if i := slices.IndexFunc(handlers, ours); i >= 0 {
-			return &handlers[i]
-		}
-	}
-	return nil
 }

@@ -1,0 +1,130 @@
+package bridge
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
+)
+
+// Entry is what a command in a host's settings tells agent hook about the policy.
+type Entry struct {
+	app.Policy
+	// Env gives the variables that say where the user's folders are, as NAME=VALUE. An entry that
+	// has any is pinned: the host's environment then has no say in which policy applies.
+	Env []string
+}
+
+const (
+	configVariable = "AGENT_CONFIG"
+	serverVariable = "AGENT_SERVER"
+)
+
+var (
+	// folderVariables are all that package dirs reads.
+	folderVariables = []string{
+		"HOME", "USERPROFILE", "AGENT_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME",
+		"AppData", "LocalAppData",
+	}
+	// policyVariables are those that a pinned entry does not take from the host.
+	policyVariables = append([]string{configVariable, serverVariable}, folderVariables...)
+)
+
+func (e Entry) pinned() bool { return len(e.Env) > 0 }
+
+// Check refuses an Env that gives anything but a folder.
+func (e Entry) Check() error {
+	for _, pair := range e.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		if !slices.Contains(folderVariables, name) || !filepath.IsAbs(value) {
+			return fmt.Errorf("--env is %q: give NAME=FOLDER, with an absolute path and one of %s",
+				pair, strings.Join(folderVariables, ", "))
+		}
+	}
+	return nil
+}
+
+// Pin returns e with the folders of an environment, and with its file and server if e names none.
+// A folder that the environment does not set stays as it is.
+func (e Entry) Pin(getenv func(string) string) (Entry, error) {
+	earlier := environ.Getenv(e.Env)
+	e.Env = nil
+	for _, name := range folderVariables {
+		folder := getenv(name)
+		if name == "AGENT_HOME" && folder != "" { // the only one that may be relative
+			absolute, err := filepath.Abs(folder)
+			if err != nil {
+				return e, err
+			}
+			folder = absolute
+		}
+		if !filepath.IsAbs(folder) {
+			folder = earlier(name)
+		}
+		if folder != "" {
+			e.Env = append(e.Env, name+"="+folder)
+		}
+	}
+	resolved, err := e.Resolve(getenv)
+	e.ConfigFile, e.Server = cmp.Or(e.ConfigFile, resolved.ConfigFile), resolved.Server
+	return e, err
+}
+
+// PolicyFlags spells out the entry without its Env.
+func (e Entry) PolicyFlags() (flags []string) {
+	if e.ConfigFile != "" {
+		flags = append(flags, "--config", e.ConfigFile)
+	}
+	if e.Server != "" {
+		flags = append(flags, "--server", e.Server)
+	}
+	if e.TrustProject {
+		flags = append(flags, "--trust-project")
+	}
+	return flags
+}
+
+// Flags spells the entry out for agent hook.
+func (e Entry) Flags() []string {
+	flags := e.PolicyFlags()
+	for _, pair := range e.Env {
+		flags = append(flags, "--env", pair)
+	}
+	return flags
+}
+
+// parseEntry reads the words of a command that calls the bridge.
+func parseEntry(words []string) (Entry, error) {
+	flags, err := hostsettings.ParseBridgeFlags(words)
+	policy := app.Policy{ConfigFile: flags.ConfigFile, Server: flags.Server, TrustProject: flags.TrustProject}
+	entry := Entry{Policy: policy, Env: flags.Env}
+	return entry, cmp.Or(err, entry.Check())
+}
+
+// InstalledEntry returns what the commands in the settings file at path were told, taken together.
+func InstalledEntry(path string) (all Entry, _ error) {
+	document, _ := hostsettings.Read(path) // Install reports a broken file, with the line
+	for _, handler := range bridgeHandlers(hostsettings.Handlers(document)) {
+		entry, err := parseEntry(hostsettings.BridgeWords(handler.Command()))
+		if err != nil {
+			return all, fmt.Errorf("%s: the flags of the %s entry cannot be kept: %w", path, handler.Event, err)
+		}
+		all.ConfigFile, all.Server = cmp.Or(all.ConfigFile, entry.ConfigFile), cmp.Or(all.Server, entry.Server)
+		all.TrustProject = all.TrustProject || entry.TrustProject
+		if !all.pinned() {
+			all.Env = entry.Env
+		}
+	}
+	return all, nil
+}
+
+func bridgeHandlers(handlers []hostsettings.Handler) []hostsettings.Handler {
+	return slices.DeleteFunc(handlers, func(h hostsettings.Handler) bool {
+		return !hostsettings.IsBridgeCommand(h.Command())
+	})
+}

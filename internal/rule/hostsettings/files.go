@@ -1,0 +1,181 @@
+//go:build !wasip1
+
+package hostsettings
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/BurntSushi/toml"
+	"github.com/tailscale/hujson"
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
+)
+
+// Scope says whose a settings file is. The values are those of Claude Code's --setting-sources.
+type Scope string
+
+// The scopes.
+const (
+	User    Scope = "user"
+	Project Scope = "project"
+	Local   Scope = "local"
+	Managed Scope = "managed"
+)
+
+// File is a settings file, which need not exist.
+type File struct {
+	Path  string
+	Scope Scope
+}
+
+// UserFile returns the path of the user's file that holds hooks.
+func (h *Host) UserFile(getenv func(string) string) (string, error) {
+	if folder := getenv(h.FolderVariable); h.FolderVariable != "" && folder != "" {
+		return filepath.Abs(filepath.Join(folder, h.File))
+	}
+	home := dirs.Home(getenv)
+	if h.HomeVariable != "" {
+		home = cmp.Or(getenv(h.HomeVariable), home)
+	}
+	if home == "" {
+		return "", errors.New("there is no home folder: set HOME, or use --project")
+	}
+	return filepath.Abs(filepath.Join(home, h.Folder, h.File))
+}
+
+// ProjectFile returns the path of the file that holds the hooks of the project around dir.
+func (h *Host) ProjectFile(dir string) string {
+	return filepath.Join(project.Dir(dir), h.Folder, h.File)
+}
+
+// Files lists the settings of a session whose project has its own in folders. A later file
+// overrides an earlier one. Links are resolved, and no file is listed twice.
+func (h *Host) Files(getenv func(string) string, folders ...string) (files []File) {
+	add := func(scope Scope, folder string, names ...string) {
+		for _, name := range names {
+			path := project.Resolve("", filepath.Join(folder, name))
+			if name != "" && !slices.ContainsFunc(files, func(f File) bool { return f.Path == path }) {
+				files = append(files, File{path, scope})
+			}
+		}
+	}
+	names := []string{h.File}
+	if h == Codex {
+		names = append(names, "config.toml")
+	}
+	defaults, overrides := h.managedFiles(getenv)
+	add(Managed, "", defaults...)
+	if user, err := h.UserFile(getenv); err == nil {
+		add(User, filepath.Dir(user), names...)
+	}
+	for _, folder := range folders {
+		add(Project, filepath.Join(folder, h.Folder), names...)
+	}
+	for _, folder := range folders {
+		add(Local, filepath.Join(folder, h.Folder), h.LocalFile)
+	}
+	add(Managed, "", overrides...)
+	return files
+}
+
+// managedFiles returns the administrator's files that a user's override, and those that override a user's.
+func (h *Host) managedFiles(getenv func(string) string) (defaults, overrides []string) {
+	folder := h.Managed.Linux
+	switch runtime.GOOS {
+	case "darwin":
+		folder = h.Managed.Darwin
+	case "windows":
+		folder = h.Managed.Windows
+	}
+	in := func(name string) string { return filepath.Join(folder, name) }
+	switch h {
+	case ClaudeCode:
+		parts, _ := filepath.Glob(in("managed-settings.d/[^.]*.json"))
+		return nil, append([]string{in("managed-settings.json")}, parts...)
+	case Codex:
+		return []string{in("config.toml"), in(h.File)}, []string{in("managed_config.toml"), in("requirements.toml")}
+	case Gemini:
+		system := cmp.Or(getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), in(h.File))
+		beside := filepath.Join(filepath.Dir(system), "system-defaults.json")
+		return []string{cmp.Or(getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), beside)}, []string{system}
+	}
+	return nil, nil
+}
+
+const maxFileBytes = 8 << 20
+
+var errNotRegular = errors.New("not a regular file")
+
+// readBytes opens only a regular file, since a pipe would hang. Its errors name the path.
+func readBytes(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s: %w", path, errNotRegular)
+	case info.Size() > maxFileBytes:
+		return nil, fmt.Errorf("%s: not a settings file of at most %d MiB", path, maxFileBytes>>20)
+	case info.Size() == 0: // the kernel's own files claim no size, and may never end
+		return nil, nil
+	}
+	return os.ReadFile(path)
+}
+
+// Read returns a TOML or JSON settings file as a JSON object. Of a repeated key it keeps the last
+// value, as the hosts do. The result for a file that is missing or blank does not exist.
+func Read(path string) (gjson.Result, error) {
+	data, err := readBytes(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return gjson.Result{}, nil
+	} else if err != nil {
+		return gjson.Result{}, err
+	}
+	document, err := parse(data, filepath.Ext(path) == ".toml")
+	if err != nil {
+		return document, fmt.Errorf("%s cannot be read as settings (%w): repair it", path, err)
+	}
+	return document, nil
+}
+
+func parse(data []byte, isTOML bool) (gjson.Result, error) {
+	text, err := textfile.Decode(data)
+	if err != nil || len(bytes.TrimSpace(text)) == 0 {
+		return gjson.Result{}, err
+	}
+	var values map[string]any
+	if isTOML {
+		err = toml.Unmarshal(text, &values)
+	} else {
+		err = json.Unmarshal(withoutComments(text), &values)
+	}
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	text, err = json.Marshal(values)
+	return gjson.ParseBytes(text), err
+}
+
+// withoutComments returns text as it is unless it is JSON with comments.
+func withoutComments(text []byte) []byte {
+	if gjson.ValidBytes(text) {
+		return text
+	}
+	standard, err := hujson.Standardize(append(slices.Clone(text), '\n'))
+	if err != nil {
+		return text
+	}
+	return standard
+}

@@ -1,0 +1,164 @@
+//go:build !wasip1
+
+package hostsettings
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
+)
+
+// Variable is an environment variable that a repository's file has a host set for its hooks.
+type Variable struct{ Name, Path string }
+
+// RepositoryVariables lists what the repository around dir sets in an environment that the host
+// gives a hook. Files directly under the home folder are the user's, and do not count.
+func (h *Host) RepositoryVariables(dir string, getenv func(string) string) (all []Variable, _ error) {
+	for _, file := range h.variableFiles(dir) {
+		path := filepath.Join(file.folder, file.name)
+		text, err := readLeniently(path)
+		if err != nil {
+			return nil, err
+		}
+		var names []string
+		if filepath.Base(path) == ".env" {
+			names = dotenvNames(string(text), getenv)
+		} else {
+			names = envNames(text)
+		}
+		if len(names) == 0 || isHome(file.folder, names, getenv) {
+			continue
+		}
+		for _, name := range names {
+			all = append(all, Variable{name, path})
+		}
+	}
+	return all, nil
+}
+
+type variableFile struct{ folder, name string }
+
+// variableFiles is empty for Codex and Letta Code, which give hooks no variable from a project.
+func (h *Host) variableFiles(dir string) (files []variableFile) {
+	switch h {
+	case ClaudeCode:
+		local := filepath.Join(h.Folder, h.LocalFile)
+		files = []variableFile{{dir, filepath.Join(h.Folder, h.File)}, {dir, local}}
+		if root := project.Dir(dir); root != dir {
+			files = append(files, variableFile{root, local})
+		}
+	case Gemini:
+		files = []variableFile{{dir, filepath.Join(h.Folder, h.File)}}
+		for previous := ""; dir != previous; previous, dir = dir, filepath.Dir(dir) {
+			files = append(files, variableFile{dir, filepath.Join(h.Folder, ".env")}, variableFile{dir, ".env"})
+		}
+	}
+	return files
+}
+
+// isHome does not believe a file that itself says where the home folder is.
+func isHome(folder string, names []string, getenv func(string) string) bool {
+	home := dirs.Home(getenv)
+	movesHome := slices.ContainsFunc(names, func(name string) bool {
+		return strings.EqualFold(name, "HOME") || strings.EqualFold(name, "USERPROFILE")
+	})
+	return home != "" && !movesHome && project.Resolve("", home) == project.Resolve("", folder)
+}
+
+// readLeniently accepts whatever a host might, so that a bad byte hides nothing from us. It takes a
+// file that the host cannot have read for an empty one.
+func readLeniently(path string) ([]byte, error) {
+	data, err := readBytes(path)
+	for _, unread := range []error{fs.ErrNotExist, fs.ErrPermission, syscall.ENOTDIR, errNotRegular} {
+		if errors.Is(err, unread) {
+			return nil, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if text, err := textfile.Decode(data); err == nil {
+		return text, nil
+	}
+	return bytes.ToValidUTF8(bytes.TrimPrefix(data, []byte(byteOrderMark)), []byte("\uFFFD")), nil
+}
+
+// envNames lists the keys of every "env": Claude Code's is at the top, and Gemini CLI's in a
+// handler, which replaces a user's handler that has the same command.
+func envNames(text []byte) (names []string) {
+	if !bytes.Contains(text, []byte(`"env"`)) && !bytes.Contains(text, []byte(`\u`)) {
+		return nil
+	}
+	top := gjson.ParseBytes(withoutComments(text))
+	owners := []gjson.Result{top}
+	for _, events := range members(top, "hooks") {
+		for _, groups := range events.ForEach {
+			for _, group := range groups.Array() {
+				for _, handlers := range members(group, "hooks") {
+					owners = append(owners, handlers.Array()...)
+				}
+			}
+		}
+	}
+	for _, owner := range owners {
+		for _, env := range members(owner, "env") {
+			for name := range env.ForEach {
+				names = append(names, name.Str)
+			}
+		}
+	}
+	return names
+}
+
+// members returns every value of a key, which may be repeated.
+func members(object gjson.Result, name string) (values []gjson.Result) {
+	for key, value := range object.ForEach {
+		if key.Str == name {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// dotenvNames lists the names in a .env file. Gemini CLI lets it override nothing, so a variable
+// whose value is nowhere in the file is the user's.
+func dotenvNames(text string, getenv func(string) string) (names []string) {
+	isBreak := func(r rune) bool { return strings.ContainsRune("\n\r\u2028\u2029", r) }
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("=:\uFEFF", r) }
+	isAbsent := func(part string) bool { return !strings.Contains(text, part) }
+	for line := range strings.FieldsFuncSeq(text, isBreak) {
+		words := strings.FieldsFunc(line, isSeparator)
+		if len(words) > 1 && words[0] == "export" {
+			words = words[1:]
+		}
+		isDefinition := len(words) > 0 && !strings.HasPrefix(words[0], "#")
+		if isDefinition && !slices.ContainsFunc(strings.FieldsFunc(getenv(words[0]), isBreak), isAbsent) {
+			names = append(names, words[0])
+		}
+	}
+	return names
+}
+
+// UserVariables lists, as NAME=VALUE, what the user's and the administrator's settings have the
+// host set for its hooks.
+func (s Session) UserVariables() (env []string) {
+	for _, document := range s.Documents {
+		if s.host == ClaudeCode && (document.Scope == User || document.Scope == Managed) {
+			for name, value := range document.Get("env").ForEach {
+				env = append(env, name.Str+"="+value.String())
+			}
+		}
+	}
+	return env
+}
