@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/runner/claude"
 	"github.com/wasmhooks/wasmhooks/internal/runner/letta"
@@ -48,7 +47,11 @@ func (r *Runner) newProtocol() (protocol, error) {
 		Conn: r.conn, Agent: r.agent, AddHooks: r.app.AddHooks, OpenModel: r.openModel, Warn: r.console.WarnOnce,
 		AgentName: o.Agent, MayBypass: o.MayBypass || r.settings.Policy.Mode == permit.Bypass,
 	}
-	if err := peer.UseSources(o.SettingSources, cmp.Or(o.ProjectConfigRoot, project.Dir(r.cwd))); err != nil {
+	sources := o.SettingSources
+	if sources == nil && o.Protocol == Claude && o.Bidirectional() {
+		sources = claude.AllSources()
+	}
+	if err := peer.UseSources(sources, o.ProjectConfigRoot); err != nil {
 		return protocol{}, fmt.Errorf("--setting-sources: %w", err)
 	}
 	for _, settings := range o.Settings {
