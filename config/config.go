@@ -100,6 +100,7 @@ func (c *Config) Hooks() []engine.Hook {
 	hooks := make([]engine.Hook, len(c.Entries))
 	for i, entry := range c.Entries {
 		hooks[i] = c.withModules(entry)
+		hooks[i].Explain = entry.Problem
 	}
 	return hooks
 }
@@ -129,7 +130,7 @@ func (c *Config) SameHooks(other *Config) bool {
 			return false
 		}
 		return a.Hook.ID() == b.Hook.ID() && a.digest == b.digest && a.Trusted == b.Trusted
-	}) && c.Ceiling == other.Ceiling && c.ProjectDir == other.ProjectDir
+	}) && c.Ceiling == other.Ceiling && c.ProjectDir == other.ProjectDir && c.Model == other.Model
 }
 
 // SecretEnv names the variables that hold hooks' secrets. A trusted entry counts even while it is broken.

@@ -173,22 +173,14 @@ func (h *Hook) withDefaults(manifest abi.Manifest) *Hook {
 	return &filled
 }
 
-// Refusing returns the hook that stands in for an entry that cannot run. It fails whatever the
-// entry may have judged: each part that is unreadable widens to everything.
+// Refusing returns the broken hook that stands in for an entry that cannot run. It has what the
+// entry says about its events, valid or not: the engine decides from that what it refuses.
 func (h *Hook) Refusing(manifest abi.Manifest, cause error) engine.Hook {
 	filled := h.withDefaults(manifest)
-	hook := engine.Hook{Name: h.EffectiveName(), Broken: cause, Mode: abi.Enforce}
-	if filled.Mode == abi.Observe {
-		hook.Mode = abi.Observe
+	hook := engine.Hook{
+		Name: h.EffectiveName(), Broken: cause, Mode: filled.Mode, Matcher: filled.Matcher, When: maps.Clone(h.When),
 	}
-	if hook.Events, _ = filled.events(); len(hook.Events) == 0 {
-		for _, spec := range abi.Events() {
-			if spec.Power != abi.Observed {
-				hook.Events = append(hook.Events, spec.Name)
-			}
-		}
-	}
-	hook.Matcher, hook.When = filled.Matcher, maps.Clone(h.When) // the engine drops those that it cannot read
+	hook.Events, _ = filled.events()
 	maps.DeleteFunc(hook.When, func(field, _ string) bool { return checkField(field) != nil })
 	return hook
 }

@@ -158,7 +158,7 @@ func (c *Config) addInterim(entry *Entry) {
 		return spec.Power == abi.Observed
 	})
 	taken := slices.ContainsFunc(c.Entries, func(other *Entry) bool { return other.Hook.ID() == hook.ID() })
-	if hook.Mode != abi.Observe && len(hook.Events) > 0 && !taken {
+	if hook.Mode != abi.Observe && (len(hook.Events) > 0 || hook.Broken != nil) && !taken {
 		c.Entries = append(c.Entries, &interim)
 	}
 }

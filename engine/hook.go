@@ -45,8 +45,10 @@ type Hook struct {
 	// is set, since compiled code is cached by digest.
 	Load func(context.Context) ([]byte, error)
 	Func Func
-	// Broken makes a hook that fails every event it matches, with this message.
+	// Broken makes a hook that fails every event it matches, with this message, whatever OnFailure says.
 	Broken error
+	// Explain, if set, adds to the reason why the hook cannot load, such as where it is defined.
+	Explain func(error) error
 	// SHA256 pins the module's digest, in hex.
 	SHA256 string
 	// Entry picks one hook of a module that holds several.

@@ -42,7 +42,8 @@ type hook struct {
 	replicaSeed []byte
 }
 
-// load goes as far as it can, so that a broken hook still knows which events it would judge.
+// load decides what a broken hook refuses: the events that it would have judged, whatever its
+// OnFailure says. So it goes as far as it can, and each part that it cannot read widens to everything.
 func (h *hook) load(ctx context.Context, runtime *Runtime, dir string) {
 	var moduleErr error
 	switch {
@@ -59,6 +60,12 @@ func (h *hook) load(ctx context.Context, runtime *Runtime, dir string) {
 	}
 	if h.Broken == nil && err != nil {
 		h.Broken, h.loadErr = err, err
+		if h.Explain != nil {
+			h.Broken = h.Explain(err)
+		}
+	}
+	if h.Broken != nil {
+		h.OnFailure = ""
 	}
 }
 
@@ -96,7 +103,8 @@ func (h *hook) describe(ctx context.Context, runtime *Runtime) error {
 	return nil
 }
 
-// settleEvents falls back on every gate and every tool, where it cannot tell what was meant.
+// settleEvents falls back on every event that hooks can affect, and every tool, where
+// it cannot tell what was meant.
 func (h *hook) settleEvents() error {
 	names := h.Events
 	if len(names) == 0 {
@@ -116,15 +124,17 @@ func (h *hook) settleEvents() error {
 	if err != nil {
 		h.Events = nil
 		for _, spec := range abi.Events() {
-			if spec.Power == abi.Gated {
+			if spec.Power != abi.Observed {
 				h.Events = append(h.Events, spec.Name)
 			}
 		}
 	}
 	h.Matcher = cmp.Or(h.Matcher, h.manifest.Matcher)
 	h.filter, filterErr = newFilter(h.Matcher, h.When)
-	if h.Mode = cmp.Or(h.Mode, h.manifest.Mode, abi.Enforce); h.Mode != abi.Enforce && h.Mode != abi.Observe {
+	h.Mode = cmp.Or(h.Mode, h.manifest.Mode, abi.Enforce)
+	if h.Mode != abi.Enforce && h.Mode != abi.Observe {
 		modeErr = fmt.Errorf(`mode is %q: use "enforce" or "observe"`, h.Mode)
+		h.Mode = abi.Enforce
 	}
 	return cmp.Or(err, filterErr, modeErr)
 }
@@ -174,7 +184,8 @@ func (h *hook) checkGrant() error {
 }
 
 func (h *hook) start(ctx context.Context, runtime *Runtime, dir string) (err error) {
-	if h.config = json.RawMessage("{}"); len(h.Config) > 0 {
+	h.config = json.RawMessage("{}")
+	if len(h.Config) > 0 {
 		if h.config, err = plainjson.Marshal(h.Config); err != nil {
 			return fmt.Errorf("config: %w", err)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -108,4 +109,16 @@ func TestTwoProjectsAreTwoOwners(t *testing.T) {
 		require.Equal(t, abi.Pass, dispatch(t, e, abi.PreToolUse, nil).Decision)
 	}
 	require.Equal(t, 3, runtime.Stats().Instances)
+}
+
+func TestABrokenHookRefusesAllThatItMayHaveJudged(t *testing.T) {
+	e := open(t, engine.Options{KeepBroken: true}, engine.Hook{
+		Name: "h", Wasm: []byte(silent), Events: []abi.EventName{"PreToolUze"}, Matcher: "(", Mode: "obsrve",
+		OnFailure: abi.Pass, Explain: func(err error) error { return fmt.Errorf("line 3: %w", err) },
+	})
+	for _, name := range []abi.EventName{abi.PreToolUse, abi.UserPromptSubmit, abi.PostToolUse, abi.Stop} {
+		outcome := dispatch(t, e, name, nil)
+		require.True(t, outcome.Failed, name)
+		require.Contains(t, outcome.Hooks[0].Reason, "line 3: ", name)
+	}
 }

@@ -124,7 +124,7 @@ func (a *App) build(ctx context.Context, loaded *config.Config) (*generation, er
 			options.Hooks = append(options.Hooks, a.server.Observer())
 		}
 	}
-	made, failures, err := startEngine(ctx, options, loaded.Entries)
+	made, failures, err := startEngine(ctx, options, len(loaded.Entries))
 	if err != nil {
 		return nil, err
 	}
@@ -139,31 +139,25 @@ func (a *App) build(ctx context.Context, loaded *config.Config) (*generation, er
 	return &generation{config: loaded, problems: slices.Concat(loaded.Problems(), failures), shared: running}, nil
 }
 
-// startEngine makes an engine whose first hooks are entries. Those that fail to start are broken
-// like any other faulty entry: their refusals name the file and the line.
-func startEngine(ctx context.Context, options engine.Options, entries []*config.Entry) (_ *engine.Engine, failures []error, _ error) {
-	first, err := engine.New(ctx, options)
+// startEngine also returns the faults of the hooks that failed to start. Only the first configured
+// hooks may.
+func startEngine(ctx context.Context, options engine.Options, configured int) (*engine.Engine, []error, error) {
+	made, err := engine.New(ctx, options)
 	if err != nil {
 		return nil, nil, err
 	}
-	for i, info := range first.Hooks() {
-		hook := &options.Hooks[i]
-		if info.Broken == nil || hook.Broken != nil {
+	var failures []error
+	for i, info := range made.Hooks() {
+		if info.Broken == nil || options.Hooks[i].Broken != nil {
 			continue
 		}
-		if i >= len(entries) {
-			_ = first.Close(ctx)
+		if i >= configured {
+			_ = made.Close(ctx)
 			return nil, nil, &engine.LoadError{Hook: info.ID(), Err: info.Broken}
 		}
-		hook.Broken, hook.OnFailure = entries[i].Problem(info.Broken), ""
-		failures = append(failures, hook.Broken)
+		failures = append(failures, info.Broken)
 	}
-	if len(failures) == 0 {
-		return first, nil, nil
-	}
-	defer func() { _ = first.Close(ctx) }()
-	second, err := engine.New(ctx, options)
-	return second, failures, err
+	return made, failures, nil
 }
 
 func (a *App) warnOfNewProblems(old, next *generation) {

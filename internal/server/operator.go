@@ -44,7 +44,7 @@ func (s *Server) loadOperator(ctx context.Context) error {
 	loaded, err := s.readOperator()
 	if old := s.operator.Load(); old != nil {
 		old.latest.Store(loaded)
-		if err == nil && old.SameHooks(loaded) && old.MaxStopBlocks == loaded.MaxStopBlocks && old.Model == loaded.Model {
+		if err == nil && old.SameHooks(loaded) && old.MaxStopBlocks == loaded.MaxStopBlocks {
 			return nil
 		}
 	}
