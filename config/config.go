@@ -99,7 +99,7 @@ func (e *Entry) Problem(err error) error {
 func (c *Config) Hooks() []engine.Hook {
 	hooks := make([]engine.Hook, len(c.Entries))
 	for i, entry := range c.Entries {
-		hooks[i] = c.withModules(entry)
+		hooks[i] = c.withOwnFiles(entry)
 		hooks[i].Explain = entry.Problem
 	}
 	return hooks

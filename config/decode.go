@@ -29,6 +29,34 @@ func DecodeJSON(data []byte, into any) error {
 	return assign("", value, reflect.ValueOf(into).Elem())
 }
 
+// checkEscapes refuses a backspace or a form feed in any text within value. They are what \b and \f
+// become in double quotes, where a pattern or a Windows path was meant.
+func checkEscapes(value any) error {
+	switch value := reflect.ValueOf(value); value.Kind() {
+	case reflect.String:
+		if text := value.String(); strings.ContainsAny(text, "\b\f") {
+			return fmt.Errorf(`%.80q holds a control character, which is what \b and \f mean in double quotes: `+
+				`put the text in single quotes, or double the backslash`, text)
+		}
+	case reflect.Slice:
+		for i := range value.Len() {
+			if err := checkEscapes(value.Index(i).Interface()); err != nil {
+				return under(err, strconv.Itoa(i))
+			}
+		}
+	case reflect.Map:
+		keys := value.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			if err := checkEscapes(value.MapIndex(key).Interface()); err != nil {
+				return under(err, key.String())
+			}
+		}
+	default:
+	}
+	return nil
+}
+
 // assign stores a parsed value in a field named key. The libraries' own decoders do not serve:
 // they match keys in any letter case, and do not say which entry of a list is at fault. It goes
 // on after a fault and returns the first, so that a broken entry still says what it would judge.

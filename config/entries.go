@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -17,10 +16,10 @@ import (
 func (l *loader) loadTOML(path string, scope Scope) {
 	before := len(l.config.Files)
 	file, text := l.open(path, scope)
+	if found := l.config.Files[before:]; scope != NamedScope && (len(found) == 0 || !found[0].SetAside) {
+		l.findMisplaced(filepath.Dir(path), scope, len(found) > 0)
+	}
 	if file == nil {
-		if len(l.config.Files) == before {
-			l.refuseMisnamed(filepath.Dir(path), scope)
-		}
 		return
 	}
 	if strings.TrimSpace(text) == "" && path != os.DevNull {
@@ -49,24 +48,6 @@ func (l *loader) loadTOML(path string, scope Scope) {
 			l.config.Warnings = append(l.config.Warnings, entry.Problem(doubt).Error())
 		}
 		l.config.Entries = append(l.config.Entries, entry)
-	}
-}
-
-// refuseMisnamed looks, in a folder without agent.toml, for hooks in a file that was meant to be it.
-func (l *loader) refuseMisnamed(dir string, scope Scope) {
-	for _, name := range []string{"agents.toml", ".agent.toml", "Agent.toml", "AGENT.toml", "agent.TOML", "AGENT.TOML", "agent.toml.txt", "agent.tml"} {
-		path := filepath.Join(dir, name)
-		if _, err := os.Lstat(path); err != nil {
-			continue
-		}
-		l.config.watch.add(path)
-		text, _ := readText(path, scope)
-		if document, err := parse(path, text); err != nil || !slices.Contains(document.faults, nil) {
-			continue
-		}
-		if file := l.addFile(path, scope); !file.SetAside {
-			l.refuseAll(file, &Problem{File: path, Err: errors.New("the file has hooks, but is not read under this name: rename it to " + FileName)})
-		}
 	}
 }
 
@@ -153,9 +134,16 @@ func (l *loader) admit(entry *Entry, spec *Hook, module Module) error {
 	if err != nil {
 		return err
 	}
+	if hook.Grant, err = l.resolveGrant(hook.Grant, entry.File.Path); err != nil {
+		return err
+	}
 	if entry.File.Scope == ProjectScope {
 		claim, content := hookClaim(spec, &hook)
-		entry.Trusted = l.claim(entry.File, claim, content)
+		if isDefault(spec, module.Manifest) {
+			claim.Needs = nil
+			entry.Trusted = true
+		}
+		entry.Trusted = l.claim(entry.File, claim, content) || entry.Trusted
 		l.config.Ceiling.Clamp(&hook)
 		if !entry.Trusted {
 			if len(claim.Needs) > 0 {

@@ -56,7 +56,11 @@ func (h *Hook) Check() error {
 	if _, err := json.Marshal(h.Config); err != nil {
 		return at("config", "config holds a value that JSON cannot carry, such as nan or inf: change it")
 	}
-	return cmp.Or(Limits{Memory: h.Memory}.Check(), h.checkParts())
+	escapes := checkEscapes(map[string]any{
+		"module": h.Module, "matcher": h.Matcher, "when": h.When, "config": h.Config,
+		"grant": map[string]any{"read": h.Grant.Read, "run": h.Grant.Run},
+	})
+	return cmp.Or(escapes, Limits{Memory: h.Memory}.Check(), h.checkParts())
 }
 
 // checkParts has the engine check one part at a time, to learn which line is at fault.
@@ -181,7 +185,10 @@ func (h *Hook) Refusing(manifest abi.Manifest, cause error) engine.Hook {
 		Name: h.EffectiveName(), Broken: cause, Mode: filled.Mode, Matcher: filled.Matcher, When: maps.Clone(h.When),
 	}
 	hook.Events, _ = filled.events()
-	maps.DeleteFunc(hook.When, func(field, _ string) bool { return checkField(field) != nil })
+	if checkEscapes(hook.Matcher) != nil {
+		hook.Matcher = ""
+	}
+	maps.DeleteFunc(hook.When, func(field, glob string) bool { return cmp.Or(checkField(field), checkEscapes(glob)) != nil })
 	return hook
 }
 
@@ -205,7 +212,8 @@ func DescribeGrant(grant engine.Grant) []string {
 		phrases = append(phrases, fmt.Sprintf("run %s %q", name, grant.Run[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(grant.Secrets)) {
-		phrases = append(phrases, fmt.Sprintf("secret %s from $%s", name, grant.Secrets[name].Env))
+		secret := grant.Secrets[name]
+		phrases = append(phrases, fmt.Sprintf("secret %s from %s", name, cmp.Or(secret.File, "$"+secret.Env)))
 	}
 	for i, granted := range []bool{grant.State, grant.Model, grant.Approve, grant.Rewrite} {
 		if granted {

@@ -56,6 +56,7 @@ type loader struct {
 	// reviewing reads a project's files for the user to judge: set aside or not, trusted or not.
 	reviewing bool
 	modules   map[string]Module
+	userFile  string
 	// kept has the inputs to use in place of what is on the disk.
 	kept map[string]Input
 }
@@ -114,6 +115,7 @@ func (l *loader) load() *Config {
 		return l.config
 	}
 	userFile = inRealDir(userFile)
+	l.userFile = userFile
 	l.loadTOML(userFile, UserScope)
 	for _, dir := range l.projectDirs() {
 		if path := filepath.Join(dir, FileName); path != userFile {
@@ -149,16 +151,6 @@ func (l *loader) projectDirs() []string {
 	}
 	slices.Reverse(found)
 	return found
-}
-
-func resolve(base, path string, getenv func(string) string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		return filepath.Join(dirs.Home(getenv), rest)
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
 }
 
 // open is the way in for a file of any format. It watches the path, respects the user's choice

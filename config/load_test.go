@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
@@ -74,33 +75,38 @@ func entry(more ...string) string {
 func TestAFaultGivesItsLineCauseAndRemedy(t *testing.T) {
 	const good = "[[hook]]\nname = 'good'\nmodule = 'p.wasm'\nevents = [ # [[hook]]\n  '''Stop''',\n]\ntimeout = '1s'\n"
 	for text, want := range map[string]string{
-		entry(`matchr = "Bash"`):                            `:11: hook "p": unknown key "matchr": did you mean "matcher"?`,
-		entry(`Timeout = "1s"`):                             `:11: hook "p": unknown key "Timeout": did you mean "timeout"?`,
-		entry(`zebra = 1`):                                  `:11: hook "p": unknown key "zebra": use one of name, module,`,
-		entry(`timeout = 5`):                                `:11: hook "p": timeout: "5" is not a time above zero: write one with its unit`,
-		entry(`timeout = "-1s"`):                            `:11: hook "p": timeout: "-1s" is not a time`,
-		entry(`memory = "lots"`):                            `:11: hook "p": memory: "lots" is not a size`,
-		entry(`memory = 128`):                               `:11: hook "p": memory is 128B, and must be from 64KiB to 4GiB`,
-		entry(`fuel = 0`):                                   `:11: hook "p": fuel must be a whole number above zero, not 0`,
-		entry(`mode = "obsrve"`):                            `:11: hook "p": unknown mode "obsrve": did you mean "observe"?`,
-		entry(`on_failure = "allow"`):                       `:11: hook "p": unknown on_failure "allow": use one of block, pass`,
-		entry(`matcher = "Bash("`):                          `:11: hook "p": the matcher must be`,
-		entry(`when = { real_pth = "*.go" }`):               `:11: hook "p": unknown event field "real_pth": did you mean "real_path"?`,
-		entry(`[hook.when]`, `real_path = "[a"`):            `:12: hook "p": when.real_path: "[a" is not a valid glob`,
-		entry(`sha256 = "abc"`):                             `:11: hook "p": sha256 must be 64 hexadecimal digits`,
-		entry(`name = "good"`):                              `:11: hook "good": duplicate name: the hook at line 1 has it too`,
-		entry(`name = "a\nb"`):                              `:11: hook "a\nb": a name needs 1 to 64 printable characters`,
-		entry(`state = true`):                               `:11: hook "p": unknown key "state" here: it belongs in the hook's grant table`,
-		entry(`max_stop_blocks = 1`):                        `:11: hook "p": unknown key "max_stop_blocks" here: it belongs at the top`,
-		entry(`[hook.grant]`, `timeout = "1s"`):             `:12: hook "p": unknown key "timeout" here: it belongs directly under a [[hook]] line`,
-		entry(`[hook.grant]`, `stat = true`):                `:12: hook "p": unknown grant key "stat": did you mean "state"?`,
-		entry(`[hook.grant]`, `state = "yes"`):              `:12: hook "p": grant.state must be true or false, not "yes"`,
-		entry(`[hook.grant]`, `http = ["x.org"]`):           `:12: hook "p": grant.http: "x.org" is not a URL prefix`,
-		entry(`[hook.grant.run]`, `t = "go test"`):          `:12: hook "p": grant.run.t must be a list`,
-		entry(`[hook.grant.secrets]`, `T = {}`):             `:12: hook "p": grant.secrets.T names no variable`,
-		entry(`grant.secrets.T.value = "x"`):                `:11: hook "p": unknown grant.secrets.T key "value"`,
-		entry(`config = { x = nan }`):                       `:11: hook "p": config holds a value that JSON cannot carry`,
-		entry(`sha256 = "` + strings.Repeat("0", 64) + `"`): `:11: hook "p": module "p.wasm" does not match its sha256 pin`,
+		entry(`matchr = "Bash"`):                                   `:11: hook "p": unknown key "matchr": did you mean "matcher"?`,
+		entry(`Timeout = "1s"`):                                    `:11: hook "p": unknown key "Timeout": did you mean "timeout"?`,
+		entry(`zebra = 1`):                                         `:11: hook "p": unknown key "zebra": use one of name, module,`,
+		entry(`timeout = 5`):                                       `:11: hook "p": timeout: "5" is not a time above zero: write one with its unit`,
+		entry(`timeout = "-1s"`):                                   `:11: hook "p": timeout: "-1s" is not a time`,
+		entry(`memory = "lots"`):                                   `:11: hook "p": memory: "lots" is not a size`,
+		entry(`memory = 128`):                                      `:11: hook "p": memory is 128B, and must be from 64KiB to 4GiB`,
+		entry(`fuel = 0`):                                          `:11: hook "p": fuel must be a whole number above zero, not 0`,
+		entry(`mode = "obsrve"`):                                   `:11: hook "p": unknown mode "obsrve": did you mean "observe"?`,
+		entry(`on_failure = "allow"`):                              `:11: hook "p": unknown on_failure "allow": use one of block, pass`,
+		entry(`matcher = "Bash("`):                                 `:11: hook "p": the matcher must be`,
+		entry(`when = { real_pth = "*.go" }`):                      `:11: hook "p": unknown event field "real_pth": did you mean "real_path"?`,
+		entry(`[hook.when]`, `real_path = "[a"`):                   `:12: hook "p": when.real_path: "[a" is not a valid glob`,
+		entry(`sha256 = "abc"`):                                    `:11: hook "p": sha256 must be 64 hexadecimal digits`,
+		entry(`name = "good"`):                                     `:11: hook "good": duplicate name: the hook at line 1 has it too`,
+		entry(`name = "a\nb"`):                                     `:11: hook "a\nb": a name needs 1 to 64 printable characters`,
+		entry(`state = true`):                                      `:11: hook "p": unknown key "state" here: it belongs in the hook's grant table`,
+		entry(`max_stop_blocks = 1`):                               `:11: hook "p": unknown key "max_stop_blocks" here: it belongs at the top`,
+		entry(`[hook.grant]`, `timeout = "1s"`):                    `:12: hook "p": unknown key "timeout" here: it belongs directly under a [[hook]] line`,
+		entry(`[hook.grant]`, `stat = true`):                       `:12: hook "p": unknown grant key "stat": did you mean "state"?`,
+		entry(`[hook.grant]`, `state = "yes"`):                     `:12: hook "p": grant.state must be true or false, not "yes"`,
+		entry(`[hook.grant]`, `http = ["x.org"]`):                  `:12: hook "p": grant.http: "x.org" is not a URL prefix`,
+		entry(`[hook.grant.run]`, `t = "go test"`):                 `:12: hook "p": grant.run.t must be a list`,
+		entry(`[hook.grant.secrets]`, `T = {}`):                    `:12: hook "p": grant.secrets.T needs one source`,
+		entry(`grant.secrets.T = { env = "A", file = "b" }`):       `:11: hook "p": grant.secrets.T needs one source`,
+		entry(`grant.read = ["~bob/notes"]`):                       `:11: hook "p": grant.read: cannot expand "~bob/notes"`,
+		entry(`matcher = "\bBash"`):                                `:11: hook "p": "\bBash" holds a control character`,
+		entry(`when.command = "*\bnpm*"`):                          `put the text in single quotes`,
+		entry(`[[hook.config.rule]]`, `match.command = "\bnpm\b"`): `:12: hook "p": "\bnpm\b" holds a control character`,
+		entry(`grant.secrets.T.value = "x"`):                       `:11: hook "p": unknown grant.secrets.T key "value"`,
+		entry(`config = { x = nan }`):                              `:11: hook "p": config holds a value that JSON cannot carry`,
+		entry(`sha256 = "` + strings.Repeat("0", 64) + `"`):        `:11: hook "p": module "p.wasm" does not match its sha256 pin`,
 
 		"[[hook]]\nmodule = 'p.wasm'\nevents = ['PreToolUze']": `:10: hook "p": unknown event "PreToolUze": did you mean "PreToolUse"?`,
 		"[[hook]]\nmodule = 'p.wasm'\nevents = 'Stop'":         `:10: hook "p": events must be a list, such as ["Stop"]`,
@@ -316,4 +322,72 @@ func TestOutsideARepositoryAFileAboveIsNotSkippedInSilence(t *testing.T) {
 
 func TestOnlyARegularFileIsReplaced(t *testing.T) {
 	require.ErrorIs(t, replaceFile(t.TempDir(), nil), errNotRegular)
+}
+
+func TestANearMissOfTheNameOrThePlace(t *testing.T) {
+	const refused, warned, ignored = "refused", "warned", "ignored"
+	for name, want := range map[string]string{
+		".agent/agent.toml": refused, ".agents/agent.toml": refused, ".wasmhooks/Agent.toml": refused,
+		"agnet.toml": refused, ".agent.toml": refused, "agent.tml": refused, "AGENT.toml.txt": refused,
+		"wasmhooks.toml": refused, ".claude/agent.toml": warned, ".agent/config.toml": warned,
+		"ci.toml": ignored, "agent2.toml": ignored, "agent.toml~": ignored, "agent.toml.bak": ignored,
+		"agent/agent.toml": ignored,
+	} {
+		p := newPlace(t)
+		p.write(name, entry())
+		loaded, err := Load(p.Options)
+		assert.Equal(t, want == refused, err != nil, name)
+		assert.Equal(t, want == warned, len(loaded.Warnings) > 0, name)
+	}
+
+	p := newPlace(t)
+	p.write(FileName, entry())
+	p.Dir = filepath.Dir(p.write(".agent/agent.toml", strings.Replace(entry(), "p.wasm", "../p.wasm", 1)))
+	assert.Empty(t, p.load().Warnings, "a session that starts there reads it")
+	p.Dir = p.root
+	assert.Contains(t, strings.Join(p.load().Warnings, ""), "is not read: move them to")
+	p.UserFile = filepath.Join(p.root, ".agent", FileName)
+	assert.Empty(t, p.load().Warnings)
+}
+
+func TestPathsInGrants(t *testing.T) {
+	p := newPlace(t)
+	p.TrustProject = true
+	p.Dir = filepath.Dir(p.write("sub/agent.toml", `[[hook]]
+module = "../p.wasm"
+events = ["Stop"]
+[hook.grant]
+read = ["~", "~/.claude/projects", "docs"]
+run.t = ["~/bin/lint", "~/rules", "HEAD~1", "~"]
+secrets = { A.file = "~/token", B.file = "token" }`))
+	assert.Equal(t, engine.Grant{
+		Read: []string{p.home, filepath.Join(p.home, ".claude/projects"), "docs"},
+		Run:  map[string][]string{"t": {filepath.Join(p.home, "bin/lint"), filepath.Join(p.home, "rules"), "HEAD~1", "~"}},
+		Secrets: map[string]engine.Secret{
+			"A": {File: filepath.Join(p.home, "token")}, "B": {File: filepath.Join(p.Dir, "token")},
+		},
+	}, p.load().Hooks()[0].Grant)
+}
+
+func TestOnlyAFileThatSaysSoHasNoHooks(t *testing.T) {
+	p := newPlace(t)
+	for _, text := range []string{"", "\ufeff \r\n"} {
+		p.write(FileName, text)
+		require.ErrorContains(t, p.fault(), "the file is empty")
+	}
+	p.write(FileName, "hook = []")
+	assert.Empty(t, p.names())
+}
+
+func TestSettleWaitsForTheRestOfASave(t *testing.T) {
+	p := newPlace(t)
+	whole := entry(`name = "a"`) + entry(`name = "b"`)
+	p.write(FileName, whole)
+	before := p.load()
+	p.write(FileName, entry(`name = "a"`))
+	half := p.load()
+	p.write(FileName, whole)
+	assert.Len(t, half.Settle(before).Entries, 2)
+	p.write(FileName, entry(`name = "a"`))
+	assert.Equal(t, []string{`hook "b"`}, before.Losses(p.load().Settle(before)))
 }

@@ -63,8 +63,6 @@ func syntaxRemedy(text string, fault toml.ParseError) string {
 		line = all[fault.Position.Line-1]
 	}
 	switch {
-	case strings.Contains(fault.Message, "escape") || strings.Contains(fault.Message, "hexadecimal digits after"):
-		return `put text with backslashes in single quotes, as in 'C:\hooks\a.wasm'`
 	case strings.Contains(line, "\r"):
 		return "save the file with LF or CRLF line ends"
 	case strings.HasPrefix(line, "```"):
@@ -73,6 +71,8 @@ func syntaxRemedy(text string, fault toml.ParseError) string {
 		return "replace the no-break space with a plain one"
 	case strings.ContainsAny(line, "“”‘’"):
 		return "replace the curly quotes with straight ones"
+	case strings.Contains(line, `\`) && strings.Contains(line, `"`):
+		return `put text with backslashes in single quotes, as in 'C:\hooks\a.wasm'`
 	}
 	return "correct this line"
 }
@@ -108,8 +108,9 @@ func (p *parsed) checkHook(i int) error {
 		return at("module", "module must be a file or a builtin: agent add %s fetches it and writes the entry", hook.Module)
 	}
 	for _, name := range slices.Sorted(maps.Keys(hook.Grant.Secrets)) {
-		if hook.Grant.Secrets[name].Env == "" {
-			return under(fmt.Errorf(`grant.secrets.%s names no variable: write %[1]s = { env = "NAME" }`, name), "grant", "secrets", name)
+		if secret := hook.Grant.Secrets[name]; (secret.Env == "") == (secret.File == "") {
+			err := fmt.Errorf(`grant.secrets.%s needs one source: write { env = "NAME" } or { file = "PATH" }`, name)
+			return under(err, "grant", "secrets", name)
 		}
 	}
 	for first := range i {

@@ -141,7 +141,8 @@ func (l *loader) untrusted(because string) error {
 	if len(l.trustRecord().Files) > 0 {
 		state = "as it now stands"
 	}
-	return fmt.Errorf("%w %s, and %.300s: review the file and run agent trust (in CI, pass --trust-project), or set it aside with agent trust --never", errUntrusted, state, because)
+	return fmt.Errorf("%w %s, and %.300s: review the file and run agent trust (in CI, pass --trust-project)",
+		errUntrusted, state, because)
 }
 
 // Review is what a user is shown before trusting a project.

@@ -31,6 +31,7 @@ func TestWhatNeedsTrust(t *testing.T) {
 		entry(`grant = { read = ["."] }`):                   "has grants (read .)",
 		entry(`grant = { run = { t = ["make"] } }`):         `has grants (run t ["make"])`,
 		entry(`grant = { secrets.K.env = "KEY" }`):          "has grants (secret K from $KEY)",
+		entry(`grant = { secrets.K.file = "/key" }`):        "has grants (secret K from /key)",
 		entry(`grant = { state = true }`):                   "has grants (state)",
 		entry(`grant = { model = true }`):                   "has grants (model)",
 		entry(`grant = { approve = true }`):                 "has grants (approve)",
@@ -211,4 +212,19 @@ func TestTheManualsSamplesAreValid(t *testing.T) {
 			p.load()
 		}
 	}
+}
+
+func TestTheDefaultHooksNeedNoTrustInAClone(t *testing.T) {
+	p, clone := newPlace(t), newPlace(t)
+	_, err := Init(p.Options, FileName)
+	require.NoError(t, err)
+	text, err := os.ReadFile(filepath.Join(p.root, FileName))
+	require.NoError(t, err)
+	clone.write(FileName, string(text))
+	assert.Equal(t, []string{"guard", "paths", "secrets"}, clone.names())
+	assert.True(t, clone.load().Hooks()[2].Grant.Rewrite)
+
+	clone.write(FileName, string(text)+"approve = true")
+	require.ErrorIs(t, clone.fault(), errUntrusted)
+	assert.NotContains(t, clone.fault().Error(), "--never", "that would turn the guard off")
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 )
 
@@ -57,15 +56,14 @@ func Add(options Options, path string, hook Hook) error {
 func Init(options Options, path string) ([]string, error) {
 	l := newLoader(options)
 	path = l.locate(path)
-	names := []string{"guard", "paths", "secrets"}
+	names := slices.Clone(defaultHooks)
 	text := []byte("# Hooks run in the order of this file. \"agent check\" shows what loads.\n")
 	for _, name := range names {
 		module, err := Builtin(name)
 		if err != nil {
 			return nil, err
 		}
-		wanted := module.Manifest.Grants
-		entry, err := encodeEntry(Hook{Module: BuiltinPrefix + name, Grant: engine.Grant{State: wanted.State, Rewrite: wanted.Rewrite}})
+		entry, err := encodeEntry(defaultEntry(name, module.Manifest))
 		if err != nil {
 			return nil, err
 		}

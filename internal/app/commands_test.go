@@ -106,7 +106,7 @@ func TestCheckWarnsOfWhatWillNotWorkAndIsBriefOnHosts(t *testing.T) {
 	s := newScene(t)
 	s.Write("ci.toml", "[[hook]]\nmodule = 'p.wasm'\nevents = ['PreToolUse']\nmatcher = 'Bsh'\ngrant.secrets.T.env = 'NOT_SET'")
 	stdout, stderr := s.Run(0, "check", "--config", "ci.toml")
-	assert.Regexp(t, `ci.toml:4: .*did you mean "Bash"\?\n.*ci.toml:1: .*set NOT_SET\n$`, stderr)
+	assert.Regexp(t, `ci.toml:4: .*did you mean "Bash"\?\n.*ci.toml:1: .*set the environment variable NOT_SET\n$`, stderr)
 	assert.Regexp(t, `grants .*\n\nHosts not installed .*: claude-code, codex, gemini, letta\n$`, stdout)
 	stdout, _ = s.Run(0, "check", "--config", "ci.toml", "--json")
 	assert.Equal(t, `[true,2,4]`, gjson.Get(stdout, "[ok,warnings.#,hosts.#]").Raw)
@@ -208,4 +208,16 @@ func TestHooksNeedNothingButTheBinary(t *testing.T) {
 	out, err := cmd.Output()
 	require.NoError(t, err)
 	assert.Equal(t, `["block",[]]`, gjson.GetBytes(out, "[decision,hooks.#.failure]").Raw)
+}
+
+func TestTheDefaultHooksKeepToolsFromASecretsFile(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Run(0, "init")
+	s.Write("value", "not for tools")
+	s.Shell(`printf '%s' "` + onBash("grant.secrets.T.file = '$PWD/value'") + `" > "$AGENT_HOME/agent.toml"; cp p.wasm "$AGENT_HOME"`)
+	event := `{"hook_event_name":"PreToolUse","cwd":%q,"project_dir":%[1]q,"tool_name":%q,"tool_input":{%q:%q}}` + "\n"
+	decisions, output := s.eval(fmt.Sprintf(event, s.Dir, "Bash", "command", "cat value") +
+		fmt.Sprintf(event, s.Dir, "Read", "file_path", "value") + fmt.Sprintf(event, s.Dir, "Read", "file_path", "other"))
+	assert.Equal(t, []string{"block", "block", "pass"}, decisions, output)
 }

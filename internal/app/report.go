@@ -90,8 +90,9 @@ func (a *App) Report() Report {
 func (a *App) unsetSecrets(entry *config.Entry) (warnings []string) {
 	secrets := entry.Hook.Grant.Secrets
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
-		if variable := secrets[name].Env; a.getenv(variable) == "" {
-			warnings = append(warnings, entry.Problem(fmt.Errorf("requests with the secret %s will fail: set %s", name, variable)).Error())
+		if _, err := secrets[name].Read(a.getenv, ""); err != nil {
+			err = fmt.Errorf("requests with the secret %s will fail: %w", name, err)
+			warnings = append(warnings, entry.Problem(err).Error())
 		}
 	}
 	return warnings
