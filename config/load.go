@@ -117,6 +117,9 @@ func (l *loader) load() *Config {
 	userFile = inRealDir(userFile)
 	l.userFile = userFile
 	l.loadTOML(userFile, UserScope)
+	if len(l.config.Files) == 0 {
+		l.findMisplacedUserFile()
+	}
 	for _, dir := range l.projectDirs() {
 		if path := filepath.Join(dir, FileName); path != userFile {
 			l.loadTOML(path, ProjectScope)

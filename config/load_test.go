@@ -348,6 +348,11 @@ func TestANearMissOfTheNameOrThePlace(t *testing.T) {
 	assert.Contains(t, strings.Join(p.load().Warnings, ""), "is not read: move them to")
 	p.UserFile = filepath.Join(p.root, ".agent", FileName)
 	assert.Empty(t, p.load().Warnings)
+
+	p = newPlace(t)
+	p.Getenv = environ.Getenv([]string{"HOME=" + p.home})
+	p.write("~/.agent/agent.toml", entry())
+	assert.Contains(t, strings.Join(p.load().Warnings, ""), filepath.Join("wasmhooks", FileName))
 }
 
 func TestPathsInGrants(t *testing.T) {

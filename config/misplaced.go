@@ -9,10 +9,15 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 )
 
 // maxNames bounds how much of a folder is searched for misplaced files.
 const maxNames = 4096
+
+// ourNames are the command's and the product's.
+var ourNames = []string{"agent", "wasmhooks"}
 
 // findMisplaced looks in dir, and in its hidden folders, for hooks that were meant to be in its
 // agent.toml. If it has none, a near miss of the name or the place is refused. Anything less sure
@@ -37,6 +42,18 @@ func (l *loader) findMisplaced(dir string, scope Scope, hasFile bool) {
 	}
 }
 
+// findMisplacedUserFile warns of hooks where other programs keep a user's configuration.
+func (l *loader) findMisplacedUserFile() {
+	dir, home := filepath.Dir(l.userFile), dirs.Home(l.Getenv)
+	if home == "" || l.Getenv("AGENT_HOME") != "" {
+		return
+	}
+	for _, name := range ourNames {
+		l.reportMisplaced(filepath.Join(home, "."+name, FileName), dir, UserScope, false)
+		l.reportMisplaced(filepath.Join(filepath.Dir(dir), name, FileName), dir, UserScope, false)
+	}
+}
+
 func list(dir string) []fs.DirEntry {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() { // opening a FIFO would hang
 		return nil
@@ -56,12 +73,12 @@ func looksLikeOurFile(name string) bool {
 	return looksLikeOurs(strings.TrimSuffix(name, ".txt"), ".toml")
 }
 
-// looksLikeOurs reports whether name is the command's or the product's, with this extension, but for
-// letter case, a leading dot and one slip. A digit or a tilde marks a copy, and is no slip.
+// looksLikeOurs reports whether name is one of ourNames with this extension, but for letter case, a
+// leading dot and one slip. A digit or a tilde marks a copy, and is no slip.
 func looksLikeOurs(name, extension string) bool {
 	name = strings.ToLower(strings.TrimPrefix(name, "."))
 	return !strings.ContainsAny(name, "0123456789~") &&
-		(oneSlipFrom(name, "agent"+extension) || oneSlipFrom(name, "wasmhooks"+extension))
+		slices.ContainsFunc(ourNames, func(ours string) bool { return oneSlipFrom(name, ours+extension) })
 }
 
 // oneSlipFrom allows one wrong, missing or extra letter, or two that changed places.

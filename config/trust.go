@@ -150,6 +150,8 @@ type Review struct {
 	ProjectDir string
 	// Files are the project's, each with its claims.
 	Files []*File
+	// Inputs are all that was read.
+	Inputs map[string]Input
 
 	record *trustRecord
 }
@@ -161,7 +163,8 @@ func ReviewProject(options Options) (*Review, error) {
 	l.File, l.reviewing = "", true
 	config := l.load()
 	config.Files = slices.DeleteFunc(config.Files, func(file *File) bool { return file.Scope != ProjectScope })
-	return &Review{ProjectDir: config.ProjectDir, Files: config.Files, record: l.trustRecord()}, errors.Join(config.Problems()...)
+	review := &Review{ProjectDir: config.ProjectDir, Files: config.Files, Inputs: config.inputs, record: l.trustRecord()}
+	return review, errors.Join(config.Problems()...)
 }
 
 // Trust records exactly what was reviewed, in place of what these files held before.

@@ -55,7 +55,7 @@ func trustProject(cmd *cobra.Command, yes bool) error {
 		return usageError(err)
 	}
 	home, _ := dirs.Find(os.Getenv) // review.Trust reports a missing home
-	pending := hold.Pending(home.Data, review.ProjectDir)
+	pending := hold.Pending(home.Data, review.ProjectDir, review.Inputs)
 	if _, err := fmt.Fprint(cmd.OutOrStdout(), describeReview(review, pending)); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app/hold"
 )
 
 // Report says what loaded, from where, and with which limits and grants.
@@ -65,6 +66,9 @@ func (a *App) Report() Report {
 	report := Report{
 		OK: len(current.problems) == 0, ProjectDir: loaded.ProjectDir, MaxStopBlocks: loaded.MaxStopBlocks, Model: loaded.Model,
 		Files: []FileReport{}, Hooks: []HookReport{}, Problems: []string{}, Warnings: append([]string{}, loaded.Warnings...),
+	}
+	for _, change := range hold.Pending(a.dataDir, loaded.ProjectDir, loaded.Inputs()) {
+		report.Warnings = append(report.Warnings, change+": if the change is meant, accept it with agent trust")
 	}
 	for _, problem := range current.problems {
 		report.Problems = append(report.Problems, problem.Error())

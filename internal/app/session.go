@@ -71,8 +71,11 @@ func (s Session) Current(ctx context.Context, name abi.EventName) (loaded *confi
 	defer current.Release()
 	var notices []error
 	if name == abi.SessionStart {
-		// A broken observer refuses nothing, so this is the only place where it shows.
+		// A broken observer or a warning refuses nothing, so this is the only place where it shows.
 		notices = slices.Clone(current.problems)
+		for _, warning := range current.config.Warnings {
+			notices = append(notices, errors.New(warning))
+		}
 	}
 	remind := name == abi.SessionStart || name == abi.UserPromptSubmit || name == abi.Stop
 	s.update(func(state *hold.Session) {

@@ -294,10 +294,14 @@ func (s *Session) Close() {
 	}
 }
 
-// Pending lists what the sessions of a project hold back.
-func Pending(dataDir, project string) (notices []string) {
+// Pending lists what the sessions of a project hold back, but for changes that inputs show are undone.
+func Pending(dataDir, project string, inputs map[string]config.Input) (notices []string) {
 	for _, r := range folderIn(dataDir).holding(project) {
-		notices = append(notices, r.Notice)
+		for path, digest := range r.Held {
+			if input, read := inputs[path]; !read || input.Digest == digest {
+				notices = append(notices, r.Notice)
+			}
+		}
 	}
 	slices.Sort(notices)
 	return slices.Compact(notices)

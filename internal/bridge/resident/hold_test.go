@@ -124,6 +124,7 @@ func TestOneSessionsAgentTakesNothingFromAnother(t *testing.T) {
 		assert.True(t, late.blocks("reset"))
 		assert.True(t, s.blocks("reset"), "as when it is resumed")
 
+		assert.Contains(t, s.run("", "check").stderr, `keeps hook "rule"`)
 		fresh := session{s.user, "new"}.send("PreToolUse", "reset")
 		assert.Empty(t, fresh.denial())
 		assert.Contains(t, fresh.get("systemMessage"), "agent.toml was changed during another session")
