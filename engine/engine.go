@@ -48,8 +48,9 @@ type Options struct {
 	Model     Model
 	Scheduler Scheduler
 
-	// RealPath works out real_path again after a rewrite. The default looks at no disk.
-	RealPath func(cwd, tool string, input []byte) string
+	// Remote says that events come from other machines, so their paths are never looked up here.
+	// Otherwise a file tool's event that has no real_path gets one before a hook sees it.
+	Remote bool
 	// KeepBroken turns a hook that cannot load into one that fails every event it would have
 	// judged. Without it, New fails.
 	KeepBroken bool
@@ -121,9 +122,6 @@ func (o *Options) fillDefaults() (err error) {
 	}
 	if o.Warn == nil {
 		o.Warn = func(string) {}
-	}
-	if o.RealPath == nil {
-		o.RealPath = lexicalPath
 	}
 	if o.State == nil {
 		o.State = NewMemoryState()

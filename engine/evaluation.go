@@ -18,10 +18,9 @@ type evaluation struct {
 	ctx     context.Context
 	engine  *Engine
 	started time.Time
-	// event changes with each rewrite, and original is what the first hook saw.
-	event    event
-	original []byte
-	outcome  abi.Outcome
+	// event changes with each rewrite.
+	event   event
+	outcome abi.Outcome
 	// failures has the reasons of the failures that count against the event.
 	failures string
 
@@ -48,7 +47,7 @@ func (e *Engine) newEvaluation(ctx context.Context, v event, recording bool) *ev
 	ev := idleEvaluations.Get().(*evaluation)
 	ev.ctx, ev.engine, ev.started, ev.event, ev.recording = ctx, e, time.Now(), v, recording
 	ev.buffer = ev.event.stamp(ev.started, ev.buffer)
-	ev.original = ev.event.raw
+	ev.event.original = ev.event.raw
 	ev.outcome.Decision, ev.outcome.Hooks = abi.Pass, []abi.HookResult{}
 	return ev
 }
@@ -257,7 +256,7 @@ func (ev *evaluation) record() *Record {
 	record := &Record{
 		Time: ev.started, Tenant: ev.engine.options.Tenant,
 		EventID: string(v.id), EventName: v.route.spec.Name, SessionID: string(v.session), ToolName: string(v.tool),
-		Event: bytes.Clone(ev.original), Outcome: ev.outcome, Runs: ev.runs, Clipped: ev.clipped,
+		Event: bytes.Clone(v.original), Outcome: ev.outcome, Runs: ev.runs, Clipped: ev.clipped,
 		secrets: ev.engine.Secrets(ev.ctx),
 	}
 	record.Outcome.Hooks = slices.Clone(ev.outcome.Hooks)

@@ -36,6 +36,10 @@ type event struct {
 	// blank says that event_id or timestamp is there but empty, and misspelt that the event's
 	// name is not in its usual form.
 	blank, misspelt bool
+	// needsRealPath says that the event is from this machine, and states no real_path.
+	needsRealPath bool
+	// original is what the first hook saw.
+	original []byte
 
 	timeSlices engineSlices
 	// unmatched is why the last filter could not be applied.
@@ -61,7 +65,7 @@ func (e *Engine) parse(raw []byte) (event, error) {
 }
 
 func (e *Engine) scan(raw []byte) (event, error) {
-	parsed := event{raw: raw}
+	parsed := event{raw: raw, needsRealPath: !e.options.Remote}
 	if len(raw) > MaxEventBytes {
 		return parsed, fmt.Errorf("its %d bytes are over the limit of %d MiB", len(raw), MaxEventBytes>>20)
 	}
@@ -85,6 +89,11 @@ func (e *Engine) scan(raw []byte) (event, error) {
 			field = &parsed.session
 		case "timestamp":
 			field = &parsed.issued
+		case "real_path":
+			if member.Value[0] == '"' && len(member.Value) > len(`""`) {
+				parsed.needsRealPath = false
+			}
+			continue
 		case "cwd", "tool_input", "tool_use_id", "agent_id", "conversation_id", "turn_id", "project_dir", "home_dir", "git_branch":
 			continue
 		default:

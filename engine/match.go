@@ -19,6 +19,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 // Matching runs outside the sandbox and cannot be interrupted, so the patterns are bounded instead.
@@ -104,18 +105,29 @@ func expandedSize(expression *syntax.Regexp) int64 {
 func (f *filter) matches(v *event, projectDir string) (matched bool) {
 	v.unmatched = nil
 	if f.pattern == nil && len(f.conditions) == 0 {
-		return !v.route.spec.Tool || f.matchesTool(v.tool)
-	}
-	if err := v.timeSlices.take(func() { matched = f.matchesPatterns(v, projectDir) }); err != nil {
+		matched = !v.route.spec.Tool || f.matchesTool(v.tool)
+	} else if err := v.timeSlices.take(func() { matched = f.matchesPatterns(v, projectDir) }); err != nil {
 		v.unmatched = err
 	}
+	if matched {
+		v.addRealPath(projectDir)
+	}
 	return matched || v.unmatched != nil
+}
+
+// addRealPath runs once a hook or a condition needs the event, so that others cost no look at the disk.
+func (v *event) addRealPath(projectDir string) {
+	if v.needsRealPath && v.route.spec.Tool {
+		v.raw = derive.Complete(v.raw, string(v.tool), projectDir)
+		v.original, v.needsRealPath = v.raw, false
+	}
 }
 
 func (f *filter) matchesPatterns(v *event, projectDir string) bool {
 	var steps int64
 	affords := func(each int64, length int) bool {
-		if steps += each * int64(length); steps > maxSharedSteps && v.timeSlices.scheduler != nil {
+		steps += each * int64(length)
+		if steps > maxSharedSteps && v.timeSlices.scheduler != nil {
 			v.unmatched = &sandbox.Error{Kind: abi.FailFuel, Message: fmt.Sprintf(
 				"its matcher and when are too much work for a field of %d bytes: shorten them, or test the field in the hook", length)}
 		}
@@ -126,9 +138,13 @@ func (f *filter) matchesPatterns(v *event, projectDir string) bool {
 	}
 	for i := range f.conditions {
 		c := &f.conditions[i]
+		if c.query == "real_path" || c.query == "real_cwd" {
+			v.addRealPath(projectDir)
+		}
 		field := gjson.GetBytes(v.raw, c.query)
 		value := field.String()
-		if steps += int64(len(v.raw)); !field.Exists() || !affords(c.steps, len(value)) || !c.matches(value, v.raw, projectDir) {
+		steps += int64(len(v.raw))
+		if !field.Exists() || !affords(c.steps, len(value)) || !c.matches(value, v.raw, projectDir) {
 			return false
 		}
 	}

@@ -23,6 +23,7 @@ func (e *Engine) Replay(ctx context.Context, past *Record) (*Record, error) {
 		return &Record{Outcome: Refusal(err)}, err
 	}
 	defer e.finish(ev)
+	ev.event.needsRealPath = false // the disk may have changed, or be another machine's
 	ev.replay = &replay{record: past, used: make([]bool, len(past.Runs))}
 	if results := past.Outcome.Hooks; len(results) == 1 && results[0].Observed {
 		r := ev.event.route

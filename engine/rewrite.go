@@ -2,15 +2,14 @@ package engine
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"path/filepath"
 	"reflect"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 // rewrite returns the event as a verdict would change it, or nil if it would stay the same.
@@ -61,29 +60,12 @@ func (ev *evaluation) withOutput(output string) ([]byte, error) {
 
 // withInput replaces the tool's input and works out again what was derived from it.
 func (ev *evaluation) withInput(input json.RawMessage) ([]byte, error) {
-	raw, err := sjson.SetRawBytes(ev.event.raw, ev.event.route.spec.Input, input)
+	raw, err := derive.WithInput(ev.event.raw, string(ev.event.tool), input, ev.engine.options.Remote)
 	if err != nil {
 		return nil, err
 	}
 	// The host's own payload shows an input that will no longer run.
-	if raw, err = sjson.DeleteBytes(raw, "host_event.tool_input"); err != nil {
-		return nil, err
-	}
-	if path := ev.engine.options.RealPath(gjson.GetBytes(raw, "cwd").Str, string(ev.event.tool), input); path != "" {
-		return sjson.SetBytes(raw, "real_path", path)
-	}
-	return sjson.DeleteBytes(raw, "real_path")
-}
-
-func lexicalPath(cwd, _ string, input []byte) string {
-	path := cmp.Or(gjson.GetBytes(input, "file_path").Str, gjson.GetBytes(input, "path").Str)
-	switch {
-	case path == "":
-		return ""
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
-	}
-	return filepath.Join(cwd, path)
+	return sjson.DeleteBytes(raw, "host_event.tool_input")
 }
 
 // sameJSON ignores spacing, escapes and the order of keys.

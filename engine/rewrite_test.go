@@ -2,6 +2,9 @@ package engine_test
 
 import (
 	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -104,4 +107,56 @@ func TestOutputIsRewrittenForLaterHooks(t *testing.T) {
 		outcome := dispatch(t, open(t, engine.Options{}, reader, masker), name, fields{field: "private"})
 		require.Equal(t, abi.Verdict{Decision: abi.Pass, Context: `""`, UpdatedOutput: new("")}, outcome.Verdict)
 	}
+}
+
+func TestAFileToolsEventGetsItsRealPath(t *testing.T) {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	require.NoError(t, os.Symlink("/elsewhere/key", filepath.Join(dir, "link")))
+	teller := goHook("teller", func(event []byte) abi.Verdict {
+		return abi.Verdict{Context: gjson.GetBytes(event, "real_path").Str}
+	})
+	picky := teller
+	picky.When = map[string]string{"real_path": "/elsewhere/**"}
+	read := func(more fields) fields {
+		event := fields{"cwd": dir, "tool_name": "Read", "tool_input": fields{"file_path": "link"}}
+		maps.Copy(event, more)
+		return event
+	}
+	for _, hook := range []engine.Hook{teller, picky} {
+		local := open(t, engine.Options{Dir: dir}, hook)
+		for _, more := range []fields{
+			nil, {"cwd": ""}, {"real_path": ""}, {"real_path": nil},
+			{"tool_name": "grep", "tool_input": fields{"path": "link"}},
+			{"tool_name": "NotebookEdit", "tool_input": fields{"notebook_path": "link"}},
+		} {
+			require.Equal(t, "/elsewhere/key", dispatch(t, local, abi.PreToolUse, read(more)).Context, more)
+		}
+		stated := read(fields{"real_path": "/elsewhere/stated"})
+		require.Equal(t, "/elsewhere/stated", dispatch(t, local, abi.PreToolUse, stated).Context)
+		require.Empty(t, dispatch(t, local, abi.PreToolUse, read(fields{"tool_name": "mcp__fs__read"})).Context)
+		require.Empty(t, dispatch(t, open(t, engine.Options{Remote: true}, hook), abi.PreToolUse, read(nil)).Context)
+	}
+
+	// A replay sees the link as it was, and looks nothing up.
+	local := open(t, engine.Options{}, teller)
+	event, err := json.Marshal(read(fields{"hook_event_name": abi.PreToolUse}))
+	require.NoError(t, err)
+	record, err := local.Evaluate(t.Context(), event, nil)
+	require.NoError(t, err)
+	require.Equal(t, "/elsewhere/key", gjson.GetBytes(record.Event, "real_path").Str)
+	record.Event = event
+	record, err = local.Replay(t.Context(), record)
+	require.NoError(t, err)
+	require.NotContains(t, string(record.Event), "real_path")
+}
+
+func TestARewriteThatLeavesThePathKeepsTheSendersRealPath(t *testing.T) {
+	editor := says("editor", abi.Verdict{UpdatedInput: []byte(`{"file_path":"link","content":"new"}`)})
+	editor.Grant.Rewrite = true
+	guard := says("guard", abi.Verdict{Decision: abi.Block})
+	guard.When = map[string]string{"real_path": "/etc/**"}
+	write := fields{"tool_name": "Write", "tool_input": fields{"file_path": "link"}, "real_path": "/etc/hosts"}
+	server := open(t, engine.Options{Remote: true}, editor, guard)
+	require.Equal(t, abi.Block, dispatch(t, server, abi.PreToolUse, write).Decision)
 }

@@ -215,3 +215,22 @@ func TestManualsSamplesLoad(t *testing.T) {
 		u.eval(t, string(sample[1]))
 	}
 }
+
+func TestALinkDoesNotLeadOutWhenTheEventHasNoRealPath(t *testing.T) {
+	u := newUser(t)
+	u.Write("inside.txt", "")
+	require.NoError(t, os.Symlink("/etc/passwd", filepath.Join(u.Dir, "out")))
+	alias := filepath.Join(t.TempDir(), "alias")
+	require.NoError(t, os.Symlink(u.Dir, alias))
+	var events []abi.Event
+	for _, where := range []abi.Event{{Cwd: u.Dir}, {}, {Cwd: alias}, {Cwd: alias, ProjectDir: alias}} {
+		for _, file := range []string{"out", "inside.txt"} {
+			read := guesttest.Tool("Read", map[string]any{"file_path": file})
+			read.Cwd, read.ProjectDir = where.Cwd, where.ProjectDir
+			events = append(events, read)
+		}
+	}
+	for i, outcome := range u.eval(t, defaults, events...) {
+		require.Equal(t, []abi.Decision{abi.Block, abi.Pass}[i%2], outcome.Decision, "%d: %s", i, outcome.Reason)
+	}
+}

@@ -19,7 +19,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
-	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 	"github.com/wasmhooks/wasmhooks/provider"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -136,7 +135,7 @@ func (a *App) assemble() error {
 	o := &a.options
 	a.base = engine.Options{
 		Runtime: o.Runtime, Environ: func() []string { return o.Environ }, HideEnv: HostSecrets(), Model: o.Model,
-		RealPath: derive.RealPath, HoldDeliveries: o.HoldDeliveries, KeepBroken: true, Warn: o.Warn,
+		HoldDeliveries: o.HoldDeliveries, KeepBroken: true, Warn: o.Warn,
 	}
 	path, err := DatabasePath(a.getenv)
 	if err == nil {

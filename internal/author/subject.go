@@ -11,7 +11,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 // subject is what the cases are run against: a module or a policy.
@@ -52,7 +51,7 @@ func (t *subject) admit(c *testCase) error {
 
 func (t *subject) run(ctx context.Context, runtime *engine.Runtime, c *testCase) (Result, error) {
 	started := time.Now()
-	options := engine.Options{Hooks: t.hooksFor(c), Runtime: runtime, RealPath: derive.RealPath, KeepBroken: true, HoldDeliveries: true}
+	options := engine.Options{Hooks: t.hooksFor(c), Runtime: runtime, KeepBroken: true, HoldDeliveries: true}
 	if t.policy != nil {
 		options.Dir = t.policy.ProjectDir
 	}

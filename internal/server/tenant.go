@@ -152,6 +152,7 @@ func (t *tenant) engineOptions(operator *operatorPolicy, stored *store.Policy, c
 	s, name := t.server, stored.Name
 	options := engine.Options{
 		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: operator.ProjectDir, KeepBroken: true,
+		Remote:  true,
 		Environ: func() []string { return s.options.Environ }, HideEnv: app.HostSecrets(), Model: operator.model,
 		Warn: func(message string) { s.log.Warn(message, "tenant", name) },
 	}

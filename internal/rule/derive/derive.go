@@ -3,6 +3,7 @@ package derive
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -14,32 +15,56 @@ import (
 // the kernel would, whether or not the file exists. For Glob and Grep it is the file or folder
 // that is searched. For any other tool it is "".
 func RealPath(cwd, tool string, input []byte) string {
-	if path := target(tool, input); path != "" {
+	if !takesPath(tool) {
+		return ""
+	}
+	if path := target(tool, gjson.ParseBytes(input)); path != "" {
 		return project.Resolve(cwd, path)
 	}
 	return ""
 }
 
-// target returns a file tool's target as it is written, or "".
-func target(tool string, input []byte) string {
-	switch spec, _ := abi.LookupTool(tool); spec.Effect {
-	case abi.ReadsFile, abi.ChangesFile:
-		return Subject(tool, input)
-	case abi.SearchesFolder:
-		return cmp.Or(Subject(tool, input), ".")
-	}
-	return ""
-}
-
-// Subject returns the command, file or folder in the input of a standard tool, or "". Of a
-// repeated key the last counts, as it does for the JSON decoders of tools.
-func Subject(tool string, input []byte) (text string) {
+// Subject returns the command, file or folder in the input of a standard tool, or "".
+func Subject(tool string, input []byte) string {
 	spec, standard := abi.LookupTool(tool)
 	if !standard {
 		return ""
 	}
-	gjson.ParseBytes(input).ForEach(func(key, value gjson.Result) bool {
-		if key.Str == spec.Subject {
+	return lastString(gjson.ParseBytes(input), spec.Subject)
+}
+
+// lookupTool also knows MultiEdit and NotebookEdit, which an embedder may send under those names.
+func lookupTool(name string) abi.ToolSpec {
+	spec, standard := abi.LookupTool(name)
+	if !standard && strings.HasSuffix(name, "Edit") {
+		spec, _ = abi.LookupToolAlias(name)
+	}
+	if name == "NotebookEdit" {
+		spec.Subject = "notebook_path"
+	}
+	return spec
+}
+
+func takesPath(tool string) bool {
+	effect := lookupTool(tool).Effect
+	return effect != 0 && effect != abi.RunsCommand
+}
+
+// target returns a file tool's target as it is written, or "".
+func target(tool string, input gjson.Result) string {
+	switch spec := lookupTool(tool); spec.Effect {
+	case abi.ReadsFile, abi.ChangesFile:
+		return lastString(input, spec.Subject)
+	case abi.SearchesFolder:
+		return cmp.Or(lastString(input, spec.Subject), ".")
+	}
+	return ""
+}
+
+// lastString reads a repeated key as the JSON decoders of tools do: the last one counts.
+func lastString(object gjson.Result, key string) (text string) {
+	object.ForEach(func(k, value gjson.Result) bool {
+		if k.Str == key {
 			text = value.Str
 		}
 		return true

@@ -13,7 +13,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
 // Hook returns a hook on one event that may approve and rewrite.
@@ -63,7 +62,7 @@ func New(t *testing.T, dir string, agent headless.Agent, hooks ...engine.Hook) *
 		observer.Events = append(observer.Events, spec.Name)
 	}
 	var err error
-	r.engine, err = engine.New(t.Context(), engine.Options{Hooks: append(slices.Clone(hooks), observer), Dir: dir, RealPath: derive.RealPath})
+	r.engine, err = engine.New(t.Context(), engine.Options{Hooks: append(slices.Clone(hooks), observer), Dir: dir})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = r.engine.Close(context.Background()) })
 	r.Session = headless.NewSession(headless.Options{
