@@ -6,18 +6,25 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/hooks/internal/places"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
-// agentFolders are agents' folders, and what in each decides which hooks and permissions apply.
-var agentFolders = [...]struct{ folder, entries string }{
-	{".claude", "settings.json settings.local.json hooks plugins"},
-	{".codex", "config.toml hooks.json hooks rules"},
-	{".gemini", "settings.json trustedfolders.json hooks extensions"},
-	{".letta", "settings.json settings.local.json hooks"},
-	{".cursor", "hooks.json hooks"},
-	{".git", "hooks config"},
-}
+// guardedFolders are the hosts' folders, and git's, whose hooks run commands too.
+var guardedFolders = append(slices.Clone(hostsettings.All),
+	&hostsettings.Host{Folder: ".git", Guarded: []string{"hooks", "config"}})
+
+// managedFolders hold administrators' settings for the hosts. They are in lower case.
+var managedFolders = func() (folders []string) {
+	for _, host := range hostsettings.All {
+		for _, folder := range []string{host.Managed.Linux, host.Managed.Darwin, host.Managed.Windows} {
+			if folder != "" {
+				folders = append(folders, strings.ToLower(shell.Slashed(folder)))
+			}
+		}
+	}
+	return folders
+}()
 
 // ownFolders are under the home folder. They hold the user's hooks, trust and compiled code.
 var ownFolders = [...]string{
@@ -33,14 +40,15 @@ func (p *paths) isSettings(m *places.Map, file shell.Access) bool {
 	removes := file.Use >= shell.Moves && file.Tree
 	// A glob can be held only against the places where such files usually are.
 	covers := func(target string) bool {
-		return (file.Use >= shell.Moves || strings.Trim(name, "*") != "") && lower[0] == '/' && places.Covers(lower, target) && (removes || strings.Count(lower, "/") >= strings.Count(target, "/"))
+		return (file.Use >= shell.Moves || strings.Trim(name, "*") != "") && lower[0] == '/' &&
+			places.Covers(lower, target) && (removes || strings.Count(lower, "/") >= strings.Count(target, "/"))
 	}
 	switch {
-	case shell.OneOf(name, "agent.toml .claude.json .mcp.json") || covers(project+"/agent.toml"):
+	case name == "agent.toml" || slices.Contains(hostsettings.LooseFiles, name) || covers(project+"/agent.toml"):
 		return true
 	case slices.Contains(p.own, lower) || slices.ContainsFunc(p.own, covers):
 		return true
-	case shell.Within(lower, "/etc/claude-code") || shell.Within(lower, "/etc/codex") || shell.Within(lower, "/etc/gemini-cli"):
+	case slices.ContainsFunc(managedFolders, func(folder string) bool { return shell.Within(lower, folder) }):
 		return true
 	}
 	if rest, ok := strings.CutPrefix(lower, home); ok {
@@ -50,18 +58,18 @@ func (p *paths) isSettings(m *places.Map, file shell.Access) bool {
 			}
 		}
 	}
-	for _, agent := range agentFolders {
-		if !strings.Contains(lower, agent.folder) {
+	for _, host := range guardedFolders {
+		if !strings.Contains(lower, host.Folder) {
 			continue
 		}
 		// A clone in a temporary folder is no agent's project.
-		_, rest, inside := strings.Cut(lower+"/", "/"+agent.folder+"/")
-		if !inside || m.Scratch(file) || agent.folder == ".git" && !strings.HasPrefix(lower, project+"/.git") {
+		_, rest, inside := strings.Cut(lower+"/", "/"+host.Folder+"/")
+		if !inside || m.Scratch(file) || host.Folder == ".git" && !strings.HasPrefix(lower, project+"/.git") {
 			continue
 		}
 		entry, _, _ := strings.Cut(rest, "/")
-		if entry == "" && file.Use >= shell.Overwrites ||
-			slices.ContainsFunc(strings.Fields(agent.entries), func(known string) bool { return entry != "" && places.Matches(entry, known) }) {
+		matches := func(known string) bool { return entry != "" && places.Matches(entry, known) }
+		if entry == "" && file.Use >= shell.Overwrites || slices.ContainsFunc(host.Guarded, matches) {
 			return true
 		}
 	}
