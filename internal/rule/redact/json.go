@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 )
 
@@ -25,7 +26,7 @@ func JSON(data []byte) (masked []byte, changed bool) {
 	for i := 0; i < len(text); {
 		switch c := text[i]; {
 		case c == '"':
-			end := stringEnd(text, i)
+			end := jsonscan.StringEnd(text, i)
 			plain := unquote(text[i:end])
 			isKey := strings.HasPrefix(text[span(text, end, func(c byte) bool { return c <= ' ' }):], ":")
 			clean := Text(plain)
@@ -82,19 +83,6 @@ func maskValue(kind, value, otherwise string) string {
 		return otherwise
 	}
 	return value[:from] + Mask
-}
-
-// stringEnd returns the index after the string that opens at i.
-func stringEnd(text string, i int) int {
-	for i++; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"':
-			return i + 1
-		}
-	}
-	return len(text)
 }
 
 func unquote(literal string) string {

@@ -22,6 +22,7 @@ func pem(body string) string {
 func TestKnownFormatsAreCertain(t *testing.T) {
 	for key, kind := range map[string]string{
 		"AKIA" + strings.ToUpper(filler(16)):                       "AWS access key",
+		"wh_events_" + strings.Repeat("A2", 13):                    "wasmhooks token",
 		"ghp_" + filler(36):                                        "GitHub token",
 		"github_pat_" + filler(22) + "_" + filler(59):              "GitHub token",
 		"glpat-" + filler(20):                                      "GitLab token",
