@@ -44,8 +44,10 @@ func (l *loader) loadTOML(path string, scope Scope) {
 			entry.Hook.Name = fmt.Sprint("hook at line ", entry.Line(), " #", i+1) // only a broken entry's name is unusable
 		}
 		names[entry.Hook.Name] = true
-		if doubt := doubtMatcher(entry.Hook.Matcher); doubt != nil && entry.Hook.Broken == nil {
-			l.config.Warnings = append(l.config.Warnings, entry.Problem(doubt).Error())
+		if entry.Hook.Broken == nil {
+			for _, warning := range findNeverFires(&entry.Hook).warnings {
+				l.config.Warnings = append(l.config.Warnings, entry.Problem(warning).Error())
+			}
 		}
 		l.config.Entries = append(l.config.Entries, entry)
 	}

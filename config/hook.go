@@ -155,7 +155,7 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 	if err := checkSettings(h.Config, module.Manifest.ConfigSchema); err != nil {
 		return engine.Hook{}, under(err, "config")
 	}
-	return engine.Hook{
+	hook := engine.Hook{
 		Name: h.EffectiveName(), Load: module.Load, SHA256: module.Digest, Entry: module.Entry, Function: h.Function,
 		Events: h.impliedEvents(events), Matcher: filled.Matcher, When: h.When, Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
 		Timeout:      cmp.Or(time.Duration(h.Timeout), engine.DefaultTimeout),
@@ -164,7 +164,8 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 		Memory:       cmp.Or(int64(h.Memory), engine.DefaultMemory),
 		Fuel:         cmp.Or(int64(h.Fuel), engine.DefaultFuel),
 		Config:       h.Config, Grant: h.Grant,
-	}, nil
+	}
+	return hook, findNeverFires(&hook).refusal
 }
 
 func (h *Hook) withDefaults(manifest abi.Manifest) *Hook {
@@ -188,7 +189,10 @@ func (h *Hook) Refusing(manifest abi.Manifest, cause error) engine.Hook {
 	if checkEscapes(hook.Matcher) != nil {
 		hook.Matcher = ""
 	}
-	maps.DeleteFunc(hook.When, func(field, glob string) bool { return cmp.Or(checkField(field), checkEscapes(glob)) != nil })
+	maps.DeleteFunc(hook.When, func(field, glob string) bool {
+		atFault := slices.Equal(pathOf(cause), []string{"when", field})
+		return atFault || cmp.Or(checkField(field), checkEscapes(glob)) != nil
+	})
 	return hook
 }
 

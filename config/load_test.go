@@ -292,7 +292,7 @@ func TestAMatcherThatLooksLikeASlipGetsAWarning(t *testing.T) {
 	p := newPlace(t)
 	for matcher, want := range map[string]string{
 		"Bsh": `"Bash"`, "Read|Wirte": `"Write"`, "Bash.": `"Bash"`, "Ｂａｓｈ": "not ASCII",
-		"bash, EDIT": "", "Task|WebFetch|MultiEdit": "", "Bash*": "", "^(Bash|Edit)$": "", "mcp__git__log": "",
+		"bash, EDIT": "", "Task|WebFetch|Edit|MultiEdit": "", "Bash*": "", "^(Bash|Edit)$": "", "mcp__git__log": "",
 	} {
 		p.write(FileName, entry(fmt.Sprintf("matcher = %q", matcher)))
 		if warnings := p.load().Warnings; want == "" {

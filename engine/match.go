@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
@@ -75,7 +76,10 @@ func (f *filter) setMatcher(matcher string) error {
 			return fmt.Errorf("the matcher %q names no tool", matcher)
 		}
 	default:
-		expression := bareStar().ReplaceAllString(strings.ReplaceAll(matcher, " ", ""), "$1.*")
+		if err := checkNotPermissionRule(matcher); err != nil {
+			return err
+		}
+		expression := bareStar().ReplaceAllString(joinAlternatives(matcher), "$1.*")
 		parsed, err := syntax.Parse(expression, syntax.Perl)
 		if err != nil {
 			return fmt.Errorf(`the matcher must be tool names, as in "Bash|Write", or a regular expression: %w`, err)
@@ -87,6 +91,52 @@ func (f *filter) setMatcher(matcher string) error {
 		return err
 	}
 	return nil
+}
+
+// checkNotPermissionRule refuses a matcher such as "Bash(git *)", a valid expression that no tool's name matches.
+func checkNotPermissionRule(matcher string) error {
+	for {
+		before, after, _ := strings.Cut(matcher, "(")
+		inside, rest, closed := strings.Cut(after, ")")
+		if !closed {
+			return nil
+		}
+		matcher = rest
+		tool := before[strings.LastIndexAny(before, "|, ^")+1:]
+		if tool == "" || inside == "" || strings.Contains("?_|[", inside[:1]) || strings.Trim(inside, ".*") == "" ||
+			rest != "" && !strings.Contains("|, $", rest[:1]) {
+			continue
+		}
+		// In "Read(File|Dir)" the group holds the ends of names.
+		endsNames := strings.Contains(inside, "|") && unicode.IsUpper(rune(inside[0]))
+		if _, standard := abi.LookupTool(tool); standard && !endsNames || strings.ContainsAny(inside, ":/") {
+			return fmt.Errorf("%.80q is a permission rule, and only a tool's name is matched here: write %.80q, "+
+				`and test the input apart, as with when = { "tool_input.command" = "git *" }`, tool+"("+inside+")", tool)
+		}
+	}
+}
+
+// joinAlternatives reads the commas and blanks between the names of an expression as in a list of names.
+func joinAlternatives(matcher string) string {
+	var out []byte
+	depth, separated := 0, false
+	for _, c := range []byte(matcher) {
+		switch c {
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			depth--
+		}
+		if c == ' ' || c == ',' && depth == 0 {
+			separated = depth == 0 && len(out) > 0
+			continue
+		}
+		if separated && c != '|' && out[len(out)-1] != '|' {
+			out = append(out, '|')
+		}
+		out, separated = append(out, c), false
+	}
+	return string(out)
 }
 
 // expandedSize is about the length of an expression's program.

@@ -114,8 +114,9 @@ func globTest(pattern string) (test, error) {
 	if !doublestar.ValidatePattern(pattern) {
 		return nil, fmt.Errorf("%q is not a valid glob", pattern)
 	}
+	fromProject := strings.TrimPrefix(pattern, "./")
 	return func(e *guest.Event, text string) bool {
 		relative, inside := kit.InProject(e, text)
-		return doublestar.MatchUnvalidated(pattern, text) || inside && doublestar.MatchUnvalidated(pattern, relative)
+		return doublestar.MatchUnvalidated(pattern, text) || inside && doublestar.MatchUnvalidated(fromProject, relative)
 	}, nil
 }

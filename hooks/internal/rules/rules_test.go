@@ -59,3 +59,10 @@ func TestBadConfig(t *testing.T) {
 		`{"rule": [{"context": "c", "match": {"prompt": "x"}}]}`:  `add "UserPromptSubmit" to its events`,
 	})
 }
+
+func TestAGlobMayStartAtTheProjectWithADot(t *testing.T) {
+	const config = `{"rule": [{"glob": {"real_path": "./docs/**"}, "decision": "block", "reason": "generated"}]}`
+	judge := hooktest.Load(t, &guesttest.Host{Config: config}, Setup)
+	write := abi.Event{Name: abi.PreToolUse, ToolName: "Write", RealPath: "/home/user/project/docs/a.md"}
+	hooktest.Blocks(t, judge(hooktest.InProject(write)), "generated", "")
+}
