@@ -102,6 +102,7 @@ func (c *Config) Hooks() []engine.Hook {
 		hooks[i] = c.withOwnFiles(entry)
 		hooks[i].Explain = entry.Problem
 	}
+	ShareGuardRules(hooks)
 	return hooks
 }
 

@@ -234,3 +234,34 @@ func TestALinkDoesNotLeadOutWhenTheEventHasNoRealPath(t *testing.T) {
 		require.Equal(t, []abi.Decision{abi.Block, abi.Pass}[i%2], outcome.Decision, "%d: %s", i, outcome.Reason)
 	}
 }
+
+func TestASecondGuardAddsOnlyItsOwnRules(t *testing.T) {
+	const first = "[[hook]]\nmodule = \"builtin:guard\"\ntimeout = \"2m\"\nconfig.decision = \"ask\"\n"
+	const team = `
+[[hook]]
+name = "team"
+module = "builtin:guard"
+timeout = "2m"
+[hook.config]
+protected_branches = ["main"]
+secret_files = ["vault.txt"]
+[[hook.config.rule]]
+command = "git commit"
+flags = ["-n|--no-verify"]
+reason = "Let the checks run."
+`
+	u := newUser(t)
+	var events []abi.Event
+	for _, command := range []string{
+		"git reset --hard", "cat .env", "git commit -m x --no-verify", "git push origin main", "cat vault.txt",
+	} {
+		events = append(events, hooktest.Bash(command))
+	}
+	outcomes := u.eval(t, first+team, events...)
+	for i, want := range []abi.Decision{abi.Ask, abi.Ask, abi.Block, abi.Block, abi.Block} {
+		require.Equal(t, want, outcomes[i].Decision, outcomes[i].Reason)
+		require.Equal(t, 1, strings.Count(outcomes[i].Reason, "guard rule"), outcomes[i].Reason)
+	}
+	require.Contains(t, outcomes[2].Reason, "`git commit --no-verify`: Let the checks run.")
+	require.Equal(t, abi.Block, u.eval(t, team, events[0])[0].Decision)
+}

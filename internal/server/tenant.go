@@ -151,8 +151,7 @@ func (t *tenant) reload() error {
 func (t *tenant) engineOptions(operator *operatorPolicy, stored *store.Policy, ceiling *Ceiling) engine.Options {
 	s, name := t.server, stored.Name
 	options := engine.Options{
-		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: operator.ProjectDir, KeepBroken: true,
-		Remote:  true,
+		Runtime: s.runtime, Scheduler: t.share, Tenant: t.id, Dir: operator.ProjectDir, KeepBroken: true, Remote: true,
 		Environ: func() []string { return s.options.Environ }, HideEnv: app.HostSecrets(), Model: operator.model,
 		Warn: func(message string) { s.log.Warn(message, "tenant", name) },
 	}
@@ -171,6 +170,7 @@ func (t *tenant) engineOptions(operator *operatorPolicy, stored *store.Policy, c
 		hook.Name, hook.Tenant, hook.Source = row.Name, t.id, tenantSource
 		options.Hooks = append(options.Hooks, hook)
 	}
+	config.ShareGuardRules(options.Hooks)
 	return options
 }
 

@@ -17,6 +17,7 @@ import (
 
 type config struct {
 	Decision          abi.Decision `json:"decision"`
+	StandardRules     bool         `json:"standard_rules"`
 	Disable           []string     `json:"disable"`
 	ProtectedBranches places.Globs `json:"protected_branches"`
 	Disposable        places.Globs `json:"disposable"`
@@ -34,7 +35,8 @@ type guard struct {
 
 // Setup checks the configuration and returns the hook.
 func Setup(abi.Self) (guest.Hook, error) {
-	g := &guard{config: config{Decision: abi.Block}, analyzer: shell.NewAnalyzer(), byProgram: map[string][]*rule{}}
+	g := &guard{analyzer: shell.NewAnalyzer(), byProgram: map[string][]*rule{}}
+	g.Decision, g.StandardRules = abi.Block, true
 	if err := guest.Config(&g.config); err != nil {
 		return nil, err
 	}
@@ -48,7 +50,20 @@ func Setup(abi.Self) (guest.Hook, error) {
 			return nil, fmt.Errorf("config.rule[%d]: %w", i+1, err)
 		}
 	}
-	return g.handle, g.index(slices.Concat(standardRules(), g.Rule))
+	standard := standardRules()
+	if !g.StandardRules {
+		standard = slices.DeleteFunc(standard, func(r rule) bool { return !g.configures(r.ID) })
+		g.Secrets.OnlyListed = true
+	}
+	if len(standard)+len(g.Rule) == 0 {
+		return nil, errors.New("there are no rules: add a [[hook.config.rule]], or remove standard_rules = false")
+	}
+	return g.handle, g.index(slices.Concat(standard, g.Rule))
+}
+
+// configures reports whether the entry lists branches or files for a standard rule to protect.
+func (c *config) configures(id string) bool {
+	return id == "git-protected-branch" && len(c.ProtectedBranches) > 0 || id == "secret-file" && len(c.SecretFiles) > 0
 }
 
 func (g *guard) index(rules []rule) error {
@@ -117,9 +132,10 @@ func (g *guard) apply(rules []*rule, c *call, verdict *guest.Verdict) {
 		if decision == "" {
 			decision = g.Decision
 		}
-		c.subject = ""
+		c.subject, c.operand = "", ""
 		if decision.Stricter(verdict.Decision) && r.matches(c) {
-			*verdict = guest.Verdict{Decision: decision, Reason: c.describe() + " " + r.Reason + " (guard rule " + r.ID + ")"}
+			reason := c.describe(r) + " " + r.Reason + " (guard rule " + r.ID + ")"
+			*verdict = guest.Verdict{Decision: decision, Reason: reason}
 		}
 	}
 }
@@ -136,16 +152,17 @@ type call struct {
 	losses []loss
 	// subject is the file or branch that made the rule match, if any.
 	subject string
+	// operand is the word that made the rule's test hold, if any.
+	operand string
 }
 
-// describe names the command by its first words. The rest may hold a password.
-func (c *call) describe() string {
+// describe names the command by the words that r matched. The rest may hold a password.
+func (c *call) describe(r *rule) string {
 	words := []string{c.Name}
-	for _, arg := range c.Args[:min(len(c.Args), 2)] {
-		if c.subject != "" && c.Name != "git" || strings.Trim(arg, "abcdefghijklmnopqrstuvwxyzD-") != "" || strings.HasPrefix(arg, "-p") {
-			break
-		}
-		words = append(words, arg)
+	if r.Command != "" {
+		words = append(words, r.matchedWords(c)...)
+	} else if c.Name == "git" {
+		words = append(words, c.Args[0])
 	}
 	name := "This command"
 	if c.Name != "" {

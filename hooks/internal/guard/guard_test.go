@@ -251,3 +251,21 @@ func TestLessUsualSpellings(t *testing.T) {
 		"cat internal/secrets/Makefile": "",
 	})
 }
+
+func TestAReasonQuotesWhatMatched(t *testing.T) {
+	const config = `{"rule": [{"command": "git commit --no-verify", "reason": "r"},
+		{"command": "psql", "args": ["*prod*"], "reason": "r"}, {"command": "make ... deploy-*", "reason": "r"}]}`
+	hooktest.Commands(t, load(t, config), nil, map[string]string{
+		"git commit -m x --no-verify":       "`git commit --no-verify`:",
+		"git push -u origin topic -f":       "`git push -f`:",
+		"git push origin +topic":            "`git push +topic`:",
+		"git clean -xdf":                    "`git clean -f`:",
+		"git add -v .env":                   "`git add` on ",
+		"docker compose -f a.yml down -v":   "`docker compose down -v`:",
+		"kubectl -n a delete pvc data":      "`kubectl delete pvc`:",
+		"redis-cli -a hunter flushall":      "`redis-cli flushall`:",
+		"make -s clean deploy-eu":           "`make deploy-eu`:",
+		"psql -q prod-eu":                   "`psql prod-eu`:",
+		"psql postgres://me:hunter@prod/db": "`psql *prod*`:",
+	})
+}

@@ -96,6 +96,37 @@ func (r *rule) matches(c *call) bool {
 	return (len(r.Args) == 0 || slices.ContainsFunc(c.operands, named)) && (r.test == nil || r.test(c))
 }
 
+// matchedWords lists the subcommands, flags and operand for which the rule has just matched.
+func (r *rule) matchedWords(c *call) (words []string) {
+	subcommands := c.options.Operands[:len(c.options.Operands)-len(c.operands)]
+	for _, pattern := range r.words[1:] {
+		if i := slices.IndexFunc(subcommands, func(word string) bool { return wordMatches(pattern, word) }); i >= 0 {
+			words, subcommands = append(words, quotable(subcommands[i], pattern)), subcommands[i+1:]
+		}
+	}
+	for _, flag := range r.Flags {
+		names := strings.FieldsFunc(flag, func(c rune) bool { return c == '|' || c == ' ' })
+		words = append(words, names[slices.IndexFunc(names, c.options.Has)])
+	}
+	for _, glob := range r.Args {
+		if i := slices.IndexFunc(c.operands, func(word string) bool { return wordMatches(glob, word) }); i >= 0 {
+			return append(words, quotable(c.operands[i], glob))
+		}
+	}
+	if c.operand != "" {
+		words = append(words, c.operand)
+	}
+	return words
+}
+
+// quotable returns pattern in place of a word that may hold a password, as a URL or a setting may.
+func quotable(word, pattern string) string {
+	if strings.ContainsAny(word, "@=? ") {
+		return pattern
+	}
+	return word
+}
+
 func valuedFlags(c *shell.Command) string {
 	switch c.Name {
 	case "git":

@@ -29,6 +29,7 @@ func deletesWorkload(c *call) bool {
 			const lasting = "all ns namespace project pv persistentvolume pvc persistentvolumeclaim sts statefulset deploy deployment " +
 				"ds daemonset svc service secret crd customresourcedefinition no node cluster"
 			if shell.OneOf(kind, lasting) || shell.OneOf(strings.TrimSuffix(kind, "s"), lasting) {
+				c.operand = kind
 				return true
 			}
 		}
@@ -39,7 +40,10 @@ func deletesWorkload(c *call) bool {
 func flushesRedis(c *call) bool {
 	flush := func(text string) bool {
 		word, _, _ := strings.Cut(strings.TrimSpace(text), " ")
-		return strings.EqualFold(word, "flushall") || strings.EqualFold(word, "flushdb")
+		if strings.EqualFold(word, "flushall") || strings.EqualFold(word, "flushdb") {
+			c.operand = word
+		}
+		return c.operand != ""
 	}
 	for i, operand := range c.operands {
 		if flush(operand) {

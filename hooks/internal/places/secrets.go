@@ -13,6 +13,8 @@ import (
 type Secrets struct {
 	SecretFiles Globs `json:"secret_files"`
 	NotSecret   Globs `json:"not_secret"`
+	// OnlyListed leaves out the well-known names.
+	OnlyListed bool `json:"-"`
 }
 
 // Check finds a malformed glob.
@@ -34,7 +36,8 @@ func (s *Secrets) Exposes(m *Map, file shell.Access) bool {
 // Has reports whether p is a secrets file or, with tree, a folder that exists to hold some.
 func (s *Secrets) Has(m *Map, p string, tree bool) bool {
 	lower := strings.ToLower(p)
-	return (s.SecretFiles.Has(m, p) || isSecret(lower, tree, m.Home) && !isPublic(path.Base(lower))) && !s.NotSecret.Has(m, p)
+	wellKnown := !s.OnlyListed && isSecret(lower, tree, m.Home) && !isPublic(path.Base(lower))
+	return (wellKnown || s.SecretFiles.Has(m, p)) && !s.NotSecret.Has(m, p)
 }
 
 // stores are tools' folders, and the files in each that hold credentials.

@@ -1,0 +1,48 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+)
+
+// ShareGuardRules sets standard_rules = false on each builtin:guard that is there for rules of its
+// own, if another guard applies the standard ones to all that it sees. That other stands earlier,
+// or in the same file, so hooks must list the user's or the operator's before anyone else's.
+func ShareGuardRules(hooks []engine.Hook) {
+	for i := range hooks {
+		hook := &hooks[i]
+		if !onlyAddsRules(hook) {
+			continue
+		}
+		for j := range hooks {
+			other := &hooks[j]
+			sameFile := other.Source == hook.Source && other.Tenant == hook.Tenant
+			if (j < i || sameFile && !onlyAddsRules(other)) && j != i && appliesStandardRules(other, hook) {
+				hook.Config = maps.Clone(hook.Config)
+				hook.Config["standard_rules"] = false
+				break
+			}
+		}
+	}
+}
+
+// onlyAddsRules reports whether hook is a guard with rules of its own that says nothing of the
+// standard ones.
+func onlyAddsRules(hook *engine.Hook) bool {
+	sets := func(key string) bool { return hook.Config[key] != nil }
+	return standardName(hook) == "guard" && len(ownRules(hook.Config)) > 0 &&
+		!slices.ContainsFunc([]string{"standard_rules", "disable", "disposable", "not_secret"}, sets)
+}
+
+// appliesStandardRules reports whether guard enforces them on every call that hook gets. One that
+// the user has not trusted cannot stand in for one that they have.
+func appliesStandardRules(guard, hook *engine.Hook) bool {
+	missed := func(event abi.EventName) bool { return !slices.Contains(guard.Events, event) }
+	return standardName(guard) == "guard" && guard.Config["standard_rules"] != false && guard.Broken == nil &&
+		guard.Mode != abi.Observe && guard.OnFailure != abi.Pass && (!guard.Labelled || hook.Labelled) &&
+		guard.Matcher == hook.Matcher && !slices.ContainsFunc(hook.Events, missed) &&
+		(len(guard.When) == 0 || maps.Equal(guard.When, hook.When))
+}
