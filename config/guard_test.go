@@ -11,6 +11,7 @@ func TestWhichGuardsApplyTheStandardRules(t *testing.T) {
 	guard := func(name, more string) string { return standard("guard", `name = "`+name+`"`, more) }
 	const rule = "[[hook.config.rule]]\ncommand = \"npm publish\"\nreason = \"no\""
 	ask, team := guard("ask", `config.decision = "ask"`), guard("team", rule)
+	whole := guard("team", "[hook.config]\nstandard_rules = true\n"+rule)
 	for name, test := range map[string]struct {
 		user, project string
 		want          []bool
@@ -22,7 +23,7 @@ func TestWhichGuardsApplyTheStandardRules(t *testing.T) {
 		"the project's":           {ask, team, []bool{true, false}},
 		"the user's stays whole":  {team, ask, []bool{true, true}},
 		"no rules of its own":     {ask, guard("plain", ""), []bool{true, true}},
-		"asks for them":           {ask, guard("team", "[hook.config]\nstandard_rules = true\n"+rule), []bool{true, true}},
+		"asks for them":           {ask, whole, []bool{true, true}},
 		"after an observer":       {guard("first", `mode = "observe"`), team, []bool{true, true}},
 		"after a narrower one":    {guard("first", `when.git_branch = "main"`), team, []bool{true, true}},
 		"after one that may fail": {guard("first", `on_failure = "pass"`), team, []bool{true, true}},

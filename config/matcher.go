@@ -28,7 +28,7 @@ func newToolSet(matcher string) toolSet {
 		matcher = matcher[:start] + ".*" + matcher[end+1:] // a group's alternatives are parts of names
 	}
 	var set toolSet
-	for name := range strings.FieldsFuncSeq(matcher, func(r rune) bool { return strings.ContainsRune("|, ", r) }) {
+	for name := range strings.FieldsFuncSeq(matcher, separatesTools) {
 		name = strings.Trim(name, "^$")
 		set.names = append(set.names, name)
 		if spec, ok := abi.LookupTool(name); ok {
@@ -37,6 +37,8 @@ func newToolSet(matcher string) toolSet {
 	}
 	return set
 }
+
+func separatesTools(r rune) bool { return r == '|' || r == ',' || r == ' ' }
 
 // onlyStandard reports whether the set names standard tools and no other.
 func (s toolSet) onlyStandard() bool { return len(s.names) > 0 && len(s.names) == len(s.standard) }
@@ -72,8 +74,8 @@ func (s toolSet) advice(name string) string {
 		}
 		return fmt.Sprintf("is another agent's name for a tool that hooks see as %q: write that", meant.Name)
 	}
-	if server, ok := strings.CutPrefix(name, "mcp__"); ok && !strings.Contains(strings.TrimSuffix(server, "__"), "__") {
-		return fmt.Sprintf("names a server and none of its tools: write %q", "mcp__"+strings.TrimSuffix(server, "__")+"__.*")
+	if server := strings.TrimSuffix(name, "__"); strings.HasPrefix(server, "mcp__") && strings.Count(server, "__") == 1 {
+		return fmt.Sprintf("names a server and none of its tools: write %q", server+"__.*")
 	}
 	for _, spec := range abi.Tools() {
 		if isTypo(name, spec.Name) {

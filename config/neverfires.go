@@ -112,7 +112,7 @@ func (n *neverFires) fieldGlob(field, glob string, path ...string) {
 		n.warn(fmt.Errorf("%.80q is read as one name: for any of several, write %q",
 			glob, "{"+strings.Join(parts, ",")+"}"), path...)
 	case isAbsolute && (strings.HasPrefix(glob, "~/") || strings.HasPrefix(glob, "$")):
-		n.warn(fmt.Errorf("~ and variables are not expanded in %.80q: write the path out, or start with **/", glob), path...)
+		n.warn(fmt.Errorf("~ and $NAME are not expanded in %.80q: write the whole path", glob), path...)
 	case isAbsolute && len(glob) > 1 && strings.HasSuffix(glob, "/"):
 		n.warn(fmt.Errorf("%s never ends in a slash: for all in the folder, write %.80q", field, glob+"**"), path...)
 	}

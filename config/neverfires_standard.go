@@ -40,7 +40,8 @@ func (n *neverFires) standardHook(name string) {
 		n.needsEvent(abi.PreToolUse, beforeTool)
 		n.eachItem(config, n.path, "allow", "allow_read", "read_only", "secret_files", "not_secret")
 	case "secrets":
-		n.needsEvent(abi.PreToolUse, func(spec abi.EventSpec) bool { return spec.Tool || spec.Name == abi.UserPromptSubmit })
+		hasText := func(spec abi.EventSpec) bool { return spec.Tool || spec.Name == abi.UserPromptSubmit }
+		n.needsEvent(abi.PreToolUse, hasText)
 	case "context":
 		n.needsEvent(abi.SessionStart, func(spec abi.EventSpec) bool { return spec.Power != abi.Observed })
 	case "rules":
@@ -80,7 +81,9 @@ func ownRules(config map[string]any) []map[string]any {
 // eachRule gives check a function that makes the path of a key in the rule.
 func eachRule(config map[string]any, check func(rule map[string]any, place func(...string) []string)) {
 	for i, rule := range ownRules(config) {
-		check(rule, func(keys ...string) []string { return append([]string{"config", "rule", strconv.Itoa(i)}, keys...) })
+		check(rule, func(keys ...string) []string {
+			return append([]string{"config", "rule", strconv.Itoa(i)}, keys...)
+		})
 	}
 }
 
@@ -144,7 +147,11 @@ func (n *neverFires) guardRule(rule map[string]any, place func(...string) []stri
 // guardSees reports whether the analysis gives a command with a rule's words to the rules, as it
 // does unless the program is a wrapper, a shell or one of the shell's own commands.
 func guardSees(line []string) bool {
-	argv := append(slices.Clone(line), "a", "b")
+	// A tenant may have written the rule, so only a few short, plain words are analysed.
+	argv := slices.Concat(line[:min(len(line), 4)], []string{"a", "b"})
+	if text := strings.Join(argv, " "); len(text) > 200 || strings.ContainsAny(text, "$`({") {
+		return true
+	}
 	for i, word := range argv {
 		argv[i], _, _ = strings.Cut(word, "|")
 	}
@@ -192,7 +199,7 @@ func (n *neverFires) conditions(key string, outer []string, table map[string]any
 		}
 		field, path := strings.Join(keys, "."), append(place(key), keys...)
 		if list, ok := table[name].([]any); ok && len(list) == 0 && key != "unless" {
-			n.refuse(fmt.Errorf("%s.%s has no pattern, so it matches nothing: add one, or remove it", key, field), path...)
+			n.refuse(fmt.Errorf("%s.%s has no pattern: add one, or remove it", key, field), path...)
 		}
 		n.field(field, tools, path...)
 		for _, glob := range words(table[name]) {
@@ -212,8 +219,8 @@ func (n *neverFires) ruleTool(tool string, tools toolSet, path []string) {
 	case err != nil:
 		n.refuse(fmt.Errorf("tool: %w", err), path...)
 	case strings.Contains(tool, " ") || strings.Contains(tool, ",") && !strings.Contains(tool, "{"):
-		joined := strings.Join(strings.FieldsFunc(tool, func(r rune) bool { return strings.ContainsRune("|, ", r) }), "|")
-		n.refuse(fmt.Errorf("tool is a regular expression, and no name has a comma or a blank: write %q", joined), path...)
+		joined := strings.Join(strings.FieldsFunc(tool, separatesTools), "|")
+		n.refuse(fmt.Errorf("tool is a regular expression, not a list: write %q", joined), path...)
 	case strings.Contains(tool, "_*"):
 		n.refuse(fmt.Errorf("tool is a regular expression, in which _* repeats the underscore: write %q",
 			strings.ReplaceAll(tool, "_*", "_.*")), path...)

@@ -91,7 +91,8 @@ func TestWhatCanFireLoadsWithoutAWord(t *testing.T) {
 	p := newPlace(t)
 	p.File = "named.toml"
 	for _, text := range []string{
-		entry(`matcher = "Write|Edit|MultiEdit|NotebookEdit"`), entry(`matcher = "Bash(Output)?"`), entry(`matcher = "Bash(.*)"`),
+		entry(`matcher = "Write|Edit|MultiEdit|NotebookEdit"`),
+		entry(`matcher = "Bash(Output)?"`), entry(`matcher = "Bash(.*)"`),
 		entry(`matcher = "Read(File|Dir)"`), entry(`matcher = "mcp__fs__(read_file|write_file|list_dir|x)"`),
 		entry("matcher = \"mcp__x__y\"\nwhen.tool_input.commands = \"x\""), entry(`when.tool_input.comment = "a, b"`),
 		entry(`when.real_path = "*.{go,rs}"`), entry(`when.team = "x"`),
@@ -101,7 +102,8 @@ func TestWhatCanFireLoadsWithoutAWord(t *testing.T) {
 		withRule("guard", `command = "find -delete"`), withRule("guard", `command = "docker system prune"`),
 		withRule("guard", `command = "gcloud ... delete"`), withRule("guard", `command = "python3 manage.py migrate"`),
 		standard("guard", `config.protected_branches = ["{main,master}", "release/*"]`),
-		standard("guard", `events = ["PermissionRequest"]`), standard("guard", `events = ["PostToolUse"]`, `mode = "observe"`),
+		standard("guard", `events = ["PermissionRequest"]`),
+		standard("guard", `events = ["PostToolUse"]`, `mode = "observe"`),
 		standard("paths", `config.allow = ["~/My Notes", 'a\, b']`), standard("secrets", `events = ["PostToolUse"]`),
 	} {
 		p.write(p.File, text)

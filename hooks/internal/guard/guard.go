@@ -53,7 +53,7 @@ func Setup(abi.Self) (guest.Hook, error) {
 	standard := standardRules()
 	if !g.StandardRules {
 		standard = slices.DeleteFunc(standard, func(r rule) bool { return !g.configures(r.ID) })
-		g.Secrets.OnlyListed = true
+		g.OnlyListed = true
 	}
 	if len(standard)+len(g.Rule) == 0 {
 		return nil, errors.New("there are no rules: add a [[hook.config.rule]], or remove standard_rules = false")

@@ -154,6 +154,9 @@ func (w *walker) spend(work int) bool {
 
 // script parses and walks text in the current shell, and returns its output.
 func (w *walker) script(text, stdin string) string {
+	if w.trace != nil && len(text) > MaxLiteral {
+		w.err = errTooComplex // outside the sandbox, a stack overflow would end the process
+	}
 	if !w.spend(len(text)) {
 		return Unknown
 	}
