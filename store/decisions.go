@@ -65,17 +65,20 @@ func (s *Store) Decisions(ctx context.Context, f Filter) ([]Entry, error) {
 			if err := rows.Scan(&entry.ID, &data); err != nil {
 				return err
 			}
-			if read++; f.Oldest {
+			read++
+			if f.Oldest {
 				f.After = entry.ID
 			} else {
 				f.Before = entry.ID
 			}
 			if err := json.Unmarshal(data, &entry.Record); err != nil {
 				// One damaged record must not hide the rest.
-				entry.Record = engine.Record{Clipped: true, Outcome: abi.Outcome{Error: "this record is damaged: " + err.Error()}}
+				damaged := abi.Outcome{Error: "this record is damaged: " + err.Error()}
+				entry.Record = engine.Record{Clipped: true, Outcome: damaged}
 			}
 			if f.picks(&entry.Record) {
-				page, size = append(page, entry), size+len(data)
+				page = append(page, entry)
+				size += len(data)
 			}
 			if len(page) == limit || size > maxPageBytes {
 				return errEnough
@@ -122,10 +125,11 @@ func (f *Filter) query(on backend, limit int) (string, []any) {
 	return fmt.Sprintf("%s ORDER BY id %s LIMIT %d", query, order, limit), args
 }
 
-// picks settles what the hashes in the query left open.
+// picks checks a record exactly, since the query compares only hashes.
 func (f *Filter) picks(r *engine.Record) bool {
 	ran := func(h abi.HookResult) bool {
-		return h.Name == f.Hook && (!f.Failed || h.Failure != "") && (f.Decision == "" || cmp.Or(h.Decision, abi.Pass) == f.Decision)
+		return h.Name == f.Hook && (!f.Failed || h.Failure != "") &&
+			(f.Decision == "" || cmp.Or(h.Decision, abi.Pass) == f.Decision)
 	}
 	return (f.Event == "" || r.EventName == f.Event) &&
 		(f.EventID == "" || r.EventID == f.EventID) &&
@@ -216,7 +220,11 @@ func (s *Store) Usage(ctx context.Context, tenant string) (usage Usage, err erro
 	if err != nil {
 		return usage, err
 	}
-	usage = Usage{LogBytes: counts[logBytes], LogTrimmed: counts[logTrimmed], LogLost: counts[logLost], OutboxBytes: counts[outboxBytes]}
-	err = tx.get(`SELECT coalesce(sum(value), 0) FROM counters WHERE tenant = $1 AND name = $2`, tenant, stateBytes).Scan(&usage.StateBytes)
+	usage = Usage{
+		LogBytes: counts[logBytes], LogTrimmed: counts[logTrimmed], LogLost: counts[logLost],
+		OutboxBytes: counts[outboxBytes],
+	}
+	const sum = `SELECT coalesce(sum(value), 0) FROM counters WHERE tenant = $1 AND name = $2`
+	err = tx.get(sum, tenant, stateBytes).Scan(&usage.StateBytes)
 	return usage, err
 }

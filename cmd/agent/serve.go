@@ -36,7 +36,7 @@ from the user's agent.toml. agent tenant manages the tenants. SIGTERM drains the
 	}
 	flags := cmd.Flags()
 	f.database.register(flags)
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:8750", "listen on `ADDR`; without a host, on loopback")
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8750", "listen on `ADDR`; with only a port, on loopback")
 	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&f.key, "tls-key", "", "the certificate's private key, a PEM `FILE`")
 	o := &f.options

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,7 +11,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -64,31 +62,34 @@ func newTenantCommand() *cobra.Command {
 	return cmd
 }
 
-// command makes a subcommand that runs with the database open. name is its argument, or "".
-func (c *tenantCommand) command(use, short, example string, args cobra.PositionalArgs, run func(cmd *cobra.Command, d server.Directory, name string) error) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Short: short, Example: example, Args: usageArgs(args),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd, "database"); err != nil {
-				return err
-			}
-			opened, err := c.database.open(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return errors.Join(refusalAsUsage(run(cmd, server.Directory{Store: opened}, strings.Join(args, ""))), opened.Close())
-		},
+// tenantAction is a subcommand's work. name is its argument, or "".
+type tenantAction func(cmd *cobra.Command, d server.Directory, name string) error
+
+// withDirectory runs an action with the database open.
+func (c *tenantCommand) withDirectory(action tenantAction) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := refuseEmpty(cmd, "database"); err != nil {
+			return err
+		}
+		opened, err := c.database.open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		err = action(cmd, server.Directory{Store: opened}, strings.Join(args, ""))
+		return errors.Join(refusalAsUsage(err), opened.Close())
 	}
 }
 
-// ceilingFlags adds a flag for each ceiling, and returns a function that gives those that were
-// set, as a JSON object.
-func ceilingFlags(flags *pflag.FlagSet) func() ([]byte, error) {
-	c := server.DefaultCeiling()
+// ceilingFlags has a flag for each ceiling.
+type ceilingFlags struct{ server.Ceiling }
+
+func (c *ceilingFlags) register(flags *pflag.FlagSet) {
+	c.Ceiling = server.DefaultCeiling()
 	flags.TextVar(&c.Timeout, "timeout", c.Timeout, "the wall `TIME` of one call")
 	flags.TextVar(&c.Memory, "memory", c.Memory, "the memory of one call, a `SIZE`")
 	flags.Int64Var((*int64)(&c.Fuel), "fuel", int64(c.Fuel), "the fuel of one call")
-	flags.Int64Var(&c.FuelPerSecond, "fuel-per-second", c.FuelPerSecond, "the fuel of all calls on one replica; 0 leaves a fair share")
+	flags.Int64Var(&c.FuelPerSecond, "fuel-per-second", c.FuelPerSecond,
+		"the fuel of all calls on one replica; 0 leaves a fair share")
 	flags.IntVar(&c.Concurrency, "concurrency", c.Concurrency, "events in progress on one replica")
 	flags.IntVar(&c.Hooks, "hooks", c.Hooks, "the number of hooks")
 	flags.TextVar(&c.StoredBytes, "stored-bytes", c.StoredBytes, "modules, entries and secrets, a `SIZE`")
@@ -99,63 +100,69 @@ func ceilingFlags(flags *pflag.FlagSet) func() ([]byte, error) {
 	flags.BoolVar(&c.Model, "model", c.Model, "it may grant model, at the operator's cost")
 	flags.BoolVar(&c.Approve, "approve", c.Approve, "it may grant approve")
 	flags.BoolVar(&c.Rewrite, "rewrite", c.Rewrite, "it may grant rewrite")
-	return func() ([]byte, error) {
-		changes := map[string]any{"fuel": c.Fuel} // which is left out when it is zero
-		data, err := json.Marshal(c)
-		if err == nil {
-			decoder := json.NewDecoder(bytes.NewReader(data))
-			decoder.UseNumber()
-			err = decoder.Decode(&changes)
-		}
-		maps.DeleteFunc(changes, func(key string, _ any) bool { return !flags.Changed(strings.ReplaceAll(key, "_", "-")) })
-		data, marshalErr := json.Marshal(changes)
-		return data, cmp.Or(err, marshalErr)
-	}
+}
+
+// changes returns the ceilings whose flags were given, as a JSON object.
+func (c *ceilingFlags) changes(flags *pflag.FlagSet) []byte {
+	all, _ := json.Marshal(c.Ceiling)                        // it holds nothing that can fail
+	given := map[string]json.RawMessage{"fuel": []byte("0")} // all leaves out a zero fuel, which must be refused
+	_ = json.Unmarshal(all, &given)
+	maps.DeleteFunc(given, func(key string, _ json.RawMessage) bool {
+		return !flags.Changed(strings.ReplaceAll(key, "_", "-"))
+	})
+	changes, _ := json.Marshal(given)
+	return changes
 }
 
 func (c *tenantCommand) add() *cobra.Command {
-	var changes func() ([]byte, error)
-	cmd := c.command("add NAME", "Add a tenant, and print its admin token", "  TOKEN=$(agent tenant add acme --concurrency 16)", cobra.ExactArgs(1),
-		func(cmd *cobra.Command, d server.Directory, name string) error {
-			set, err := changes()
+	var flags ceilingFlags
+	cmd := &cobra.Command{
+		Use:     "add NAME",
+		Short:   "Add a tenant, and print its admin token",
+		Example: "  TOKEN=$(agent tenant add acme --concurrency 16)",
+		Args:    usageArgs(cobra.ExactArgs(1)),
+		RunE: c.withDirectory(func(cmd *cobra.Command, d server.Directory, name string) error {
+			token, err := d.Add(cmd.Context(), name, flags.changes(cmd.Flags()))
 			if err != nil {
 				return err
 			}
-			ceiling, err := server.DefaultCeiling().With(set)
-			if err != nil {
-				return err
-			}
-			token, err := d.Add(cmd.Context(), name, ceiling)
-			if err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
-			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
 			return err
-		})
-	changes = ceilingFlags(cmd.Flags())
+		}),
+	}
+	flags.register(cmd.Flags())
 	return cmd
 }
 
 func (c *tenantCommand) set() *cobra.Command {
-	var changes func() ([]byte, error)
-	cmd := c.command("set NAME", "Change the ceilings that the flags name", "  agent tenant set acme --model --fuel-per-second 1000000000", cobra.ExactArgs(1),
-		func(cmd *cobra.Command, d server.Directory, name string) error {
-			set, err := changes()
-			if err != nil {
-				return err
-			} else if string(set) == "{}" {
+	var flags ceilingFlags
+	cmd := &cobra.Command{
+		Use:     "set NAME",
+		Short:   "Change the ceilings that the flags name",
+		Example: "  agent tenant set acme --model --fuel-per-second 1000000000",
+		Args:    usageArgs(cobra.ExactArgs(1)),
+		RunE: c.withDirectory(func(cmd *cobra.Command, d server.Directory, name string) error {
+			changes := flags.changes(cmd.Flags())
+			if string(changes) == "{}" {
 				return usageError(errors.New("name a ceiling to change (see agent tenant set --help)"))
 			}
-			return d.SetCeiling(cmd.Context(), name, set)
-		})
-	changes = ceilingFlags(cmd.Flags())
+			return d.SetCeiling(cmd.Context(), name, changes)
+		}),
+	}
+	flags.register(cmd.Flags())
 	return cmd
 }
 
 func (c *tenantCommand) remove() *cobra.Command {
-	return c.command("remove NAME", "Remove a tenant, and erase its data", "  agent tenant remove acme", cobra.ExactArgs(1),
-		func(cmd *cobra.Command, d server.Directory, name string) error {
+	return &cobra.Command{
+		Use:     "remove NAME",
+		Short:   "Remove a tenant, and erase its data",
+		Example: "  agent tenant remove acme",
+		Args:    usageArgs(cobra.ExactArgs(1)),
+		RunE: c.withDirectory(func(cmd *cobra.Command, d server.Directory, name string) error {
 			return d.Remove(cmd.Context(), name)
-		})
+		}),
+	}
 }
 
 // print writes value as JSON if that was asked for, and else the rows as a table.
@@ -174,7 +181,13 @@ func (c *tenantCommand) withJSON(cmd *cobra.Command) *cobra.Command {
 }
 
 func (c *tenantCommand) list() *cobra.Command {
-	return c.withJSON(c.command("list", "List the tenants", "  agent tenant list", cobra.NoArgs, c.printTenants))
+	return c.withJSON(&cobra.Command{
+		Use:     "list",
+		Short:   "List the tenants",
+		Example: "  agent tenant list",
+		Args:    usageArgs(cobra.NoArgs),
+		RunE:    c.withDirectory(c.printTenants),
+	})
 }
 
 func (c *tenantCommand) printTenants(cmd *cobra.Command, d server.Directory, _ string) error {
@@ -184,72 +197,90 @@ func (c *tenantCommand) printTenants(cmd *cobra.Command, d server.Directory, _ s
 	}
 	rows := []string{"NAME\tCREATED\tEVENTS\tBLOCKS\tREFUSALS\tFUEL"}
 	for _, t := range tenants {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d", t.Name, t.Created.Format(time.DateOnly), t.Events, t.Blocks, t.Refusals, t.Fuel))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d",
+			t.Name, t.Created.Format(time.DateOnly), t.Events, t.Blocks, t.Refusals, t.Fuel))
 	}
 	return c.print(cmd, tenants, rows...)
 }
 
 func (c *tenantCommand) usage() *cobra.Command {
-	return c.withJSON(c.command("usage [NAME]", "Show what a tenant uses, beside its ceilings", "  agent tenant usage acme", cobra.MaximumNArgs(1),
-		func(cmd *cobra.Command, d server.Directory, name string) error {
-			if name == "" {
-				return c.printTenants(cmd, d, name)
-			}
-			info, err := d.Describe(cmd.Context(), name)
-			if err != nil {
-				return err
-			}
-			u, ceiling := &info.Usage, &info.Ceiling
-			size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
-			return c.print(cmd, info,
-				"tenant\t"+info.Name,
-				fmt.Sprintf("events\t%d (%d blocked), and %d refused", u.Events, u.Blocks, u.Refusals),
-				fmt.Sprintf("fuel\t%d", u.Fuel),
-				fmt.Sprintf("hooks\t%d of %d", u.Hooks, ceiling.Hooks),
-				fmt.Sprintf("stored\t%s of %s, with %d modules", size(u.StoredBytes), ceiling.StoredBytes, u.Modules),
-				fmt.Sprintf("log\t%s of %s (%d records trimmed, %d lost)", size(u.LogBytes), ceiling.LogBytes, u.LogTrimmed, u.LogLost),
-				fmt.Sprintf("outbox\t%s of %s", size(u.OutboxBytes), ceiling.OutboxBytes),
-				"state\t"+size(u.StateBytes),
-				fmt.Sprintf("one call\ttimeout %s, memory %s, fuel %d", ceiling.Timeout, ceiling.Memory, ceiling.Fuel),
-				fmt.Sprintf("one replica\tconcurrency %d, fuel_per_second %d", ceiling.Concurrency, ceiling.FuelPerSecond),
-				fmt.Sprintf("may grant\thttp %q, state %t, model %t, approve %t, rewrite %t", ceiling.HTTP, ceiling.State, ceiling.Model, ceiling.Approve, ceiling.Rewrite),
-			)
-		}))
+	return c.withJSON(&cobra.Command{
+		Use:     "usage [NAME]",
+		Short:   "Show what a tenant uses, beside its ceilings",
+		Example: "  agent tenant usage acme",
+		Args:    usageArgs(cobra.MaximumNArgs(1)),
+		RunE:    c.withDirectory(c.printUsage),
+	})
+}
+
+func (c *tenantCommand) printUsage(cmd *cobra.Command, d server.Directory, name string) error {
+	if name == "" {
+		return c.printTenants(cmd, d, name)
+	}
+	info, err := d.Describe(cmd.Context(), name)
+	if err != nil {
+		return err
+	}
+	u, ceiling := &info.Usage, &info.Ceiling
+	return c.print(cmd, info,
+		"tenant\t"+info.Name,
+		fmt.Sprintf("events\t%d (%d blocked), and %d refused", u.Events, u.Blocks, u.Refusals),
+		fmt.Sprintf("fuel\t%d", u.Fuel),
+		fmt.Sprintf("hooks\t%d of %d", u.Hooks, ceiling.Hooks),
+		fmt.Sprintf("stored\t%s of %s, with %d modules", byteSize(u.StoredBytes), ceiling.StoredBytes, u.Modules),
+		fmt.Sprintf("log\t%s of %s (%d records trimmed, %d lost)",
+			byteSize(u.LogBytes), ceiling.LogBytes, u.LogTrimmed, u.LogLost),
+		fmt.Sprintf("outbox\t%s of %s", byteSize(u.OutboxBytes), ceiling.OutboxBytes),
+		"state\t"+byteSize(u.StateBytes),
+		fmt.Sprintf("one call\ttimeout %s, memory %s, fuel %d", ceiling.Timeout, ceiling.Memory, ceiling.Fuel),
+		fmt.Sprintf("one replica\tconcurrency %d, fuel_per_second %d", ceiling.Concurrency, ceiling.FuelPerSecond),
+		fmt.Sprintf("may grant\thttp %q, state %t, model %t, approve %t, rewrite %t",
+			ceiling.HTTP, ceiling.State, ceiling.Model, ceiling.Approve, ceiling.Rewrite),
+	)
 }
 
 func (c *tenantCommand) token() *cobra.Command {
 	var kind, revoke string
 	var list bool
-	const example = `  agent tenant token acme                # can only send events
+	cmd := c.withJSON(&cobra.Command{
+		Use:   "token [NAME]",
+		Short: "Print a new token; or list or revoke tokens. Without NAME, the operator's",
+		Example: `  agent tenant token acme                # can only send events
   agent tenant token acme --kind admin
   agent tenant token --kind operator
   agent tenant token acme --list
-  agent tenant token acme --revoke 3f2a9c1b7d40`
-	cmd := c.withJSON(c.command("token [NAME]", "Print a new token; or list or revoke tokens. Without NAME, the operator's", example, cobra.MaximumNArgs(1),
-		func(cmd *cobra.Command, d server.Directory, name string) error {
+  agent tenant token acme --revoke 3f2a9c1b7d40`,
+		Args: usageArgs(cobra.MaximumNArgs(1)),
+		RunE: c.withDirectory(func(cmd *cobra.Command, d server.Directory, name string) error {
 			switch {
 			case cmd.Flags().Changed("revoke"):
 				return d.Revoke(cmd.Context(), name, revoke)
 			case list:
-				tokens, err := d.Tokens(cmd.Context(), name)
-				if err != nil {
-					return err
-				}
-				rows := []string{"ID\tKIND\tCREATED"}
-				for _, token := range tokens {
-					rows = append(rows, fmt.Sprintf("%s\t%s\t%s", token.ID, token.Kind, token.Created.Format(time.RFC3339)))
-				}
-				return c.print(cmd, tokens, rows...)
+				return c.printTokens(cmd, d, name)
 			}
 			token, err := d.AddToken(cmd.Context(), name, server.TokenKind(kind))
 			if err != nil {
 				return err
 			}
 			return c.print(cmd, token, token.Token)
-		}))
-	cmd.Flags().StringVar(&kind, "kind", string(server.EventsToken), "events or admin for a tenant; operator or metrics without one")
+		}),
+	})
+	cmd.Flags().StringVar(&kind, "kind", string(server.EventsToken),
+		"events or admin for a tenant; operator or metrics without one")
 	cmd.Flags().StringVar(&revoke, "revoke", "", "revoke the token with this `ID`")
 	cmd.Flags().BoolVar(&list, "list", false, "list the tokens' ids")
 	cmd.MarkFlagsMutuallyExclusive("kind", "revoke", "list")
 	return cmd
+}
+
+func (c *tenantCommand) printTokens(cmd *cobra.Command, d server.Directory, name string) error {
+	tokens, err := d.Tokens(cmd.Context(), name)
+	if err != nil {
+		return err
+	}
+	rows := []string{"ID\tKIND\tCREATED"}
+	for _, token := range tokens {
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s", token.ID, token.Kind, token.Created.Format(time.RFC3339)))
+	}
+	return c.print(cmd, tokens, rows...)
 }

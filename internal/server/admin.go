@@ -17,7 +17,7 @@ func (s *Server) listTenants(r *request) error {
 func (s *Server) getTenant(r *request) error { return s.replyNamed(r, http.StatusOK, "") }
 
 func (s *Server) replyNamed(r *request, status int, token string) error {
-	tenant, err := s.directory.Find(r.ctx, r.PathValue("name"))
+	tenant, err := s.directory.find(r.ctx, r.PathValue("name"))
 	if err != nil {
 		return err
 	}
@@ -36,14 +36,11 @@ func (s *Server) putTenant(r *request) error {
 	if err != nil {
 		return invalid(err)
 	}
-	ceiling, err := DefaultCeiling().With(changes)
-	if err != nil {
-		return err
-	}
 	status := http.StatusCreated
-	token, err := s.directory.Add(r.ctx, r.PathValue("name"), ceiling)
+	token, err := s.directory.Add(r.ctx, r.PathValue("name"), changes)
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Status == http.StatusConflict {
-		status, err = http.StatusOK, s.directory.SetCeiling(r.ctx, r.PathValue("name"), changes)
+		status = http.StatusOK
+		err = s.directory.SetCeiling(r.ctx, r.PathValue("name"), changes)
 	}
 	if err != nil {
 		return err

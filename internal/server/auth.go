@@ -13,11 +13,14 @@ type caller struct {
 	tenant *tenant
 }
 
-var errNoToken = refuse(http.StatusUnauthorized, `the request has no valid token: send "Authorization: Bearer TOKEN", with one from the server's operator`)
+var errNoToken = refuse(http.StatusUnauthorized,
+	`the request has no valid token: send "Authorization: Bearer TOKEN", with one from the server's operator`)
 
+// authenticate finds the holder of a request's token, in a view of the database that is no older than age.
 func (s *Server) authenticate(r *http.Request, age time.Duration) (caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token = strings.TrimSpace(token)
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return caller{}, errNoToken
 	}
 	if err := s.sync(r.Context(), age); err != nil {
@@ -45,7 +48,8 @@ func (s *Server) authenticate(r *http.Request, age time.Duration) (caller, error
 	defer f.mu.Unlock()
 	// A change since the token was read may have revoked it.
 	if _, kept := f.tokens[hash]; !kept && f.versions[found.Tenant] <= seen {
-		f.tokens[hash], who.tenant.tokens = who, append(who.tenant.tokens, hash)
+		f.tokens[hash] = who
+		who.tenant.tokens = append(who.tenant.tokens, hash)
 	}
 	return who, nil
 }

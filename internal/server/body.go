@@ -22,7 +22,8 @@ const (
 // claimed length nor a slow sender takes memory that is not counted.
 func (r *request) body(limit int64) ([]byte, error) {
 	tooLarge := func() error {
-		return refuse(http.StatusRequestEntityTooLarge, "the body is over this request's limit of %s", config.Size(limit))
+		return refuse(http.StatusRequestEntityTooLarge,
+			"the body is over this request's limit of %s", config.Size(limit))
 	}
 	if r.ContentLength > limit {
 		return nil, tooLarge()
@@ -34,7 +35,8 @@ func (r *request) body(limit int64) ([]byte, error) {
 	data := make([]byte, 0, size)
 	for {
 		n, err := r.Body.Read(data[len(data):cap(data)])
-		switch data = data[:len(data)+n]; {
+		data = data[:len(data)+n]
+		switch {
 		case int64(len(data)) > limit:
 			return nil, tooLarge()
 		case errors.Is(err, io.EOF):
@@ -42,11 +44,12 @@ func (r *request) body(limit int64) ([]byte, error) {
 			_, err := r.server.authenticate(r.Request, maxStale)
 			return data, err
 		case err != nil:
-			return nil, refuse(http.StatusBadRequest, "the body did not arrive whole within %s: send it again", bodyTime)
+			return nil, badRequest("the body did not arrive whole within %s: send it again", bodyTime)
 		case len(data) < cap(data):
 			continue
 		}
-		if size = min(4*size, limit+1); r.ContentLength >= 0 {
+		size = min(4*size, limit+1)
+		if r.ContentLength >= 0 {
 			size = min(size, r.ContentLength+1)
 		}
 		if r.tenant != nil {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -42,14 +41,16 @@ type Ceiling struct {
 // DefaultCeiling returns the ceiling of a tenant for which the operator has set none.
 func DefaultCeiling() Ceiling {
 	return Ceiling{
-		Limits:      config.Limits{Timeout: config.Duration(engine.DefaultTimeout), Memory: engine.DefaultMemory, Fuel: engine.DefaultFuel},
+		Limits: config.Limits{
+			Timeout: config.Duration(engine.DefaultTimeout), Memory: engine.DefaultMemory, Fuel: engine.DefaultFuel,
+		},
 		Concurrency: 64, Hooks: 32, StoredBytes: 256 << 20, LogBytes: 64 << 20, OutboxBytes: 64 << 20,
 		HTTP: []string{anyPublicURL}, State: true, Approve: true, Rewrite: true,
 	}
 }
 
-// With returns c with the keys of a JSON object applied.
-func (c Ceiling) With(changes []byte) (Ceiling, error) {
+// with returns c with the keys of a JSON object applied.
+func (c Ceiling) with(changes []byte) (Ceiling, error) {
 	err := config.DecodeJSON(changes, &c)
 	if err == nil {
 		err = c.check()
@@ -72,10 +73,6 @@ func (c *Ceiling) edit(limits store.Limits) store.Edit {
 	data, _ := json.Marshal(c) // it holds nothing that can fail
 	limits.LogBytes, limits.OutboxBytes = int64(c.LogBytes), int64(c.OutboxBytes)
 	return store.SetCeiling(data, limits)
-}
-
-func forbidden(format string, args ...any) error {
-	return refuse(http.StatusForbidden, format, args...)
 }
 
 // checkLimits refuses an entry that asks for more than it may have.
@@ -105,19 +102,35 @@ func (c *Ceiling) checkGrant(grant engine.Grant) error {
 				`PUT /v1/secrets/%s, and grant it as "secrets": {%[1]q: {}}`, name)
 		}
 	}
-	for i, refused := range []bool{grant.State && !c.State, grant.Model && !c.Model, grant.Approve && !c.Approve, grant.Rewrite && !c.Rewrite} {
-		if refused {
-			return forbidden("this tenant may not grant %s: remove it, or ask the operator", [...]string{"state", "model", "approve", "rewrite"}[i])
-		}
+	const notAllowed = "this tenant may not grant %s: remove it, or ask the operator"
+	switch {
+	case grant.State && !c.State:
+		return forbidden(notAllowed, "state")
+	case grant.Model && !c.Model:
+		return forbidden(notAllowed, "model")
+	case grant.Approve && !c.Approve:
+		return forbidden(notAllowed, "approve")
+	case grant.Rewrite && !c.Rewrite:
+		return forbidden(notAllowed, "rewrite")
 	}
 	for _, url := range grant.HTTP {
-		// A secret could turn the URL into any other.
-		named := !strings.Contains(url, "{{") && slices.ContainsFunc(c.HTTP, func(prefix string) bool { return engine.CoversURL(prefix, url) })
-		if !named && !slices.Contains(c.HTTP, anyPublicURL) {
-			return forbidden("this tenant may grant http only under %q, and not %.200q: ask the operator", c.HTTP, url)
-		} else if !named && engine.NamesPrivateAddress(url) {
-			return forbidden("%.200q is a private address, which only the operator can allow: use a public one", url)
+		if err := c.checkURL(url); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func (c *Ceiling) checkURL(url string) error {
+	covers := func(prefix string) bool { return engine.CoversURL(prefix, url) }
+	hasSecret := strings.Contains(url, "{{") // which could make it any other URL
+	switch {
+	case !hasSecret && slices.ContainsFunc(c.HTTP, covers):
+		return nil
+	case !slices.Contains(c.HTTP, anyPublicURL):
+		return forbidden("this tenant may grant http only under %q, and not %.200q: ask the operator", c.HTTP, url)
+	case engine.NamesPrivateAddress(url):
+		return forbidden("%.200q is a private address, which only the operator can allow: use a public one", url)
 	}
 	return nil
 }
@@ -130,7 +143,8 @@ func (c *Ceiling) namedURLs() []string {
 // checkStored lets a tenant that is over its ceiling shrink.
 func (c *Ceiling) checkStored(before, after int64) error {
 	if after > before && after > int64(c.StoredBytes) {
-		return forbidden("this would store %d bytes, and this tenant's ceiling is %s: DELETE /v1/modules removes the modules that no hook uses", after, c.StoredBytes)
+		return forbidden("this would store %d bytes, and this tenant's ceiling is %s: "+
+			"DELETE /v1/modules removes the modules that no hook uses", after, c.StoredBytes)
 	}
 	return nil
 }

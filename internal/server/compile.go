@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"net/http"
 	"os/exec"
 
 	"github.com/wasmhooks/wasmhooks/engine"
@@ -23,5 +22,5 @@ func (t *tenant) compile(ctx context.Context, wasm []byte) (engine.ModuleInfo, e
 	if ctx.Err() != nil {
 		return module, errTooSlow
 	}
-	return module, refuse(http.StatusBadRequest, "%s", err)
+	return module, invalid(err)
 }

@@ -25,17 +25,27 @@ func refuse(status int, format string, args ...any) error {
 	return &Refusal{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
+func badRequest(format string, args ...any) error {
+	return refuse(http.StatusBadRequest, format, args...)
+}
+func forbidden(format string, args ...any) error {
+	return refuse(http.StatusForbidden, format, args...)
+}
+func notFound(format string, args ...any) error { return refuse(http.StatusNotFound, format, args...) }
+func conflict(format string, args ...any) error { return refuse(http.StatusConflict, format, args...) }
+
 // invalid makes err the caller's fault, unless it is nil or a refusal already.
 func invalid(err error) error {
 	if _, is := errors.AsType[*Refusal](err); is || err == nil {
 		return err
 	}
-	return refuse(http.StatusBadRequest, "%v", err)
+	return badRequest("%v", err)
 }
 
 // tooMany says that the tenant is over its own ceiling.
 func tooMany(wait time.Duration, format string, args ...any) error {
-	return &Refusal{Status: http.StatusTooManyRequests, Message: fmt.Sprintf(format, args...), RetryAfter: max(wait, time.Second)}
+	message := fmt.Sprintf(format, args...)
+	return &Refusal{Status: http.StatusTooManyRequests, Message: message, RetryAfter: max(wait, time.Second)}
 }
 
 // unavailable says that the server cannot answer now.
@@ -44,9 +54,11 @@ func unavailable(message string) *Refusal {
 }
 
 var (
-	errOwnFault = unavailable("the server cannot use its storage just now: try again, and tell its operator if this lasts")
+	errStorage = unavailable("the server cannot use its storage just now: " +
+		"try again, and tell its operator if this lasts")
 	errTooSlow  = unavailable("the server could not finish this in time: try again")
-	errNoMemory = unavailable("the server has no memory for this just now: try again, with fewer large requests at once")
+	errNoMemory = unavailable("the server has no memory for this just now: " +
+		"try again, with fewer large requests at once")
 )
 
 // refusalFor logs an error that is not the caller's to read.
@@ -60,13 +72,15 @@ func (s *Server) refusalFor(err error) *Refusal {
 		return errTooSlow
 	}
 	s.logFault("a request failed", err)
-	return errOwnFault
+	return errStorage
 }
 
 // logFault writes at most a line a second, since an outage fails every request.
 func (s *Server) logFault(what string, err error) {
 	s.metrics.faults.Inc()
-	if now := time.Now().Unix(); s.lastFault.Swap(now) != now {
+	now := time.Now().Unix()
+	last := s.lastFault.Swap(now)
+	if last != now {
 		s.log.Error(what, "error", err)
 	}
 }

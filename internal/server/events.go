@@ -15,16 +15,15 @@ import (
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// judging is one admitted request for a verdict. It is an [engine.Dispatcher] whose errors are
-// fit for the tenant to read.
-type judging struct {
+// dispatcher serves one admitted event. It is an [engine.Dispatcher] whose errors the tenant may read.
+type dispatcher struct {
 	server *Server
 	tenant *tenant
 	policy *policy
 }
 
 // admit lets an event in if its tenant and the server have room, and runs work on it.
-func (s *Server) admit(r *request, work func(judging) error) (err error) {
+func (s *Server) admit(r *request, work func(dispatcher) error) (err error) {
 	who, err := s.authenticate(r.Request, maxStale)
 	if err != nil {
 		return err
@@ -45,7 +44,7 @@ func (s *Server) admit(r *request, work func(judging) error) (err error) {
 			t.count(store.Activity{Refusals: 1})
 		}
 	}()
-	// A tenant's first event always gets in, so that the busy cannot shut out the quiet.
+	// A tenant's first event always gets in, so busy tenants cannot shut out a quiet one.
 	if all > maxEvents && own > 1 {
 		return unavailable("the server has too many events in progress: try again")
 	}
@@ -58,77 +57,84 @@ func (s *Server) admit(r *request, work func(judging) error) (err error) {
 	}
 	defer p.Release()
 	if own > int64(p.ceiling.Concurrency) {
-		return tooMany(0, "this tenant has %d events in progress, which is its ceiling: try again", p.ceiling.Concurrency)
+		return tooMany(0, "this tenant has %d events in progress, which is its ceiling: try again",
+			p.ceiling.Concurrency)
 	}
 	if p.ceiling.FuelPerSecond > 0 {
 		if debt := t.share.Debt(); debt > 0 {
-			return tooMany(debt, "this tenant is over its ceiling of %d fuel a second: try again", p.ceiling.FuelPerSecond)
+			return tooMany(debt, "this tenant is over its ceiling of %d fuel a second: try again",
+				p.ceiling.FuelPerSecond)
 		}
 	}
 	// The rest of a larger body is charged as it arrives.
-	if err := t.pace(ctx, eventWork+time.Duration(min(max(r.ContentLength, 0), maxJSON))*byteWork); err != nil {
+	bytes := min(max(r.ContentLength, 0), maxJSON)
+	if err := t.pace(ctx, eventWork+time.Duration(bytes)*byteWork); err != nil {
 		return err
 	}
-	return work(judging{s, t, p})
+	return work(dispatcher{s, t, p})
 }
 
-func (j judging) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {
-	return j.ask(ctx, event, j.policy.engine.Dispatch)
+func (d dispatcher) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {
+	return d.ask(ctx, event, d.policy.engine.Dispatch)
 }
 
-func (j judging) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
-	return j.ask(ctx, event, j.policy.engine.Judge)
+func (d dispatcher) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
+	return d.ask(ctx, event, d.policy.engine.Judge)
 }
 
-func (j judging) Observe(ctx context.Context, event []byte) error {
-	return j.explain(j.policy.engine.Observe(ctx, event))
+func (d dispatcher) Observe(ctx context.Context, event []byte) error {
+	return d.explain(d.policy.engine.Observe(ctx, event))
 }
 
-func (j judging) ask(ctx context.Context, event []byte, method func(context.Context, []byte) (abi.Outcome, error)) (abi.Outcome, error) {
+type judgeFunc func(context.Context, []byte) (abi.Outcome, error)
+
+func (d dispatcher) ask(ctx context.Context, event []byte, judge judgeFunc) (abi.Outcome, error) {
 	started := time.Now()
 	ctx, outage := watchStorage(ctx)
-	outcome, err := method(ctx, event)
+	outcome, err := judge(ctx, event)
 	if outage.Load() {
-		err = errOwnFault
+		err = errStorage
 	}
 	for i := range outcome.Hooks {
 		hook := &outcome.Hooks[i]
 		if hook.Failure == "" {
 			continue
 		}
-		j.tenant.charge(failureWork)
-		j.server.metrics.failures.WithLabelValues(string(hook.Failure)).Inc()
+		d.tenant.charge(failureWork)
+		d.server.metrics.failures.WithLabelValues(string(hook.Failure)).Inc()
 		// These are the server's failures, which on_failure = "pass" must not turn into a pass.
-		if err == nil && (hook.Failure == abi.FailCanceled || hook.Failure == abi.FailLoad && outcome.Decision != abi.Block) {
+		unloaded := hook.Failure == abi.FailLoad && outcome.Decision != abi.Block
+		if err == nil && (hook.Failure == abi.FailCanceled || unloaded) {
 			err = unavailable(hook.Reason)
 		}
 	}
-	if err = j.explain(err); err != nil {
+	if err != nil {
+		err = d.explain(err)
 		return engine.Refusal(err), err
 	}
 	count := store.Activity{Events: 1}
 	if outcome.Decision == abi.Block {
 		count.Blocks = 1
 	}
-	j.tenant.count(count)
-	j.server.metrics.judged(j.policy.name, outcome.Decision, time.Since(started))
+	d.tenant.count(count)
+	d.server.metrics.judged(d.policy.name, outcome.Decision, time.Since(started))
 	return outcome, nil
 }
 
-func (j judging) explain(err error) error {
+func (d dispatcher) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, engine.ErrBadEvent):
-		j.tenant.charge(failureWork)
+		d.tenant.charge(failureWork)
 		return invalid(err)
 	}
-	return j.server.refusalFor(err)
+	return d.server.refusalFor(err)
 }
 
 func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) {
 	req := &request{server: s, Request: r, w: w}
-	err := s.admit(req, func(j judging) error {
+	err := s.admit(req, func(d dispatcher) error {
 		event, err := req.body(engine.MaxEventBytes)
 		if err != nil {
 			return err
@@ -140,13 +146,14 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) {
 		var outcome abi.Outcome
 		switch only {
 		case "":
-			outcome, err = j.Dispatch(req.ctx, event)
+			outcome, err = d.Dispatch(req.ctx, event)
 		case "judge":
-			outcome, err = j.Judge(req.ctx, event)
+			outcome, err = d.Judge(req.ctx, event)
 		case "observe":
-			outcome, err = abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}, Hooks: []abi.HookResult{}}, j.Observe(req.ctx, event)
+			outcome = abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}, Hooks: []abi.HookResult{}}
+			err = d.Observe(req.ctx, event)
 		default:
-			err = refuse(http.StatusBadRequest, "only must be judge or observe, or be left out")
+			err = badRequest("only must be judge or observe, or be left out")
 		}
 		if err != nil {
 			return err
@@ -154,7 +161,7 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) {
 		return req.reply(http.StatusOK, &outcome)
 	})
 	if err != nil {
-		refusal := s.announce(w, err)
+		refusal := s.startRefusal(w, err)
 		writeJSON(w, refusal.Status, engine.Refusal(refusal))
 	}
 }
@@ -165,21 +172,23 @@ func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
 	req := &request{server: s, Request: r, w: w}
 	host, unknownHost := bridge.Lookup(r.PathValue("host"))
 	var payload []byte
-	err := s.admit(req, func(j judging) (err error) {
+	err := s.admit(req, func(d dispatcher) (err error) {
 		if unknownHost != nil {
-			return refuse(http.StatusNotFound, "%v", unknownHost)
+			return notFound("%v", unknownHost)
 		}
 		if payload, err = req.body(bridge.MaxPayloadBytes); err != nil {
 			return err
 		}
-		options := bridge.Options{Sessions: tenantSessions{s, j.tenant.id}, MaxStopBlocks: j.policy.operator.MaxStopBlocks}
-		return req.reply(http.StatusOK, hostBody(host, host.Handle(req.ctx, payload, j, options)))
+		options := bridge.Options{
+			Sessions: tenantSessions{s, d.tenant.id}, MaxStopBlocks: d.policy.operator.MaxStopBlocks,
+		}
+		return req.reply(http.StatusOK, hostBody(host, host.Handle(req.ctx, payload, d, options)))
 	})
 	if err == nil || unknownHost != nil {
 		s.writeError(w, err)
 		return
 	}
-	refusal := s.announce(w, err)
+	refusal := s.startRefusal(w, err)
 	status := http.StatusOK
 	if _, tried := r.Header["Authorization"]; !tried {
 		status = refusal.Status
@@ -190,7 +199,7 @@ func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, status, hostBody(host, host.Read(payload).Refuse(refusal)))
 }
 
-// hostBody is what the host's command hook would print. Letta Code's speak by their exit status.
+// hostBody is what the host's command hook would print. Letta Code reads the exit status too.
 func hostBody(host *bridge.Host, reply bridge.Reply) any {
 	if host.Name() == "letta" {
 		return object{"exit": reply.Exit, "stdout": reply.Stdout, "stderr": reply.Stderr}

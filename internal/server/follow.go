@@ -38,7 +38,7 @@ const (
 type follower struct {
 	syncing lock.Lock
 	started time.Time
-	// synced is when the last look that succeeded began, as the time since started.
+	// synced is when the last successful read of the database began, as the time since started.
 	synced atomic.Int64
 
 	mu sync.RWMutex
@@ -96,10 +96,11 @@ func (s *Server) noteChanges(changed map[string]int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for id, version := range changed {
-		f.versions[id], f.clock = version, max(f.clock, version)
+		f.versions[id] = version
+		f.clock = max(f.clock, version)
 		if t := f.tenants[id]; t != nil {
 			f.forgetTokens(t)
-			// Not only at its next event: its observers are at work, and it may have been removed.
+			// This cannot wait for its next event: its observers are running, and it may have been removed.
 			s.refreshSoon(t)
 		}
 	}
@@ -144,11 +145,15 @@ func (s *Server) forget(t *tenant) {
 
 // refreshSoon brings a tenant up to date in the background, and sets its observers to work.
 func (s *Server) refreshSoon(t *tenant) {
-	if s.life.Err() != nil || t.refreshing.Swap(true) {
+	if s.life.Err() != nil {
+		return
+	}
+	running := t.refreshing.Swap(true)
+	if running {
 		return
 	}
 	s.jobs.Go(func() {
-		for again := true; again; {
+		for !running {
 			version := s.follower.version(t.id)
 			p, err := t.acquire(s.life)
 			if err == nil {
@@ -158,7 +163,10 @@ func (s *Server) refreshSoon(t *tenant) {
 				s.logFault("cannot load a tenant", err)
 			}
 			t.refreshing.Store(false)
-			again = s.follower.version(t.id) > version && !t.refreshing.Swap(true)
+			if s.follower.version(t.id) == version {
+				return
+			}
+			running = t.refreshing.Swap(true)
 		}
 	})
 }

@@ -20,8 +20,8 @@ import (
 
 type obj = servetest.Object
 
-// patience is for what should happen within a second, on a machine that may be very busy.
-const patience = time.Minute
+// testTimeout is for what should happen within a second, on a machine that may be very busy.
+const testTimeout = time.Minute
 
 // replica is a server in the test's process. Each of its answers is held to openapi.json.
 type replica struct {
@@ -63,7 +63,7 @@ func startAt(t *testing.T, dsn string, adjust ...func(*Options)) *replica {
 		_ = database.Close()
 		assert.Zero(t, s.memory.Held(), "memory that was never given back")
 	})
-	token, err := s.directory.AddToken(t.Context(), "", OperatorToken)
+	token, err := s.directory.AddToken(t.Context(), "", operatorToken)
 	require.NoError(t, err)
 	r.operator = client{servetest.Client{URL: web.URL, Token: token.Token}, t}
 	return r
@@ -144,5 +144,5 @@ func readFile(t *testing.T, path string) []byte {
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	require.Eventually(t, done, patience, 10*time.Millisecond, what)
+	require.Eventually(t, done, testTimeout, 10*time.Millisecond, what)
 }

@@ -3,10 +3,8 @@ package server
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
@@ -19,18 +17,18 @@ func hookIndex(stored *store.Policy, name string) int {
 }
 
 func noHook(name string) error {
-	return refuse(http.StatusNotFound, "this tenant has no hook %.80q: GET /v1/hooks lists those that it has", name)
+	return notFound("this tenant has no hook %.80q: GET /v1/hooks lists those that it has", name)
 }
 
-// userOf returns the name of a hook whose entry uses something, or "".
-func userOf(stored *store.Policy, uses func(*config.Hook) bool) string {
+// decodeEntries returns those of a tenant's entries that can be read.
+func decodeEntries(stored *store.Policy) (entries []config.Hook) {
 	for _, row := range stored.Hooks {
-		var entry config.Hook
-		if config.DecodeJSON(row.Entry, &entry) == nil && uses(&entry) {
-			return row.Name
+		entry := config.Hook{Name: row.Name}
+		if config.DecodeJSON(row.Entry, &entry) == nil {
+			entries = append(entries, entry)
 		}
 	}
-	return ""
+	return entries
 }
 
 func (s *Server) listHooks(r *request) error {
@@ -71,7 +69,8 @@ func (r *request) entry() (*config.Hook, error) {
 		return nil, invalid(err)
 	}
 	if entry.Name != name {
-		return nil, refuse(http.StatusBadRequest, "the entry's name is %.80q, and the path's %q: make them the same, or leave name out", entry.Name, name)
+		return nil, badRequest("the entry's name is %.80q, and the path's %q: "+
+			"make them the same, or leave name out", entry.Name, name)
 	}
 	return entry, nil
 }
@@ -87,36 +86,42 @@ func (s *Server) putHook(r *request) error {
 		return invalid(err)
 	}
 	t := r.tenant
-	// The trial stays open until the new policy has taken over what it initialised.
-	var trials []*engine.Engine
+	// The hook is started alone first. That engine stays open until the new policy has taken over
+	// the initialised module.
+	var started []*engine.Engine
 	defer func() {
-		for _, trial := range trials {
-			_ = trial.Close(r.ctx)
+		for _, e := range started {
+			_ = e.Close(r.ctx)
 		}
 	}()
 	err = t.change(r.ctx, func(stored *store.Policy, ceiling *Ceiling) ([]store.Edit, error) {
-		if i := hookIndex(stored, row.Name); i >= 0 {
+		switch i := hookIndex(stored, row.Name); {
+		case i >= 0:
 			stored.Hooks[i] = row
-		} else if stored.Hooks = append(stored.Hooks, row); len(stored.Hooks) > ceiling.Hooks {
-			return nil, forbidden("this tenant's ceiling is %d hooks: delete one, or ask the operator for more", ceiling.Hooks)
+		case len(stored.Hooks) >= ceiling.Hooks:
+			return nil, forbidden("this tenant's ceiling is %d hooks: delete one, or ask the operator for more",
+				ceiling.Hooks)
+		default:
+			stored.Hooks = append(stored.Hooks, row)
 		}
 		if err := ceiling.checkLimits(entry); err != nil {
 			return nil, err
 		}
-		hook, _, err := t.admit(entry, stored, ceiling)
+		hook, _, err := t.resolve(entry, stored, ceiling)
 		if err != nil {
 			return nil, err
 		}
-		trial, err := engine.New(r.ctx, engine.Options{Hooks: []engine.Hook{hook}, Runtime: s.runtime, Scheduler: t.share})
-		if r.ctx.Err() != nil {
-			return nil, errTooSlow
-		} else if errors.Is(err, fair.ErrFull) {
-			return nil, errNoMemory
-		} else if err != nil {
-			return nil, invalid(cause(err))
+		e, err := engine.New(r.ctx, engine.Options{Hooks: []engine.Hook{hook}, Runtime: s.runtime, Scheduler: t.share})
+		if err == nil {
+			started = append(started, e)
 		}
-		trials = append(trials, trial)
-		return []store.Edit{store.PutHook(row)}, nil
+		switch {
+		case r.ctx.Err() != nil:
+			return nil, errTooSlow
+		case errors.Is(err, fair.ErrFull):
+			return nil, errNoMemory
+		}
+		return []store.Edit{store.PutHook(row)}, invalid(cause(err))
 	})
 	if err != nil {
 		return err
@@ -139,54 +144,5 @@ func (s *Server) deleteHook(r *request) error {
 			return nil, noHook(name)
 		}
 		return []store.Edit{store.DropHook(r.tenant.hookID(name))}, nil
-	}))
-}
-
-func (s *Server) listSecrets(r *request) error {
-	stored, _, err := r.tenant.read(r.ctx)
-	if err != nil {
-		return err
-	}
-	return r.reply(http.StatusOK, object{"secrets": append([]string{}, slices.Sorted(maps.Keys(stored.Secrets))...)})
-}
-
-// putSecret takes the secret as the body, or as {"value": "..."}.
-func (s *Server) putSecret(r *request) error {
-	name := r.PathValue("name")
-	grant := engine.Grant{Secrets: map[string]engine.Secret{name: {Value: "any"}}}
-	if len(name) > maxNameBytes || (&engine.Hook{Grant: grant}).Check() != nil {
-		return refuse(http.StatusBadRequest, "%.80q cannot name a secret: use up to %d letters, digits and underscores, and do not start with a digit", name, maxNameBytes)
-	}
-	body, err := r.text()
-	if err != nil {
-		return err
-	}
-	var wrapped struct {
-		Value *string `json:"value"`
-	}
-	value := strings.TrimSpace(string(body))
-	if config.DecodeJSON(body, &wrapped) == nil && wrapped.Value != nil {
-		value = *wrapped.Value
-	}
-	if value == "" {
-		return refuse(http.StatusBadRequest, "the secret is empty: send it as the body")
-	}
-	return r.noContent(r.tenant.change(r.ctx, func(stored *store.Policy, _ *Ceiling) ([]store.Edit, error) {
-		stored.Secrets[name] = value
-		return []store.Edit{store.PutSecret(name, value)}, nil
-	}))
-}
-
-func (s *Server) deleteSecret(r *request) error {
-	name := r.PathValue("name")
-	return r.noContent(r.tenant.change(r.ctx, func(stored *store.Policy, _ *Ceiling) ([]store.Edit, error) {
-		if stored.Secrets[name] == "" {
-			return nil, refuse(http.StatusNotFound, "this tenant has no secret %.80q: GET /v1/secrets lists their names", name)
-		}
-		granted := func(entry *config.Hook) bool { _, ok := entry.Grant.Secrets[name]; return ok }
-		if user := userOf(stored, granted); user != "" {
-			return nil, refuse(http.StatusConflict, "the hook %q is granted this secret: change or delete the hook first", user)
-		}
-		return []store.Edit{store.DropSecret(name)}, nil
 	}))
 }

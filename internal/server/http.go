@@ -38,7 +38,7 @@ type route struct {
 }
 
 func (s *Server) routes() []route {
-	admin, operator := []TokenKind{AdminToken}, []TokenKind{OperatorToken}
+	admin, operator := []TokenKind{adminToken}, []TokenKind{operatorToken}
 	return []route{
 		{"GET /v1/modules", admin, s.listModules},
 		{"POST /v1/modules", admin, s.postModule},
@@ -59,7 +59,7 @@ func (s *Server) routes() []route {
 		{"DELETE /v1/tenants/{name}", operator, s.deleteTenant},
 		{"POST /v1/tenants/{name}/tokens", operator, s.postToken},
 		{"DELETE /v1/tenants/{name}/tokens/{id}", operator, s.deleteToken},
-		{"GET /metrics", []TokenKind{MetricsToken, OperatorToken}, s.metrics.serve},
+		{"GET /metrics", []TokenKind{metricsToken, operatorToken}, s.metrics.serve},
 		{"GET /healthz", nil, func(r *request) error { return r.reply(http.StatusOK, object{"status": "ok"}) }},
 		{"GET /readyz", nil, s.ready},
 		{"GET /openapi.json", nil, func(r *request) error { return r.reply(http.StatusOK, json.RawMessage(openAPI)) }},
@@ -92,7 +92,7 @@ func (s *Server) newMux() *http.ServeMux {
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		s.writeError(w, refuse(http.StatusNotFound, "there is no such path: GET /openapi.json lists them"))
+		s.writeError(w, notFound("there is no such path: GET /openapi.json lists them"))
 	})
 	return mux
 }
@@ -183,14 +183,15 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header()["Content-Type"] = jsonType
 	w.WriteHeader(status)
 	_, _ = w.Write(buffer.Bytes()) // the caller has gone
-	if buffer.Reset(); buffer.Cap() <= maxJSON {
+	buffer.Reset()
+	if buffer.Cap() <= maxJSON {
 		buffers.Put(buffer)
 	}
 }
 
 func (s *Server) writeError(w http.ResponseWriter, err error) {
 	if err != nil {
-		refusal := s.announce(w, err)
+		refusal := s.startRefusal(w, err)
 		writeJSON(w, refusal.Status, object{"error": refusal.Message})
 	}
 }
@@ -199,11 +200,11 @@ func (s *Server) writeError(w http.ResponseWriter, err error) {
 // for its refusals.
 const refusalDelay = 10 * time.Millisecond
 
-// announce sets the headers that go with a refusal, and counts it.
-func (s *Server) announce(w http.ResponseWriter, err error) *Refusal {
+// startRefusal sets the headers that go with a refusal, and counts it.
+func (s *Server) startRefusal(w http.ResponseWriter, err error) *Refusal {
 	refusal := s.refusalFor(err)
 	if refusal.RetryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(float64(refusal.RetryAfter)/float64(time.Second)))))
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
 	}
 	if refusal.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")

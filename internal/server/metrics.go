@@ -21,33 +21,42 @@ type metrics struct {
 
 func newMetrics(s *Server) *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(prometheus.WrapRegistererWithPrefix("wasmhooks_", registry))
-	counter := func(name, help string) prometheus.CounterOpts { return prometheus.CounterOpts{Name: name, Help: help} }
 	gauge := func(name, help string, read func() int64) {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
 	}
 	total := func(name, help string, read func() int64) {
-		add.NewCounterFunc(counter(name, help), func() float64 { return float64(read()) })
+		add.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
 	}
-	gauge("events_in_progress", "Events that are being judged, or wait for a turn.", s.events.Load)
-	gauge("tenants_loaded", "Tenants that this replica has served.", func() int64 { return int64(len(s.loadedTenants())) })
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	stats := s.runtime.Stats
+	gauge("events_in_progress", "Events that are being judged, or wait for a processor.", s.events.Load)
+	gauge("tenants_loaded", "Tenants that this replica has served.",
+		func() int64 { return int64(len(s.loadedTenants())) })
 	gauge("memory_budget_bytes", "The budget of the whole process.", func() int64 { return int64(s.options.Memory) })
-	gauge("memory_warm_bytes", "Compiled modules, snapshots and instances.", func() int64 { return s.runtime.Stats().MemoryBytes - s.memory.Held() })
+	gauge("memory_warm_bytes", "Compiled modules, snapshots and instances.",
+		func() int64 { return stats().MemoryBytes - s.memory.Held() })
 	gauge("memory_held_bytes", "Bodies and guests of requests in progress.", s.memory.Held)
-	gauge("modules_warm", "Compiled modules in memory.", func() int64 { return int64(s.runtime.Stats().Modules) })
-	gauge("instances", "Instances, idle and busy.", func() int64 { return int64(s.runtime.Stats().Instances) })
-	total("module_loads_total", "Modules read from the disk cache.", func() int64 { return s.runtime.Stats().CacheHits })
-	total("compilations_total", "Child processes started to compile a module.", func() int64 { return s.runtime.Stats().Compilations })
-	total("evictions_total", "Modules, snapshots and instances that the budget evicted.", func() int64 { return s.runtime.Stats().Evictions })
+	gauge("modules_warm", "Compiled modules in memory.", func() int64 { return int64(stats().Modules) })
+	gauge("instances", "Instances, idle and busy.", func() int64 { return int64(stats().Instances) })
+	total("module_loads_total", "Modules read from the disk cache.", func() int64 { return stats().CacheHits })
+	total("compilations_total", "Child processes started to compile a module.",
+		func() int64 { return stats().Compilations })
+	total("evictions_total", "Modules, snapshots and instances that the budget evicted.",
+		func() int64 { return stats().Evictions })
 	return &metrics{
 		handler:  promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
-		events:   add.NewCounterVec(counter("events_total", "Events that got a verdict."), []string{"tenant", "decision"}),
-		failures: add.NewCounterVec(counter("hook_failures_total", "Failed calls of enforcing hooks."), []string{"kind"}),
-		refusals: add.NewCounterVec(counter("refusals_total", "Requests that were refused."), []string{"status"}),
-		faults:   add.NewCounter(counter("faults_total", "The server's own errors, which its log describes.")),
+		events:   counter("events_total", "Events that got a verdict.", "tenant", "decision"),
+		failures: counter("hook_failures_total", "Failed calls of enforcing hooks.", "kind"),
+		refusals: counter("refusals_total", "Requests that were refused.", "status"),
+		faults:   counter("faults_total", "The server's own errors, which its log describes.").WithLabelValues(),
 		seconds: add.NewHistogram(prometheus.HistogramOpts{
-			Name: "event_seconds", Help: "Time to a verdict, with waits for a turn.", Buckets: prometheus.ExponentialBuckets(25e-6, 4, 11),
+			Name: "event_seconds", Help: "Time to a verdict, with waits for a processor.",
+			Buckets: prometheus.ExponentialBuckets(25e-6, 4, 11),
 		}),
 	}
 }

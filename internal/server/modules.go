@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -47,11 +46,11 @@ func (s *Server) postModule(r *request) error {
 		return err
 	}
 	if moduleIndex(stored, module.Digest) < 0 {
-		// Compiling is dear, so it comes after a first look at the ceiling.
+		// Compiling is expensive, so the ceiling is checked before it too.
 		if err := ceiling.checkStored(0, storedBytes(stored)+module.Size); err != nil {
 			return err
 		}
-		if module.Manifest, err = s.vet(r, module.Digest, wasm); err != nil {
+		if module.Manifest, err = s.checkModule(r, module.Digest, wasm); err != nil {
 			return err
 		}
 		err = r.tenant.change(r.ctx, func(stored *store.Policy, _ *Ceiling) ([]store.Edit, error) {
@@ -68,8 +67,8 @@ func (s *Server) postModule(r *request) error {
 	return r.reply(http.StatusOK, object{"digest": digestPrefix + module.Digest})
 }
 
-// vet compiles a module, unless the same bytes have passed before, and returns its manifest.
-func (s *Server) vet(r *request, digest string, wasm []byte) ([]byte, error) {
+// checkModule compiles a module, unless the same bytes have passed before, and returns its manifest.
+func (s *Server) checkModule(r *request, digest string, wasm []byte) ([]byte, error) {
 	if manifest, err := s.store.ModuleManifest(r.ctx, digest); manifest != nil || err != nil {
 		return manifest, err
 	}
@@ -84,18 +83,16 @@ func (s *Server) vet(r *request, digest string, wasm []byte) ([]byte, error) {
 	return json.Marshal(manifest)
 }
 
-func moduleUser(stored *store.Policy, i int) string {
-	return userOf(stored, func(entry *config.Hook) bool { return moduleIndex(stored, entry.Module) == i })
-}
-
 func (s *Server) deleteModule(r *request) error {
 	return r.noContent(r.tenant.change(r.ctx, func(stored *store.Policy, _ *Ceiling) ([]store.Edit, error) {
 		i := moduleIndex(stored, r.PathValue("digest"))
 		if i < 0 {
-			return nil, refuse(http.StatusNotFound, "this tenant has no such module: GET /v1/modules lists those that it has")
+			return nil, notFound("this tenant has no such module: GET /v1/modules lists those that it has")
 		}
-		if user := moduleUser(stored, i); user != "" {
-			return nil, refuse(http.StatusConflict, "the hook %q runs this module: change or delete the hook first", user)
+		for _, entry := range decodeEntries(stored) {
+			if moduleIndex(stored, entry.Module) == i {
+				return nil, conflict("the hook %q runs this module: change or delete the hook first", entry.Name)
+			}
 		}
 		return []store.Edit{store.DropModule(stored.Modules[i].Digest)}, nil
 	}))
@@ -103,16 +100,20 @@ func (s *Server) deleteModule(r *request) error {
 
 func (s *Server) deleteUnusedModules(r *request) error {
 	if r.URL.RawQuery != "" || r.ContentLength > 0 {
-		return refuse(http.StatusBadRequest, "this deletes every unused module, and takes no arguments: to delete one, DELETE /v1/modules/DIGEST")
+		return badRequest("this deletes every unused module, and takes no arguments: " +
+			"to delete one, DELETE /v1/modules/DIGEST")
 	}
 	var deleted []string
 	err := r.tenant.change(r.ctx, func(stored *store.Policy, _ *Ceiling) (edits []store.Edit, _ error) {
 		used := map[int]bool{}
-		userOf(stored, func(entry *config.Hook) bool { used[moduleIndex(stored, entry.Module)] = true; return false })
+		for _, entry := range decodeEntries(stored) {
+			used[moduleIndex(stored, entry.Module)] = true
+		}
 		deleted = []string{}
 		for i, module := range stored.Modules {
 			if !used[i] {
-				deleted, edits = append(deleted, digestPrefix+module.Digest), append(edits, store.DropModule(module.Digest))
+				deleted = append(deleted, digestPrefix+module.Digest)
+				edits = append(edits, store.DropModule(module.Digest))
 			}
 		}
 		return edits, nil

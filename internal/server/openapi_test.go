@@ -121,7 +121,7 @@ func TestEachOperationAdmitsOnlyTheDescribedTokens(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	acme := r.add("acme", nil)
-	metrics, err := r.directory.AddToken(t.Context(), "", MetricsToken)
+	metrics, err := r.directory.AddToken(t.Context(), "", metricsToken)
 	require.NoError(t, err)
 	tokens := map[string]string{
 		"admin": acme.Token, "operator": r.operator.Token, "metrics": metrics.Token, "wrong": acme.Token + "x",

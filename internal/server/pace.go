@@ -10,7 +10,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// What a tenant is charged for the work that happens outside the scheduler's turns.
+// What a tenant is charged for the work that happens outside its time slices.
 const (
 	// eventWork is for an event, and queryWork for any other request, which also asks the database.
 	eventWork = 100 * time.Microsecond
@@ -42,22 +42,22 @@ func (t *tenant) pace(ctx context.Context, work time.Duration) error {
 func (t *tenant) charge(work time.Duration) { t.share.Pace(work) }
 
 // lockPaced takes one of the tenant's locks, for work whose cost is known only afterwards.
-func (t *tenant) lockPaced(ctx context.Context, g lock.Lock) (unlock func(), _ error) {
-	if g.Acquire(ctx) != nil {
+func (t *tenant) lockPaced(ctx context.Context, l lock.Lock) (unlock func(), _ error) {
+	if l.Acquire(ctx) != nil {
 		return nil, errTooSlow
 	}
 	if err := t.pace(ctx, 0); err != nil {
-		g.Release()
+		l.Release()
 		return nil, err
 	}
 	started := time.Now()
 	return func() {
 		t.charge(min(changeFactor*time.Since(started), maxChangeWork))
-		g.Release()
+		l.Release()
 	}, nil
 }
 
-// largeRecord is the weight from which a record is masked and encoded in its tenant's own turn.
+// largeRecord is the weight from which a record is masked and encoded in its tenant's own time slice.
 const largeRecord = 16 << 10
 
 // Record is the tenant's [engine.Recorder]. All tenants share the log's writer, so the large

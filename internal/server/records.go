@@ -62,7 +62,8 @@ func hideOperator(record *engine.Record) {
 	record.Tenant = ""
 	for i := range record.Runs {
 		run := &record.Runs[i]
-		if run.Hook.Tenant = ""; run.Hook.Source == operatorSource {
+		run.Hook.Tenant = ""
+		if run.Hook.Source == operatorSource {
 			*run = engine.Run{Hook: run.Hook, Verdict: run.Verdict}
 		}
 	}
@@ -88,11 +89,13 @@ func parseFilter(query url.Values) (filter store.Filter, err error) {
 			filter.Failed, err = strconv.ParseBool(value)
 		case "event":
 			spec, known := abi.LookupEvent(value)
-			if filter.Event = spec.Name; !known {
+			filter.Event = spec.Name
+			if !known {
 				err = strconv.ErrSyntax
 			}
 		case "decision":
-			if filter.Decision = abi.Decision(value); !abi.Block.Stricter(filter.Decision) && filter.Decision != abi.Block {
+			filter.Decision = abi.Decision(value)
+			if !abi.Block.Stricter(filter.Decision) && filter.Decision != abi.Block {
 				err = strconv.ErrSyntax
 			}
 		case "event_id":
@@ -104,7 +107,8 @@ func parseFilter(query url.Values) (filter store.Filter, err error) {
 		case "hook":
 			filter.Hook = value
 		default:
-			return filter, fmt.Errorf("unknown parameter %.40q: use limit, before, after, since, until, event, event_id, session, tool, hook, decision or failed", key)
+			return filter, fmt.Errorf("unknown parameter %.40q: use limit, before, after, since, until, "+
+				"event, event_id, session, tool, hook, decision or failed", key)
 		}
 		if err != nil || key == "limit" && limit < 1 {
 			return filter, fmt.Errorf("%s cannot be %.40q: GET /openapi.json says what it takes", key, query.Get(key))

@@ -34,7 +34,7 @@ const (
 
 const (
 	minMemory config.Size = 256 << 20
-	// eventTime bounds an event, with its waits for a turn, and changeTime any other request.
+	// eventTime bounds an event, with its waits for a processor, and changeTime any other request.
 	eventTime  = 30 * time.Second
 	changeTime = 2 * time.Minute
 	headerTime = 10 * time.Second
@@ -85,8 +85,8 @@ type Server struct {
 	events    atomic.Int64 // in progress
 	lastFault atomic.Int64
 	draining  atomic.Bool
-	// ballast is never touched, so it takes no memory. It makes collections rare while the heap is
-	// small, and each one stops every tenant until the guests that are running yield.
+	// ballast is never touched, so it takes no memory. It makes garbage collections rare while the
+	// heap is small. Each one stops every tenant until the running guests yield.
 	ballast []byte
 
 	operator atomic.Pointer[operatorPolicy]

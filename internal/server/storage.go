@@ -20,8 +20,8 @@ func watchStorage(ctx context.Context) (context.Context, *atomic.Bool) {
 	return context.WithValue(ctx, outageKey{}, outage), outage
 }
 
-// hide keeps the database's errors, which name its place, from tenants.
-func (s *Server) hide(ctx context.Context, err error) error {
+// hideDatabaseError keeps the database's errors, which name its place, from tenants.
+func (s *Server) hideDatabaseError(ctx context.Context, err error) error {
 	if !errors.Is(err, store.ErrDatabase) {
 		return err
 	}
@@ -39,14 +39,18 @@ type tenantState struct {
 
 func (s tenantState) Get(ctx context.Context, hook engine.HookID, key string) (json.RawMessage, error) {
 	value, err := s.store.State().Get(ctx, hook, key)
-	return value, s.hide(ctx, err)
+	return value, s.hideDatabaseError(ctx, err)
 }
 
-func (s tenantState) Set(ctx context.Context, hook engine.HookID, key string, value json.RawMessage, ttl time.Duration) error {
+func (s tenantState) Set(
+	ctx context.Context, hook engine.HookID, key string, value json.RawMessage, ttl time.Duration,
+) error {
 	return s.write(ctx, len(value), func() error { return s.store.State().Set(ctx, hook, key, value, ttl) })
 }
 
-func (s tenantState) Add(ctx context.Context, hook engine.HookID, key string, delta int64, ttl time.Duration) (sum int64, _ error) {
+func (s tenantState) Add(
+	ctx context.Context, hook engine.HookID, key string, delta int64, ttl time.Duration,
+) (sum int64, _ error) {
 	err := s.write(ctx, 0, func() (err error) {
 		sum, err = s.store.State().Add(ctx, hook, key, delta, ttl)
 		return err
@@ -61,7 +65,7 @@ func (s tenantState) write(ctx context.Context, bytes int, write func() error) e
 	}
 	defer s.tenant.writing.Release()
 	s.tenant.charge(time.Duration(bytes) * storedByteWork)
-	return s.hide(ctx, write())
+	return s.hideDatabaseError(ctx, write())
 }
 
 // tenantSessions is what the bridge remembers for a tenant.
@@ -72,9 +76,9 @@ type tenantSessions struct {
 
 func (s tenantSessions) Load(ctx context.Context, key string) ([]byte, error) {
 	value, err := s.store.Sessions(s.id).Load(ctx, key)
-	return value, s.hide(ctx, err)
+	return value, s.hideDatabaseError(ctx, err)
 }
 
 func (s tenantSessions) Save(ctx context.Context, key string, value []byte) error {
-	return s.hide(ctx, s.store.Sessions(s.id).Save(ctx, key, value))
+	return s.hideDatabaseError(ctx, s.store.Sessions(s.id).Save(ctx, key, value))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -75,10 +74,15 @@ func (s *Server) newTenant(id string) *tenant {
 func (t *tenant) acquire(ctx context.Context) (*policy, error) {
 	s := t.server
 	wanted := s.follower.version(t.id)
-	usable := func(p *policy) bool {
-		return p != nil && p.version >= wanted && p.operator == s.operator.Load() && p.Acquire()
+	// current returns the policy, acquired, if it is up to date.
+	current := func() *policy {
+		p := t.policy.Load()
+		if p == nil || p.version < wanted || p.operator != s.operator.Load() || !p.Acquire() {
+			return nil
+		}
+		return p
 	}
-	if p := t.policy.Load(); usable(p) {
+	if p := current(); p != nil {
 		if !p.expires.IsZero() && time.Now().After(p.expires) && t.loading.TryAcquire() {
 			s.jobs.Go(func() {
 				defer t.loading.Release()
@@ -91,7 +95,7 @@ func (t *tenant) acquire(ctx context.Context) (*policy, error) {
 		if err := t.loading.Acquire(ctx); err != nil {
 			return nil, errTooSlow
 		}
-		if p := t.policy.Load(); usable(p) {
+		if p := current(); p != nil {
 			t.loading.Release()
 			return p, nil
 		}
@@ -162,8 +166,8 @@ func (t *tenant) engineOptions(operator *operatorPolicy, stored *store.Policy, c
 	for _, row := range stored.Hooks {
 		var entry config.Hook
 		err := config.DecodeJSON(row.Entry, &entry)
-		hook, manifest, admitErr := t.admit(&entry, stored, ceiling)
-		err = errors.Join(err, admitErr)
+		hook, manifest, resolveErr := t.resolve(&entry, stored, ceiling)
+		err = errors.Join(err, resolveErr)
 		if err != nil {
 			hook = entry.Refusing(manifest, err) // as after the operator has taken back a grant
 		}
@@ -189,14 +193,16 @@ func (t *tenant) read(ctx context.Context) (*store.Policy, Ceiling, error) {
 	} else if err != nil {
 		return nil, Ceiling{}, err
 	}
-	ceiling, err := DefaultCeiling().With(stored.Ceiling)
+	ceiling, err := DefaultCeiling().with(stored.Ceiling)
 	return stored, ceiling, err
 }
 
-// admit makes the hook for an entry, within the ceiling.
-func (t *tenant) admit(entry *config.Hook, stored *store.Policy, ceiling *Ceiling) (engine.Hook, abi.Manifest, error) {
+// resolve makes the hook for an entry, within the ceiling.
+func (t *tenant) resolve(
+	entry *config.Hook, stored *store.Policy, ceiling *Ceiling,
+) (engine.Hook, abi.Manifest, error) {
 	module, err := t.module(entry.Module, stored)
-	if err = cmp.Or(ceiling.checkGrant(entry.Grant), err); err != nil {
+	if err := cmp.Or(ceiling.checkGrant(entry.Grant), err); err != nil {
 		return engine.Hook{}, module.Manifest, err
 	}
 	hook, err := entry.Resolve(module)
@@ -209,14 +215,14 @@ func (t *tenant) admit(entry *config.Hook, stored *store.Policy, ceiling *Ceilin
 	hook.Grant.Secrets = map[string]engine.Secret{}
 	for name := range entry.Grant.Secrets {
 		if stored.Secrets[name] == "" {
-			return hook, module.Manifest, refuse(http.StatusBadRequest, "there is no secret %q: PUT /v1/secrets/%[1]s first", name)
+			return hook, module.Manifest, badRequest("there is no secret %q: PUT /v1/secrets/%[1]s first", name)
 		}
 		hook.Grant.Secrets[name] = engine.Secret{Value: stored.Secrets[name]}
 	}
 	return hook, module.Manifest, nil
 }
 
-// module finds a builtin, or one of this tenant's uploads. Another tenant's is as good as absent.
+// module finds a builtin, or one of this tenant's uploads. It never finds another tenant's.
 func (t *tenant) module(name string, stored *store.Policy) (config.Module, error) {
 	if builtin, ok := strings.CutPrefix(name, config.BuiltinPrefix); ok {
 		module, err := config.Builtin(builtin)
@@ -225,11 +231,14 @@ func (t *tenant) module(name string, stored *store.Policy) (config.Module, error
 	}
 	i := moduleIndex(stored, name)
 	if i < 0 {
-		return config.Module{}, refuse(http.StatusBadRequest, `module %.80q is neither "builtin:NAME" nor a digest that this tenant has uploaded: POST the .wasm file to /v1/modules first`, name)
+		return config.Module{}, badRequest(`module %.80q is neither "builtin:NAME" nor a digest `+
+			`that this tenant has uploaded: POST the .wasm file to /v1/modules first`, name)
 	}
 	digest := stored.Modules[i].Digest
-	module := config.Module{Digest: digest, Load: t.compiled(func(ctx context.Context) ([]byte, error) { return t.server.store.ModuleCode(ctx, digest) })}
-	return module, json.Unmarshal(stored.Modules[i].Manifest, &module.Manifest)
+	load := func(ctx context.Context) ([]byte, error) { return t.server.store.ModuleCode(ctx, digest) }
+	module := config.Module{Digest: digest, Load: t.compiled(load)}
+	err := json.Unmarshal(stored.Modules[i].Manifest, &module.Manifest)
+	return module, err
 }
 
 const digestPrefix = "sha256:"
@@ -256,10 +265,13 @@ func (t *tenant) compiled(load loader) loader {
 	}
 }
 
-// change edits the stored tenant, and returns once this replica judges by the result. decide
-// also makes its change to stored, which is held to the ceiling. It runs again if another replica
-// or the operator got in first.
-func (t *tenant) change(ctx context.Context, decide func(stored *store.Policy, ceiling *Ceiling) ([]store.Edit, error)) error {
+// decideFunc returns the edits for a change. It also applies them to stored, whose size is then
+// checked against the ceiling.
+type decideFunc func(stored *store.Policy, ceiling *Ceiling) ([]store.Edit, error)
+
+// change edits the stored tenant, and returns once this replica judges by the result. decide runs
+// again if another replica or the operator changed the tenant first.
+func (t *tenant) change(ctx context.Context, decide decideFunc) error {
 	unlock, err := t.lockPaced(ctx, t.changing)
 	if err != nil {
 		return err
@@ -278,9 +290,11 @@ func (t *tenant) change(ctx context.Context, decide func(stored *store.Policy, c
 		if err := ceiling.checkStored(before, storedBytes(stored)); err != nil {
 			return err
 		}
-		if err := t.server.store.EditTenant(ctx, stored.Tenant, edits...); errors.Is(err, store.ErrTenantChanged) {
+		err = t.server.store.EditTenant(ctx, stored.Tenant, edits...)
+		if errors.Is(err, store.ErrTenantChanged) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if err := t.server.sync(ctx, 0); err != nil {

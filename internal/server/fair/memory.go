@@ -8,8 +8,8 @@ import (
 // ErrFull refuses memory.
 var ErrFull = errors.New("too much memory is held by calls in progress")
 
-// modest is what a tenant may hold even when others have used up the pool.
-const modest = 16 << 20
+// smallHold is what a tenant may hold even when others have used up the pool.
+const smallHold = 16 << 20
 
 // Memory bounds what requests hold while they are in progress. It refuses and never waits, so
 // requests that hold some cannot deadlock over more.
@@ -43,7 +43,7 @@ func (m *Memory) NewAccount() *Account { return &Account{pool: m} }
 func (a *Account) Hold(bytes int64) error {
 	m := a.pool
 	own, all := a.held.Add(bytes), m.held.Add(bytes)
-	if bytes <= 0 || all <= m.size/4*3 || own <= modest && all <= m.size {
+	if bytes <= 0 || all <= m.size/4*3 || own <= smallHold && all <= m.size {
 		m.changed(bytes)
 		if crowded := a.crowded.Load(); crowded > 0 && own <= crowded/2 {
 			a.crowded.Store(0)
@@ -59,5 +59,5 @@ func (a *Account) Hold(bytes int64) error {
 // another would only waste the work until it is refused too.
 func (a *Account) Crowded() bool {
 	crowded := a.crowded.Load()
-	return crowded > modest && a.held.Load() > crowded/2
+	return crowded > smallHold && a.held.Load() > crowded/2
 }

@@ -9,19 +9,21 @@ const (
 	maxPace = 10 * time.Second
 )
 
-// Pace accounts for work that cannot be done in a turn, such as reading a request, and returns
-// how long to wait before it. While other tenants are about, that keeps such work within the
-// processors that a busy tenant may use. If the wait would pass maxPace, nothing is accounted
-// for and ok is false.
+// Pace accounts for work that cannot be done in a time slice, such as reading a request, and
+// returns how long to wait before it. While the processors are shared, that keeps such work within
+// those that a busy tenant may use. If the wait would pass maxPace, nothing is accounted for and
+// ok is false.
 func (s *Share) Pace(work time.Duration) (wait time.Duration, ok bool) {
 	c := s.cpu
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.arrive(s); !c.shared() {
+	c.arrive(s)
+	if !c.shared() {
 		return 0, true
 	}
 	s.paced = max(s.paced, c.now-paceBurst)
-	if wait = max(s.paced-c.now, 0); wait > maxPace {
+	wait = max(s.paced-c.now, 0)
+	if wait > maxPace {
 		return wait, false
 	}
 	s.paced += work / time.Duration(c.forBusy)

@@ -6,39 +6,41 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
-// A tenant is busy once it has wanted a processor for busyFor longer than it has rested. It is no
-// longer so after a rest of at most busyMemory.
+// A tenant is busy once it has run for busyFor longer than it has rested. It stops being busy
+// after a rest of at most maxLoad.
 const (
-	busyFor    = 2 * time.Millisecond
-	busyMemory = 20 * time.Millisecond
+	busyFor = 2 * time.Millisecond
+	maxLoad = 20 * time.Millisecond
 )
 
-// company is how long a processor stays reserved after a second tenant has asked for a turn.
-const company = 3 * time.Second
+// sharedFor is how long the processors count as shared after a second tenant has asked for one.
+const sharedFor = 3 * time.Second
 
-// CPU hands out turns. The tenant that has had the least time goes next. Time counts and not
+// CPU hands out time slices. The tenant that has had the least time goes next. Time counts and not
 // fuel, since a guest could pick the instructions that are slowest for their price.
 //
-// Unless they are alone, busy tenants are kept off one processor. Without that, a short call would
-// wait for the end of one of the kernel's time slices before it could even ask for a turn.
+// While the processors are shared, busy tenants are kept off one of them. Otherwise a short call
+// would have to wait for the kernel to preempt a guest before it could even ask for a time slice.
 type CPU struct {
 	mu sync.Mutex
 	// free counts idle processors, and freeBusy those of them that a busy tenant may take.
 	free, freeBusy int
-	// forBusy is freeBusy at its most.
+	// forBusy is the maximum of freeBusy.
 	forBusy int
 	waiting []*Share
-	// floor is the most time that a tenant had used when it got a turn. One that was idle starts
-	// again from here, and so cannot save up.
+	// floor is the most time that a tenant had used when it got a time slice. A tenant that was
+	// idle starts again from here, so it cannot save time up.
 	floor time.Duration
-	epoch time.Time
-	// last is the tenant that asked last, and reserved is when the company of another wears off.
-	last     *Share
-	reserved time.Duration
-	// now is read once for each change.
-	now time.Duration
+	// last is the tenant that asked last.
+	last *Share
+
+	// now and sharedUntil are times since epoch. now is read once for each change.
+	epoch            time.Time
+	now, sharedUntil time.Duration
 }
 
 // NewCPU shares that many processors.
@@ -52,11 +54,11 @@ type Share struct {
 	cpu *CPU
 
 	// All of these are guarded by cpu.mu.
-	used  time.Duration
-	turns []turn // that it holds
-	// load is the time in its turns less that of its rests, the last of which began at rested.
+	used    time.Duration
+	running []timeSlice
+	// load is the time that it has run, less the time that it has rested. Its last rest began at rested.
 	load, rested time.Duration
-	// paced is when the work outside its turns will have been made up for.
+	// paced is when its work outside time slices will have been paid for.
 	paced time.Duration
 	queue []chan struct{}
 	spent int64
@@ -65,7 +67,7 @@ type Share struct {
 	paidUntil time.Time
 }
 
-type turn struct {
+type timeSlice struct {
 	began time.Duration // since the epoch
 	busy  bool
 }
@@ -105,57 +107,22 @@ func (s *Share) TakeSpent() int64 {
 	return spent
 }
 
-// Acquire waits for a turn.
+// Acquire waits until the share is out of debt, and then for a time slice.
 func (s *Share) Acquire(ctx context.Context) error {
 	c := s.cpu
 	c.mu.Lock()
 	for debt := s.debt(); debt > 0; debt = s.debt() {
 		c.mu.Unlock()
-		select {
-		case <-time.After(min(debt, time.Second)): // the rate may be raised meanwhile
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, min(debt, time.Second)) { // the rate may be raised meanwhile
 			return ctx.Err()
 		}
 		c.mu.Lock()
 	}
-	return s.await(ctx)
-}
-
-// Do runs work in a turn, whatever the share's debt.
-func (s *Share) Do(work func()) {
-	s.cpu.mu.Lock()
-	_ = s.await(context.Background()) // only a context makes it fail
-	defer s.Release(0)
-	work()
-}
-
-// arrive notes the time, and that s is about.
-func (c *CPU) arrive(s *Share) {
-	if c.now = time.Since(c.epoch); c.last != s && c.last != nil {
-		c.reserved = c.now + company
-	}
-	c.last = s
-}
-
-// await needs cpu.mu, and unlocks it.
-func (s *Share) await(ctx context.Context) error {
-	c := s.cpu
-	c.arrive(s)
-	if len(s.queue) == 0 {
-		if s.used = max(s.used, c.floor); len(s.turns) == 0 {
-			s.load = max(s.load-(c.now-s.rested), 0)
-		}
-		if c.fits(s) {
-			c.take(s)
-			c.mu.Unlock()
-			return nil
-		}
-		c.waiting = append(c.waiting, s)
-	}
-	granted := make(chan struct{})
-	s.queue = append(s.queue, granted)
+	granted := s.request()
 	c.mu.Unlock()
-
+	if granted == nil {
+		return nil
+	}
 	select {
 	case <-granted:
 		return nil
@@ -166,12 +133,54 @@ func (s *Share) await(ctx context.Context) error {
 	if i := slices.Index(s.queue, granted); i >= 0 {
 		c.dequeue(s, i)
 	} else {
-		c.give(s)
+		c.giveBack(s)
 	}
 	return ctx.Err()
 }
 
-// Release ends a turn in which so much fuel was used.
+// Do runs work in a time slice, whatever the share's debt.
+func (s *Share) Do(work func()) {
+	s.cpu.mu.Lock()
+	granted := s.request()
+	s.cpu.mu.Unlock()
+	if granted != nil {
+		<-granted
+	}
+	defer s.Release(0)
+	work()
+}
+
+// request starts a time slice and returns nil, or else queues for one and returns a channel that
+// is closed when it starts. It needs cpu.mu.
+func (s *Share) request() chan struct{} {
+	c := s.cpu
+	c.arrive(s)
+	if len(s.queue) == 0 {
+		s.used = max(s.used, c.floor)
+		if len(s.running) == 0 {
+			s.load = max(s.load-(c.now-s.rested), 0)
+		}
+		if c.fits(s) {
+			c.take(s)
+			return nil
+		}
+		c.waiting = append(c.waiting, s)
+	}
+	granted := make(chan struct{})
+	s.queue = append(s.queue, granted)
+	return granted
+}
+
+// arrive reads the clock, and notes that s is active.
+func (c *CPU) arrive(s *Share) {
+	c.now = time.Since(c.epoch)
+	if c.last != s && c.last != nil {
+		c.sharedUntil = c.now + sharedFor
+	}
+	c.last = s
+}
+
+// Release ends a time slice in which so much fuel was used.
 func (s *Share) Release(fuel int64) {
 	s.cpu.mu.Lock()
 	s.spent += fuel
@@ -179,9 +188,10 @@ func (s *Share) Release(fuel int64) {
 		if full := time.Now().Add(-time.Second); s.paidUntil.Before(full) {
 			s.paidUntil = full
 		}
-		s.paidUntil = s.paidUntil.Add(time.Duration(min(float64(fuel)/float64(s.rate), 3600) * float64(time.Second)))
+		seconds := min(float64(fuel)/float64(s.rate), 3600)
+		s.paidUntil = s.paidUntil.Add(time.Duration(seconds * float64(time.Second)))
 	}
-	s.cpu.give(s)
+	s.cpu.giveBack(s)
 	busy := s.busy()
 	s.cpu.mu.Unlock()
 	if busy {
@@ -191,32 +201,34 @@ func (s *Share) Release(fuel int64) {
 
 func (s *Share) busy() bool { return s.load >= busyFor && s.cpu.shared() }
 
-func (c *CPU) shared() bool { return c.now < c.reserved }
+func (c *CPU) shared() bool { return c.now < c.sharedUntil }
 
-// fits keeps one tenant from holding every processor, even before its turns have shown it to be busy.
+// fits keeps one tenant from holding every processor, even before it counts as busy.
 func (c *CPU) fits(s *Share) bool {
-	return c.free > 0 && (!s.busy() || c.freeBusy > 0) && (len(s.turns) < c.forBusy || !c.shared())
+	return c.free > 0 && (!s.busy() || c.freeBusy > 0) && (len(s.running) < c.forBusy || !c.shared())
 }
 
 func (c *CPU) take(s *Share) {
 	c.free--
-	s.turns = append(s.turns, turn{c.now, s.busy()})
+	s.running = append(s.running, timeSlice{c.now, s.busy()})
 	if s.busy() {
 		c.freeBusy--
 	}
 	c.floor = max(c.floor, s.used)
 }
 
-// give takes a processor back from s, and hands out all that can be.
-func (c *CPU) give(s *Share) {
-	// Which of its turns ends is not known, but the sums come out right.
-	oldest := s.turns[0]
-	s.turns = slices.Delete(s.turns, 0, 1)
+// giveBack takes a processor back from s, and hands out all that can be.
+func (c *CPU) giveBack(s *Share) {
+	// Release does not say which time slice ends. The sums are the same for any.
+	oldest := s.running[0]
+	s.running = slices.Delete(s.running, 0, 1)
 	c.now = time.Since(c.epoch)
 	s.rested = c.now
 	lasted := s.rested - oldest.began
-	s.used, s.load = s.used+lasted, min(s.load+lasted, busyMemory)
-	if c.free++; oldest.busy {
+	s.used += lasted
+	s.load = min(s.load+lasted, maxLoad)
+	c.free++
+	if oldest.busy {
 		c.freeBusy++
 	}
 	for c.free > 0 {
@@ -236,7 +248,8 @@ func (c *CPU) give(s *Share) {
 }
 
 func (c *CPU) dequeue(s *Share, i int) {
-	if s.queue = slices.Delete(s.queue, i, i+1); len(s.queue) == 0 {
+	s.queue = slices.Delete(s.queue, i, i+1)
+	if len(s.queue) == 0 {
 		c.waiting = slices.DeleteFunc(c.waiting, func(other *Share) bool { return other == s })
 	}
 }

@@ -12,23 +12,23 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// These tests run on a fake clock, on which a turn is a sleep.
+// These tests run on a fake clock, on which a time slice is a sleep.
 
 const slice = 100 * time.Microsecond
 
-// spin takes turns from that many goroutines until ctx ends, and counts them.
-func spin(ctx context.Context, group *sync.WaitGroup, share *Share, goroutines int, turn time.Duration) *atomic.Int64 {
-	var turns atomic.Int64
+// spin takes time slices from that many goroutines until ctx ends, and counts them.
+func spin(ctx context.Context, group *sync.WaitGroup, share *Share, goroutines int, length time.Duration) *atomic.Int64 {
+	var taken atomic.Int64
 	for range goroutines {
 		group.Go(func() {
 			for ctx.Err() == nil && share.Acquire(ctx) == nil {
-				time.Sleep(turn)
+				time.Sleep(length)
 				share.Release(1000)
-				turns.Add(1)
+				taken.Add(1)
 			}
 		})
 	}
-	return &turns
+	return &taken
 }
 
 func simulate(t *testing.T, d time.Duration, run func(context.Context, *sync.WaitGroup)) {
@@ -51,7 +51,7 @@ func TestTimeIsSharedByTenantAndNotByConnection(t *testing.T) {
 	assert.InDelta(t, 500, few.Load(), 10)
 }
 
-func TestAShortCallWaitsForAtMostOneTurn(t *testing.T) {
+func TestAShortCallWaitsForAtMostOneTimeSlice(t *testing.T) {
 	for processors, longest := range map[int]time.Duration{1: slice, 2: 0, 8: 0} {
 		simulate(t, 50*time.Millisecond, func(ctx context.Context, group *sync.WaitGroup) {
 			cpu := NewCPU(processors)
@@ -73,17 +73,17 @@ func TestAShortCallWaitsForAtMostOneTurn(t *testing.T) {
 }
 
 func TestATenantThatIsAloneGetsEveryProcessor(t *testing.T) {
-	var turns *atomic.Int64
-	simulate(t, company+time.Second, func(ctx context.Context, group *sync.WaitGroup) {
+	var taken *atomic.Int64
+	simulate(t, sharedFor+time.Second, func(ctx context.Context, group *sync.WaitGroup) {
 		cpu := NewCPU(2)
 		earlier := cpu.NewShare()
 		require.NoError(t, earlier.Acquire(ctx))
 		earlier.Release(0)
-		turns = spin(ctx, group, cpu.NewShare(), 4, 10*time.Millisecond)
-		time.Sleep(company)
-		turns.Store(0)
+		taken = spin(ctx, group, cpu.NewShare(), 4, 10*time.Millisecond)
+		time.Sleep(sharedFor)
+		taken.Store(0)
 	})
-	assert.InDelta(t, 200, turns.Load(), 5)
+	assert.InDelta(t, 200, taken.Load(), 5)
 }
 
 func TestLongFirstTurnsLeaveAProcessorFree(t *testing.T) {
@@ -113,7 +113,7 @@ func TestWorkIsPacedOnlyInCompany(t *testing.T) {
 		assert.Equal(t, time.Second-paceBurst, wait(flooder, time.Minute), "two processors share the work")
 		assert.Equal(t, wait(flooder, time.Minute), wait(flooder, time.Minute), "refused work is not charged")
 		assert.Zero(t, wait(light, time.Millisecond))
-		time.Sleep(company)
+		time.Sleep(sharedFor)
 		assert.Zero(t, wait(light, time.Hour)+wait(light, time.Hour))
 	})
 }
@@ -131,16 +131,16 @@ func TestIdlenessIsNotSavedUp(t *testing.T) {
 }
 
 func TestRateBoundsFuelAndGivingUpLosesNoProcessor(t *testing.T) {
-	var turns *atomic.Int64
+	var taken *atomic.Int64
 	var cpu *CPU
 	simulate(t, 3*time.Second, func(ctx context.Context, group *sync.WaitGroup) {
 		cpu = NewCPU(2)
 		share := cpu.NewShare()
 		share.SetRate(100_000)
-		turns = spin(ctx, group, share, 4, slice)
+		taken = spin(ctx, group, share, 4, slice)
 		spin(ctx, group, cpu.NewShare(), 4, 10*time.Millisecond)
 	})
-	assert.InDelta(t, 400, turns.Load(), 10, "three seconds' worth, and a burst of one")
+	assert.InDelta(t, 400, taken.Load(), 10, "three seconds' worth, and a burst of one")
 	assert.Equal(t, [2]int{2, 1}, [2]int{cpu.free, cpu.freeBusy})
 	assert.Empty(t, cpu.waiting)
 }
@@ -151,10 +151,10 @@ func TestMemoryIsKeptForTenantsThatHoldLittle(t *testing.T) {
 	greedy, second, modestOne := pool.NewAccount(), pool.NewAccount(), pool.NewAccount()
 	require.NoError(t, greedy.Hold(300<<20))
 	require.ErrorIs(t, greedy.Hold(1), ErrFull)
-	require.ErrorIs(t, second.Hold(modest+1), ErrFull)
-	require.NoError(t, modestOne.Hold(modest))
+	require.ErrorIs(t, second.Hold(smallHold+1), ErrFull)
+	require.NoError(t, modestOne.Hold(smallHold))
 	assert.Equal(t, [2]bool{true, false}, [2]bool{greedy.Crowded(), second.Crowded()})
 	require.NoError(t, greedy.Hold(-300<<20))
 	assert.False(t, greedy.Crowded())
-	assert.Equal(t, [2]int64{modest, modest}, [2]int64{pool.Held(), told})
+	assert.Equal(t, [2]int64{smallHold, smallHold}, [2]int64{pool.Held(), told})
 }
