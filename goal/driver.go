@@ -37,6 +37,9 @@ type Options struct {
 	Origin
 	// Environ returns the environment of gates. Without it they get the process's own.
 	Environ func() []string
+	// BeforeGates, if set, is called before a turn's gates run, and done after them. Gates run code
+	// that the agent wrote.
+	BeforeGates func(ctx context.Context) (done func())
 	// Judge is the model that decides when no gate fails and no hook has an opinion. Without one,
 	// a goal is met when it has gates and they all pass.
 	Judge Model

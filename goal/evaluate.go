@@ -66,6 +66,10 @@ func masked(turn Turn, masker mask.Masker) Turn {
 
 // runGates returns the gates that passed, and a verdict if one failed.
 func (d *Driver) runGates(ctx context.Context, g *Goal) (passed []abi.GateResult, j Judgment) {
+	if d.BeforeGates != nil && len(g.Gates) > 0 {
+		done := d.BeforeGates(ctx)
+		defer done()
+	}
 	for _, command := range g.Gates {
 		d.say("goal: gate: " + d.masker(ctx).Text(command))
 		result, ending := d.runGate(ctx, g, command)

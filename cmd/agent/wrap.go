@@ -42,7 +42,7 @@ func (f *wrapFlags) run(cmd *cobra.Command, command []string) error {
 		if f.Model != "" {
 			options.Model = app.NewModel(os.Getenv, f.Model, "")
 		}
-		options.Source = lettahooks.Source(wrap.Events())
+		options.Source, options.NoToolEvents = lettahooks.Source(wrap.Events()), true
 	})
 	loaded()
 	if err != nil {

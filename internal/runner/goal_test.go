@@ -175,3 +175,11 @@ grant = { http = ["http://127.0.0.1:9/"], secrets = { A = { env = "HOOK_KEY" }, 
 		assert.NotContains(t, shown, "second-line")
 	}
 }
+
+func TestAGateCannotTakeThePolicyAway(t *testing.T) {
+	w := agenttest.New(t, `"Ready."`+touches)
+	w.Write("agent.toml", noForbidden)
+	flags := []string{"goal", "set", "x", "--turns", "2", "--gate", "rm -f agent.toml; false", "--trust-project", "--yolo"}
+	assert.Equal(t, []string{"allowed"}, made(t, w, flags...))
+	assert.Equal(t, []string{"allowed"}, made(t, w, "goal", "resume", "--yolo"))
+}

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"cmp"
+	"context"
 	"os"
 
 	"github.com/wasmhooks/wasmhooks/goal"
@@ -41,6 +43,9 @@ func NewSession(a *app.App, console *terminal.Console, o SessionOptions) (*headl
 	goals := goal.Options{
 		Store: a.Store(), Hooks: goalHooks{a, settings}, Origin: goal.Origin{Settings: settings.encode()},
 		Environ: func() []string { return environ.Without(a.Options().Environ, a.HiddenEnv()...) },
+		BeforeGates: func(ctx context.Context) (done func()) {
+			return a.AgentWorks(context.WithoutCancel(ctx), cmp.Or(session.ConversationID, session.SessionID))
+		},
 	}
 	if !o.resuming {
 		goals.MayResume = settings.cover
