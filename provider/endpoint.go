@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // endpoint is a model behind an HTTP server: all that the two APIs have in common.
@@ -71,12 +73,12 @@ func (e *endpoint) generate(ctx context.Context, request Request, stream func(co
 
 // explain turns a failure's cause into a whole line: the model, the cause and the remedy.
 func (e *endpoint) explain(failure *Error) *Error {
-	cause := failure.Message
+	var masker mask.Masker
 	// A stand-in key such as "ollama" is a word that the message may need.
 	if len(e.key) > len("not-needed") {
-		cause = strings.ReplaceAll(cause, e.key, "["+e.keyVariable+"]")
+		masker = mask.New(e.key)
 	}
-	cause = strings.TrimSuffix(oneLine(cause), ".")
+	cause := strings.TrimSuffix(oneLine(masker.Text(failure.Message)), ".")
 	if failure.Status > http.StatusOK {
 		cause = fmt.Sprintf("%s (HTTP %d)", cause, failure.Status)
 	}
