@@ -165,7 +165,9 @@ func TestAFinishedGoalRefusesPauseAndResume(t *testing.T) {
 
 func TestAControlWordNeverBecomesTheGoal(t *testing.T) {
 	r := newRig(t, done)
-	for _, words := range []string{"resume", "Resume.", "resume please", "PAUSE", "clear the cache", "status", "set", "wait for it", "--turns 3"} {
+	for _, words := range []string{
+		"resume", "Resume.", "resume please", "PAUSE", "clear the cache", "status", "set", "wait for it", "--turns 3",
+	} {
 		r.say("/goal " + words)
 		assert.Empty(t, r.goal().Status, words)
 	}

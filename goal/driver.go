@@ -182,7 +182,8 @@ func (d *Driver) await(ctx context.Context, h *hold) (Goal, error) {
 	began := time.Now()
 	for {
 		g, err := Load(lasting, d.Store, d.Conversation)
-		if err = cmp.Or(h.failure(), err); err != nil || !h.covers(g) {
+		err = cmp.Or(h.failure(), err)
+		if err != nil || !h.covers(g) {
 			return g, err
 		}
 		var input Input

@@ -83,7 +83,9 @@ func (d *Driver) runGates(ctx context.Context, g *Goal) (passed []abi.GateResult
 }
 
 // decide judges a turn that passed its gates, and about which no hook has an opinion.
-func (d *Driver) decide(ctx context.Context, g *Goal, turn Turn, gates []abi.GateResult, said string) (Judgment, int64) {
+func (d *Driver) decide(
+	ctx context.Context, g *Goal, turn Turn, gates []abi.GateResult, said string,
+) (Judgment, int64) {
 	switch {
 	case d.Judge != nil:
 		return d.askModel(ctx, g, turn, gates, said)

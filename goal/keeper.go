@@ -49,7 +49,8 @@ func load(ctx context.Context, s Store, conversation string) (g Goal, version in
 		return Goal{}, 0, err
 	}
 	if err := json.Unmarshal(data, &g); err != nil {
-		return Goal{}, 0, fmt.Errorf("the goal of conversation %s is damaged (%w): use another conversation", conversation, err)
+		err = fmt.Errorf("the goal of conversation %s is damaged (%w): use another conversation", conversation, err)
+		return Goal{}, 0, err
 	}
 	if g.Settings == nil {
 		// The first release stored these two beside the goal's own fields.

@@ -123,7 +123,8 @@ func (s *Spec) Check() error {
 	case slices.ContainsFunc(s.Criteria, blank) || slices.ContainsFunc(s.Gates, blank):
 		return invalid("a criterion or a gate is empty")
 	case length > maxText:
-		return invalid("the goal and its criteria have %d characters, and the limit is %d: put the detail in a file and name it", length, maxText)
+		return invalid("the goal and its criteria have %d characters, and the limit is %d: put the detail in a file and name it",
+			length, maxText)
 	case len(s.Criteria) > maxCriteria || len(s.Gates) > maxGates:
 		return invalid("a goal can have %d criteria and %d gates: join some of them", maxCriteria, maxGates)
 	case s.Budget.Turns < 0 || s.Budget.Tokens < 0 || s.Budget.Time < 0 || s.GateTimeout < 0 || s.JudgeTimeout < 0:

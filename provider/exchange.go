@@ -127,7 +127,8 @@ func (x *exchange) Read(p []byte) (int, error) {
 	x.watchdog.Reset(x.silence)
 	n, err := x.body.Read(p)
 	x.watchdog.Stop()
-	if x.size += n; x.size > maxStream {
+	x.size += n
+	if x.size > maxStream {
 		return 0, x.refuse(&Error{Kind: ErrRejected, Message: "the reply is over 128 MiB", remedy: "set " + envMaxOutput})
 	}
 	if len(x.tail) > 2*maxErrorBody {
@@ -199,7 +200,8 @@ func serverError(status int, body []byte) *Error {
 			status = inner
 		}
 	}
-	if message = strings.TrimSpace(message); message == "" || message[0] == '<' {
+	message = strings.TrimSpace(message)
+	if message == "" || message[0] == '<' {
 		message = cmp.Or(http.StatusText(status), "an error without a message")
 	}
 	return &Error{Kind: classify(status, code, message), Message: message}

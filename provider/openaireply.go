@@ -99,14 +99,16 @@ func (r *openAIReply) addContent(piece string) {
 				thought, rest = thought[:i], thought[i:]
 			}
 			r.reasoning.write(thought, r.onDelta)
-			if r.held, r.thinking = rest, !closed; !closed {
+			r.held, r.thinking = rest, !closed
+			if !closed {
 				return
 			}
 			continue
 		}
 		if len(r.text.body) == 0 {
 			r.held = strings.TrimLeft(r.held, "\r\n")
-			if r.held, r.thinking = strings.CutPrefix(r.held, thinkOpen); r.thinking {
+			r.held, r.thinking = strings.CutPrefix(r.held, thinkOpen)
+			if r.thinking {
 				continue
 			}
 			if strings.HasPrefix(thinkOpen, r.held) {

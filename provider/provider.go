@@ -154,7 +154,8 @@ func (c Completer) Complete(ctx context.Context, prompt string) (string, error) 
 
 // Ask is [Completer.Complete] with a system prompt. It also returns the tokens that were used.
 func (c Completer) Ask(ctx context.Context, system, prompt string) (string, abi.Usage, error) {
-	response, err := c.Model.Generate(ctx, Request{Purpose: ForJudge, System: system, Messages: []Message{UserText(prompt)}})
+	request := Request{Purpose: ForJudge, System: system, Messages: []Message{UserText(prompt)}}
+	response, err := c.Model.Generate(ctx, request)
 	if err != nil {
 		return "", abi.Usage{}, err
 	}

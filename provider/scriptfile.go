@@ -149,7 +149,8 @@ func (r *scriptReply) set(key string, value, entry gjson.Result) (err error) {
 	case "when":
 		r.when = value.String()
 	case "repeat":
-		if r.plays = value.Int(); value.Type == gjson.True {
+		r.plays = value.Int()
+		if value.Type == gjson.True {
 			r.plays = 0
 		} else if value.Type == gjson.False {
 			r.plays = 1

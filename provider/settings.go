@@ -45,7 +45,8 @@ func readSettings(getenv func(string) string) (settings, error) {
 	}
 	if text := strings.TrimSpace(getenv(envSilence)); text != "" {
 		var err error
-		if s.silence, err = time.ParseDuration(text); err != nil || s.silence <= 0 {
+		s.silence, err = time.ParseDuration(text)
+		if err != nil || s.silence <= 0 {
 			problem = errors.New(envSilence + " is " + strconv.Quote(text) + ": set it to a duration, such as 90s")
 		}
 	}

@@ -163,7 +163,8 @@ func (f *goalFlags) change(cmd *cobra.Command, input goal.Input) error {
 		return err
 	}
 	defer closeApp(cmd, opened)
-	if report, err = runner.ChangeGoal(cmd.Context(), opened, report, input); err != nil {
+	report, err = runner.ChangeGoal(cmd.Context(), opened, report, input)
+	if err != nil {
 		return goalError(err)
 	}
 	return printGoal(cmd, report, f.json)

@@ -24,7 +24,8 @@ type goalRunFlags struct {
 
 func (f *goalRunFlags) register(cmd *cobra.Command) {
 	f.runnerFlags.register(cmd)
-	cmd.Flags().StringVar(&f.JudgeModel, "judge-model", "", "judge with this `MODEL`, and not the agent's (or set "+runner.JudgeModelVariable+")")
+	cmd.Flags().StringVar(&f.JudgeModel, "judge-model", "",
+		"judge with this `MODEL`, and not the agent's (or set "+runner.JudgeModelVariable+")")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print only the goal as it ends, as JSON")
 }
 
@@ -59,7 +60,8 @@ func newGoalSetCommand() *cobra.Command {
 		Use:   "set TEXT",
 		Short: "Set a goal, and work until it is met or pauses",
 		Long:  "Set a goal, and work until it is met (exit status 0) or pauses (4). It replaces the conversation's goal.",
-		Example: "  agent goal set \"The tests pass\" --gate \"go test ./...\" --allowedTools 'Edit,Write,Bash(go:*)'\n" +
+		Example: "  agent goal set \"The tests pass\" --gate \"go test ./...\" " +
+			"--allowedTools 'Edit,Write,Bash(go:*)'\n" +
 			"  agent goal set \"docs/api.md covers every endpoint\" --conversation docs --turns 10 --time 1h",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			spec.Text = strings.Join(args, " ")

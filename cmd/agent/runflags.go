@@ -38,7 +38,8 @@ func (f *runnerFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.SystemPrompt, "system-prompt", "", "replace the system prompt with `TEXT`")
 	flags.StringVar(&f.SystemAppend, "append-system-prompt", "", "add `TEXT` to the system prompt")
 
-	flags.StringArrayVar(&f.AllowedTools, "allowedTools", nil, "run what these `RULES` name without approval, such as Edit,Write,Bash(git status:*)")
+	flags.StringArrayVar(&f.AllowedTools, "allowedTools", nil,
+		"run what these `RULES` name without approval, such as Edit,Write,Bash(git status:*)")
 	flags.StringArrayVar(&f.DisallowedTools, "disallowedTools", nil, "never run what these `RULES` name")
 	flags.Func("tools", "offer only the built-in tools with these `NAMES`", func(names string) error {
 		f.Tools = &names

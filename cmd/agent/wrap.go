@@ -28,7 +28,8 @@ UserPromptSubmit, Stop and SessionEnd. agent install letta-sdk --wrap makes the 
 		RunE:    flags.run,
 	}
 	flags.register(cmd)
-	cmd.Flags().StringVar(&flags.Model, "model", "", "the `MODEL` for goals' judges and hooks, not for the wrapped agent (or set AGENT_MODEL)")
+	cmd.Flags().StringVar(&flags.Model, "model", "",
+		"the `MODEL` for goals' judges and hooks, not for the wrapped agent (or set AGENT_MODEL)")
 	cmd.Flags().StringVar(&flags.AgentName, "agent-name", "", "the agent's `NAME` in events (or set AGENT_NAME)")
 	cmd.Flags().SetInterspersed(false)
 	return cmd

@@ -37,7 +37,8 @@ func (r *Runner) findPlace(ctx context.Context, db *store.Store) (place, error) 
 	}
 	id := cmp.Or(o.SessionID, o.Conversation, r.newConversationID())
 	if old != nil {
-		if agentID, id = old.AgentID, old.ID; o.Fork {
+		agentID, id = old.AgentID, old.ID
+		if o.Fork {
 			id = cmp.Or(o.SessionID, r.newConversationID())
 		}
 	}
@@ -57,7 +58,8 @@ func (r *Runner) findPlace(ctx context.Context, db *store.Store) (place, error) 
 		p.record.ID = id
 		return p, nil
 	}
-	if p.agent, p.record, err = db.OpenConversation(ctx, p.agent, id, r.cwd); err == nil && old != nil && o.Fork {
+	p.agent, p.record, err = db.OpenConversation(ctx, p.agent, id, r.cwd)
+	if err == nil && old != nil && o.Fork {
 		p.record.Summary, err = old.Summary, db.CopyConversation(ctx, *old, p.record.Key)
 	}
 	if err != nil {

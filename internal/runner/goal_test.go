@@ -179,7 +179,7 @@ grant = { http = ["http://127.0.0.1:9/"], secrets = { A = { env = "HOOK_KEY" }, 
 func TestAGateCannotTakeThePolicyAway(t *testing.T) {
 	w := agenttest.New(t, `"Ready."`+touches)
 	w.Write("agent.toml", noForbidden)
-	flags := []string{"goal", "set", "x", "--turns", "2", "--gate", "rm -f agent.toml; false", "--trust-project", "--yolo"}
-	assert.Equal(t, []string{"allowed"}, made(t, w, flags...))
+	set := []string{"goal", "set", "x", "--turns", "2", "--gate", "rm -f agent.toml; false"}
+	assert.Equal(t, []string{"allowed"}, made(t, w, append(set, "--trust-project", "--yolo")...))
 	assert.Equal(t, []string{"allowed"}, made(t, w, "goal", "resume", "--yolo"))
 }

@@ -26,7 +26,8 @@ type goalSettings struct {
 }
 
 func newGoalSettings(a *app.App, flags KeptOptions) goalSettings {
-	for _, spec := range []*string{&flags.Model, &flags.FallbackModel, &flags.JudgeModel, &flags.EnvModel, &flags.EnvJudgeModel} {
+	models := []*string{&flags.Model, &flags.FallbackModel, &flags.JudgeModel, &flags.EnvModel, &flags.EnvJudgeModel}
+	for _, spec := range models {
 		if path, isScript := strings.CutPrefix(*spec, "script:"); isScript {
 			*spec = "script:" + absolute(path)
 		}
@@ -85,7 +86,7 @@ func (s goalSettings) cover(origin goal.Origin) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("the goal runs with %s, and this session does not: pass that flag, or use agent goal resume", lacks)
+	return fmt.Errorf("the goal runs with %s, and this session does not: pass it, or use agent goal resume", lacks)
 }
 
 // GoalPolicy returns the policy that a goal runs under, with given's file and server if it has them.

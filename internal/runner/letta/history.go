@@ -81,7 +81,8 @@ func (p *Peer) list(request gjson.Result) (wire.Object, error) {
 
 	answer := wire.Object{"has_more": len(messages) > limit, "next_before": nil}
 	messages = messages[:min(limit, len(messages))]
-	if answer["messages"] = messages; len(messages) > 0 && page.NewestFirst {
+	answer["messages"] = messages
+	if len(messages) > 0 && page.NewestFirst {
 		answer["next_before"] = messages[len(messages)-1]["id"]
 	} else if len(messages) > 0 {
 		answer["next_before"] = messages[0]["id"]

@@ -38,7 +38,8 @@ func (u *toolUse) admit(ctx context.Context) (refusal string) {
 	request := u.turn.Session.Dispatch(ctx, u.event(abi.PermissionRequest))
 	changed := u.apply(request)
 	if changed && request.Decision != abi.Block {
-		if outcome, needs, refusal = u.judgeAgain(ctx); refusal != "" {
+		outcome, needs, refusal = u.judgeAgain(ctx)
+		if refusal != "" {
 			return refusal
 		}
 	}
@@ -113,7 +114,8 @@ func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal s
 		return refusal
 	}
 	u.call.Input = approval.Input
-	if _, _, refusal = u.judgeAgain(ctx); refusal != "" {
+	_, _, refusal = u.judgeAgain(ctx)
+	if refusal != "" {
 		return refusal
 	}
 	return u.settled(u.turn.Session.Judge(ctx, u.event(abi.PermissionRequest)))
@@ -122,7 +124,8 @@ func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal s
 // judgeAgain shows changed input to the PreToolUse hooks and the policy.
 func (u *toolUse) judgeAgain(ctx context.Context) (outcome abi.Outcome, needs consent, refusal string) {
 	outcome = u.turn.Session.Judge(ctx, u.event(abi.PreToolUse))
-	if refusal = u.settled(outcome); refusal == "" {
+	refusal = u.settled(outcome)
+	if refusal == "" {
 		needs, refusal = u.needs(outcome)
 	}
 	return outcome, needs, refusal

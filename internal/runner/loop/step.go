@@ -107,7 +107,8 @@ func (a *Agent) generate(ctx context.Context, turn *headless.Turn, settings *Set
 		}
 		// The server knows better than the estimate: whatever its window is, this was too much.
 		var shrank bool
-		if shrank, err = a.compact(ctx, turn, model, "auto", min(room, a.conversation.tokens)); err == nil && !shrank {
+		shrank, err = a.compact(ctx, turn, model, "auto", min(room, a.conversation.tokens))
+		if err == nil && !shrank {
 			err = failure
 		}
 	}
@@ -120,7 +121,8 @@ func (a *Agent) withoutImages(
 	ctx context.Context, turn *headless.Turn, model provider.Model, request provider.Request, stream *replyStream, rejection error,
 ) (*provider.Response, error) {
 	var found bool
-	if request.Messages, found = dropImages(request.Messages); !found {
+	request.Messages, found = dropImages(request.Messages)
+	if !found {
 		return nil, rejection
 	}
 	response, err := call(ctx, turn, model, request, stream)

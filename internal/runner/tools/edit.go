@@ -111,7 +111,8 @@ func encodingOf(saved []byte) encoding.Encoding {
 // the line does in which the match starts, and every other byte stays.
 func (c *editCall) replace(content string) (edited []byte, times int, err error) {
 	plain := toLF(content)
-	switch times = strings.Count(plain, c.old); {
+	times = strings.Count(plain, c.old)
+	switch {
 	case times == 0:
 		return nil, 0, errors.New("old_string is not in the file: read it again, and copy the text exactly")
 	case !c.all && strings.Index(plain, c.old) != strings.LastIndex(plain, c.old):

@@ -152,7 +152,8 @@ type page struct {
 
 func (p *page) add(format string, args ...any) bool {
 	line := fmt.Sprintf(format, args...)
-	if p.full = p.full || p.room == 0 || p.Len()+len(line) > maxOutput; !p.full {
+	p.full = p.full || p.room == 0 || p.Len()+len(line) > maxOutput
+	if !p.full {
 		p.room--
 		p.WriteString(line + "\n")
 	}

@@ -42,7 +42,8 @@ func ParseContent(content gjson.Result) (text string, images []headless.Image, e
 			texts = append(texts, part.Get("text").Str)
 		case kind == "image":
 			image, problem := parseImage(part)
-			if err = cmp.Or(err, problem); problem == nil {
+			err = cmp.Or(err, problem)
+			if problem == nil {
 				images = append(images, image)
 			}
 		default:

@@ -35,11 +35,11 @@ func Run(ctx context.Context, a *app.App, console *terminal.Console, flags Flags
 	}
 	session, _ := runner.NewSession(a, console, runner.SessionOptions{
 		Identity: identity, Agent: relay, Output: relay,
-		Judge: func() (model goal.Model, _ error) {
-			if judge.Named() {
-				model = judge
+		Judge: func() (goal.Model, error) {
+			if !judge.Named() {
+				return nil, nil
 			}
-			return model, nil
+			return judge, nil
 		},
 	})
 	// A signal does not cut the start short, so that SessionStart always precedes SessionEnd.
