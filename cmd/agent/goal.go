@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"text/tabwriter"
 	"time"
 
@@ -143,6 +144,11 @@ func (f *appFlags) useGoalPolicy(cmd *cobra.Command, report goal.Report) error {
 	policy, err := runner.GoalPolicy(report, f.policy)
 	if cmd.Flags().Changed("trust-project") {
 		policy.TrustProject = f.policy.TrustProject
+	}
+	variable, _ := app.Policy{}.Resolve(os.Getenv)
+	ignored := variable.ConfigFile != "" && variable.ConfigFile != policy.ConfigFile
+	if ignored && policy.Resolved && f.policy.ConfigFile == "" {
+		warn(cmd, "the goal keeps its own configuration, whatever AGENT_CONFIG says: pass --config to change it")
 	}
 	f.policy = policy
 	return err

@@ -101,6 +101,7 @@ func TestAResumedGoalKeepsWhatVariablesChose(t *testing.T) {
 		w.Env = env
 		assert.Equal(t, []string{"allowed"}, made(t, w, "goal", "resume", "--yolo"))
 	}
+	assert.Contains(t, w.Run("", "goal", "resume").Stderr, "whatever AGENT_CONFIG says")
 	assert.Len(t, made(t, w, "goal", "resume", "--yolo", "--config", "none.toml"), 2)
 }
 
