@@ -122,7 +122,7 @@ func TestErrorsHaveAKindAndOneLine(t *testing.T) {
 		kind   error
 		says   string
 	}{
-		{401, `{"error":{"message":"Incorrect key: ` + key + `"}}`, provider.ErrAuth, "_API_KEY] (HTTP 401): check "},
+		{401, `{"error":{"message":"Incorrect key: ` + key + `"}}`, provider.ErrAuth, "[secret] (HTTP 401): check "},
 		{429, `{"error":{"type":"insufficient_quota","message":"no money"}}`, provider.ErrQuota, "no money (HTTP 429): add credit"},
 		{400, `{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}`, provider.ErrQuota, "credit"},
 		{404, `{"error":"model 'm' not found"}`, provider.ErrNoModel, "model 'm' not found (HTTP 404): check the model's name"},
