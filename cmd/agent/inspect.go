@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -27,7 +26,8 @@ func newInspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect [SOURCE]",
 		Short: "Show a module's kind, digest, manifest and the grants that it wants",
-		Long:  "SOURCE is a .wasm file, a built hook's folder, an https URL, an oci:// reference or builtin:NAME.\nNone of the module's code runs.",
+		Long: "SOURCE is a .wasm file, a built hook's folder, an https URL, an oci:// reference or builtin:NAME.\n" +
+			"None of the module's code runs.",
 		Example: `  agent inspect no-force-push.wasm
   agent inspect builtin:guard --json`,
 		Args: usageArgs(cobra.MaximumNArgs(1)), ValidArgsFunction: completeSource,
@@ -75,10 +75,10 @@ func completeSource(_ *cobra.Command, _ []string, typed string) (offers []string
 func fetchModule(cmd *cobra.Command, network author.Network, source string) (*author.Module, error) {
 	defer showWait(cmd, "Fetching the module")()
 	module, err := network.Fetch(cmd.Context(), source)
-	if err = printable(err); err != nil && !strings.Contains(source, "://") {
-		return nil, usageError(err)
+	if err != nil && !strings.Contains(source, "://") {
+		return nil, usageError(printable(err))
 	}
-	return module, err
+	return module, printable(err)
 }
 
 // printable is for errors that may quote a module or a server.
@@ -89,7 +89,7 @@ func printable(err error) error {
 	return errors.New(termtext.Line(clip.Brief(mask.Masker{}.Text(err.Error()), 2000)))
 }
 
-func sizeOf(module *author.Module) string { return humanize.IBytes(uint64(module.Size)) }
+func sizeOf(module *author.Module) string { return byteSize(int64(module.Size)) }
 
 // facts is a table of labelled values. A value stays on its own line, so that a module's words
 // cannot pose as ours.
@@ -120,10 +120,9 @@ func (f *facts) module(module *author.Module) {
 
 // about bounds the manifest's prose, and squeezes the spaces that could wrap it into a false line.
 func (f *facts) about(manifest abi.Manifest) {
-	prose := func(text string) string { return fmt.Sprintf("%.300s", strings.Join(strings.Fields(text), " ")) }
-	f.add("name", prose(manifest.Name))
-	f.add("version", prose(manifest.Version))
-	f.add("description", prose(manifest.Description))
+	f.add("name", clip.Line(manifest.Name, 300))
+	f.add("version", clip.Line(manifest.Version, 300))
+	f.add("description", clip.Line(manifest.Description, 300))
 }
 
 func newSchemaCommand() *cobra.Command {
@@ -146,7 +145,8 @@ func newSchemaCommand() *cobra.Command {
 		ValidArgs: names,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return usageError(fmt.Errorf("name one schema: %s, or an event", strings.Join(author.SchemaNames(), ", ")))
+				choices := strings.Join(author.SchemaNames(), ", ")
+				return usageError(fmt.Errorf("name one schema: %s, or an event", choices))
 			}
 			schema, err := author.Schema(args[0])
 			if err != nil {

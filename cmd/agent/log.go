@@ -240,7 +240,10 @@ func printLimits(out io.Writer, limits store.Limits, usage store.Usage, asJSON b
 			LogSeconds    int64 `json:"max_log_seconds"`
 			MaxOutbox     int64 `json:"max_outbox_bytes"`
 			OutboxSeconds int64 `json:"max_outbox_seconds"`
-		}{usage, limits.LogBytes, int64(limits.LogAge.Seconds()), limits.OutboxBytes, int64(limits.OutboxAge.Seconds())})
+		}{
+			usage, limits.LogBytes, int64(limits.LogAge.Seconds()),
+			limits.OutboxBytes, int64(limits.OutboxAge.Seconds()),
+		})
 	}
 	age := func(d time.Duration) string {
 		if day := 24 * time.Hour; d%day == 0 {

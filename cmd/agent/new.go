@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/author"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
 func newNewCommand() *cobra.Command {
@@ -29,17 +29,23 @@ func newNewCommand() *cobra.Command {
 			if err != nil {
 				return usageError(err)
 			}
-			steps := []string{"cd " + project.Dir}
+			cd, err := shell.Join("cd", project.Dir)
+			if err != nil {
+				return err
+			}
+			steps := []string{cd}
 			if install := project.SetupCommand(); install != "" {
 				steps = append(steps, install)
 			}
 			steps = append(steps, "agent test", "agent build", "agent add "+project.Manifest.Name+".wasm")
-			_, err = fmt.Fprint(cmd.OutOrStdout(), termtext.Text(fmt.Sprintf("Made %s. Next:\n  %s\n", project.Dir, strings.Join(steps, "\n  "))))
+			next := fmt.Sprintf("Made %s. Next:\n  %s\n", project.Dir, strings.Join(steps, "\n  "))
+			_, err = fmt.Fprint(cmd.OutOrStdout(), termtext.Text(next))
 			return err
 		},
 	}
 	cmd.Flags().StringVar(&lang, "lang", "go", "the `LANGUAGE`: "+strings.Join(author.Languages(), ", "))
-	_ = cmd.RegisterFlagCompletionFunc("lang", cobra.FixedCompletions(author.Languages(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("lang",
+		cobra.FixedCompletions(author.Languages(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -60,15 +66,12 @@ NAME.wasm in the hook's folder. The same sources and toolchain give the same byt
 			if err != nil {
 				return err
 			}
-			if output == "" {
-				output = module.Source
-			} else if info, err := os.Stat(output); err == nil && info.IsDir() || os.IsPathSeparator(output[len(output)-1]) {
-				output = filepath.Join(output, filepath.Base(module.Source))
-			}
-			if err := module.Save(output); err != nil {
+			path, err := module.Save(output)
+			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s  %s  sha256:%s\n", termtext.Line(output), sizeOf(module), module.Digest)
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s  %s  sha256:%s\n",
+				termtext.Line(path), sizeOf(module), module.Digest)
 			return err
 		},
 	}

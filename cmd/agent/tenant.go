@@ -52,7 +52,7 @@ func newTenantCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "tenant",
 		Short:   "Manage the tenants of agent serve",
-		Long:    "Works on the server's database, whether or not the server runs. Every replica follows within a second.",
+		Long:    "Works on the server's database, whether or not the server runs. Changes hold on every replica.",
 		Example: "  agent tenant add acme\n  agent tenant usage acme",
 		Args:    usageArgs(cobra.NoArgs),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },

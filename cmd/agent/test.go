@@ -56,13 +56,17 @@ func newTestCommand() *cobra.Command {
 		RunE: f.test,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.suite.Policy, "config", "", "test the whole policy in this `FILE`, by default with the tests folder beside it")
+	flags.StringVar(&f.suite.Policy, "config", "",
+		"test the whole policy in this `FILE`, by default with the tests folder beside it")
 	flags.StringVar(&f.only, "run", "", "run only the cases whose name matches this `REGEXP`")
 	flags.BoolVarP(&f.watch, "watch", "w", false, "run again whenever a file changes")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show all logs of the cases that pass too")
-	flags.StringVar(&f.junit, "junit", "", "write a JUnit XML report to this `FILE`, or in place of the usual output for -")
-	flags.StringVar(&f.fromLog, "from-log", "", "first make a case of the record with this `ID` in agent log: last for the newest, - for JSON lines on stdin")
-	flags.StringVar(&f.expect, "expect", "", "with --from-log, the `DECISION` that the case should expect, if not the recorded one")
+	flags.StringVar(&f.junit, "junit", "",
+		"write a JUnit XML report to this `FILE`, or in place of the usual output for -")
+	flags.StringVar(&f.fromLog, "from-log", "", "first make a case of the record with this `ID` in agent log: "+
+		"last for the newest, - for JSON lines on stdin")
+	flags.StringVar(&f.expect, "expect", "",
+		"with --from-log, the `DECISION` that the case should expect, if not the recorded one")
 	return cmd
 }
 
@@ -110,7 +114,8 @@ func (f *testFlags) runOnce(ctx context.Context, cmd *cobra.Command) error {
 	ready := showWait(cmd, "Compiling")
 	stopped := f.suite.Run(ctx, func(result author.Result) {
 		ready()
-		if results = append(results, result); !result.Passed() {
+		results = append(results, result)
+		if !result.Passed() {
 			failed++
 		}
 		_, _ = io.WriteString(out, formatResult(&result, f.verbose))
@@ -161,14 +166,16 @@ func formatResult(result *author.Result, verbose bool) string {
 	if result.Passed() {
 		fmt.Fprintf(&out, "ok    %s (%s)\n", termtext.Line(result.Name), detail)
 	} else {
-		fmt.Fprintf(&out, "FAIL  %s (%s)\n      %s:%d\n", termtext.Line(result.Name), detail, termtext.Line(result.File), result.Line)
+		fmt.Fprintf(&out, "FAIL  %s (%s)\n      %s:%d\n",
+			termtext.Line(result.Name), detail, termtext.Line(result.File), result.Line)
 	}
 	for line := range strings.Lines(strings.Join(result.Differences, "\n")) {
 		fmt.Fprintf(&out, "      %s\n", termtext.Text(strings.TrimSuffix(line, "\n")))
 	}
 	shown := 0
 	for line := range strings.Lines(strings.Join(result.Logs, "\n")) {
-		if shown++; shown > quietLogLines && result.Passed() && !verbose {
+		shown++
+		if shown > quietLogLines && result.Passed() && !verbose {
 			out.WriteString("      | ... (-v shows the rest)\n")
 			break
 		}

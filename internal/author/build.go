@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
@@ -36,7 +35,8 @@ func (p *Project) Build(ctx context.Context, diagnostics io.Writer) (*Module, er
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	path, err := lang.compile(ctx, toolchain{language: lang, dir: dir, diagnostics: diagnostics}, filepath.Join(scratch, "hook.wasm"))
+	tools := toolchain{language: lang, dir: dir, diagnostics: diagnostics}
+	path, err := lang.compile(ctx, tools, filepath.Join(scratch, "hook.wasm"))
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (p *Project) Build(ctx context.Context, diagnostics io.Writer) (*Module, er
 	if err != nil {
 		return nil, err
 	}
-	return newModule(p.ModulePath(), appendCustomSection(wasm, abi.ManifestSection, manifest))
+	return newModule(p.modulePath(), appendCustomSection(wasm, abi.ManifestSection, manifest))
 }
 
 func appendCustomSection(wasm []byte, name string, content []byte) []byte {
@@ -71,9 +71,8 @@ func (t toolchain) run(ctx context.Context, argv ...string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not installed, or not on PATH: %s", argv[0], t.install)
 	}
 	var stdout bytes.Buffer
-	stderr := &proc.Bounded{Limit: 64 << 10}
 	cmd := proc.Command(ctx, argv...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = t.dir, &stdout, io.MultiWriter(stderr, t.diagnostics)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = t.dir, &stdout, t.diagnostics
 	cmd.Env = append(cmd.Environ(), t.env...)
 	err := cmd.Run()
 	switch {
@@ -83,8 +82,7 @@ func (t toolchain) run(ctx context.Context, argv ...string) ([]byte, error) {
 		return nil, fmt.Errorf("%s does not start (%w): %s", program, err, t.install)
 	case cmd.ProcessState.Success():
 		return stdout.Bytes(), nil
-	case slices.ContainsFunc(t.incomplete, func(sign string) bool { return strings.Contains(stderr.String(), sign) }):
-		return nil, fmt.Errorf("%s lacks a part that it needs for WebAssembly: %s", program, t.install)
 	}
-	return nil, fmt.Errorf("the build failed: %s ended with %w", program, err)
+	return nil, fmt.Errorf("the build failed: %s ended with %w. If it lacks a part for WebAssembly: %s",
+		program, err, t.install)
 }

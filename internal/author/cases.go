@@ -41,7 +41,7 @@ type testCase struct {
 	sent [][]byte
 }
 
-func readCases(file string, world world) ([]*testCase, error) {
+func readCases(file string, at folders) ([]*testCase, error) {
 	var document caseDocument
 	place, err := config.ReadTOML(file, maxCaseFileBytes, &document)
 	if err != nil {
@@ -62,22 +62,24 @@ func readCases(file string, world world) ([]*testCase, error) {
 			return place(err, append([]string{"case", strconv.Itoa(i)}, keys...)...)
 		}
 		if c.Name == "" || names[c.Name] {
-			return nil, c.place(errors.New(`each case needs a name of its own, such as name = "blocks a force push"`), "name")
+			err := errors.New(`each case needs a name of its own, such as name = "blocks a force push"`)
+			return nil, c.place(err, "name")
 		}
-		if err := c.prepare(world); err != nil {
+		if err := c.prepare(at); err != nil {
 			return nil, err
 		}
-		names[c.Name], cases = true, append(cases, c)
+		names[c.Name] = true
+		cases = append(cases, c)
 	}
 	return cases, nil
 }
 
-func (c *testCase) prepare(world world) error {
+func (c *testCase) prepare(at folders) error {
 	if err := (&config.Hook{Module: "hook", Events: c.Events, Matcher: c.Matcher}).Check(); err != nil {
 		return c.place(err)
 	}
 	for i, written := range append(slices.Clip(c.Before), c.Event) {
-		event, key, err := world.encodeEvent(written)
+		event, key, err := at.encodeEvent(written)
 		if err != nil && i < len(c.Before) {
 			return c.place(err, "before", strconv.Itoa(i), key)
 		} else if err != nil {
@@ -91,7 +93,8 @@ func (c *testCase) prepare(world world) error {
 		}
 	}
 	if reflect.ValueOf(c.Expect).IsZero() {
-		return c.place(errors.New(`the case expects nothing, so it could never fail: add expect.decision = "pass" or another`), "expect")
+		err := errors.New(`the case expects nothing, so it could never fail: add expect.decision = "pass" or another`)
+		return c.place(err, "expect")
 	}
 	if key, err := c.Expect.prepare(); err != nil {
 		return c.place(err, "expect", key)

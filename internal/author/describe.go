@@ -13,8 +13,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 )
 
-// powers says what each grant that is only a word lets a hook do.
-var powers = map[string]string{
+// grantMeanings explains the grants that take no argument.
+var grantMeanings = map[string]string{
 	"state":   "remember values between events",
 	"model":   "send prompts to your model",
 	"approve": "let tool calls run without your approval, and declare a goal done",
@@ -25,8 +25,8 @@ var powers = map[string]string{
 func DescribeGranted(grant engine.Grant) []string {
 	phrases := config.DescribeGrant(grant)
 	for i, phrase := range phrases {
-		if power := powers[phrase]; power != "" {
-			phrases[i] += ": " + power
+		if meaning := grantMeanings[phrase]; meaning != "" {
+			phrases[i] += ": " + meaning
 		}
 	}
 	return phrases
@@ -56,7 +56,8 @@ func DescribeSettings(manifest abi.Manifest) []string {
 		if property == nil {
 			continue
 		}
-		traits := slices.DeleteFunc(append(slices.Clone(property.Types), property.Type), func(t string) bool { return t == "" || t == "null" })
+		traits := append(slices.Clone(property.Types), property.Type)
+		traits = slices.DeleteFunc(traits, func(t string) bool { return t == "" || t == "null" })
 		if slices.Contains(schema.Required, key) {
 			traits = append(traits, "required")
 		}

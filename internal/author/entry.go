@@ -16,7 +16,8 @@ import (
 // Set puts a value into the entry's config. The text is read as TOML, or else taken as a string.
 func Set(entry *config.Hook, assignment string) error {
 	key, text, found := strings.Cut(assignment, "=")
-	if key = strings.TrimSpace(key); !found || key == "" {
+	key = strings.TrimSpace(key)
+	if !found || key == "" {
 		return fmt.Errorf("%q is no setting: write KEY=VALUE", assignment)
 	}
 	var parsed map[string]any
@@ -38,7 +39,8 @@ func Set(entry *config.Hook, assignment string) error {
 func GrantCommand(entry *config.Hook, name, command string) error {
 	argv, err := shell.Fields(command, nil)
 	if err != nil || name == "" || len(argv) == 0 {
-		return fmt.Errorf("%q is not one plain command: write NAME=COMMAND, such as tests='go test ./...'", name+"="+command)
+		return fmt.Errorf("%q is not one plain command: write NAME=COMMAND, such as tests='go test ./...'",
+			name+"="+command)
 	}
 	if entry.Grant.Run == nil {
 		entry.Grant.Run = map[string][]string{}
@@ -50,7 +52,8 @@ func GrantCommand(entry *config.Hook, name, command string) error {
 // GrantSecret lets the entry's requests hold the value of an environment variable.
 func GrantSecret(entry *config.Hook, name, variable string) error {
 	if name == "" || !syntax.ValidName(variable) {
-		return errors.New("a secret is granted as NAME=VARIABLE, with the name of an environment variable and not its value")
+		return errors.New("a secret is granted as NAME=VARIABLE, " +
+			"with the name of an environment variable and not its value")
 	}
 	if entry.Grant.Secrets == nil {
 		entry.Grant.Secrets = map[string]engine.Secret{}

@@ -20,6 +20,12 @@ import (
 // notRun stands in an expectation for the decision of a hook that the event did not reach.
 const notRun = "skipped"
 
+// hookFailures are the ways to fail that are a hook's own doing.
+var hookFailures = []abi.Failure{
+	abi.FailTimeout, abi.FailFuel, abi.FailMemory, abi.FailStack, abi.FailTrap,
+	abi.FailExit, abi.FailOutput, abi.FailVerdict, abi.FailLoad,
+}
+
 type expectation struct {
 	Decision        abi.Decision      `json:"decision,omitempty" toml:"decision,omitempty"`
 	Reason          *string           `json:"reason,omitempty" toml:"reason,omitempty"`
@@ -45,15 +51,15 @@ func (e *expectation) prepare() (key string, err error) {
 	if err := oneOf("decision", e.Decision, abi.Pass, abi.Allow, abi.Ask, abi.Block); err != nil {
 		return "decision", err
 	}
-	if err := oneOf("failure", e.Failure, abi.FailTimeout, abi.FailFuel, abi.FailMemory, abi.FailStack, abi.FailTrap,
-		abi.FailExit, abi.FailOutput, abi.FailVerdict, abi.FailLoad); err != nil {
+	if err := oneOf("failure", e.Failure, hookFailures...); err != nil {
 		return "failure", err
 	}
 	if e.Hooks != nil && len(e.Hooks) == 0 {
 		return "hooks", errors.New(`expect.hooks is empty: name a hook, as in { guard = "block" }`)
 	}
 	for _, name := range sortedKeys(e.Hooks) {
-		if err := oneOf("decision", abi.Decision(e.Hooks[name]), abi.Pass, abi.Allow, abi.Ask, abi.Block, notRun); err != nil {
+		decision := abi.Decision(e.Hooks[name])
+		if err := oneOf("decision", decision, abi.Pass, abi.Allow, abi.Ask, abi.Block, notRun); err != nil {
 			return "hooks", err
 		}
 	}

@@ -29,7 +29,7 @@ type Network struct {
 // "builtin:NAME". It stores nothing and runs nothing.
 func (n Network) Fetch(ctx context.Context, source string) (*Module, error) {
 	if name, ok := strings.CutPrefix(source, config.BuiltinPrefix); ok {
-		return builtin(name)
+		return builtinModule(name)
 	}
 	scheme, _, remote := strings.Cut(source, "://")
 	if !remote {
@@ -45,7 +45,7 @@ func (n Network) Fetch(ctx context.Context, source string) (*Module, error) {
 	case "oci":
 		wasm, err = n.pull(ctx, source)
 	default:
-		err = errors.New("unknown kind of source: use a file, an https URL, an oci:// reference or builtin:NAME")
+		err = errors.New("unknown kind of source: use " + sourceKinds)
 	}
 	source = withoutCredentials(source)
 	if err != nil {
@@ -59,7 +59,8 @@ func (n Network) Fetch(ctx context.Context, source string) (*Module, error) {
 }
 
 func withTransferTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, transferTimeout, fmt.Errorf("the transfer took over %s", config.Duration(transferTimeout)))
+	cause := fmt.Errorf("the transfer took over %s", config.Duration(transferTimeout))
+	return context.WithTimeoutCause(ctx, transferTimeout, cause)
 }
 
 // withoutCredentials drops the parts of a URL that may be secret, so that it can be shown.
@@ -72,7 +73,8 @@ func withoutCredentials(source string) string {
 	return parsed.String()
 }
 
-var errPlainHTTP = errors.New("anyone on the way could change a module that comes without TLS: use https, or pass --plain-http")
+var errPlainHTTP = errors.New("anyone on the way could change a module that comes without TLS: " +
+	"use https, or pass --plain-http")
 
 func (n Network) client() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -103,7 +105,8 @@ func (n Network) download(ctx context.Context, source string) ([]byte, error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered %d %s: check the URL", response.StatusCode, http.StatusText(response.StatusCode))
+		return nil, fmt.Errorf("the server answered %d %s: check the URL",
+			response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	return readModule(response.Body, response.ContentLength)
 }

@@ -52,12 +52,12 @@ type Request struct {
 func Plan(module *Module, request Request) (*Installation, error) {
 	file, asked := request.File, request.Entry
 	if pin := asked.Pin(); pin != "" && pin != module.Digest {
-		return nil, fmt.Errorf("%s has the digest %s, not %s: check where it came from", module.Source, module.Digest, pin)
+		return nil, fmt.Errorf("%s has the digest %s, not %s: check where it came from",
+			module.Source, module.Digest, pin)
 	}
 	if len(module.Manifests) > 1 {
 		return nil, fmt.Errorf("%s holds several hooks, and an entry can name only a module with one", module.Source)
 	}
-	plan := &Installation{Module: module, File: file, Entry: asked}
 	name := cmp.Or(asked.Name, module.defaultName())
 	existing, err := config.FindEntry(file, name)
 	if err != nil {
@@ -67,31 +67,40 @@ func Plan(module *Module, request Request) (*Installation, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch asked.Name, asked.SHA256 = "", ""; {
+	plan := &Installation{Module: module, File: file, Entry: asked}
+	const taken = "%s already has a hook named %q: %s, or add this one with --name"
+	switch {
 	case existing == nil && request.Update:
 		return nil, fmt.Errorf("%s has no hook named %q to update: name the entry with --name", file, name)
 	case existing == nil && !request.NoGrants:
 		plan.Entry.Grant = union(asked.Grant, plainGrant(module.Manifest().Grants))
 	case existing == nil:
-	case module.entry != "" || existing.SHA256 == "" || request.NoGrants || !reflect.ValueOf(asked).IsZero():
-		return nil, fmt.Errorf("%s already has a hook named %q: edit that entry, or add this one with --name", file, name)
+	case module.builtin != "" || existing.SHA256 == "" || request.changesSettings():
+		return nil, fmt.Errorf(taken, file, name, "edit that entry")
 	case existing.Module != path && !request.Update:
-		return nil, fmt.Errorf("%s already has a hook named %q: move it to this module with --update, or add this one with --name", file, name)
+		return nil, fmt.Errorf(taken, file, name, "move it to this module with --update")
 	default:
 		plan.Entry, plan.Replaces = *existing, true
 	}
-	plan.Entry.Module = path
-	// A builtin's code is the program's own, and a pin would break at the next upgrade.
-	if plan.Entry.SHA256 = module.Digest; module.entry != "" {
-		plan.Entry.SHA256 = ""
+	plan.Entry.Module, plan.Entry.SHA256 = path, module.Digest
+	if module.builtin != "" {
+		plan.Entry.SHA256 = "" // its code is the program's own, so a pin would break at the next upgrade
 	}
 	if plan.Entry.EffectiveName() != name {
 		plan.Entry.Name = name
 	}
 	if len(plan.Entry.Events) == 0 && len(module.Manifest().Events) == 0 {
-		return nil, fmt.Errorf("%s has no manifest that names its events: pass them, as in --events PreToolUse", module.Source)
+		return nil, fmt.Errorf("%s has no manifest that names its events: pass them, as in --events PreToolUse",
+			module.Source)
 	}
 	return plan, nil
+}
+
+// changesSettings reports whether the request asks for more than a name and a pin.
+func (r *Request) changesSettings() bool {
+	rest := r.Entry
+	rest.Name, rest.SHA256 = "", ""
+	return r.NoGrants || !reflect.ValueOf(rest).IsZero()
 }
 
 // Hook returns the entry with the manifest's defaults filled in.
@@ -113,22 +122,31 @@ func (i *Installation) Missing() abi.Grants {
 
 // Write stores a fetched module, writes the entry and records trust in it. It first loads the
 // hook in the sandbox, because one that does not load would stop every session.
-func (i *Installation) Write(ctx context.Context) (err error) {
+func (i *Installation) Write(ctx context.Context) error {
 	if err := i.Module.tryLoading(ctx, i.Entry); err != nil {
 		return fmt.Errorf("nothing was added, because %w: %w", ErrLoad, err)
 	}
-	if i.Module.downloaded {
-		stored := filepath.Join(filepath.Dir(i.File), i.Entry.Module)
-		isNew := !exists(stored)
-		if err := i.Module.Save(stored); err != nil {
-			return err
-		}
-		defer func() {
-			if written, _ := config.FindEntry(i.File, i.Entry.EffectiveName()); err != nil && isNew && (written == nil || written.Module != i.Entry.Module) {
-				err = errors.Join(err, os.Remove(stored))
-			}
-		}()
+	if !i.Module.downloaded {
+		return i.writeEntry()
 	}
+	stored := filepath.Join(filepath.Dir(i.File), i.Entry.Module)
+	isNew := !exists(stored)
+	if err := saveFile(stored, i.Module.Wasm); err != nil {
+		return err
+	}
+	err := i.writeEntry()
+	if err == nil || !isNew {
+		return err
+	}
+	// The entry may be in the file although recording trust failed. Then it needs its module.
+	written, _ := config.FindEntry(i.File, i.Entry.EffectiveName())
+	if written != nil && written.Module == i.Entry.Module {
+		return err
+	}
+	return errors.Join(err, os.Remove(stored))
+}
+
+func (i *Installation) writeEntry() error {
 	if i.Replaces {
 		return config.Repin(config.Options{}, i.File, i.Entry)
 	}
@@ -151,7 +169,7 @@ func (m *Module) defaultName() string {
 // so that the entry works in every checkout.
 func (m *Module) pathFrom(file string) (string, error) {
 	switch {
-	case m.entry != "":
+	case m.builtin != "":
 		return m.Source, nil
 	case m.downloaded:
 		return fmt.Sprintf("%s/%s-%.12s.wasm", downloadsDir, m.defaultName(), m.Digest), nil
@@ -183,7 +201,10 @@ func NearestConfig(dir string) string {
 
 // plainGrant is the part of what a manifest wants that needs nothing more from the user.
 func plainGrant(want abi.Grants) engine.Grant {
-	return engine.Grant{HTTP: want.HTTP, Read: want.Read, State: want.State, Model: want.Model, Approve: want.Approve, Rewrite: want.Rewrite}
+	return engine.Grant{
+		HTTP: want.HTTP, Read: want.Read,
+		State: want.State, Model: want.Model, Approve: want.Approve, Rewrite: want.Rewrite,
+	}
 }
 
 func union(grant, more engine.Grant) engine.Grant {

@@ -2,6 +2,7 @@ package author
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,42 +18,35 @@ import (
 
 // language is a toolchain, and its folders under sdk and scaffold.
 type language struct {
-	name    string
-	aliases []string
+	name string
 	// marks are globs, any of which shows that a folder is in this language.
 	marks []string
 	// compile returns the path of the module, which it may write to out.
 	compile func(ctx context.Context, t toolchain, out string) (string, error)
 	// setup is the command that a new folder needs before its first build, if any.
 	setup string
-	// install says how to get the toolchain, and incomplete has the compiler's words for a part of
-	// it that is missing.
-	install    string
-	incomplete []string
+	// install says how to get the toolchain.
+	install string
 }
 
 var languages = []*language{
 	{
-		name: "go", aliases: []string{"golang"}, marks: []string{"*.go"}, compile: compileGo,
-		install:    "install Go 1.26 or later from https://go.dev/dl",
-		incomplete: []string{"requires go >=", "toolchain not available"},
+		name: "go", marks: []string{"*.go"}, compile: compileGo,
+		install: "install Go 1.26 or later from https://go.dev/dl",
 	},
 	{
-		name: "rust", aliases: []string{"rs"}, marks: []string{"Cargo.toml"}, compile: compileRust,
-		install:    "install Rust from https://rustup.rs, then run: rustup target add " + rustTarget,
-		incomplete: []string{"target may not be installed", "rustup default"},
+		name: "rust", marks: []string{"Cargo.toml"}, compile: compileRust,
+		install: "install Rust from https://rustup.rs, then run: rustup target add " + rustTarget,
 	},
 	{
-		name: "assemblyscript", aliases: []string{"as", "ts"}, marks: []string{"asconfig.json"}, compile: compileAssemblyScript,
-		setup:      "npm install",
-		install:    "install Node.js from https://nodejs.org, then run npm install in the hook's folder",
-		incomplete: []string{"env: node", "env: 'node'", "env: ‘node’"},
+		name: "assemblyscript", marks: []string{"asconfig.json"}, compile: compileAssemblyScript,
+		setup:   "npm install",
+		install: "install Node.js from https://nodejs.org, then run npm install in the hook's folder",
 	},
 	{
 		name: "c", marks: []string{"*.c"}, compile: compileC,
 		install: "on Debian or Ubuntu run: apt install clang lld wasi-libc libclang-rt-dev-wasm32; " +
 			"elsewhere unpack https://github.com/WebAssembly/wasi-sdk/releases and set WASI_SDK_PATH",
-		incomplete: []string{"'string.h' file not found", "bits/libc-header-start.h", "No available targets", "posix_spawn failed", `"wasm-ld`, "libclang_rt", "crt1-reactor.o"},
 	},
 }
 
@@ -67,7 +61,7 @@ func Languages() []string {
 
 func languageNamed(name string) (*language, error) {
 	for _, l := range languages {
-		if lower := strings.ToLower(name); lower == l.name || slices.Contains(l.aliases, lower) {
+		if strings.EqualFold(name, l.name) {
 			return l, nil
 		}
 	}
@@ -80,7 +74,8 @@ func languageOf(dir string) (*language, error) {
 			return l, nil
 		}
 	}
-	return nil, fmt.Errorf("%s has nothing to build: it needs .go files, a Cargo.toml, an asconfig.json or .c files", dir)
+	return nil, fmt.Errorf("%s has nothing to build: it needs "+
+		".go files, a Cargo.toml, an asconfig.json or .c files", dir)
 }
 
 // SetupCommand returns what must be run once in a new folder before it builds, or "".
@@ -93,19 +88,18 @@ func (p *Project) SetupCommand() string {
 
 func compileGo(ctx context.Context, t toolchain, out string) (string, error) {
 	t.env = []string{"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOWORK=off"}
-	_, err := t.run(ctx, "go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", out, ".")
+	_, err := t.run(ctx, "go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false",
+		"-ldflags=-s -w -buildid=", "-o", out, ".")
 	return out, err
 }
 
 const rustTarget = "wasm32-unknown-unknown"
 
 func compileRust(ctx context.Context, t toolchain, _ string) (string, error) {
-	cargoHome := os.Getenv("CARGO_HOME")
-	if cargoHome == "" {
-		cargoHome = filepath.Join(dirs.Home(os.Getenv), ".cargo")
-	}
-	// A small stack, because some hosts copy all of a guest's memory back after each call.
-	flags, _ := json.Marshal([]string{"--remap-path-prefix=" + cargoHome + "=/cargo", "-Clink-arg=-zstack-size=262144"})
+	cargoHome := cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(dirs.Home(os.Getenv), ".cargo"))
+	// A small stack, because on some systems the engine copies all of a guest's memory after each call.
+	const stack = "-Clink-arg=-zstack-size=262144"
+	flags, _ := json.Marshal([]string{"--remap-path-prefix=" + cargoHome + "=/cargo", stack})
 	messages, err := t.run(ctx, "cargo", "build", "--quiet", "--release", "--lib", "--target", rustTarget,
 		"--config", "target."+rustTarget+".rustflags="+string(flags), "--message-format=json-render-diagnostics")
 	if err != nil {
@@ -146,8 +140,9 @@ func compileC(ctx context.Context, t toolchain, out string) (string, error) {
 	}
 	// With the stack first, an overflow traps and does not run into the data.
 	// A plain -O2 would also run any wasm-opt on PATH, which changes the bytes and drops the names.
-	argv = append(argv, "-mexec-model=reactor", "-Xclang", "-O2", "-mbulk-memory", "-Wall", "-Werror=implicit-function-declaration",
-		"-ffile-prefix-map="+t.dir+"=.", "-Wl,--strip-debug,--stack-first,-z,stack-size=131072", "-I"+sdkDir, "-o", out)
+	argv = append(argv, "-mexec-model=reactor", "-Xclang", "-O2", "-mbulk-memory", "-Wall",
+		"-Werror=implicit-function-declaration", "-ffile-prefix-map="+t.dir+"=.",
+		"-Wl,--strip-debug,--stack-first,-z,stack-size=131072", "-I"+sdkDir, "-o", out)
 	for _, source := range glob(t.dir, "{*.c,src/**/*.c,"+sdkDir+"/*.c}") {
 		argv = append(argv, "./"+source)
 	}

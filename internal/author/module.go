@@ -24,7 +24,7 @@ type Module struct {
 	Source string
 	Wasm   []byte
 
-	entry      string // NAME in builtin:NAME
+	builtin    string // NAME in builtin:NAME
 	downloaded bool
 }
 
@@ -44,9 +44,19 @@ func (m *Module) Manifest() abi.Manifest {
 	return m.Manifests[0]
 }
 
-// Save writes the module to path, whole or not at all.
-func (m *Module) Save(path string) error { return saveFile(path, m.Wasm) }
+// Save writes a module that was just built, and returns its path. output is a file, a folder,
+// or "" for the hook's own folder.
+func (m *Module) Save(output string) (string, error) {
+	switch {
+	case output == "":
+		output = m.Source
+	case isDir(output) || os.IsPathSeparator(output[len(output)-1]):
+		output = filepath.Join(output, filepath.Base(m.Source))
+	}
+	return output, saveFile(output, m.Wasm)
+}
 
+// saveFile writes a file whole or not at all.
 func saveFile(path string, content []byte) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, content, 0o644) // a rename would replace /dev/null or a pipe
@@ -60,7 +70,7 @@ func saveFile(path string, content []byte) error {
 // resolve returns the hook that an entry would make of this module.
 func (m *Module) resolve(entry config.Hook) (engine.Hook, error) {
 	load := func(context.Context) ([]byte, error) { return m.Wasm, nil }
-	return entry.Resolve(config.Module{Digest: m.Digest, Entry: m.entry, Manifest: m.Manifest(), Load: load})
+	return entry.Resolve(config.Module{Digest: m.Digest, Entry: m.builtin, Manifest: m.Manifest(), Load: load})
 }
 
 // tryLoading initialises the module in the sandbox, as an entry would.
@@ -81,7 +91,7 @@ func (m *Module) tryLoading(ctx context.Context, entry config.Hook) error {
 	return loaded.Close(ctx)
 }
 
-func builtin(name string) (*Module, error) {
+func builtinModule(name string) (*Module, error) {
 	found, err := config.Builtin(name)
 	if err != nil {
 		return nil, err
@@ -94,9 +104,11 @@ func builtin(name string) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	module.entry, module.Manifests = name, []abi.Manifest{found.Manifest}
+	module.builtin, module.Manifests = name, []abi.Manifest{found.Manifest}
 	return module, nil
 }
+
+const sourceKinds = "a .wasm file, an https URL, an oci:// reference or builtin:NAME"
 
 // localModule takes a .wasm file, or the folder of a hook that has been built.
 func localModule(path string) (*Module, error) {
@@ -105,7 +117,8 @@ func localModule(path string) (*Module, error) {
 		if err != nil {
 			return nil, err
 		}
-		if path = project.ModulePath(); !exists(path) {
+		path = project.modulePath()
+		if !exists(path) {
 			return nil, fmt.Errorf("%s does not exist yet: run agent build %s", path, project.Dir)
 		}
 	}
@@ -113,10 +126,11 @@ func localModule(path string) (*Module, error) {
 		if _, err := config.Builtin(path); err == nil {
 			return nil, fmt.Errorf("%s does not exist: did you mean %s?", path, config.BuiltinPrefix+path)
 		}
-		if host, _, _ := strings.Cut(path, "/"); !strings.HasSuffix(path, ".wasm") && strings.ContainsAny(strings.Trim(host, "."), ".:") {
+		first, _, _ := strings.Cut(path, "/")
+		if !strings.HasSuffix(path, ".wasm") && strings.ContainsAny(strings.Trim(first, "."), ".:") {
 			return nil, fmt.Errorf("%s does not exist: for a registry, write %s", path, ociPrefix+path)
 		}
-		return nil, fmt.Errorf("%s does not exist: name a .wasm file, an https URL, an oci:// reference or builtin:NAME", path)
+		return nil, fmt.Errorf("%s does not exist: name %s", path, sourceKinds)
 	}
 	wasm, err := readModuleFile(path)
 	if err != nil {

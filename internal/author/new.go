@@ -136,7 +136,8 @@ func (p *Project) needsGoMod() bool {
 	for dir, _ := filepath.Abs(p.Dir); dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		if goMod := filepath.Join(dir, "go.mod"); exists(goMod) {
-			return !holdsSDK(goMod) && slices.ContainsFunc(glob(p.Dir, "*.go"), func(file string) bool { return holdsSDK(filepath.Join(p.Dir, file)) })
+			importsSDK := func(file string) bool { return holdsSDK(filepath.Join(p.Dir, file)) }
+			return !holdsSDK(goMod) && slices.ContainsFunc(glob(p.Dir, "*.go"), importsSDK)
 		}
 	}
 	return true

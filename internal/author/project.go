@@ -50,9 +50,10 @@ func Open(dir string) (*Project, error) {
 		dir = filepath.Dir(dir)
 	}
 	var document manifestDocument
-	place, err := config.ReadTOML(filepath.Join(dir, manifestFile), maxManifestBytes, &document)
+	path := filepath.Join(dir, manifestFile)
+	place, err := config.ReadTOML(path, maxManifestBytes, &document)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no %s: name a hook's folder, or make one with agent new", filepath.Join(dir, manifestFile))
+		return nil, fmt.Errorf("there is no %s: name a hook's folder, or make one with agent new", path)
 	} else if err != nil {
 		return nil, err
 	}
@@ -60,13 +61,14 @@ func Open(dir string) (*Project, error) {
 		return nil, place(err, "name")
 	}
 	if len(document.Events) == 0 {
-		return nil, place(errors.New(`the hook names no events: add them, such as events = ["PreToolUse"]`), "events")
+		err := errors.New(`the hook names no events: add them, such as events = ["PreToolUse"]`)
+		return nil, place(err, "events")
 	}
 	entry := config.Hook{Module: document.Name, Events: document.Events, Matcher: document.Matcher, Mode: document.Mode}
 	if err := entry.Check(); err != nil {
 		return nil, place(err)
 	}
-	entry.Grant = trialGrant(document.Grants)
+	entry.Grant = testGrant(document.Grants)
 	if err := entry.Check(); err != nil {
 		return nil, place(errors.New(strings.Replace(err.Error(), "grant.", "grants.", 1)), "grants")
 	}
@@ -95,14 +97,16 @@ func encodeSchema(table map[string]any) (json.RawMessage, error) {
 	return schema, json.Unmarshal(schema, new(jsonschema.Schema))
 }
 
-// ModulePath is where "agent build" puts the module.
-func (p *Project) ModulePath() string { return filepath.Join(p.Dir, p.Manifest.Name+".wasm") }
+// modulePath is where "agent build" puts the module.
+func (p *Project) modulePath() string { return filepath.Join(p.Dir, p.Manifest.Name+".wasm") }
 
 // checkName admits only what is safe as a file's name and as a Go module's.
 func checkName(name string) error {
 	const ends = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	if name == "" || len(name) > maxNameLength || strings.Trim(name, ends+"-_.") != "" || strings.Trim(name, "-_.") != name {
-		return fmt.Errorf("%.80q cannot be a hook's name: use up to %d letters and digits, with - _ or . between them", name, maxNameLength)
+	plain := strings.Trim(name, ends+"-_.") == "" && strings.Trim(name, "-_.") == name
+	if name == "" || len(name) > maxNameLength || !plain {
+		return fmt.Errorf("%.80q cannot be a hook's name: use up to %d letters and digits, with - _ or . between them",
+			name, maxNameLength)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -49,7 +50,8 @@ func (s *Suite) AddRecords(entries []store.Entry, want abi.Decision) (file strin
 			if text, err = appendCase(text, c, notes); err != nil {
 				return "", nil, err
 			}
-			names[c.Name], added = true, append(added, c.Name)
+			names[c.Name] = true
+			added = append(added, c.Name)
 		}
 	}
 	switch {
@@ -58,7 +60,8 @@ func (s *Suite) AddRecords(entries []store.Entry, want abi.Decision) (file strin
 	case len(added) == 0:
 		return "", nil, fmt.Errorf("%s already has this record: to change what its case expects, edit the file", file)
 	case len(text) > maxCaseFileBytes:
-		return "", nil, fmt.Errorf("%s would be over %s: pick fewer records, or name another file", file, config.Size(maxCaseFileBytes))
+		return "", nil, fmt.Errorf("%s would be over %s: pick fewer records, or name another file",
+			file, config.Size(maxCaseFileBytes))
 	}
 	if err := saveFile(file, text); err != nil {
 		return "", nil, err
@@ -109,7 +112,8 @@ func (m *caseMaker) onePerEvent(entries []store.Entry) []*engine.Record {
 
 func (m *caseMaker) caseFrom(record *engine.Record) (c testCase, notes []string, err error) {
 	if len(record.Event) == 0 || len(record.Runs) != len(record.Outcome.Hooks) {
-		return c, nil, errors.New("that is not a whole record: give an id from agent log, or lines from agent log --json")
+		return c, nil, errors.New("that is not a whole record: " +
+			"give an id from agent log, or lines from agent log --json")
 	}
 	c.Name = strings.Join(strings.Fields(fmt.Sprint(record.EventName, " ", record.ToolName, " ", record.EventID)), " ")
 	c.Event = jsonText(record.Event)
@@ -133,7 +137,8 @@ func (m *caseMaker) caseFrom(record *engine.Record) (c testCase, notes []string,
 	for _, run := range runs {
 		c.takeReplies(run, m.hook == "")
 	}
-	if c.Expect = expectationOf(verdict, results); m.want != "" {
+	c.Expect = expectationOf(verdict, results)
+	if m.want != "" {
 		c.Expect = expectation{Decision: m.want}
 	}
 	_, err = c.Expect.prepare()
@@ -143,7 +148,7 @@ func (m *caseMaker) caseFrom(record *engine.Record) (c testCase, notes []string,
 func expectationOf(verdict abi.Verdict, results []abi.HookResult) expectation {
 	expect := expectation{Decision: cmp.Or(verdict.Decision, abi.Pass), UpdatedOutput: verdict.UpdatedOutput}
 	for _, result := range results {
-		if result.Failure != "" && result.Failure != abi.FailCanceled && result.Failure != abi.FailError {
+		if slices.Contains(hookFailures, result.Failure) {
 			return expectation{Failure: result.Failure}
 		}
 		if result.Observed && len(results) > 1 {
@@ -207,11 +212,12 @@ func (c *testCase) takeReplies(run engine.Run, named bool) {
 		if !isEffect(call.Op) {
 			continue
 		}
-		reply := cannedReply{callPattern: callPattern{Op: call.Op, URL: call.URL, Path: call.Path, Key: call.Key, Name: call.Name}}
+		pattern := callPattern{Op: call.Op, URL: call.URL, Path: call.Path, Key: call.Key, Name: call.Name}
+		reply := cannedReply{callPattern: pattern, Error: exchange.Reply.Error}
 		if named {
 			reply.Hook = run.Hook.Name
 		}
-		if reply.Error = exchange.Reply.Error; reply.Error == "" {
+		if reply.Error == "" {
 			reply.OKJSON = cmp.Or(jsonText(exchange.Reply.OK), "null")
 		}
 		c.Replies = append(c.Replies, reply)
@@ -260,6 +266,7 @@ func (t jsonText) MarshalTOML() ([]byte, error) {
 	if err := json.Indent(&indented, []byte(t), "", "  "); err != nil {
 		return nil, err
 	}
-	text := strings.NewReplacer("'''", `''\u0027`, "\x7f", `\u007f`).Replace(strings.ToValidUTF8(indented.String(), "\uFFFD"))
+	text := strings.ToValidUTF8(indented.String(), "\uFFFD")
+	text = strings.NewReplacer("'''", `''\u0027`, "\x7f", `\u007f`).Replace(text)
 	return []byte("'''" + text + "'''"), nil
 }

@@ -51,11 +51,16 @@ func (p *callPattern) matches(hook string, call abi.Call) bool {
 			return false
 		}
 	}
-	if value, _ := plainjson.Marshal(p.Value); p.Value != nil && canonical(value) != canonical(call.Value) || p.TTL != nil && float64(*p.TTL) != call.TTL {
-		return false
+	if p.Value != nil {
+		value, _ := plainjson.Marshal(p.Value)
+		if canonical(value) != canonical(call.Value) {
+			return false
+		}
 	}
-	return p.Op == call.Op && is(p.Hook, hook) && is(strings.ToUpper(p.Method), methodOf(call)) && is(p.URL, call.URL) &&
+	return p.Op == call.Op && is(p.Hook, hook) &&
+		is(strings.ToUpper(p.Method), methodOf(call)) && is(p.URL, call.URL) &&
 		is(p.Path, call.Path) && is(p.Key, call.Key) && is(p.Name, call.Name) &&
+		(p.TTL == nil || float64(*p.TTL) == call.TTL) &&
 		strings.Contains(call.Body, p.BodyContains) && strings.Contains(call.Prompt, p.PromptContains)
 }
 
@@ -94,7 +99,8 @@ func (r *cannedReply) prepare() (err error) {
 	}
 	switch r.Op {
 	case abi.OpHTTP:
-		return reshape(&r.reply, abi.HTTPResponse{Status: 200, Headers: map[string]string{}}, `{ status = 200, headers = {}, body = "" }`)
+		defaults := abi.HTTPResponse{Status: 200, Headers: map[string]string{}}
+		return reshape(&r.reply, defaults, `{ status = 200, headers = {}, body = "" }`)
 	case abi.OpRun:
 		return reshape(&r.reply, abi.RunResult{}, `{ exit = 0, stdout = "", stderr = "" }`)
 	case abi.OpRead, abi.OpModel:
@@ -105,7 +111,7 @@ func (r *cannedReply) prepare() (err error) {
 	return nil
 }
 
-// reshape makes a result one that the real host could give, with defaults for what it leaves out.
+// reshape makes a result one that the engine could give, with defaults for what it leaves out.
 func reshape[T any](reply *abi.Reply, result T, example string) (err error) {
 	decoder := json.NewDecoder(bytes.NewReader(reply.OK))
 	decoder.DisallowUnknownFields()
@@ -123,15 +129,15 @@ func reshape[T any](reply *abi.Reply, result T, example string) (err error) {
 	return err
 }
 
-// script answers one case's host calls.
-type script struct {
+// cannedCalls answers one case's host calls.
+type cannedCalls struct {
 	replies    []cannedReply
 	used       map[int]bool
 	state      engine.State
 	unanswered []string
 }
 
-func (s *script) answer(hook engine.HookID, call abi.Call) abi.Reply {
+func (s *cannedCalls) answer(hook engine.HookID, call abi.Call) abi.Reply {
 	for i := range s.replies {
 		if canned := &s.replies[i]; !s.used[i] && canned.matches(hook.Name, call) {
 			s.used[i] = !canned.Repeat
@@ -141,12 +147,13 @@ func (s *script) answer(hook engine.HookID, call abi.Call) abi.Reply {
 	if call.Op == abi.OpGet || call.Op == abi.OpSet || call.Op == abi.OpAdd {
 		return s.useState(hook, call)
 	}
-	s.unanswered = append(s.unanswered, fmt.Sprintf("%s made a call that has no reply in the case: %s", hook.Name, describeCall(call)))
+	s.unanswered = append(s.unanswered,
+		fmt.Sprintf("%s made a call that has no reply in the case: %s", hook.Name, describeCall(call)))
 	return abi.Reply{Error: "the test case has no reply for this call"}
 }
 
 // useState serves a call that the engine has already checked.
-func (s *script) useState(hook engine.HookID, call abi.Call) abi.Reply {
+func (s *cannedCalls) useState(hook engine.HookID, call abi.Call) abi.Reply {
 	ctx, value, ttl := context.Background(), call.Value, time.Duration(call.TTL*float64(time.Second))
 	var err error
 	switch call.Op {

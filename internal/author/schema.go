@@ -25,13 +25,13 @@ func SchemaNames() []string {
 func Schema(name string) (*jsonschema.Schema, error) {
 	var schema *jsonschema.Schema
 	switch strings.ToLower(name) {
-	case "event", "events":
+	case "event":
 		schema = anyEventSchema()
-	case "verdict", "verdicts":
+	case "verdict":
 		schema = titled("A hook's verdict", schemaFor[abi.Verdict]())
 	case "outcome":
 		schema = titled("The combined verdict of an event's hooks", schemaFor[abi.Outcome]())
-	case "config", "configuration":
+	case "config":
 		schema = titled(config.FileName, schemaFor[config.Document]())
 		hook := schema.Properties["hook"].Items.Properties
 		hook["on_failure"].Enum = []any{abi.Block, abi.Pass}
@@ -59,16 +59,20 @@ func titled(title string, schema *jsonschema.Schema) *jsonschema.Schema {
 
 func schemaFor[T any]() *jsonschema.Schema {
 	choice := func(values ...any) *jsonschema.Schema { return &jsonschema.Schema{Type: "string", Enum: values} }
-	one := 1.0
 	schema, err := jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[json.RawMessage](): {Type: "object"},
 		reflect.TypeFor[abi.Decision]():    choice(abi.Pass, abi.Allow, abi.Ask, abi.Block, "deny"),
 		reflect.TypeFor[abi.Mode]():        choice(abi.Enforce, abi.Observe),
 		reflect.TypeFor[config.Duration](): {Type: "string", Pattern: `^ *([0-9.]+ *(ns|us|µs|ms|s|m|h) *)+$`},
-		reflect.TypeFor[config.Size]():     {Types: []string{"string", "integer"}, Pattern: `^[0-9][0-9.,]* *[A-Za-z]*$`},
-		reflect.TypeFor[config.Fuel]():     {Type: "integer", Minimum: &one},
+		reflect.TypeFor[config.Size](): {
+			Types: []string{"string", "integer"}, Pattern: `^[0-9][0-9.,]* *[A-Za-z]*$`,
+		},
+		reflect.TypeFor[config.Fuel](): {Type: "integer", Minimum: new(1.0)},
 		// TOML reads a dotted field as a table within a table.
-		reflect.TypeFor[config.Globs](): {Type: "object", AdditionalProperties: &jsonschema.Schema{Types: []string{"string", "boolean", "integer", "object"}}},
+		reflect.TypeFor[config.Globs](): {
+			Type:                 "object",
+			AdditionalProperties: &jsonschema.Schema{Types: []string{"string", "boolean", "integer", "object"}},
+		},
 	}})
 	if err != nil {
 		panic(fmt.Sprintf("no schema for %v: %v", reflect.TypeFor[T](), err))

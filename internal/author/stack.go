@@ -9,10 +9,10 @@ import (
 
 const stackHeading = "wasm stack trace:\n"
 
-// panicMachinery starts the names of the frames between a guest's mistake and the trap.
-var panicMachinery = []string{
-	"__rustc::", "std::panicking::", "core::panicking::", "std::sys::backtrace::", "std::process::abort", "std::sys::pal::",
-	"wasmhooks/runtime/hookAbort ", "abort ", "wh_panic ",
+// panicFrames starts the names of the frames between a guest's mistake and the trap.
+var panicFrames = []string{
+	"__rustc::", "std::panicking::", "core::panicking::", "std::sys::backtrace::",
+	"std::process::abort", "std::sys::pal::", "wasmhooks/runtime/hookAbort ", "abort ", "wh_panic ",
 }
 
 // readableStack rewrites the runtime's stack trace, if a log ends in one, with the names that the
@@ -32,7 +32,8 @@ func readableStack(log string) string {
 		if end := strings.LastIndex(frame, "("); strings.HasPrefix(frame, ".") && end > 0 {
 			frame = demangle.Filter(frame[1:end], demangle.NoTemplateParams, demangle.MaxLength(10))
 		}
-		if len(frames) > 0 || !slices.ContainsFunc(panicMachinery, func(prefix string) bool { return strings.HasPrefix(frame+" ", prefix) }) {
+		startsWith := func(prefix string) bool { return strings.HasPrefix(frame+" ", prefix) }
+		if len(frames) > 0 || !slices.ContainsFunc(panicFrames, startsWith) {
 			frames = append(frames, frame)
 		}
 	}

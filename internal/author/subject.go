@@ -29,12 +29,13 @@ func (t *subject) unload(ctx context.Context) {
 	}
 }
 
-// admit refuses a case that does not suit the subject.
-func (t *subject) admit(c *testCase) error {
+// check refuses a case that does not suit the subject.
+func (t *subject) check(c *testCase) error {
 	names := []string{t.name}
 	if t.policy != nil {
 		if c.Config != nil || c.Grant != nil || c.Events != nil || c.Matcher != "" {
-			return c.place(errors.New("a policy's hooks have their config, grant, events and matcher in the policy: remove them from the case"))
+			return c.place(errors.New("a policy's hooks have their config, grant, events and matcher in the policy: " +
+				"remove them from the case"))
 		}
 		names = nil
 		for _, hook := range t.policy.Hooks() {
@@ -62,11 +63,11 @@ func (t *subject) run(ctx context.Context, runtime *engine.Runtime, c *testCase)
 	t.unload(ctx)
 	t.loaded = running
 
-	host := &script{replies: c.Replies, used: map[int]bool{}, state: engine.NewMemoryState()}
+	calls := &cannedCalls{replies: c.Replies, used: map[int]bool{}, state: engine.NewMemoryState()}
 	var record *engine.Record
 	var earlier differenceList
 	for i, event := range c.sent {
-		if record, err = running.Evaluate(ctx, event, host.answer); err != nil {
+		if record, err = running.Evaluate(ctx, event, calls.answer); err != nil {
 			return Result{}, c.place(err, "event")
 		}
 		if i < len(c.Before) {
@@ -79,7 +80,7 @@ func (t *subject) run(ctx context.Context, runtime *engine.Runtime, c *testCase)
 	}
 	result := Result{
 		Name: c.Name, File: c.file, Decision: cmp.Or(verdict.Decision, abi.Pass), Ran: len(record.Runs),
-		Differences: slices.Concat(host.unanswered, earlier, c.Expect.differences(record, verdict)),
+		Differences: slices.Concat(calls.unanswered, earlier, c.Expect.differences(record, verdict)),
 		Logs:        logsOf(record, t.policy != nil), Fuel: fuelOf(record), Elapsed: time.Since(started),
 	}
 	for i, log := range result.Logs {
@@ -115,7 +116,8 @@ func (t *subject) hooksFor(c *testCase) []engine.Hook {
 		secrets := map[string]engine.Secret{}
 		for name := range hooks[i].Grant.Secrets {
 			value := "secret-for-the-test"
-			if slices.ContainsFunc(hooks[i].Grant.HTTP, func(url string) bool { return strings.HasPrefix(url, "{{"+name+"}}") }) {
+			startsURL := func(url string) bool { return strings.HasPrefix(url, "{{"+name+"}}") }
+			if slices.ContainsFunc(hooks[i].Grant.HTTP, startsURL) {
 				value = "https://" + value + ".invalid"
 			}
 			secrets[name] = engine.Secret{Value: value}
@@ -127,7 +129,10 @@ func (t *subject) hooksFor(c *testCase) []engine.Hook {
 
 func (t *subject) hookFor(c *testCase) engine.Hook {
 	manifest := t.module.Manifest()
-	entry := config.Hook{Name: t.name, Module: t.module.Source, Events: c.Events, Matcher: c.Matcher, Config: c.Config, Grant: trialGrant(manifest.Grants)}
+	entry := config.Hook{
+		Name: t.name, Module: t.module.Source, Events: c.Events, Matcher: c.Matcher,
+		Config: c.Config, Grant: testGrant(manifest.Grants),
+	}
 	if c.Grant != nil {
 		entry.Grant = *c.Grant
 	}
@@ -136,15 +141,15 @@ func (t *subject) hookFor(c *testCase) engine.Hook {
 	}
 	hook, err := t.module.resolve(entry)
 	if err != nil {
-		// As a failure to load, a config that must be refused can be a case.
+		// This is reported as a failure to load, so that a case can expect a config to be refused.
 		spec, _ := eventNameOf(c.sent[len(c.Before)])
 		return engine.Hook{Name: t.name, Events: []abi.EventName{spec.Name}, Broken: err}
 	}
 	return hook
 }
 
-// trialGrant is all that a manifest wants, with made-up commands and variables that nothing uses.
-func trialGrant(want abi.Grants) engine.Grant {
+// testGrant is all that a manifest wants, with made-up commands and variables that nothing uses.
+func testGrant(want abi.Grants) engine.Grant {
 	grant := plainGrant(want)
 	grant.Run, grant.Secrets = map[string][]string{}, map[string]engine.Secret{}
 	for _, name := range want.Run {

@@ -84,7 +84,8 @@ func (s *Suite) Choose(args []string) error {
 			s.Dir = folderOf(s.Cases[0])
 		}
 		if s.Dir == "" {
-			return fmt.Errorf("there is no %s here: name a hook's folder or a module, or test a policy with --config %s", manifestFile, config.FileName)
+			return fmt.Errorf("there is no %s here: name a hook's folder or a module, "+
+				"or test a policy with --config %s", manifestFile, config.FileName)
 		}
 	}
 	if beside := filepath.Dir(s.Module); s.Module != "" && exists(filepath.Join(beside, manifestFile)) {
@@ -112,14 +113,15 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 	var tested subject
 	var project *Project
 	var err error
-	place := imaginaryWorld
+	at := fixedFolders
 	switch {
 	case s.Policy != "":
 		s.policy, err = config.Load(config.Options{File: s.Policy})
 		for _, warning := range s.policy.Warnings {
 			_, _ = fmt.Fprintln(s.Diagnostics, termtext.Text(masked(warning)))
 		}
-		tested.policy, place = s.policy, world{project: s.policy.ProjectDir, home: dirs.Home(os.Getenv)}
+		tested.policy = s.policy
+		at = folders{project: s.policy.ProjectDir, home: dirs.Home(os.Getenv)}
 	case s.Module != "":
 		tested.module, err = Network{}.Fetch(ctx, s.Module)
 	default:
@@ -128,7 +130,7 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 	if err != nil {
 		return err
 	}
-	cases, err := s.readCases(place)
+	cases, err := s.readCases(at)
 	if err != nil {
 		return err
 	}
@@ -141,7 +143,7 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 		tested.name = tested.module.defaultName()
 	}
 	for _, c := range cases {
-		if err := tested.admit(c); err != nil {
+		if err := tested.check(c); err != nil {
 			return err
 		}
 	}
@@ -153,7 +155,7 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 	defer tested.unload(ctx)
 	for _, c := range cases {
 		result, err := tested.run(ctx, runtime, c)
-		if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return err
 		}
 		report(result)
@@ -171,14 +173,14 @@ func (s *Suite) casePaths() []string {
 	return []string{filepath.Join(s.Dir, casesDir)}
 }
 
-func (s *Suite) readCases(place world) ([]*testCase, error) {
+func (s *Suite) readCases(at folders) ([]*testCase, error) {
 	files, err := findCaseFiles(s.casePaths())
 	if err != nil {
 		return nil, err
 	}
 	var cases []*testCase
 	for _, file := range files {
-		more, err := readCases(file, place)
+		more, err := readCases(file, at)
 		if err != nil {
 			return nil, err
 		}

@@ -55,7 +55,8 @@ func (s *Suite) fingerprint() string {
 			if ignored && entry.IsDir() {
 				return fs.SkipDir
 			}
-			if ignored || entry.IsDir() || path != root && !slices.Contains(watchedTypes, strings.ToLower(filepath.Ext(name))) {
+			watched := path == root || slices.Contains(watchedTypes, strings.ToLower(filepath.Ext(name)))
+			if ignored || entry.IsDir() || !watched {
 				return nil
 			}
 			if info, err := os.Stat(path); err == nil {

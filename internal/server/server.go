@@ -187,7 +187,8 @@ func (o *Options) complete() error {
 		return fmt.Errorf("a memory budget of %s is too small: give at least %s", o.Memory, minMemory)
 	}
 	if err := checkWritable(o.CacheDir); err != nil {
-		return fmt.Errorf("the server needs a cache folder that it can write to (%w): set AGENT_HOME or --cache-dir", err)
+		return fmt.Errorf("the server needs a cache folder that it can write to (%w): "+
+			"set AGENT_HOME or --cache-dir", err)
 	}
 	return nil
 }

@@ -35,7 +35,8 @@ func TenantID(ctx context.Context, s *store.Store, name string) (string, error) 
 	if name != "" {
 		tenant, err := s.Tenant(ctx, name)
 		if errors.Is(err, store.ErrNoTenant) {
-			err = fmt.Errorf("%w: the database has no tenant %.80q: agent tenant list shows their names", ErrTenant, name)
+			err = fmt.Errorf("%w: the database has no tenant %.80q: agent tenant list shows their names",
+				ErrTenant, name)
 		}
 		return tenant.ID, err
 	}
@@ -45,7 +46,8 @@ func TenantID(ctx context.Context, s *store.Store, name string) (string, error) 
 	}
 	tenants, err := s.Tenants(ctx)
 	if len(tenants) > 0 {
-		err = fmt.Errorf("%w is missing: this is a server's database, so name one, such as %s", ErrTenant, tenants[0].Name)
+		err = fmt.Errorf("%w is missing: this is a server's database, so name one, such as %s",
+			ErrTenant, tenants[0].Name)
 	}
 	return "", err
 }
@@ -149,7 +151,8 @@ func spanOfLast(ctx context.Context, s *store.Store, f store.Filter, wanted int)
 		if err != nil || len(page) == 0 {
 			return after, before, err
 		}
-		f.Before, wanted = page[len(page)-1].ID, wanted-len(page)
+		wanted -= len(page)
+		f.Before = page[len(page)-1].ID
 		after, before = f.Before-1, max(before, page[0].ID+1)
 	}
 	return after, before, nil

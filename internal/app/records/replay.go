@@ -55,7 +55,7 @@ func Replay(ctx context.Context, e *engine.Engine, entry *store.Entry) (*Compari
 	canceled := func(h abi.HookResult) bool { return h.Failure == abi.FailCanceled }
 	switch {
 	case entry.EventName == PermissionDenied:
-		c.Why = "permissions denied the call, and no hook"
+		c.Why = "permissions denied the call, so no hook judged it"
 	case entry.Masked:
 		c.Why = "secrets in the record were masked"
 	case entry.Clipped:

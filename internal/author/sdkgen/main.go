@@ -34,7 +34,7 @@ func files() map[string]string {
 	}
 }
 
-// record is a struct that the host sends. Its name is in snake case.
+// record is a struct that the engine sends. Its name is in snake case.
 type record struct {
 	name, doc string
 	of        reflect.Type
