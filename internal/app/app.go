@@ -66,8 +66,10 @@ type App struct {
 	sessions map[string]*hold.Session
 	// lastSession is the one whose hooks current has.
 	lastSession Session
-	added       []engine.Hook
-	closed      bool
+	// warned has the notices of the latest event, which the next does not repeat.
+	warned []string
+	added  []engine.Hook
+	closed bool
 	// retiring counts the engines that are not closed yet.
 	retiring sync.WaitGroup
 }

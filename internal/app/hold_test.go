@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -37,8 +38,10 @@ func TestAResumedConversationKeepsAModuleThatItsAgentRemoved(t *testing.T) {
 	assert.Contains(t, s.warned(), `keeps hook "p" and max_stop_blocks as before`)
 	ask(t, a, in("c", `{"hook_event_name":"SessionEnd"}`))
 
+	told := len(s.warnings)
 	resumed := s.open(options)
 	assert.Equal(t, "no", ask(t, resumed, in("c", bashEvent)).Reason)
+	assert.Equal(t, 1, strings.Count(strings.Join(s.warnings[told:], ""), "keeps hook"))
 	assert.Equal(t, abi.Pass, ask(t, resumed, in("other", bashEvent)).Decision)
 	assert.Equal(t, "no", ask(t, resumed, in("c", bashEvent)).Reason)
 }

@@ -90,9 +90,13 @@ func (s Session) acquire(ctx context.Context) (*generation, error) {
 	current, err := s.app.acquireFor(ctx, s)
 	if s.own {
 		s.update(func(state *hold.Session) {
-			for _, text := range state.Notices(true, false) {
-				s.app.options.Warn(text)
+			notices := state.Notices(true, true)
+			for _, text := range notices {
+				if !slices.Contains(s.app.warned, text) {
+					s.app.options.Warn(text)
+				}
 			}
+			s.app.warned = notices
 		})
 	}
 	return current, err
