@@ -188,8 +188,9 @@ func unknownKey(table, name string, in reflect.Type) error {
 		{reflect.TypeOf(Hook{}.Grant), "in the hook's grant table"},
 		{reflect.TypeFor[Document](), "at the top of the file, before the first [[hook]]"},
 	}
+	inAHome := in == homes[0].of || in == homes[1].of || in == homes[2].of
 	for _, home := range homes {
-		if _, ok := fieldFor(home.of, name); ok && slices.Contains([]reflect.Type{homes[0].of, homes[1].of, homes[2].of}, in) {
+		if _, ok := fieldFor(home.of, name); ok && inAHome {
 			return fmt.Errorf("unknown key %q here: it belongs %s", name, home.where)
 		}
 	}

@@ -165,7 +165,8 @@ func (l *loader) admit(entry *Entry, spec *Hook, module Module) error {
 
 // hookClaim says what an entry asks for, and returns the content that trust in it covers.
 func hookClaim(spec *Hook, hook *engine.Hook) (*Claim, any) {
-	claim := &Claim{What: fmt.Sprintf("hook %q: %s (sha256 %.12s) on %s", hook.Name, spec.Module, hook.SHA256, hook.Events)}
+	what := fmt.Sprintf("hook %q: %s (sha256 %.12s) on %s", hook.Name, spec.Module, hook.SHA256, hook.Events)
+	claim := &Claim{What: what}
 	var others []string
 	for _, event := range hook.Events {
 		if spec, _ := abi.LookupEvent(string(event)); !spec.Tool {

@@ -38,7 +38,8 @@ func (h *Hook) Check() error {
 	if h.Module == "" {
 		return at("module", `module is missing: add one, such as module = "hook.wasm" or module = "builtin:guard"`)
 	}
-	if name := h.EffectiveName(); name == "" || utf8.RuneCountInString(name) > maxNameRunes || strings.ContainsFunc(name, unprintable) {
+	name := h.EffectiveName()
+	if name == "" || utf8.RuneCountInString(name) > maxNameRunes || strings.ContainsFunc(name, unprintable) {
 		return at("name", "a name needs 1 to %d printable characters: set name to a short one", maxNameRunes)
 	}
 	if _, err := h.events(); err != nil {
@@ -68,7 +69,8 @@ func (h *Hook) checkParts() error {
 	check := func(part engine.Hook, path ...string) error { return under(part.Check(), path...) }
 	err := check(engine.Hook{Matcher: h.Matcher}, "matcher")
 	for _, field := range slices.Sorted(maps.Keys(h.When)) {
-		err = cmp.Or(err, check(engine.Hook{When: Globs{field: h.When[field]}}, "when", field), under(checkField(field), "when", field))
+		err = cmp.Or(err, check(engine.Hook{When: Globs{field: h.When[field]}}, "when", field),
+			under(checkField(field), "when", field))
 	}
 	// Where a secret comes from is for a file, or a server, to check.
 	secrets := map[string]engine.Secret{}
@@ -87,7 +89,8 @@ func (h *Hook) checkParts() error {
 // Check refuses a limit that no guest could have.
 func (l Limits) Check() error {
 	if l.Memory != 0 && (l.Memory < minMemory || l.Memory > maxMemory) {
-		return at("memory", `memory is %s, and must be from %s to %s: write one such as "128MiB"`, l.Memory, minMemory, maxMemory)
+		return at("memory", `memory is %s, and must be from %s to %s: write one such as "128MiB"`,
+			l.Memory, minMemory, maxMemory)
 	}
 	return nil
 }
@@ -142,7 +145,8 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 		return engine.Hook{}, err
 	}
 	if h.SHA256 != "" && h.Pin() != module.Digest {
-		return engine.Hook{}, at("sha256", "module %q does not match its sha256 pin: it is now %s; restore the module, or review it and change the pin", h.Module, module.Digest)
+		return engine.Hook{}, at("sha256", "module %q does not match its sha256 pin: it is now %s; "+
+			"restore the module, or review it and change the pin", h.Module, module.Digest)
 	}
 	filled := h.withDefaults(module.Manifest)
 	events, err := filled.events()
@@ -150,14 +154,16 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 		return engine.Hook{}, at("module", "the module's manifest has an %w", err)
 	}
 	if len(events) == 0 {
-		return engine.Hook{}, at("events", `events is missing, and the module has no manifest that names any: add them, such as events = ["PreToolUse"]`)
+		return engine.Hook{}, at("events", `events is missing, and the module has no manifest that names any: `+
+			`add them, such as events = ["PreToolUse"]`)
 	}
 	if err := checkSettings(h.Config, module.Manifest.ConfigSchema); err != nil {
 		return engine.Hook{}, under(err, "config")
 	}
 	hook := engine.Hook{
 		Name: h.EffectiveName(), Load: module.Load, SHA256: module.Digest, Entry: module.Entry, Function: h.Function,
-		Events: h.impliedEvents(events), Matcher: filled.Matcher, When: h.When, Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
+		Events: h.impliedEvents(events), Matcher: filled.Matcher, When: h.When,
+		Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
 		Timeout:      cmp.Or(time.Duration(h.Timeout), engine.DefaultTimeout),
 		RunTimeout:   cmp.Or(time.Duration(h.RunTimeout), engine.DefaultRunTimeout),
 		ModelTimeout: cmp.Or(time.Duration(h.ModelTimeout), engine.DefaultModelTimeout),

@@ -49,7 +49,8 @@ func indexLines(text string) lines {
 			keys = []toml.Key{nil}
 		}
 		for _, key := range keys {
-			for path := toml.Key(slices.Concat(table, key)); len(path) > 0 && index[path.String()] == 0; path = path[:len(path)-1] {
+			path := toml.Key(slices.Concat(table, key))
+			for ; len(path) > 0 && index[path.String()] == 0; path = path[:len(path)-1] {
 				index[path.String()] = line
 			}
 		}

@@ -111,7 +111,8 @@ func (l *loader) load() *Config {
 	if l.UserFile != "" {
 		userFile = l.UserFile
 	} else if err != nil {
-		l.refuseAll(l.addFile(FileName, UserScope), &Problem{File: FileName, Err: fmt.Errorf("%w, or name a file with --config", err)})
+		err = fmt.Errorf("%w, or name a file with --config", err)
+		l.refuseAll(l.addFile(FileName, UserScope), &Problem{File: FileName, Err: err})
 		return l.config
 	}
 	userFile = inRealDir(userFile)
@@ -132,13 +133,15 @@ func (l *loader) load() *Config {
 // warnOfFileAbove is for a project that is no repository, whose file a subfolder does not get.
 func (l *loader) warnOfFileAbove(userFile string) {
 	hasOwn := slices.ContainsFunc(l.config.Files, func(file *File) bool { return file.Scope == ProjectScope })
-	if _, err := os.Lstat(filepath.Join(l.config.ProjectDir, ".git")); err == nil || hasOwn || l.config.ProjectDir != l.Dir {
+	_, err := os.Lstat(filepath.Join(l.config.ProjectDir, ".git"))
+	if err == nil || hasOwn || l.config.ProjectDir != l.Dir {
 		return
 	}
 	for dir := l.Dir; dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		if path := filepath.Join(dir, FileName); path != userFile && stampOf(path) != (stamp{}) {
-			warning := &Problem{File: path, Err: errors.New("not read from a subfolder, because its folder is no repository: start there, run git init there, or name it with --config")}
+			warning := &Problem{File: path, Err: errors.New("not read from a subfolder, because its folder is no repository: " +
+				"start there, run git init there, or name it with --config")}
 			l.config.Warnings = append(l.config.Warnings, warning.Error())
 			return
 		}
@@ -234,7 +237,8 @@ func readText(path string, scope Scope) (string, error) {
 		}
 		for _, info := range []fs.FileInfo{link, info} {
 			if uid, foreign := foreignOwner(info); foreign {
-				return "", fmt.Errorf("another user (uid %d) owns the file: take it over with chown, name it with --config, or run agent trust --never", uid)
+				return "", fmt.Errorf("another user (uid %d) owns the file: "+
+					"take it over with chown, name it with --config, or run agent trust --never", uid)
 			}
 		}
 	}

@@ -46,12 +46,14 @@ func parse(path, text string) (*parsed, error) {
 
 func parseTable(path, text string) (map[string]any, error) {
 	if line := tooDeep(text); line > 0 {
-		return nil, &Problem{File: path, Line: line, Err: fmt.Errorf("values are nested more than %d deep: flatten them", maxNesting)}
+		err := fmt.Errorf("values are nested more than %d deep: flatten them", maxNesting)
+		return nil, &Problem{File: path, Line: line, Err: err}
 	}
 	var table map[string]any
 	if _, err := toml.Decode(text, &table); err != nil {
 		syntax, _ := errors.AsType[toml.ParseError](err)
-		return nil, &Problem{File: path, Line: syntax.Position.Line, Err: fmt.Errorf("not valid TOML: %.200s; %s", syntax.Message, syntaxRemedy(text, syntax))}
+		err = fmt.Errorf("not valid TOML: %.200s; %s", syntax.Message, syntaxRemedy(text, syntax))
+		return nil, &Problem{File: path, Line: syntax.Position.Line, Err: err}
 	}
 	return table, nil
 }

@@ -67,7 +67,8 @@ func checkTable(name string, table, schema map[string]any) error {
 	for _, key := range slices.Sorted(maps.Keys(table)) {
 		property, known := properties[key]
 		if !known && schema["patternProperties"] == nil {
-			if property = schema["additionalProperties"]; property == false {
+			property = schema["additionalProperties"]
+			if property == false {
 				return under(Unknown(name+" key", key, slices.Sorted(maps.Keys(properties))), key)
 			}
 		}

@@ -81,7 +81,8 @@ func (r *trustRecord) update(change func(*trustRecord)) error {
 		return maybe.WriteFile(r.path, append(data, '\n'), 0o600)
 	})
 	if err != nil {
-		return fmt.Errorf("cannot record trust (%w): make that folder writable, point AGENT_HOME at one that is, or pass --trust-project", err)
+		return fmt.Errorf("cannot record trust (%w): make that folder writable, "+
+			"point AGENT_HOME at one that is, or pass --trust-project", err)
 	}
 	return nil
 }

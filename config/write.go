@@ -74,7 +74,8 @@ func Init(options Options, path string) ([]string, error) {
 		return nil, err
 	}
 	if err := createFile(path, text); errors.Is(err, fs.ErrExist) {
-		return nil, &Problem{File: path, Err: fmt.Errorf("%w, and was left as it is: add a hook to it with agent add builtin:guard", fs.ErrExist)}
+		return nil, &Problem{File: path, Err: fmt.Errorf(
+			"%w, and was left as it is: add a hook to it with agent add builtin:guard", fs.ErrExist)}
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot write the configuration (%w): check the folder's permissions and free space", err)
 	}

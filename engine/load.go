@@ -77,7 +77,8 @@ func (h *hook) describe(ctx context.Context, runtime *Runtime) error {
 		if digest := fmt.Sprintf("%x", sha256.Sum256(wasm)); source.Digest == "" {
 			source.Digest = digest
 		} else if digest != source.Digest {
-			return fmt.Errorf("the module's sha256 is %s, not the pinned %s: restore the module, or change the pin if you trust it", digest, source.Digest)
+			return fmt.Errorf("the module's sha256 is %s, not the pinned %s: "+
+				"restore the module, or change the pin if you trust it", digest, source.Digest)
 		}
 	}
 	module, err := describe(runtime.sandbox.Describe(ctx, source))
@@ -119,7 +120,8 @@ func (h *hook) settleEvents() error {
 		h.Events, err = append(h.Events, spec.Name), cmp.Or(err, unknown)
 	}
 	if len(names) == 0 {
-		err = errors.New(`it names no events, and its module has no manifest that does: add events = ["PreToolUse"] or the like`)
+		err = errors.New(`it names no events, and its module has no manifest that does: ` +
+			`add events = ["PreToolUse"] or the like`)
 	}
 	if err != nil {
 		h.Events = nil

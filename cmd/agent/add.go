@@ -50,7 +50,8 @@ are granted only as you name them.`,
 	flags.StringVar(&f.Entry.SHA256, "sha256", "", "refuse a module that has another `DIGEST`")
 	flags.StringSliceVar(&f.Entry.Events, "events", nil, "the `EVENTS` to handle, in place of the manifest's")
 	flags.StringVar(&f.Entry.Matcher, "matcher", "", "the `TOOLS` to judge, in place of the manifest's")
-	flags.StringVar((*string)(&f.Entry.Mode), "mode", "", "the `MODE`: enforce, or observe to try the hook without applying its verdicts")
+	flags.StringVar((*string)(&f.Entry.Mode), "mode", "",
+		"the `MODE`: enforce, or observe to try the hook without applying its verdicts")
 	flags.StringVar(&f.Entry.Function, "function", "", "the `EXPORT` to call in an Extism plug-in")
 	flags.StringArrayVar(&f.settings, "set", nil, "put `KEY=VALUE` into the hook's config")
 	flags.StringArrayVar(&f.Entry.Grant.HTTP, "http", nil, "grant requests under this `URL`")
@@ -158,14 +159,16 @@ func (f *addFlags) review(cmd *cobra.Command, plan *author.Installation) error {
 func askForNames(plan *author.Installation, ask func(string, ...any) string) error {
 	missing := plan.Missing()
 	for _, name := range missing.Run {
-		if command := ask("The hook wants to run %.80q. Which command is that (none if empty)? ", name); command != "" {
+		command := ask("The hook wants to run %.80q. Which command is that (none if empty)? ", name)
+		if command != "" {
 			if err := author.GrantCommand(&plan.Entry, name, command); err != nil {
 				return err
 			}
 		}
 	}
 	for _, name := range missing.Secrets {
-		if variable := ask("The hook wants the secret %.80q. Which environment variable holds it (none if empty)? ", name); variable != "" {
+		variable := ask("The hook wants the secret %.80q. Which environment variable holds it (none if empty)? ", name)
+		if variable != "" {
 			if err := author.GrantSecret(&plan.Entry, name, variable); err != nil {
 				return err
 			}

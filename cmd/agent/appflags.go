@@ -21,9 +21,11 @@ type appFlags struct{ policy app.Policy }
 
 func (f *appFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.policy.ConfigFile, "config", "", "read this `FILE` in place of the user's and the project's agent.toml (or set AGENT_CONFIG); hooks in Letta's settings still load")
+	flags.StringVar(&f.policy.ConfigFile, "config", "", "read this `FILE` in place of the user's and the project's "+
+		"agent.toml (or set AGENT_CONFIG); hooks in Letta's settings still load")
 	flags.BoolVar(&f.policy.TrustProject, "trust-project", false, "trust the project's agent.toml for this run, as in CI")
-	flags.StringVar(&f.policy.Server, "server", "", "also ask the agent serve at this `URL` (or set AGENT_SERVER), with the token in AGENT_TOKEN")
+	flags.StringVar(&f.policy.Server, "server", "",
+		"also ask the agent serve at this `URL` (or set AGENT_SERVER), with the token in AGENT_TOKEN")
 }
 
 func (f *appFlags) options(cmd *cobra.Command) app.Options {

@@ -30,7 +30,8 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Show which hooks load, from where, and with which limits and grants",
-		Long:  "Loads and initialises every hook. The exit status is 2 if the configuration has a fault, and each fault is a line on stderr.",
+		Long: "Loads and initialises every hook. The exit status is 2 if the configuration has a fault, " +
+			"and each fault is a line on stderr.",
 		Example: `  agent check
   agent check --config ci.toml --json`,
 		Args: noArgs("name a file with --config"),

@@ -42,7 +42,8 @@ func newInitCommand() *cobra.Command {
 				return err
 			}
 			warnIfSetAside(cmd, path)
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s with %s on. agent check shows what loads.\n", termtext.Line(path), english.WordSeries(names, "and"))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s with %s on. agent check shows what loads.\n",
+				termtext.Line(path), english.WordSeries(names, "and"))
 			return err
 		},
 	}

@@ -60,7 +60,8 @@ type evaluation struct {
 
 func (e *evaluation) judge(line []byte, whole bool) *abi.Outcome {
 	if !whole {
-		return new(engine.Refusal(fmt.Errorf("the line is over the limit of %d MiB: send a smaller event", jsonl.MaxLine>>20)))
+		err := fmt.Errorf("the line is over the limit of %d MiB: send a smaller event", jsonl.MaxLine>>20)
+		return new(engine.Refusal(err))
 	}
 	if e.current == nil {
 		current, err := e.app.acquire(e.ctx)
@@ -88,7 +89,8 @@ func (e *evaluation) Read(p []byte) (int, error) {
 	if !e.started && n > 0 {
 		e.started = true
 		if p[0] >= 0xfe && err == nil { // UTF-16's byte-order mark, as from PowerShell
-			e.input = transform.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(p[:n])), e.input), unicode.BOMOverride(transform.Nop))
+			whole := io.MultiReader(bytes.NewReader(bytes.Clone(p[:n])), e.input)
+			e.input = transform.NewReader(whole, unicode.BOMOverride(transform.Nop))
 			return e.input.Read(p)
 		}
 	}

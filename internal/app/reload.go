@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -172,7 +173,7 @@ func (a *App) warnOfNewProblems(old, next *generation) {
 func (a *App) warnOfUnseen(g *generation) {
 	for _, problem := range g.problems {
 		refuses := func(hook engine.HookInfo) bool {
-			return hook.Broken == problem && hook.Mode != abi.Observe && !hook.Observes //nolint:errorlint // The very same value.
+			return errors.Is(hook.Broken, problem) && hook.Mode != abi.Observe && !hook.Observes
 		}
 		if !slices.ContainsFunc(g.engine.Hooks(), refuses) {
 			a.options.Warn(problem.Error())

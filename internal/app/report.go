@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -64,7 +63,8 @@ func (a *App) Report() Report {
 	current := a.latest()
 	loaded := current.config
 	report := Report{
-		OK: len(current.problems) == 0, ProjectDir: loaded.ProjectDir, MaxStopBlocks: loaded.MaxStopBlocks, Model: loaded.Model,
+		OK: len(current.problems) == 0, ProjectDir: loaded.ProjectDir,
+		MaxStopBlocks: loaded.MaxStopBlocks, Model: loaded.Model,
 		Files: []FileReport{}, Hooks: []HookReport{}, Problems: []string{}, Warnings: append([]string{}, loaded.Warnings...),
 	}
 	for _, change := range hold.Pending(a.dataDir, loaded.ProjectDir, loaded.Inputs()) {
@@ -81,7 +81,8 @@ func (a *App) Report() Report {
 		if i < len(loaded.Entries) {
 			entry := loaded.Entries[i]
 			hook.Line, hook.Module, hook.Trusted = entry.Line(), entry.Module, entry.Trusted
-			if hook.Command = entry.Command; entry.Command != "" {
+			hook.Command = entry.Command
+			if entry.Command != "" {
 				hook.Kind = "letta"
 			}
 			report.Warnings = append(report.Warnings, a.unsetSecrets(entry)...)
@@ -105,7 +106,7 @@ func (a *App) unsetSecrets(entry *config.Entry) (warnings []string) {
 func reportHook(info *engine.HookInfo) HookReport {
 	hook := HookReport{
 		Name: info.Name, File: info.Source, Kind: info.Kind, Version: info.Manifest.Version, SHA256: info.Digest,
-		Events: info.Events, Matcher: info.Matcher, When: info.When, Mode: cmp.Or(info.Mode, abi.Enforce), OnFailure: info.OnFailure,
+		Events: info.Events, Matcher: info.Matcher, When: info.When, Mode: info.Mode, OnFailure: info.OnFailure,
 		Grant: info.Grant, Trusted: true,
 	}
 	if info.Broken != nil {
@@ -123,12 +124,17 @@ func reportHook(info *engine.HookInfo) HookReport {
 		hook.ModelTimeout = config.Duration(info.ModelTimeout)
 	}
 	has := grantKinds(info.Grant.Names())
-	hook.Wants = slices.DeleteFunc(grantKinds(info.Manifest.Grants), func(kind string) bool { return slices.Contains(has, kind) })
+	hook.Wants = slices.DeleteFunc(grantKinds(info.Manifest.Grants), func(kind string) bool {
+		return slices.Contains(has, kind)
+	})
 	return hook
 }
 
 func grantKinds(g abi.Grants) (kinds []string) {
-	for i, present := range []bool{len(g.HTTP) > 0, len(g.Read) > 0, len(g.Run) > 0, len(g.Secrets) > 0, g.State, g.Model, g.Approve, g.Rewrite} {
+	granted := []bool{
+		len(g.HTTP) > 0, len(g.Read) > 0, len(g.Run) > 0, len(g.Secrets) > 0, g.State, g.Model, g.Approve, g.Rewrite,
+	}
+	for i, present := range granted {
 		if present {
 			kinds = append(kinds, [...]string{"http", "read", "run", "secrets", "state", "model", "approve", "rewrite"}[i])
 		}

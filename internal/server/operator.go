@@ -54,7 +54,8 @@ func (s *Server) loadOperator(ctx context.Context) error {
 	for _, entry := range loaded.Entries {
 		for _, argv := range entry.Hook.Grant.Run {
 			if slices.ContainsFunc(argv, func(word string) bool { return strings.Contains(word, "{file}") }) {
-				return entry.Problem(errors.New("{file} would be a tenant's path, which is never looked up on the server: remove it"))
+				return entry.Problem(errors.New(
+					"{file} would be a tenant's path, which is never looked up on the server: remove it"))
 			}
 		}
 		started, err := engine.New(ctx, engine.Options{Hooks: []engine.Hook{entry.Hook}, Runtime: s.runtime})
@@ -63,7 +64,8 @@ func (s *Server) loadOperator(ctx context.Context) error {
 		}
 		defer func() { _ = started.Close(ctx) }()
 	}
-	next := &operatorPolicy{Config: loaded, model: app.NewModel(environ.Getenv(s.options.Environ), s.options.Model, loaded.Model)}
+	model := app.NewModel(environ.Getenv(s.options.Environ), s.options.Model, loaded.Model)
+	next := &operatorPolicy{Config: loaded, model: model}
 	next.latest.Store(loaded)
 	if old := s.operator.Swap(next); old != nil {
 		for _, line := range old.Removed(loaded) {

@@ -49,10 +49,13 @@ const windDown = 250 * time.Millisecond
 type deadlineError time.Duration
 
 func (limit deadlineError) Error() string {
-	return fmt.Sprintf("the hooks gave no answer within %s: if they need longer, run agent install again", time.Duration(limit))
+	return fmt.Sprintf("the hooks gave no answer within %s: if they need longer, run agent install again",
+		time.Duration(limit))
 }
 
-func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, caller *client.Request) (reply bridge.Reply) {
+func (p *pool) judge(
+	ctx context.Context, request *bridge.Request, flags Flags, caller *client.Request,
+) (reply bridge.Reply) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			reply = request.Refuse(fmt.Errorf("internal error: %v", cause))
@@ -83,7 +86,7 @@ func (p *pool) judge(ctx context.Context, request *bridge.Request, flags Flags, 
 	if request.Event() == abi.SessionStart {
 		notice = errors.Join(environment.Ignored, notice)
 	}
-	p.sight(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
+	p.noteEvent(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
 	options := bridge.Options{
 		Sessions: p.store.Sessions(""), MaxStopBlocks: current.MaxStopBlocks, Warning: notice,
 		Machine: &bridge.Machine{Getenv: getenv, ProjectDir: current.ProjectDir},
@@ -106,12 +109,12 @@ func configured(dir string) bool {
 	}
 }
 
-// sightEvery keeps the note for agent check off the path of nearly every event.
-const sightEvery = time.Minute
+// noteEvery keeps the note for agent check off the path of nearly every event.
+const noteEvery = time.Minute
 
-func (p *pool) sight(ctx context.Context, l *loaded, host, project, event string) {
+func (p *pool) noteEvent(ctx context.Context, l *loaded, host, project, event string) {
 	p.mu.Lock()
-	due := event != "" && time.Since(l.sighted[host+event]) > sightEvery
+	due := event != "" && time.Since(l.sighted[host+event]) > noteEvery
 	if due {
 		l.sighted[host+event] = time.Now()
 	}
