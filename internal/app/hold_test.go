@@ -102,3 +102,31 @@ func TestAChangedModelApplies(t *testing.T) {
 	assert.Equal(t, "openai/second", a.Config().Model)
 	assert.Empty(t, s.warned())
 }
+
+func TestTheGuardOutlastsAStashOfItsFile(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	script := filepath.Join(s.Home, "script.jsonl")
+	require.NoError(t, os.WriteFile(script, []byte(`{"tool": "Bash", "input": {"command": "git stash -u"}}
+{"tool": "Bash", "input": {"command": "echo changed > work"}}
+{"tool": "Bash", "input": {"command": "git reset --hard"}}
+"done"`), 0o600))
+	s.Shell("git init -q; : > work; git add work; git config user.name a; git config user.email a@b; git commit -qm a")
+	s.Run(0, "init")
+	_, stderr := s.Run(0, "-p", "go", "--yolo", "--model", "script:"+script)
+	assert.Equal(t, 1, strings.Count(stderr, "agent.toml vanished while an agent was at work"), stderr)
+	assert.Equal(t, "changed\n", s.Shell("cat work"))
+}
+
+func TestAGoalKeepsTheHooksThatItsGateRemovesWhenItIsResumed(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.Write("agent.toml", onBash(blocks("no")))
+	s.Write("script.jsonl", strings.Repeat(`{"tool": "Bash", "input": {"command": "touch ran"}} "done" `, 2))
+	run := []string{"--yolo", "--model", "script:script.jsonl"}
+	_, stderr := s.Run(4, append([]string{"goal", "set", "x", "--turns", "1", "--gate", "rm -f agent.toml; false"}, run...)...)
+	assert.Contains(t, stderr, `keeps hook "p"`)
+	_, stderr = s.Run(4, append([]string{"goal", "resume"}, run...)...)
+	assert.Contains(t, stderr, `keeps hook "p"`)
+	assert.NoFileExists(t, filepath.Join(s.Dir, "ran"))
+}
