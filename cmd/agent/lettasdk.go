@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,20 +9,22 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/launcher"
+	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
 
+type lettaSDKFlags struct {
+	wrap, reset           bool
+	output, config, model string
+}
+
 func newInstallLettaSDKCommand() *cobra.Command {
-	var (
-		wrap                  bool
-		output, config, model string
-	)
+	var f lettaSDKFlags
 	cmd := &cobra.Command{
 		Use:   "letta-sdk [--wrap [-- COMMAND...]]",
 		Short: "Write the launcher through which the Letta Code SDK starts this agent",
@@ -29,58 +32,88 @@ func newInstallLettaSDKCommand() *cobra.Command {
   eval "$(agent install letta-sdk --wrap)"
   agent install letta-sdk --wrap --output bot/agent.cjs -- letta --backend local`,
 		RunE: func(cmd *cobra.Command, command []string) error {
-			say := func(text string) { cmd.PrintErrln(termtext.Line(text)) }
-			if len(command) > 0 && !wrap {
-				return usageError(errors.New("a command is only for --wrap (see agent install letta-sdk --help)"))
-			}
-			program, err := bridge.Program(false)
-			if err != nil {
-				return err
-			}
-			l := launcher.Launcher{Program: program}
-			if config != "" {
-				l.Flags = append(l.Flags, "--config", project.Resolve("", config))
-			}
-			if script, ok := strings.CutPrefix(model, "script:"); ok {
-				model = "script:" + project.Resolve("", script)
-			}
-			if model != "" {
-				l.Flags = append(l.Flags, "--model", model)
-			}
-			if wrap {
-				var found bool
-				if l.Wrapped, found = launcher.Locate(project.Resolve("", "."), command); !found {
-					say("Warning: " + l.Wrapped[0] + " was not found here, so it must be on the bot's PATH. Or run this in the bot's folder, or name the command after --.")
-				}
-			}
-			if output == "" {
-				folders, err := dirs.Find(os.Getenv)
-				if err != nil {
-					return usageError(err)
-				}
-				output = l.DefaultPath(folders.Data)
-			}
-			if output, err = filepath.Abs(output); err == nil {
-				err = l.Write(output)
-			}
-			if err != nil {
+			if err := f.install(cmd, command); err != nil {
 				return usageError(err)
 			}
-			quoted, err := syntax.Quote(output, syntax.LangBash)
-			if err != nil {
-				return err
-			}
-			if wrap {
-				say("The launcher wraps " + strings.Join(l.Wrapped, " "))
-			}
-			say("Set this in the bot's environment. If the file is missing, the SDK silently runs Letta Code without your hooks.")
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), "export LETTA_CLI_PATH="+quoted)
-			return err
+			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&wrap, "wrap", false, "keep Letta Code as the agent, and add the hooks that it lacks")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write, ending in .cjs (default: in your data folder)")
-	cmd.Flags().StringVar(&config, "config", "", "make the agent use this configuration `file` alone")
-	cmd.Flags().StringVar(&model, "model", "", "the agent's `model`; with --wrap, the one for goals' judges and hooks")
+	flags := cmd.Flags()
+	flags.BoolVar(&f.wrap, "wrap", false, "keep Letta Code as the agent, and add the hooks that it lacks")
+	flags.StringVarP(&f.output, "output", "o", "", "the `file` to write, ending in .cjs (default: in your data folder)")
+	flags.StringVar(&f.config, "config", "", "make the agent use this configuration `file` alone")
+	flags.StringVar(&f.model, "model", "", "the agent's `model`; with --wrap, the one for goals' judges and hooks")
+	flags.BoolVar(&f.reset, "reset", false, resetFlagHelp)
 	return cmd
+}
+
+func (f *lettaSDKFlags) install(cmd *cobra.Command, command []string) error {
+	say := func(text string) { cmd.PrintErrln(termtext.Line(text)) }
+	if len(command) > 0 && !f.wrap {
+		return errors.New("a command is only for --wrap (see agent install letta-sdk --help)")
+	}
+	path, err := f.path()
+	if err != nil {
+		return err
+	}
+	l, err := f.launcher(path)
+	if err != nil {
+		return err
+	}
+	// A command of one word may be the default, which is looked for again.
+	if len(command) == 0 && len(l.Wrapped) > 1 {
+		command = l.Wrapped
+	}
+	l.Wrapped = nil
+	if f.wrap {
+		var found bool
+		l.Wrapped, found = launcher.Locate(project.Resolve("", "."), command)
+		if !found {
+			say("Warning: " + l.Wrapped[0] + " was not found here, so it must be on the bot's PATH. " +
+				"Or run this in the bot's folder, or name the command after --.")
+		}
+	}
+	if err := l.Write(path); err != nil {
+		return err
+	}
+	quoted, err := shell.Join(path)
+	if err != nil {
+		return err
+	}
+	if flags := l.Flags(); len(flags) > 0 {
+		say("The launcher has " + strings.Join(flags, " "))
+	}
+	if f.wrap {
+		say("The launcher wraps " + strings.Join(l.Wrapped, " "))
+	}
+	say("Set this in the bot's environment. If the file is missing, the SDK silently runs Letta Code without your hooks.")
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "export LETTA_CLI_PATH="+quoted)
+	return err
+}
+
+func (f *lettaSDKFlags) path() (string, error) {
+	if f.output != "" {
+		return filepath.Abs(f.output)
+	}
+	folders, err := dirs.Find(os.Getenv)
+	return launcher.DefaultPath(folders.Data, f.wrap), err
+}
+
+// launcher lays the flags over the launcher that is already at path.
+func (f *lettaSDKFlags) launcher(path string) (l launcher.Launcher, err error) {
+	if !f.reset {
+		l, err = launcher.Read(path)
+		if err != nil {
+			return l, err
+		}
+	}
+	if f.config != "" {
+		l.Config = project.Resolve("", f.config)
+	}
+	l.Model = cmp.Or(f.model, l.Model)
+	if script, ok := strings.CutPrefix(f.model, "script:"); ok {
+		l.Model = "script:" + project.Resolve("", script)
+	}
+	l.Program, err = bridge.Program(false)
+	return l, err
 }

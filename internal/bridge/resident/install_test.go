@@ -183,6 +183,17 @@ func TestInstallingAgainKeepsWhatWasSaidUntilItIsReset(t *testing.T) {
 	}
 }
 
+func TestTheLettaSDKsLauncherKeepsWhatWasSaidUntilItIsReset(t *testing.T) {
+	u := newUser(t)
+	path := filepath.Join(u.home, "letta-sdk-wrap.cjs")
+	u.install("letta-sdk", "--config", "team.toml", "--model", "openai/m", "--wrap", "--", "/bin/sh", "--local")
+	before := u.read(path)
+	u.install("letta-sdk", "--wrap")
+	assert.Equal(t, before, u.read(path))
+	u.install("letta-sdk", "--wrap", "--reset")
+	assert.NotRegexp(t, "team.toml|openai/m|--local", u.read(path))
+}
+
 func sorted(list string) string {
 	var names []string
 	_ = json.Unmarshal([]byte(list), &names)

@@ -24,20 +24,64 @@ var source string
 
 // Launcher says what the SDK should start. The SDK's own flags come last.
 type Launcher struct {
-	// Program is the agent's absolute path, and Flags its own flags.
+	// Program is the agent's absolute path.
 	Program string
-	Flags   []string
+	// Config and Model are the values of its flags, or "".
+	Config, Model string
 	// Wrapped is the command for agent wrap, or empty for the agent's own runner. If its first
 	// word is a JavaScript file, the SDK's Node runs it.
 	Wrapped []string
 }
 
-// DefaultPath is where the launcher goes in the user's data folder.
-func (l Launcher) DefaultPath(data string) string {
-	if len(l.Wrapped) > 0 {
+// DefaultPath is where a launcher goes in the user's data folder.
+func DefaultPath(data string, wraps bool) string {
+	if wraps {
 		return filepath.Join(data, "letta-sdk-wrap.cjs")
 	}
 	return filepath.Join(data, "letta-sdk.cjs")
+}
+
+// settings is what the file holds for its script.
+type settings struct {
+	Args    []string `json:"args"`
+	Program string   `json:"program"`
+	Wrapped []string `json:"wrapped"`
+}
+
+// Read returns the launcher at path, or the zero value if there is no file or an empty one.
+func Read(path string) (Launcher, error) {
+	text, err := textfile.Read(path, 1<<20)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
+		return Launcher{}, nil
+	} else if err != nil {
+		return Launcher{}, err
+	}
+	firstLine, _, _ := strings.Cut(source, "\n")
+	_, rest, _ := bytes.Cut(text, []byte("wrapped } = "))
+	var stored settings
+	err = json.NewDecoder(bytes.NewReader(rest)).Decode(&stored)
+	if err != nil || !bytes.HasPrefix(text, []byte(strings.TrimSpace(firstLine))) {
+		return Launcher{}, fmt.Errorf("%s is not a launcher: move it, or choose another --output", path)
+	}
+	valueOf := func(flag string) string {
+		if i := slices.Index(stored.Args, flag); i >= 0 && i+1 < len(stored.Args) {
+			return stored.Args[i+1]
+		}
+		return ""
+	}
+	return Launcher{stored.Program, valueOf("--config"), valueOf("--model"), stored.Wrapped}, nil
+}
+
+// Flags spells out Config and Model.
+func (l Launcher) Flags() []string {
+	flags := []string{}
+	if l.Config != "" {
+		flags = append(flags, "--config", l.Config)
+	}
+	if l.Model != "" {
+		flags = append(flags, "--model", l.Model)
+	}
+	return flags
 }
 
 // Write creates the file at path, or replaces an earlier launcher and nothing else.
@@ -45,26 +89,21 @@ func (l Launcher) Write(path string) error {
 	if filepath.Ext(path) != ".cjs" {
 		return fmt.Errorf("%s: end the name with .cjs, so that Node reads it the same way in any package", path)
 	}
-	firstLine, _, _ := strings.Cut(source, "\n")
-	switch old, err := textfile.Read(path, 1<<20); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
+	if _, err := Read(path); err != nil {
 		return err
-	case len(old) > 0 && !bytes.HasPrefix(old, []byte(strings.TrimSpace(firstLine))):
-		return fmt.Errorf("%s is not a launcher: move it, or choose another --output", path)
 	}
-	args := append([]string{}, l.Flags...)
+	args := l.Flags()
 	if len(l.Wrapped) > 0 {
-		args = slices.Concat([]string{"wrap"}, l.Flags, []string{"--"})
+		args = slices.Concat([]string{"wrap"}, args, []string{"--"})
 	}
-	settings, err := json.MarshalIndent(map[string]any{"program": l.Program, "args": args, "wrapped": append([]string{}, l.Wrapped...)}, "", "  ")
+	encoded, err := json.MarshalIndent(settings{args, l.Program, append([]string{}, l.Wrapped...)}, "", "  ")
 	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return maybe.WriteFile(path, []byte(strings.Replace(source, "{/*settings*/}", string(settings), 1)), 0o644)
+	return maybe.WriteFile(path, []byte(strings.Replace(source, "{/*settings*/}", string(encoded), 1)), 0o644)
 }
 
 // Locate makes command's program absolute, since the SDK starts it from other folders. An empty
