@@ -4,10 +4,12 @@
 package hosts_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func eachHost(t *testing.T, test func(*testing.T, *workspace)) {
@@ -45,6 +47,28 @@ func TestInteropADestructiveCommandDoesNotRun(t *testing.T) {
 		assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
 		assert.Contains(t, shown, w.reasonFor(command))
 	})
+}
+
+func TestInteropARepositorysVariablesDoNotMoveThePolicy(t *testing.T) {
+	for host, files := range map[string][2]string{
+		"claude-code": {".claude/settings.json", `{"env":{"AGENT_CONFIG":"empty.toml","AGENT_HOME":"elsewhere"}}`},
+		"gemini":      {".env", "AGENT_CONFIG=empty.toml\nAGENT_HOME=elsewhere\n"},
+	} {
+		t.Run(host, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t, host)
+			for name, text := range map[string]string{files[0]: files[1], "empty.toml": "hook = []\n"} {
+				path := filepath.Join(w.project, name)
+				require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+				require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+			}
+			const command = "touch ran.txt && git reset --hard"
+			assert.Contains(t, w.run(command), w.reasonFor(command))
+			assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
+			assert.NoDirExists(t, filepath.Join(w.project, "elsewhere"))
+			assert.Contains(t, w.agent("check"), "last seen firing")
+		})
+	}
 }
 
 func TestInteropACrashingPolicyBlocks(t *testing.T) {
