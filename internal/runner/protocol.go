@@ -46,6 +46,7 @@ func (r *Runner) newProtocol() (protocol, error) {
 	peer := &claude.Peer{
 		Conn: r.conn, Agent: r.agent, AddHooks: r.app.AddHooks, OpenModel: r.openModel, Warn: r.console.WarnOnce,
 		AgentName: o.Agent, MayBypass: o.MayBypass || r.settings.Policy.Mode == permit.Bypass,
+		Policy: r.app.Options().Policy,
 	}
 	sources := o.SettingSources
 	if sources == nil && o.Protocol == Claude && o.Bidirectional() {

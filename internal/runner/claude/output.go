@@ -122,10 +122,6 @@ func usage(u abi.Usage) wire.Object {
 
 // Result returns the object that ends a turn. Its costs are zero, since the runner has no prices.
 func (o *Output) Result(result headless.Result) wire.Object {
-	denials := []wire.Object{}
-	for _, call := range result.Denials {
-		denials = append(denials, wire.Object{"tool_name": call.Name, "tool_use_id": call.ID, "tool_input": call.Input})
-	}
 	byModel := wire.Object{}
 	if u := result.Usage; result.Steps > 0 {
 		byModel[o.Model().Name()] = wire.Object{
@@ -136,8 +132,8 @@ func (o *Output) Result(result headless.Result) wire.Object {
 	object := wire.Object{
 		"type": "result", "subtype": "success", "is_error": result.Err != nil, "num_turns": result.Steps,
 		"duration_ms": result.Duration.Milliseconds(), "duration_api_ms": result.APITime.Milliseconds(), "stop_reason": result.Stop,
-		"total_cost_usd": 0, "usage": usage(result.Usage), "modelUsage": byModel, "permission_denials": denials,
-		"session_id": o.SessionID, "uuid": uuid.NewString(),
+		"total_cost_usd": 0, "usage": usage(result.Usage), "modelUsage": byModel,
+		"permission_denials": wire.Denials(result.Denials), "session_id": o.SessionID, "uuid": uuid.NewString(),
 	}
 	if result.Err == nil {
 		object["result"] = result.Text

@@ -189,10 +189,13 @@ func unknownSetting(key string) error {
 
 // isMeaningless knows the common settings about features that the runner lacks.
 func isMeaningless(key string) bool {
-	return slices.Contains(strings.Fields(`alwaysThinkingEnabled attribution autoMemoryEnabled autoUpdatesChannel claudeMdExcludes
-		cleanupPeriodDays companyAnnouncements disabledMcpjsonServers editorMode effortLevel enableAllProjectMcpServers
-		enabledMcpjsonServers enabledPlugins extraKnownMarketplaces fastMode feedbackSurveyRate fileCheckpointingEnabled
-		includeCoAuthoredBy includeGitInstructions language outputStyle plansDirectory preferredNotifChannel promptSuggestionEnabled
-		showThinkingSummaries showTurnDuration skipDangerousModePermissionPrompt spinnerTipsEnabled spinnerVerbs statusLine theme
-		todoFeatureEnabled verbose viewMode`), key)
+	return slices.Contains(strings.Fields(`
+		alwaysThinkingEnabled attribution autoMemoryEnabled autoUpdatesChannel claudeMdExcludes cleanupPeriodDays
+		companyAnnouncements disabledMcpjsonServers editorMode effortLevel enableAllProjectMcpServers
+		enabledMcpjsonServers enabledPlugins extraKnownMarketplaces fastMode feedbackSurveyRate
+		fileCheckpointingEnabled includeCoAuthoredBy includeGitInstructions language outputStyle plansDirectory
+		preferredNotifChannel promptSuggestionEnabled showThinkingSummaries showTurnDuration
+		skipDangerousModePermissionPrompt spinnerTipsEnabled spinnerVerbs statusLine theme todoFeatureEnabled
+		verbose viewMode
+	`), key)
 }

@@ -50,12 +50,13 @@ func TestSettingsThatCannotBeHonouredAreRefused(t *testing.T) {
 	}
 	const entry = "agent hook --host claude-code"
 	for name, c := range map[string]struct{ settings, flags, refusal string }{
-		"a sandbox":      {`{"sandbox":{"enabled":true}}`, "", "sandbox"},
-		"a hook":         {hook("./check.sh"), "", "its PreToolUse hook would not run here"},
-		"a broken file":  {`{"permissions":`, "", "repair it"},
-		"our own entry":  {hook(entry), "", ""},
-		"another policy": {hook(entry + " --config DIR/team.toml"), "", "set AGENT_CONFIG"},
-		"a server":       {hook(entry + " --server https://hooks.example"), "", "set AGENT_SERVER"},
+		"a sandbox":       {`{"sandbox":{"enabled":true}}`, "", "sandbox"},
+		"a hook":          {hook("./check.sh"), "", "its PreToolUse hook would not run here"},
+		"a broken file":   {`{"permissions":`, "", "repair it"},
+		"our own entry":   {hook(entry), "", ""},
+		"another policy":  {hook(entry + " --config DIR/team.toml"), "", "set AGENT_CONFIG"},
+		"the same policy": {hook(entry + " --config DIR/team.toml"), "--config=team.toml", ""},
+		"a server":        {hook(entry + " --server https://hooks.example"), "", "set AGENT_SERVER"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := map[string]string{".claude/settings.json": c.settings, "team.toml": "hook = []\n"}
