@@ -83,7 +83,7 @@ func newInstallHostCommand(host *bridge.Host) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     host.Name(),
 		Short:   "Make " + host.Title() + " run your hooks",
-		Long:    "Installing again keeps --config, --server, --trust-project and your folders, unless you pass --reset.",
+		Long:    "Installing again keeps the earlier flags and folders, unless you pass --reset.",
 		Example: "  agent install " + host.Name() + " --project",
 		Args:    usageArgs(cobra.NoArgs),
 		RunE:    flags.install,
@@ -121,7 +121,8 @@ func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	changed, err := f.host.Install(path, bridge.Installation{Program: program, Entry: entry, Needs: bridge.Needs(hooks)})
+	installation := bridge.Installation{Program: program, Entry: entry, Needs: bridge.Needs(hooks)}
+	changed, err := f.host.Install(path, installation)
 	if err != nil {
 		return usageError(err)
 	}

@@ -86,7 +86,8 @@ func (f *lettaSDKFlags) install(cmd *cobra.Command, command []string) error {
 	if f.wrap {
 		say("The launcher wraps " + strings.Join(l.Wrapped, " "))
 	}
-	say("Set this in the bot's environment. If the file is missing, the SDK silently runs Letta Code without your hooks.")
+	say("Set this in the bot's environment. " +
+		"If the file is missing, the SDK silently runs Letta Code without your hooks.")
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "export LETTA_CLI_PATH="+quoted)
 	return err
 }

@@ -62,7 +62,8 @@ func (r *Request) Answer(ctx context.Context, hooks engine.Dispatcher, opts Opti
 		return r.host.reply(r, ruling{})
 	}
 	v, err := (&exchange{Request: r, Options: opts, hooks: hooks}).rule(ctx)
-	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+	err = cmp.Or(context.Cause(ctx), err)
+	if err != nil {
 		return r.Refuse(err)
 	}
 	return r.host.reply(r, v.noting(opts.Warning))
@@ -138,7 +139,8 @@ func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
 			return ruling{}, err
 		}
 		if v.input != nil && v.decision != abi.Block {
-			if all.input = c.restored(v.input); all.input == nil || len(calls) > 1 {
+			all.input = c.restored(v.input)
+			if all.input == nil || len(calls) > 1 {
 				v = x.cannotRewrite(v.input)
 			}
 		}

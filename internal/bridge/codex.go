@@ -45,7 +45,8 @@ func replyCodex(r *Request, v ruling) Reply {
 	case abi.PreToolUse:
 		// Codex counts ask, and allow without a rewrite, as a broken hook. It wants allow beside a
 		// rewrite, where that approves nothing.
-		switch v = v.withoutAsk(); {
+		v = v.withoutAsk()
+		switch {
 		case v.input != nil:
 			v.decision, v.reason = abi.Allow, ""
 		case v.decision == abi.Allow:

@@ -57,7 +57,8 @@ func patchHeader(line string) (operation, path string) {
 		return "", ""
 	}
 	verb, path, _ := strings.Cut(header, ":")
-	switch verb = strings.ToLower(strings.TrimSpace(verb)); verb {
+	verb = strings.ToLower(strings.TrimSpace(verb))
+	switch verb {
 	case "add file", "update file", "delete file", "move to":
 		operation, _, _ = strings.Cut(verb, " ")
 	}

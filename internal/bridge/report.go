@@ -156,7 +156,8 @@ func (r *reporter) reviewHandler(ctx context.Context, in installed, handler host
 		}
 	}
 	if !slices.Contains([]string{"", "*", ".*"}, handler.Matcher) {
-		r.warn("%s: the matcher %q hides other calls from the %s entry: remove it", in.Path, handler.Matcher, event.name)
+		r.warn("%s: the matcher %q hides other calls from the %s entry: remove it",
+			in.Path, handler.Matcher, event.name)
 	}
 	if in.Scope == hostsettings.User && !entry.pinned() {
 		return errNotPinned

@@ -63,7 +63,8 @@ func (x *exchange) afterHalt(ctx context.Context) (v ruling, refused bool) {
 // takeNote reports whether a note is there, and removes it. A database that fails has had its
 // warning when the note was to be stored.
 func (x *exchange) takeNote(ctx context.Context, topic string) (noted bool) {
-	if _ = x.load(ctx, x.Sessions, topic, &noted); noted {
+	_ = x.load(ctx, x.Sessions, topic, &noted)
+	if noted {
 		_ = x.Sessions.Save(ctx, x.key(topic), nil)
 	}
 	return noted

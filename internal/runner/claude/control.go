@@ -95,7 +95,8 @@ func (p *Peer) Handle(subtype string, request gjson.Result) (wire.Object, error)
 	case "set_max_thinking_tokens":
 		return nil, p.Agent.Configure(func(settings *loop.Settings) error {
 			tokens := request.Get("max_thinking_tokens")
-			if settings.ThinkingBudget = tokens.Int(); tokens.Raw == "0" {
+			settings.ThinkingBudget = tokens.Int()
+			if tokens.Raw == "0" {
 				settings.ThinkingBudget = -1
 			}
 			return nil
@@ -112,7 +113,8 @@ func (p *Peer) Handle(subtype string, request gjson.Result) (wire.Object, error)
 }
 
 func (p *Peer) setMode(settings *loop.Settings, name string) (err error) {
-	if settings.Policy.Mode, err = permit.ParseMode(name); settings.Policy.Mode == permit.Bypass && !p.MayBypass {
+	settings.Policy.Mode, err = permit.ParseMode(name)
+	if settings.Policy.Mode == permit.Bypass && !p.MayBypass {
 		return errors.New("bypassPermissions needs a session that began with allowDangerouslySkipPermissions")
 	}
 	return err

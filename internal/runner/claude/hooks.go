@@ -66,7 +66,8 @@ func (c callback) hook(spec abi.EventSpec, group gjson.Result) engine.Hook {
 	}
 	// To the SDK a matcher is a list of whole names, or else an expression for any part of one.
 	if matcher := group.Get("matcher").Str; spec.Tool && matcher != "" && matcher != "*" {
-		if hook.Matcher = matcher; strings.ContainsAny(matcher, `.*+?^$[](){}\`) {
+		hook.Matcher = matcher
+		if strings.ContainsAny(matcher, `.*+?^$[](){}\`) {
 			hook.Matcher = ".*(?:" + matcher + ").*"
 		}
 	}

@@ -53,7 +53,8 @@ func (s *structured) Work(ctx context.Context, turn *headless.Turn, input headle
 		if err == nil {
 			return nil
 		}
-		if err = fmt.Errorf("%w: %w", errUnstructured, err); try == structuredTries {
+		err = fmt.Errorf("%w: %w", errUnstructured, err)
+		if try == structuredTries {
 			return err
 		}
 		input = headless.Prompt{Text: "Answer again, with JSON alone: " + err.Error()}
