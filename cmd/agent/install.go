@@ -175,6 +175,14 @@ func (f *installFlags) advice(entry bridge.Entry) (lines []string) {
 			lines = append(lines, fmt.Sprintf("%s is set here: set it for %s too.", name, f.host.Title()))
 		}
 	}
+	for _, kept := range [][3]string{
+		{"AGENT_CONFIG", "--config", entry.ConfigFile}, {"AGENT_SERVER", "--server", entry.Server},
+	} {
+		value := os.Getenv(kept[0])
+		if value != "" && kept[2] != "" && !strings.HasSuffix(kept[2], value) {
+			lines = append(lines, fmt.Sprintf("%s has another value here: to use it, pass %s.", kept[0], kept[1]))
+		}
+	}
 	if entry.Server != "" {
 		lines = append(lines, fmt.Sprintf("%s needs the server's token in %s.", f.host.Title(), remote.TokenVariable))
 	}

@@ -44,7 +44,11 @@ func (h *Host) Environment(entry Entry, env []string, dir string) (Environment, 
 		case entry.dependsOn(v.Name, getenv):
 			return result, h.replacedError(v)
 		case environ.Among(v.Name, "PATH"):
-			result.Env = append(environ.Without(result.Env, "PATH"), "PATH="+pathOutside(dir, getenv("PATH")))
+			result.Env = environ.Without(result.Env, "PATH")
+			// To a shell, an empty PATH means the working directory.
+			if path := pathOutside(dir, getenv("PATH")); path != "" {
+				result.Env = append(result.Env, "PATH="+path)
+			}
 		case !entry.TrustProject || environ.Among(v.Name, policyVariables...):
 			result.Env = environ.Without(result.Env, v.Name)
 		default:

@@ -111,6 +111,11 @@ func appendNew(list []string, item string) []string {
 
 // review adds the hooks that a file's entries run, and the first fault that installing again would cure.
 func (r *reporter) review(ctx context.Context, in installed) {
+	if in.unread {
+		r.warn("%s is not read when %s starts in this subfolder: start it at the project's root, or install "+
+			"without --project", in.Path, r.host.title)
+		return
+	}
 	var faults []error
 	for _, handler := range in.handlers {
 		if off := r.session.SwitchedOff(in.File, handler); off != nil {

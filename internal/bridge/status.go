@@ -39,13 +39,14 @@ func Needs(hooks []engine.HookInfo) func(abi.EventName) time.Duration {
 // installed is one settings file's calls of the bridge.
 type installed struct {
 	hostsettings.File
+	unread   bool
 	handlers []hostsettings.Handler
 }
 
 func installations(session hostsettings.Session) (all []installed) {
 	for _, document := range session.Documents {
 		if handlers := bridgeHandlers(hostsettings.Handlers(document.Result)); len(handlers) > 0 {
-			all = append(all, installed{document.File, handlers})
+			all = append(all, installed{document.File, document.Unread, handlers})
 		}
 	}
 	return all
@@ -55,7 +56,7 @@ func installations(session hostsettings.Session) (all []installed) {
 func (h *Host) Installed(dir string, getenv func(string) string) bool {
 	session, _ := h.Files().Load(dir, getenv)
 	return slices.ContainsFunc(installations(session), func(in installed) bool {
-		return slices.ContainsFunc(in.handlers, func(handler hostsettings.Handler) bool {
+		return !in.unread && slices.ContainsFunc(in.handlers, func(handler hostsettings.Handler) bool {
 			return session.SwitchedOff(in.File, handler) == nil
 		})
 	})

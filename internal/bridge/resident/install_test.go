@@ -211,6 +211,18 @@ func TestInstallDoesNotGuessAFlagThatTheShellFillsIn(t *testing.T) {
 	assert.Equal(t, byHand, u.read(entry.settings))
 }
 
+func TestCheckKnowsWhichHostsReadAProjectsFileFromASubfolder(t *testing.T) {
+	u := newUser(t)
+	u.configure(blocking("PreToolUse", usersReason))
+	sub := filepath.Join(u.dir, "sub")
+	require.NoError(t, os.Mkdir(sub, 0o700))
+	for host, hooks := range map[string]string{"claude-code": `[]`, "codex": `["PreToolUse"]`} {
+		assert.JSONEq(t, `["PreToolUse"]`, u.install(host, "--project").report("hooks"))
+		assert.JSONEq(t, hooks, u.in(sub).entryOf(host).report("hooks"))
+	}
+	assert.Contains(t, u.in(sub).entryOf("claude-code").report("warnings"), "is not read when")
+}
+
 func TestCheckListsNoHooksForAHostThatIsSwitchedOff(t *testing.T) {
 	for _, c := range [][3]string{
 		{"claude-code", ".claude/settings.local.json", `{"disableAllHooks":true}`},

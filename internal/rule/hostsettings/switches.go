@@ -18,6 +18,8 @@ import (
 type Document struct {
 	File
 	gjson.Result
+	// Unread marks a file at the project's root that the host does not read from a subfolder.
+	Unread bool
 }
 
 // Session is all the settings that a host loads in one folder. A later file overrides an earlier one.
@@ -30,12 +32,17 @@ type Session struct {
 // returns why.
 func (h *Host) Load(dir string, getenv func(string) string) (session Session, problems []error) {
 	session.host = h
-	for _, file := range h.Files(getenv, project.Dir(dir), dir) {
+	dir = project.Resolve("", dir)
+	root := project.Dir(dir)
+	read := h.Files(getenv, dir)
+	for _, file := range h.Files(getenv, root, dir) {
+		readAtRoot := h == Codex || h == ClaudeCode && file.Scope == Local
+		unread := !readAtRoot && !slices.Contains(read, file)
 		document, err := Read(file.Path)
 		if err != nil {
 			problems = append(problems, err)
 		} else if document.Exists() {
-			session.Documents = append(session.Documents, Document{file, document})
+			session.Documents = append(session.Documents, Document{file, document, unread})
 		}
 	}
 	return session, problems
@@ -96,7 +103,7 @@ func (s Session) last(counts func(Document) bool, meansOff func(gjson.Result) bo
 	for _, document := range slices.Backward(s.Documents) {
 		for _, key := range keys {
 			switch value := document.Get(key); {
-			case !value.Exists() || !counts(document):
+			case document.Unread || !value.Exists() || !counts(document):
 			case meansOff(value):
 				return &Switch{document.File, strings.ReplaceAll(key, `\`, "")}
 			default:
