@@ -17,8 +17,6 @@ type SourceLoader struct {
 	// Dir is where the session started, with links resolved.
 	Dir    string
 	Getenv func(string) string
-	// Model is the one that agent.toml names, or "".
-	Model string
 
 	loader *loader
 }
@@ -35,7 +33,7 @@ type SourceHook struct {
 
 func (l *loader) loadSource() {
 	if l.Source != nil {
-		l.Source(&SourceLoader{Dir: l.Dir, Getenv: l.Getenv, Model: l.config.Model, loader: l})
+		l.Source(&SourceLoader{Dir: l.Dir, Getenv: l.Getenv, loader: l})
 	}
 }
 

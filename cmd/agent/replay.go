@@ -93,7 +93,7 @@ func (f *replayFlags) replayOne(cmd *cobra.Command, s *store.Store, id string) e
 	entry := &found[0]
 	origin := config.Options{
 		File: f.app.policy.ConfigFile, Getenv: os.Getenv, TrustProject: f.app.policy.TrustProject,
-		Source: lettahooks.Source(lettahooks.Events())(f.app.options(cmd)),
+		Source: lettahooks.Source(lettahooks.Events())(nil),
 	}
 	if !cmd.Flags().Changed("config") {
 		if origin, err = records.Origin(entry, origin); err != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/config"
-	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/hold"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
@@ -50,7 +49,7 @@ holds back because an agent made it. It needs the answer yes, or --yes in a scri
 }
 
 func trustProject(cmd *cobra.Command, yes bool) error {
-	review, err := config.ReviewProject(config.Options{Source: lettahooks.Source(lettahooks.Events())(app.Options{})})
+	review, err := config.ReviewProject(config.Options{Source: lettahooks.Source(lettahooks.Events())(nil)})
 	if err != nil {
 		return usageError(err)
 	}

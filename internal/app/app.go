@@ -38,8 +38,9 @@ type Options struct {
 	NoToolEvents bool
 	// Model answers the model host call. The default is AGENT_MODEL's, or else the file's.
 	Model engine.Model
-	// Source, if set, adds hooks from files that are no agent.toml. It gets these options, completed.
-	Source func(Options) config.Source
+	// Source, if set, adds hooks from files that are no agent.toml. It is called while the App
+	// loads, when only [App.Options] may be used.
+	Source func(*App) config.Source
 	// Runtime is shared with other apps, and outlives this one. See [NewRuntime].
 	Runtime *engine.Runtime
 	// Warn hears of trouble that does not stop the work, from any goroutine.

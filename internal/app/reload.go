@@ -36,7 +36,7 @@ func (a *App) loadConfig() *config.Config {
 	options := a.options.configOptions(a.getenv)
 	options.Inspect = a.base.Runtime.Inspect
 	if a.options.Source != nil {
-		options.Source = a.options.Source(a.options)
+		options.Source = a.options.Source(a)
 	}
 	loaded, _ := config.Load(options)
 	return loaded

@@ -81,6 +81,18 @@ func settings(entries ...string) string { return `{"hooks":{` + strings.Join(ent
 
 func only(event, command string) string { return settings(entry(event, "", command, 60000)) }
 
+func TestWhatACommandPrintsIsMasked(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.write("../token", "an ordinary looking value\n")
+	p.write("../agent/agent.toml", "[[hook]]\nmodule = 'builtin:webhook'\nevents = ['SessionEnd']\n"+
+		"grant = { http = ['http://127.0.0.1:1'], secrets.TOKEN.file = '~/token' }\n")
+	p.write(userFile, settings(
+		entry("PreToolUse", "", "cat ~/token >&2; exit 2", 60000), entry("UserPromptSubmit", "", "cat ~/token", 60000)))
+	assert.Equal(t, "[cat ~/token >&2; exit 2]: [secret]", p.eval(bashCall).Get("reason").Str)
+	assert.Equal(t, "[secret]", p.eval(`{"hook_event_name":"UserPromptSubmit","prompt":"p"}`).Get("context").Str)
+}
+
 func TestHowACommandEnds(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -22,6 +22,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 const (
@@ -44,6 +45,8 @@ type Runner struct {
 	Environ []string
 	// Model answers hooks of type "prompt". Without one they fail.
 	Model engine.Model
+	// Masker, if set, knows the secrets to take out of what a command prints.
+	Masker func() mask.Masker
 	// Warn hears of failures that do not block. It may be nil.
 	Warn func(string)
 }
@@ -148,12 +151,12 @@ func (c *call) runCommand(ctx context.Context, event *abi.Event) (abi.Verdict, e
 	}
 	cmd := proc.Command(ctx, shell, "-c", c.hook.Command)
 	cmd.Dir, cmd.Env, cmd.Stdin = event.Cwd, c.environ(event), bytes.NewReader(input(c.hook.Event, event))
-	stdout, stderr := &proc.Bounded{Limit: maxStdout}, &proc.Bounded{Limit: maxFeedback}
+	stdout, stderr := &proc.Bounded{Limit: maxStdout}, &mask.Output{Limit: maxFeedback}
 	if !c.observed { // a pipe would break if the command outlived us
 		cmd.Stdout, cmd.Stderr = stdout, stderr
 	}
 	err = cmd.Run()
-	said := strings.TrimSpace(stderr.String())
+	said := strings.TrimSpace(stderr.Text(c.mask))
 	switch status := cmd.ProcessState.ExitCode(); {
 	case ctx.Err() != nil:
 		return abi.Verdict{}, fmt.Errorf("it ran past its timeout of %s", c.hook.Timeout)
@@ -164,7 +167,7 @@ func (c *call) runCommand(ctx context.Context, event *abi.Event) (abi.Verdict, e
 	case status < 0:
 		return abi.Verdict{}, fmt.Errorf("the command was killed (%s)", cmd.ProcessState)
 	case c.hook.Event == abi.SessionStart: // its output counts whatever the status
-		verdict := abi.Verdict{Context: feedback(stdout.String())}
+		verdict := abi.Verdict{Context: c.feedback(stdout.String())}
 		if status != 0 {
 			verdict.Reason = c.warn("exit status %d does not block. %.300s", status, said)
 		}
@@ -213,9 +216,10 @@ func (c *call) answer(event *abi.Event, stdout string) (verdict abi.Verdict, err
 	}
 	switch c.hook.Event {
 	case abi.UserPromptSubmit:
-		verdict.Context = feedback(stdout)
+		verdict.Context = c.feedback(stdout)
 	case abi.PostToolUse, abi.PostToolUseFailure:
-		verdict.Context = feedback(cmp.Or(reply.Get("hookSpecificOutput.additionalContext").Str, reply.Get("additionalContext").Str))
+		specific := reply.Get("hookSpecificOutput.additionalContext").Str
+		verdict.Context = c.feedback(cmp.Or(specific, reply.Get("additionalContext").Str))
 	case abi.PreToolUse:
 		if update := reply.Get("hookSpecificOutput.updatedInput"); update.IsObject() {
 			verdict.UpdatedInput, err = merge(event.ToolInput, []byte(update.Raw))
@@ -238,7 +242,16 @@ func merge(input, update []byte) (json.RawMessage, error) {
 	return plainjson.Marshal(merged)
 }
 
-func feedback(text string) string { return clip.Ends(strings.TrimSpace(text), maxFeedback) }
+func (c *call) feedback(text string) string {
+	return clip.Ends(strings.TrimSpace(c.mask(text)), maxFeedback)
+}
+
+func (c *call) mask(text string) string {
+	if c.Masker == nil || text == "" {
+		return mask.Masker{}.Text(text)
+	}
+	return c.Masker().Text(text)
+}
 
 func (c *call) askModel(ctx context.Context, input []byte) (abi.Verdict, error) {
 	if c.Model == nil {
@@ -257,7 +270,7 @@ func (c *call) askModel(ctx context.Context, input []byte) (abi.Verdict, error) 
 	case gjson.True:
 		return abi.Verdict{}, nil
 	case gjson.False:
-		return c.block(feedback(verdict.Get("reason").Str)), nil
+		return c.block(c.feedback(verdict.Get("reason").Str)), nil
 	default:
 		return abi.Verdict{}, fmt.Errorf("the model's reply is not a verdict: %.200q", reply)
 	}

@@ -9,21 +9,29 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
 
 // Source loads the hooks that Letta Code's settings have for events. It suits [app.Options.Source].
-func Source(events []abi.EventName) func(app.Options) config.Source {
-	return func(options app.Options) config.Source {
-		return func(in *config.SourceLoader) {
-			runner := Runner{Dir: options.Dir, Environ: options.Environ, Model: options.Model, Warn: options.Warn}
-			if runner.Model == nil {
-				runner.Model = app.NewModel(in.Getenv, "", in.Model)
-			}
-			loader{in, events, runner}.load()
-		}
+// Without an App, the hooks are only for listing.
+func Source(events []abi.EventName) func(*app.App) config.Source {
+	return func(a *app.App) config.Source {
+		return func(in *config.SourceLoader) { loader{in, events, newRunner(a)}.load() }
 	}
+}
+
+func newRunner(a *app.App) Runner {
+	if a == nil {
+		return Runner{}
+	}
+	o := a.Options()
+	runner := Runner{Dir: o.Dir, Environ: o.Environ, Model: o.Model, Warn: o.Warn, Masker: a.Masker}
+	if runner.Model == nil {
+		runner.Model = app.FollowModel(environ.Getenv(o.Environ), func() string { return a.Config().Model })
+	}
+	return runner
 }
 
 type loader struct {
