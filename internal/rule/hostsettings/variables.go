@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,6 +56,10 @@ func (h *Host) variableFiles(dir string) (files []variableFile) {
 	case ClaudeCode:
 		local := filepath.Join(h.Folder, h.LocalFile)
 		files = []variableFile{{dir, filepath.Join(h.Folder, h.File)}, {dir, local}}
+		// Most sessions start at the root, and this spares each of their events the search for it.
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return files
+		}
 		if root := project.Dir(dir); root != dir {
 			files = append(files, variableFile{root, local})
 		}
