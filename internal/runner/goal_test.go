@@ -162,12 +162,11 @@ func TestNeitherAToolNorAGateShowsASecret(t *testing.T) {
 	w := agenttest.New(t, bash("cat notes; echo copy=$COPY.")+`{"tool":"Read","input":{"file_path":"key"}} "Done."`)
 	w.Env = append(w.Env, "HOOK_KEY="+inVariable, "COPY=Bearer "+inVariable, "OPENAI_API_KEY="+key)
 	w.Write("notes", strings.Join([]string{inVariable, inFile + "\nand-its-second-line", key}, " "))
-	w.Configure((`[[hook]]
+	w.Configure(fmt.Sprintf(`[[hook]]
 module = "builtin:webhook"
 events = ["PreCompact"]
-grant = { http = ["http://127.0.0.1:9/"], secrets = { A = { env = "HOOK_KEY" }, B = { env = "B" } } }`))
-	w.Write("key", inFile+"\nand-its-second-line\n")
-	w.Env = append(w.Env, "B="+inFile+"\nand-its-second-line")
+grant = { http = [%q], secrets = { A = { env = "HOOK_KEY" }, B = { file = %q } } }`,
+		testkit.NewReceiver(t).URL, w.Write("key", inFile+"\nand-its-second-line\n")))
 	run := w.Run("", "goal", "set", "x", "--turns", "1", "--gate", "cat notes; echo copy=$COPY.; false",
 		"--yolo", "--output-format", "stream-json")
 	for _, shown := range []string{run.Stdout, w.Run("", "goal").Stdout} {
