@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,24 +10,32 @@ import (
 )
 
 // ShareGuardRules sets standard_rules = false on each builtin:guard that is there for rules of its
-// own, if another guard applies the standard ones to all that it sees. That other stands earlier,
-// or in the same file, so hooks must list the user's or the operator's before anyone else's.
+// own, if an earlier guard applies the standard ones to all that it sees. So hooks must list the
+// user's or the operator's before anyone else's.
 func ShareGuardRules(hooks []engine.Hook) {
 	for i := range hooks {
 		hook := &hooks[i]
-		if !onlyAddsRules(hook) {
-			continue
-		}
-		for j := range hooks {
-			other := &hooks[j]
-			sameFile := other.Source == hook.Source && other.Tenant == hook.Tenant
-			if (j < i || sameFile && !onlyAddsRules(other)) && j != i && appliesStandardRules(other, hook) {
-				hook.Config = maps.Clone(hook.Config)
-				hook.Config["standard_rules"] = false
-				break
-			}
+		covers := func(earlier engine.Hook) bool { return appliesStandardRules(&earlier, hook) }
+		if onlyAddsRules(hook) && slices.ContainsFunc(hooks[:i], covers) {
+			hook.Config = maps.Clone(hook.Config)
+			hook.Config["standard_rules"] = false
 		}
 	}
+}
+
+// lostGuardRules names the guards of c that would leave the standard rules to another in next,
+// where that other may switch them off.
+func (c *Config) lostGuardRules(next *Config) (losses []string) {
+	after := next.Hooks()
+	for _, hook := range c.Hooks() {
+		drops := func(other engine.Hook) bool {
+			return other.ID() == hook.ID() && other.Config["standard_rules"] == false
+		}
+		if onlyAddsRules(&hook) && slices.ContainsFunc(after, drops) {
+			losses = append(losses, fmt.Sprintf("the standard rules of hook %q", hook.Name))
+		}
+	}
+	return losses
 }
 
 // onlyAddsRules reports whether hook is a guard with rules of its own that says nothing of the

@@ -18,7 +18,7 @@ func TestWhichGuardsApplyTheStandardRules(t *testing.T) {
 	}{
 		"alone":                   {team, "", []bool{true}},
 		"second":                  {ask + team, "", []bool{true, false}},
-		"first in its file":       {team + ask, "", []bool{false, true}},
+		"first in its file":       {team + ask, "", []bool{true, true}},
 		"two with rules":          {team + guard("more", rule), "", []bool{true, false}},
 		"the project's":           {ask, team, []bool{true, false}},
 		"the user's stays whole":  {team, ask, []bool{true, true}},
@@ -48,4 +48,20 @@ func TestAnUntrustedGuardDoesNotStandInForATrustedOne(t *testing.T) {
 	loaded := p.load()
 	loaded.Entries[1].Hook.Labelled = false
 	assert.NotContains(t, loaded.Hooks()[1].Config, "standard_rules")
+}
+
+func TestAGuardThatIsPutFirstDoesNotTakeTheStandardRulesFromASession(t *testing.T) {
+	p := newPlace(t)
+	p.File = "named.toml"
+	team := withRule("guard", `command = "npm publish"`)
+	const loosened = `config.disable = ["git-reset-hard"]`
+	p.write(p.File, team)
+	before := p.load()
+	assert.Empty(t, before.Losses(p.load()))
+	for _, text := range []string{standard("guard", `name = "loose"`, loosened) + team, standard("guard", loosened)} {
+		p.write(p.File, text)
+		after := p.load()
+		assert.Len(t, before.Losses(after), 1, text)
+		assert.Equal(t, before.Hooks()[0].Config, after.Keeping(before).Hooks()[0].Config, text)
+	}
 }

@@ -88,7 +88,7 @@ func (c *Config) Losses(next *Config) (losses []string) {
 	if next.MaxStopBlocks < c.MaxStopBlocks {
 		losses = append(losses, "max_stop_blocks")
 	}
-	return losses
+	return append(losses, c.lostGuardRules(next)...)
 }
 
 // runsAs reports whether other does all that e does.
