@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/wasmhooks/wasmhooks/internal/base/lock"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
@@ -26,63 +28,68 @@ const (
 	closeGrace = 200 * time.Millisecond
 )
 
-// courier delivers the outbox to observers. It has a goroutine for a hook only while that hook
-// has events waiting, so idle engines cost nothing.
+// errTaken says that another process delivers a queue's next event.
+var errTaken = errors.New("another process delivers the queue")
+
+// courier delivers the outbox to observers. It has a goroutine for a queue only while that has
+// events waiting, so idle engines cost nothing.
 type courier struct {
 	engine *Engine
 	outbox Outbox
 	owner  string
-	queues map[*hook]*queue
 
 	// waiting ends when the engine closes, and working a little later.
 	waiting, working         context.Context
 	stopWaiting, stopWorking context.CancelFunc
-	lock                     sync.Mutex
 	workers                  sync.WaitGroup
-}
 
-type queue struct {
-	hook *hook
-	// delivering is held by whoever in this process delivers.
-	delivering lock.Lock
-	// running and woken are guarded by the courier's lock.
-	running, woken bool
-	// news cuts a back-off short.
-	news  chan struct{}
-	tried atomic.Bool
-	// failures counts this engine's failed tries in a row, and is guarded by delivering. The back-off
-	// goes by it and not by the event's own count, so that a restart begins with short waits.
-	failures int
+	lock sync.Mutex
+	// queues has those of the senders that this engine has served. It delivers no others.
+	queues map[queueID]*queue
 }
 
 func newCourier(e *Engine) *courier {
-	c := &courier{engine: e, outbox: e.options.Outbox, owner: newID(), queues: make(map[*hook]*queue)}
+	c := &courier{engine: e, outbox: e.options.Outbox, owner: newID(), queues: make(map[queueID]*queue)}
 	c.working, c.stopWorking = context.WithCancel(context.Background())
 	c.waiting, c.stopWaiting = context.WithCancel(c.working)
-	for _, h := range e.hooks {
+	return c
+}
+
+// ownQueues returns each observer's queue for the events that are sent under ctx.
+func (c *courier) ownQueues(ctx context.Context) (queues []*queue) {
+	for _, h := range c.engine.hooks {
 		if h.observes {
-			c.queues[h] = &queue{hook: h, delivering: lock.New(), news: make(chan struct{}, 1)}
+			queues = append(queues, c.queueFor(ctx, h))
 		}
 	}
-	return c
+	return queues
+}
+
+// allQueues returns the engine's own queues, and those of the senders that it has served.
+func (c *courier) allQueues() []*queue {
+	c.ownQueues(context.Background())
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return slices.Collect(maps.Values(c.queues))
 }
 
 // Wake starts on events that somebody else has put in the outbox.
 func (e *Engine) Wake() {
-	for h := range e.courier.queues {
-		e.courier.wake(h)
+	for _, q := range e.courier.allQueues() {
+		q.checkOthers.Store(true)
+		e.courier.wake(q)
 	}
 }
 
-func (c *courier) wake(h *hook) {
+func (c *courier) wake(q *queue) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	q := c.queues[h]
 	select {
 	case q.news <- struct{}{}:
 	default:
 	}
-	if q.woken = true; q.running || c.waiting.Err() != nil || c.engine.options.HoldDeliveries {
+	q.woken = true
+	if q.running || c.waiting.Err() != nil || c.engine.options.HoldDeliveries {
 		return
 	}
 	q.running = true
@@ -96,17 +103,19 @@ func (c *courier) work(q *queue) {
 		for hurried := false; ; {
 			progress, err := c.drain(c.working, q, hurried || !q.tried.Load())
 			switch {
-			case errors.Is(err, ErrLeased):
+			case errors.Is(err, errTaken):
 				progress.delay = leasePoll
 			case err != nil:
-				if troubles++; troubles == 1 && c.waiting.Err() == nil {
+				troubles++
+				if troubles == 1 && c.waiting.Err() == nil {
 					c.engine.options.Warn(fmt.Sprintf("events for hook %q are waiting: %v", q.hook.Name, err))
 				}
 				progress.delay = backoff(troubles)
 			default:
 				troubles = 0
 			}
-			if hurried = c.rest(q, progress.delay); progress.delay == 0 || c.waiting.Err() != nil {
+			hurried = c.rest(q, progress.delay)
+			if progress.delay == 0 || c.waiting.Err() != nil {
 				break
 			}
 		}
@@ -142,27 +151,45 @@ type progress struct {
 	delay   time.Duration
 }
 
-// drain delivers a hook's events, in order and under its lease, until none is left or one has
+// drain delivers a queue's events, in order and under its lease, until none is left or one has
 // to wait. With now, the first is tried even before it is due.
 func (c *courier) drain(ctx context.Context, q *queue, now bool) (done progress, err error) {
 	if err := q.delivering.Acquire(ctx); err != nil {
 		return done, err
 	}
 	defer q.delivering.Release()
-	id, leased := q.hook.ID(), false
-	for c.waiting.Err() == nil {
-		d, err := c.outbox.Next(ctx, id)
-		if d == nil || err != nil {
+	name, err := c.name(ctx, q)
+	if err != nil {
+		return done, err
+	}
+	if q.checkOthers.Swap(false) {
+		if _, err := c.takeOver(ctx, q); err != nil {
+			q.checkOthers.Store(true)
 			return done, err
+		}
+	}
+	id, queue, leased := q.hook.ID(), name.String(), false
+	for c.waiting.Err() == nil {
+		d, err := c.outbox.Next(ctx, id, queue)
+		if err != nil {
+			return done, err
+		}
+		if d == nil {
+			q.dropEnvirons()
+			return done, nil
 		}
 		// A wait longer than any back-off means that the clock was set back.
 		if delay := time.Until(d.Due); delay > 0 && delay <= lastRetry && !now {
 			done.delay = delay
 			return done, nil
 		}
+		if left, err := c.leftToSender(ctx, q, d); left || err != nil {
+			return done, cmp.Or(err, errTaken)
+		}
 		if !leased {
 			var release func()
-			if ctx, release, err = c.lease(ctx, id); err != nil {
+			ctx, release, err = c.lease(ctx, id, queue)
+			if err != nil {
 				return done, err
 			}
 			defer release()
@@ -183,22 +210,24 @@ func (c *courier) drain(ctx context.Context, q *queue, now bool) (done progress,
 			done.delay = backoff(q.failures)
 			return done, nil
 		}
-		c.engine.options.Runtime.callers.forget(d)
 		done.settled, q.failures = done.settled+1, 0
 	}
 	return done, nil
 }
 
-// lease takes a hook's lease and renews it until release. The context ends if it is lost.
-func (c *courier) lease(ctx context.Context, id HookID) (_ context.Context, release func(), _ error) {
-	if err := c.outbox.Lease(ctx, id, c.owner, leaseTime); err != nil {
-		return ctx, nil, err
+// lease takes a queue's lease and renews it until release. The context ends if it is lost.
+func (c *courier) lease(ctx context.Context, id HookID, queue string) (_ context.Context, release func(), _ error) {
+	if taken, err := c.outbox.Lease(ctx, id, queue, c.owner, leaseTime); !taken || err != nil {
+		return ctx, nil, cmp.Or(err, errTaken)
 	}
 	held, cancel := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		defer cancel()
-		for wait.Sleep(held, leaseTime/4) && c.outbox.Lease(held, id, c.owner, leaseTime) == nil {
+		for wait.Sleep(held, leaseTime/4) {
+			if kept, err := c.outbox.Lease(held, id, queue, c.owner, leaseTime); !kept || err != nil {
+				return
+			}
 		}
 	})
 	return held, func() {
@@ -206,14 +235,14 @@ func (c *courier) lease(ctx context.Context, id HookID) (_ context.Context, rele
 		renewing.Wait()
 		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_ = c.outbox.Lease(brief, id, c.owner, 0) // at worst it runs out
+		_, _ = c.outbox.Lease(brief, id, queue, c.owner, 0) // at worst it runs out
 	}, nil
 }
 
 // deliver runs the hook on one event, and reports whether that has left the queue.
 func (c *courier) deliver(ctx context.Context, q *queue, d *Delivery) (settled bool, err error) {
 	e, h := c.engine, q.hook
-	ctx = e.options.Runtime.callers.recall(ctx, d)
+	ctx = c.actFor(ctx, q, d)
 	var failure string
 	var outage bool
 	if v, err := e.parse(d.Event); err != nil {
@@ -235,7 +264,8 @@ func (c *courier) deliver(ctx context.Context, q *queue, d *Delivery) (settled b
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
-	if d.Tries++; !outage {
+	d.Tries++
+	if !outage {
 		d.Faults++
 	}
 	q.failures++
@@ -249,26 +279,43 @@ func (c *courier) deliver(ctx context.Context, q *queue, d *Delivery) (settled b
 	return d.SetAside, c.outbox.Failed(ctx, d)
 }
 
-// Flush tries every waiting event now, and returns how many are left. It gives up on a hook
-// after five failures in a row, and on all when ctx ends, which is not an error.
+// Flush tries every waiting event that this engine can deliver now, and returns how many of those
+// are left. It gives up on a queue after five failures in a row, and on all when ctx ends, which is
+// not an error. Unless deliveries are held, it warns of what is [Engine.Stranded].
 func (e *Engine) Flush(ctx context.Context) (left int, err error) {
-	c := e.courier
+	c, lasting := e.courier, context.WithoutCancel(ctx)
+	if !e.options.HoldDeliveries {
+		if stranded := e.Stranded(ctx); stranded != nil {
+			e.options.Warn(stranded.Error())
+		}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.working, cancel)()
-	var mu sync.Mutex
-	var flushing sync.WaitGroup
-	for _, q := range c.queues {
-		flushing.Go(func() {
-			flushErr := c.flush(ctx, q)
-			count, countErr := c.outbox.Waiting(context.WithoutCancel(ctx), q.hook.ID())
-			mu.Lock()
-			defer mu.Unlock()
-			left, err = left+count, cmp.Or(err, flushErr, countErr)
-		})
+	var flushing errgroup.Group
+	for _, q := range c.allQueues() {
+		flushing.Go(func() error { return c.flush(ctx, q) })
 	}
-	flushing.Wait()
-	return left, err
+	flushErr := flushing.Wait()
+	left, err = e.Waiting(lasting)
+	return left, cmp.Or(flushErr, err)
+}
+
+// Waiting counts the events in the outbox that this engine can deliver, but for those set aside.
+func (e *Engine) Waiting(ctx context.Context) (int, error) {
+	c, total := e.courier, 0
+	for _, q := range c.allQueues() {
+		name, err := c.name(ctx, q)
+		if err != nil {
+			return total, err
+		}
+		count, err := c.outbox.Waiting(ctx, q.hook.ID(), name.String())
+		if err != nil {
+			return total, err
+		}
+		total += count
+	}
+	return total, nil
 }
 
 func (c *courier) flush(ctx context.Context, q *queue) error {
@@ -278,14 +325,15 @@ func (c *courier) flush(ctx context.Context, q *queue) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, ErrLeased):
+		case errors.Is(err, errTaken):
 		case err != nil || done.delay == 0:
 			return err
 		default:
 			if done.settled > 0 {
 				failures = 0
 			}
-			if failures++; failures == maxFaults {
+			failures++
+			if failures == maxFaults {
 				return nil
 			}
 			delay = backoff(failures)
@@ -297,12 +345,13 @@ func (c *courier) flush(ctx context.Context, q *queue) error {
 func (c *courier) stop(ctx context.Context) {
 	c.lock.Lock()
 	c.stopWaiting()
+	queues := slices.Collect(maps.Values(c.queues))
 	c.lock.Unlock()
 	grace, cancel := context.WithTimeout(ctx, closeGrace)
 	defer cancel()
 	context.AfterFunc(grace, c.stopWorking)
 	c.workers.Wait()
-	for _, q := range c.queues {
+	for _, q := range queues {
 		_ = q.delivering.Acquire(context.Background()) // a Flush may still be in a hook
 		q.delivering.Release()
 	}

@@ -67,11 +67,24 @@ func (e *Engine) Observe(ctx context.Context, event []byte) error {
 	return e.enqueue(ctx, stamped, observers)
 }
 
-// Observers returns event as its observers must get it, and who they are: for a caller who adds
-// it to the outbox in a transaction of their own, and then calls [Engine.Wake].
-func (e *Engine) Observers(event []byte) ([]byte, []HookID, error) {
-	stamped, observers, err := e.observers(context.Background(), event)
-	return stamped, identities(observers), err
+// Observers returns what [Engine.Observe] would queue: for a caller who adds it to the outbox in a
+// transaction of their own, and then calls [Engine.Wake]. The hooks in absent get the event too. It
+// waits for them until an engine in this project has them loaded.
+func (e *Engine) Observers(event []byte, absent ...HookID) ([]Delivery, error) {
+	ctx := context.Background()
+	stamped, observers, err := e.observers(ctx, event)
+	if err != nil {
+		return nil, err
+	}
+	deliveries, _, err := e.courier.address(ctx, stamped, observers)
+	for _, id := range absent {
+		if !slices.ContainsFunc(deliveries, func(d Delivery) bool { return d.Hook == id }) {
+			name := queueName{tenant: e.queueTenant(id), dir: e.options.Dir}
+			sender := Sender{Queue: name.String(), Dir: e.options.Dir, Origin: e.options.Origin}
+			deliveries = append(deliveries, Delivery{Hook: id, Sender: sender, Event: stamped})
+		}
+	}
+	return deliveries, err
 }
 
 func (e *Engine) observers(ctx context.Context, raw []byte) ([]byte, []*hook, error) {
@@ -88,14 +101,16 @@ func (e *Engine) observers(ctx context.Context, raw []byte) ([]byte, []*hook, er
 }
 
 func (e *Engine) enqueue(ctx context.Context, event []byte, observers []*hook) error {
-	hooks := identities(observers)
-	e.options.Runtime.callers.remember(ctx, e.options.Dir, event, hooks)
-	// An interrupt must not lose the event that tells of it.
-	if err := e.options.Outbox.Add(context.WithoutCancel(ctx), event, hooks); err != nil {
+	ctx = context.WithoutCancel(ctx) // an interrupt must not lose the event that tells of it
+	deliveries, queues, err := e.courier.address(ctx, event, observers)
+	if err == nil {
+		err = e.options.Outbox.Add(ctx, deliveries)
+	}
+	if err != nil {
 		return fmt.Errorf("the event could not be stored for its observers: %w", err)
 	}
-	for _, h := range observers {
-		e.courier.wake(h)
+	for _, q := range queues {
+		e.courier.wake(q)
 	}
 	return nil
 }
@@ -156,12 +171,4 @@ func (e *Engine) matching(v *event, hooks []*hook) (matched []*hook) {
 		}
 	}
 	return matched
-}
-
-func identities(hooks []*hook) []HookID {
-	ids := make([]HookID, len(hooks))
-	for i, h := range hooks {
-		ids[i] = h.ID()
-	}
-	return ids
 }

@@ -35,12 +35,16 @@ type Options struct {
 	Dir string
 	// Environ is where secrets and commands get their environment. The default is [os.Environ].
 	Environ func() []string
-	// HideEnv names variables that commands must not see, beside those of hooks' secrets.
+	// HideEnv names the variables that hold the program's own credentials, such as the model's key.
+	// Commands see neither those nor the ones of hooks' secrets.
 	HideEnv []string
 
 	// State and Outbox are kept in memory by default.
 	State  State
 	Outbox Outbox
+	// Origin is kept with each observed event. It is for a program that must later make an engine
+	// like this one, to deliver what waits.
+	Origin string
 	// HoldDeliveries queues observed events but delivers them only in [Engine.Flush].
 	HoldDeliveries bool
 	// Recorder, Model and Scheduler may be nil.
@@ -68,6 +72,8 @@ type Engine struct {
 	courier                 *courier
 	// hasSecrets spares engines without any a look at the environment.
 	hasSecrets bool
+	// hiddenEnv names the variables that commands do not get.
+	hiddenEnv []string
 
 	// Calls hold inUse for reading, so that Close waits for them.
 	inUse  sync.RWMutex
@@ -156,7 +162,7 @@ func (e *Engine) loadHooks(ctx context.Context) error {
 		})
 	}
 	_ = loading.Wait() // each hook keeps its own error, so that the first in order is reported
-	e.options.HideEnv = slices.Clone(e.options.HideEnv)
+	e.hiddenEnv = slices.Clone(e.options.HideEnv)
 	for _, h := range e.hooks {
 		if h.loadErr != nil && !e.options.KeepBroken {
 			return &LoadError{h.ID(), h.loadErr}
@@ -164,7 +170,7 @@ func (e *Engine) loadHooks(ctx context.Context) error {
 		for _, secret := range h.Grant.Secrets {
 			e.hasSecrets = true
 			if secret.Env != "" {
-				e.options.HideEnv = append(e.options.HideEnv, secret.Env)
+				e.hiddenEnv = append(e.hiddenEnv, secret.Env)
 			}
 		}
 	}

@@ -43,14 +43,15 @@ func (c *call) authoriseRun(name string) (effect, error) {
 	}
 	e := c.evaluation.engine
 	return func(ctx context.Context) (any, error) {
+		var result abi.RunResult
 		argv, err := fillFile(argv, e.dir(ctx), c.evaluation.event.raw)
 		if err == nil {
-			var result abi.RunResult
-			if result, err = runCommand(ctx, argv, e.dir(ctx), environ.Without(e.environ(ctx), e.options.HideEnv...)); err == nil {
-				return result, nil
-			}
+			result, err = runCommand(ctx, argv, e.dir(ctx), environ.Without(e.environ(ctx), e.hiddenEnv...))
 		}
-		return nil, fmt.Errorf("run of %q: %w", name, err)
+		if err != nil {
+			return nil, fmt.Errorf("run of %q: %w", name, err)
+		}
+		return result, nil
 	}, nil
 }
 

@@ -113,8 +113,8 @@ func (o *watchedOutbox) Failed(ctx context.Context, d *engine.Delivery) error {
 	return o.Outbox.Failed(ctx, d)
 }
 
-func (o *watchedOutbox) Add(ctx context.Context, event []byte, hooks []engine.HookID) error {
-	return errors.Join(o.addErr, o.Outbox.Add(ctx, event, hooks))
+func (o *watchedOutbox) Add(ctx context.Context, deliveries []engine.Delivery) error {
+	return errors.Join(o.addErr, o.Outbox.Add(ctx, deliveries))
 }
 
 func TestAnEventThatCannotBeStoredIsNotAPass(t *testing.T) {
@@ -139,7 +139,7 @@ func TestAStartingEngineTriesAtOnceAndKeepsTheOrder(t *testing.T) {
 	require.Equal(t, 3, left)
 	require.NoError(t, first.Close(t.Context()))
 
-	waiting, err := shared.Outbox.Next(t.Context(), down.ID())
+	waiting, err := shared.Outbox.Next(t.Context(), down.ID(), "")
 	require.NoError(t, err)
 	waiting.Due = time.Now().Add(29 * time.Second)
 	require.NoError(t, shared.Outbox.Failed(t.Context(), waiting))
@@ -181,8 +181,8 @@ func TestCloseReportsWhatAnOutboxInMemoryLoses(t *testing.T) {
 // dueLate makes every failed event due as late as a long outage would.
 type dueLate struct{ watchedOutbox }
 
-func (o *dueLate) Next(ctx context.Context, hook engine.HookID) (*engine.Delivery, error) {
-	d, err := o.Outbox.Next(ctx, hook)
+func (o *dueLate) Next(ctx context.Context, hook engine.HookID, queue string) (*engine.Delivery, error) {
+	d, err := o.Outbox.Next(ctx, hook, queue)
 	if d != nil && d.Tries > 0 {
 		d.Due = time.Now().Add(29 * time.Second)
 	}
@@ -209,8 +209,8 @@ func TestANewEventCutsABackOffShort(t *testing.T) {
 func TestARestartBeginsWithShortWaits(t *testing.T) {
 	down := observer(func(gjson.Result) error { return engine.ErrOutage })
 	outbox := &watchedOutbox{Outbox: engine.NewMemoryOutbox(nil)}
-	require.NoError(t, outbox.Add(t.Context(), event(t, abi.Stop, nil), []engine.HookID{down.ID()}))
-	old, err := outbox.Next(t.Context(), down.ID())
+	require.NoError(t, outbox.Add(t.Context(), []engine.Delivery{{Hook: down.ID(), Event: event(t, abi.Stop, nil)}}))
+	old, err := outbox.Next(t.Context(), down.ID(), "")
 	require.NoError(t, err)
 	old.Tries = 100
 	require.NoError(t, outbox.Outbox.Failed(t.Context(), old))

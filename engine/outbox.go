@@ -2,18 +2,15 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"time"
 )
 
-// ErrLeased says that another process is delivering a hook's events.
-var ErrLeased = errors.New("another process holds the hook's lease")
-
 // Delivery is one observed event that waits for one hook.
 type Delivery struct {
-	ID    int64
-	Hook  HookID
-	Event []byte
+	ID     int64
+	Hook   HookID
+	Sender Sender
+	Event  []byte
 	// Tries counts failed tries, and Faults those among them that were the hook's own and not
 	// a receiver's outage.
 	Tries, Faults int
@@ -24,20 +21,40 @@ type Delivery struct {
 	SetAside bool
 }
 
-// Outbox keeps observed events, in order for each hook, until they are delivered. It applies
-// its own bounds on age and size, and is safe for concurrent use.
+// Sender says on whose behalf an event waits. It holds no secret.
+type Sender struct {
+	// Queue names one of the hook's queues. Senders share one if the hook does the same for each
+	// of them. It is empty if the hook needs nothing of its sender.
+	Queue string
+	// Dir and Origin are those of the sender's [Options]. Dir is empty if it was not recorded.
+	Dir, Origin string
+	// Environ is the fingerprint of the sender's environment, if the hook can run commands.
+	Environ string
+}
+
+// Outbox keeps observed events, in order for each queue of each hook, until they are delivered. It
+// applies its own bounds on age and size, and is safe for concurrent use.
 type Outbox interface {
-	// Add stores a copy of event for all of hooks, or for none.
-	Add(ctx context.Context, event []byte, hooks []HookID) error
-	// Lease takes or renews the right to deliver hook's events, or returns [ErrLeased]. A
-	// duration of zero gives it up.
-	Lease(ctx context.Context, hook HookID, owner string, d time.Duration) error
-	// Next returns hook's oldest event that is not set aside, due or not, or nil.
-	Next(ctx context.Context, hook HookID) (*Delivery, error)
+	// Add stores the Hook, the Sender and a copy of the Event of all deliveries, or of none.
+	Add(ctx context.Context, deliveries []Delivery) error
+	// Lease takes or renews the right to deliver a queue's events, and reports whether owner has
+	// it. A duration of zero gives it up.
+	Lease(ctx context.Context, hook HookID, queue, owner string, d time.Duration) (bool, error)
+	// Next returns a queue's oldest event that is not set aside, due or not, or nil.
+	Next(ctx context.Context, hook HookID, queue string) (*Delivery, error)
 	// Delivered removes an event.
 	Delivered(ctx context.Context, d *Delivery) error
 	// Failed stores the counts, due time, error and SetAside of d.
 	Failed(ctx context.Context, d *Delivery) error
-	// Waiting counts hook's events that are not set aside.
-	Waiting(ctx context.Context, hook HookID) (int, error)
+	// Waiting counts a queue's events that are not set aside.
+	Waiting(ctx context.Context, hook HookID, queue string) (int, error)
+	// Elsewhere counts the events that are not set aside in the hook's other queues, by their
+	// sender's Queue and Dir.
+	Elsewhere(ctx context.Context, hook HookID, queue string) (map[Sender]int, error)
+	// Move puts the hook's events that have from's Queue and Dir in another queue, each in its
+	// place by age.
+	Move(ctx context.Context, hook HookID, from Sender, queue string) error
+	// Fingerprint returns a word that is the same for the same text, in every process that shares
+	// the outbox. It will be stored, and the text holds secrets.
+	Fingerprint(ctx context.Context, text string) (string, error)
 }

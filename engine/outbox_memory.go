@@ -2,34 +2,47 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"math/bits"
+	"slices"
 	"sync"
 	"time"
 )
 
-// maxMemoryOutbox bounds the bytes that wait for one hook in memory.
+// maxMemoryOutbox bounds the bytes that wait in one queue in memory.
 const maxMemoryOutbox = 2 * MaxEventBytes
 
-// NewMemoryOutbox returns an [Outbox] that lasts as long as the process. Past 64 MiB for one
-// hook it drops the oldest events, and it drops those that are set aside. It tells warn, which
+// NewMemoryOutbox returns an [Outbox] that lasts as long as the process. Past 64 MiB in one
+// queue it drops the oldest events, and it drops those that are set aside. It tells warn, which
 // may be nil, how many.
 func NewMemoryOutbox(warn func(message string)) Outbox {
-	return &memoryOutbox{warn: warn, queues: make(map[HookID]*memoryQueue)}
+	if warn == nil {
+		warn = func(string) {}
+	}
+	return &memoryOutbox{warn: warn, queues: make(map[HookID]map[string]*memoryQueue)}
 }
 
 type memoryOutbox struct {
 	warn   func(string)
 	lock   sync.Mutex
 	lastID int64
-	queues map[HookID]*memoryQueue
+	queues map[HookID]map[string]*memoryQueue
 }
 
 type memoryQueue struct {
-	events         []Delivery
-	bytes, dropped int
-	owner          string
-	leasedUntil    time.Time
+	events      []Delivery
+	bytes       int
+	dropped     uint
+	owner       string
+	leasedUntil time.Time
+}
+
+func (q *memoryQueue) push(d Delivery) {
+	q.events = append(q.events, d)
+	q.bytes += len(d.Event)
 }
 
 func (q *memoryQueue) pop() {
@@ -42,58 +55,67 @@ func (q *memoryQueue) startsWith(d *Delivery) bool {
 	return len(q.events) > 0 && q.events[0].ID == d.ID
 }
 
-// queue returns a hook's queue with the outbox locked.
-func (o *memoryOutbox) queue(hook HookID) *memoryQueue {
-	o.lock.Lock()
+// queue needs the lock.
+func (o *memoryOutbox) queue(hook HookID, name string) *memoryQueue {
 	if o.queues[hook] == nil {
-		o.queues[hook] = new(memoryQueue)
+		o.queues[hook] = make(map[string]*memoryQueue)
 	}
-	return o.queues[hook]
+	if o.queues[hook][name] == nil {
+		o.queues[hook][name] = new(memoryQueue)
+	}
+	return o.queues[hook][name]
 }
 
-func (o *memoryOutbox) Add(_ context.Context, event []byte, hooks []HookID) error {
-	event = bytes.Clone(event)
-	for _, hook := range hooks {
-		q := o.queue(hook)
-		o.lastID++
-		q.events, q.bytes = append(q.events, Delivery{ID: o.lastID, Hook: hook, Event: event}), q.bytes+len(event)
-		before := q.dropped
-		for ; q.bytes > maxMemoryOutbox; q.dropped++ {
-			q.pop()
-		}
-		dropped := q.dropped
-		o.lock.Unlock()
-		// A warning each time the count doubles.
-		if dropped^before > before && o.warn != nil {
-			o.warn(fmt.Sprintf("the outbox of hook %q is full: %d events dropped so far", hook.Name, dropped))
+func (o *memoryOutbox) Add(_ context.Context, deliveries []Delivery) error {
+	for _, d := range deliveries {
+		d.Event = bytes.Clone(d.Event)
+		before, dropped := o.add(d)
+		if bits.Len(dropped) > bits.Len(before) { // each time the count doubles
+			o.warn(fmt.Sprintf("the outbox of hook %q is full: %d events dropped so far", d.Hook.Name, dropped))
 		}
 	}
 	return nil
 }
 
-func (o *memoryOutbox) Lease(_ context.Context, hook HookID, owner string, d time.Duration) error {
-	q := o.queue(hook)
+func (o *memoryOutbox) add(d Delivery) (droppedBefore, dropped uint) {
+	o.lock.Lock()
 	defer o.lock.Unlock()
+	o.lastID++
+	d.ID = o.lastID
+	q := o.queue(d.Hook, d.Sender.Queue)
+	q.push(d)
+	droppedBefore = q.dropped
+	for q.bytes > maxMemoryOutbox {
+		q.pop()
+		q.dropped++
+	}
+	return droppedBefore, q.dropped
+}
+
+func (o *memoryOutbox) Lease(_ context.Context, hook HookID, queue, owner string, d time.Duration) (bool, error) {
+	o.lock.Lock()
+	defer o.lock.Unlock()
+	q := o.queue(hook, queue)
 	if q.owner != owner && time.Now().Before(q.leasedUntil) {
-		return ErrLeased
+		return false, nil
 	}
 	q.owner, q.leasedUntil = owner, time.Now().Add(d)
-	return nil
+	return d > 0, nil
 }
 
-func (o *memoryOutbox) Next(_ context.Context, hook HookID) (*Delivery, error) {
-	q := o.queue(hook)
+func (o *memoryOutbox) Next(_ context.Context, hook HookID, queue string) (*Delivery, error) {
+	o.lock.Lock()
 	defer o.lock.Unlock()
-	if len(q.events) == 0 {
-		return nil, nil
+	if q := o.queue(hook, queue); len(q.events) > 0 {
+		return new(q.events[0]), nil
 	}
-	return new(q.events[0]), nil
+	return nil, nil
 }
 
 func (o *memoryOutbox) Delivered(_ context.Context, d *Delivery) error {
-	q := o.queue(d.Hook)
+	o.lock.Lock()
 	defer o.lock.Unlock()
-	if q.startsWith(d) {
+	if q := o.queue(d.Hook, d.Sender.Queue); q.startsWith(d) {
 		q.pop()
 	}
 	return nil
@@ -101,21 +123,56 @@ func (o *memoryOutbox) Delivered(_ context.Context, d *Delivery) error {
 
 func (o *memoryOutbox) Failed(ctx context.Context, d *Delivery) error {
 	if d.SetAside {
-		if o.warn != nil {
-			o.warn(fmt.Sprintf("an event for hook %q is dropped, since an outbox in memory keeps nothing aside", d.Hook.Name))
-		}
+		o.warn(fmt.Sprintf("an event for hook %q is dropped, since an outbox in memory keeps nothing aside", d.Hook.Name))
 		return o.Delivered(ctx, d)
 	}
-	q := o.queue(d.Hook)
+	o.lock.Lock()
 	defer o.lock.Unlock()
-	if q.startsWith(d) {
+	if q := o.queue(d.Hook, d.Sender.Queue); q.startsWith(d) {
 		q.events[0] = *d
 	}
 	return nil
 }
 
-func (o *memoryOutbox) Waiting(_ context.Context, hook HookID) (int, error) {
-	q := o.queue(hook)
+func (o *memoryOutbox) Waiting(_ context.Context, hook HookID, queue string) (int, error) {
+	o.lock.Lock()
 	defer o.lock.Unlock()
-	return len(q.events), nil
+	return len(o.queue(hook, queue).events), nil
+}
+
+func (o *memoryOutbox) Elsewhere(_ context.Context, hook HookID, queue string) (map[Sender]int, error) {
+	o.lock.Lock()
+	defer o.lock.Unlock()
+	counts := make(map[Sender]int)
+	for name, q := range o.queues[hook] {
+		if name == queue {
+			continue
+		}
+		for _, d := range q.events {
+			counts[Sender{Queue: name, Dir: d.Sender.Dir}]++
+		}
+	}
+	return counts, nil
+}
+
+func (o *memoryOutbox) Move(_ context.Context, hook HookID, from Sender, queue string) error {
+	o.lock.Lock()
+	defer o.lock.Unlock()
+	source, target := o.queue(hook, from.Queue), o.queue(hook, queue)
+	events := source.events
+	source.events, source.bytes = nil, 0
+	for _, d := range events {
+		if d.Sender.Dir == from.Dir {
+			d.Sender.Queue = queue
+			target.push(d)
+		} else {
+			source.push(d)
+		}
+	}
+	slices.SortFunc(target.events, func(a, b Delivery) int { return cmp.Compare(a.ID, b.ID) })
+	return nil
+}
+
+func (*memoryOutbox) Fingerprint(_ context.Context, text string) (string, error) {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text))), nil
 }

@@ -45,7 +45,6 @@ type Compiler = compiler.Child
 // concurrent use.
 type Runtime struct {
 	sandbox *sandbox.Runtime
-	callers callers
 }
 
 // NewRuntime returns a Runtime, to be closed after the engines that use it.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"regexp"
@@ -84,7 +85,8 @@ func (e *Engine) Secrets(ctx context.Context) (values []string) {
 	if !e.hasSecrets {
 		return nil
 	}
-	getenv, dir := environ.Getenv(e.environ(ctx)), e.dir(ctx)
+	values = slices.Collect(maps.Values(deliveringFor(ctx).secrets))
+	getenv, dir := environ.Getenv(e.environ(ctx)), e.options.Dir
 	for _, h := range e.hooks {
 		for _, secret := range h.Grant.Secrets {
 			if value, err := secret.Read(getenv, dir); err == nil {
@@ -183,7 +185,10 @@ func (f *filler) lookup(placeholder string) (value string, isSecret bool) {
 		return placeholder, false
 	}
 	f.used = true
-	value, err := secret.Read(f.getenv, ev.engine.dir(ev.ctx))
+	if queued, ok := deliveringFor(ev.ctx).secrets[name]; ok {
+		return queued, true
+	}
+	value, err := secret.Read(f.getenv, ev.engine.options.Dir)
 	if ev.standIn != nil || ev.replay != nil {
 		// Nothing is sent, so any value that makes a URL will do.
 		return cmp.Or(value, "https://"+name+".invalid"), true

@@ -111,13 +111,11 @@ func (d *Driver) save(ctx context.Context, g Goal, version int64, events []abi.E
 		if err != nil {
 			return false, err
 		}
-		stamped, hooks, err := d.Hooks.Observers(encoded)
+		observed, err := d.Hooks.Observers(encoded)
 		if err != nil {
 			return false, err
 		}
-		for _, hook := range hooks {
-			deliveries = append(deliveries, engine.Delivery{Hook: hook, Event: stamped})
-		}
+		deliveries = append(deliveries, observed...)
 	}
 	return d.Store.SaveGoal(ctx, d.Conversation, data, version, deliveries)
 }

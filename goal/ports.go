@@ -27,9 +27,9 @@ type Store interface {
 // Hooks is the part of an [engine.Engine] that a goal needs.
 type Hooks interface {
 	Dispatch(ctx context.Context, event []byte) (abi.Outcome, error)
-	// Observers names the hooks that observe event, which the goal then queues in its own
+	// Observers returns event for each of its observers, which the goal then queues in its own
 	// transaction. Wake follows the commit.
-	Observers(event []byte) (stamped []byte, hooks []engine.HookID, err error)
+	Observers(event []byte, absent ...engine.HookID) ([]engine.Delivery, error)
 	Wake()
 	// Secrets lists the values that no prompt, judge or event may hold.
 	Secrets(ctx context.Context) []string

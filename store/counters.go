@@ -21,6 +21,8 @@ const (
 	logTrimmed  = "log_trimmed"
 	logLost     = "log_lost"
 	sweptAt     = "swept_at"
+	// fingerprintSalt belongs to the tenant "".
+	fingerprintSalt = "fingerprint_salt"
 )
 
 // isHook is the condition for a hook's rows, with the arguments from hookArgs.

@@ -39,10 +39,10 @@ func (s *Store) SaveGoal(
 			ON CONFLICT (conversation) DO UPDATE SET version = $2, updated = $3, data = $4 WHERE goals.version = $5`,
 			conversation, version+1, millis(s.now()), data, version)
 		saved = changed > 0
-		for i := 0; saved && err == nil && i < len(events); i++ {
-			err = tx.enqueue(events[i].Event, []engine.HookID{events[i].Hook})
+		if err != nil || !saved {
+			return err
 		}
-		return err
+		return tx.enqueue(events)
 	})
 	return saved && err == nil, err
 }

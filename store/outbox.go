@@ -6,12 +6,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
-	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
+	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
 // Outbox returns the queues of observed events.
@@ -19,23 +18,26 @@ func (s *Store) Outbox() engine.Outbox { return outbox{s} }
 
 type outbox struct{ *Store }
 
-func (o outbox) Add(ctx context.Context, event []byte, hooks []engine.HookID) error {
-	if len(hooks) == 0 {
+// isQueue is the condition for a queue's rows, with its name after the arguments from hookArgs.
+const isQueue = isHook + ` AND queue = $4`
+
+func (o outbox) Add(ctx context.Context, deliveries []engine.Delivery) error {
+	if len(deliveries) == 0 {
 		return nil
 	}
-	return o.write(ctx, func(tx *txn) error { return tx.enqueue(event, hooks) })
+	return o.write(ctx, func(tx *txn) error { return tx.enqueue(deliveries) })
 }
 
-// enqueue adds an event to the outbox, together with whatever else tx writes.
-func (tx *txn) enqueue(event []byte, hooks []engine.HookID) error {
-	size := int64(len(event))
-	for _, hook := range hooks {
+// enqueue adds events to the outbox, together with whatever else tx writes.
+func (tx *txn) enqueue(deliveries []engine.Delivery) error {
+	for _, d := range deliveries {
+		tenant, size := d.Hook.Tenant, int64(len(d.Event))
 		// Counting comes first, so that a tenant's ids are in the order of their commits.
-		total, err := tx.count(whole(hook.Tenant), outboxBytes, size)
+		total, err := tx.count(whole(tenant), outboxBytes, size)
 		if err != nil {
 			return err
 		}
-		limits, err := tx.limits(hook.Tenant)
+		limits, err := tx.limits(tenant)
 		if err != nil {
 			return err
 		}
@@ -44,12 +46,14 @@ func (tx *txn) enqueue(event []byte, hooks []engine.HookID) error {
 		}
 		if total > limits.OutboxBytes {
 			// A little extra, so that the next event does not pay for this again.
-			if err := tx.makeRoom(hook.Tenant, total-limits.OutboxBytes+limits.OutboxBytes/32); err != nil {
+			if err := tx.makeRoom(tenant, total-limits.OutboxBytes+limits.OutboxBytes/32); err != nil {
 				return err
 			}
 		}
-		_, err = tx.exec(`INSERT INTO outbox (tenant, source, hook, queued, size, event) VALUES ($1, $2, $3, $4, $5, $6)`,
-			hookArgs(hook, millis(tx.store.now()), size, event)...)
+		from := d.Sender
+		_, err = tx.exec(`INSERT INTO outbox (tenant, source, hook, queue, dir, origin, environ, queued, size, event)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+			hookArgs(d.Hook, from.Queue, from.Dir, from.Origin, from.Environ, millis(tx.store.now()), size, d.Event)...)
 		if err != nil {
 			return err
 		}
@@ -61,16 +65,17 @@ func (tx *txn) enqueue(event []byte, hooks []engine.HookID) error {
 // the others nothing.
 func (tx *txn) makeRoom(tenant string, needed int64) error {
 	for needed > 0 {
-		hook := whole(tenant)
-		err := tx.get(`SELECT source, hook FROM outbox WHERE tenant = $1 GROUP BY source, hook ORDER BY sum(size) DESC LIMIT 1`,
-			tenant).Scan(&hook.Source, &hook.Name)
+		hook, queue := whole(tenant), ""
+		err := tx.get(`SELECT source, hook, queue FROM outbox WHERE tenant = $1
+			GROUP BY source, hook, queue ORDER BY sum(size) DESC LIMIT 1`, tenant).Scan(&hook.Source, &hook.Name, &queue)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 		_, freed, err := tx.dropEvents(hook, outboxFull, `id IN (SELECT id FROM
-			(SELECT id, sum(size) OVER (ORDER BY id) - size AS ahead FROM outbox WHERE `+isHook+`) AS queue WHERE ahead < $4)`, needed)
+			(SELECT id, sum(size) OVER (ORDER BY id) - size AS ahead FROM outbox WHERE `+isQueue+`) AS waiting
+			WHERE ahead < $5)`, queue, needed)
 		if err != nil {
 			return err
 		}
@@ -94,19 +99,17 @@ func (tx *txn) dropEvents(hook engine.HookID, why, condition string, args ...any
 	return dropped, freed, err
 }
 
-func (o outbox) Lease(ctx context.Context, hook engine.HookID, owner string, d time.Duration) error {
-	held, err := o.lease(ctx, hook.Tenant, "outbox "+strconv.Quote(hook.Source)+hook.Name, owner, d)
-	if err == nil && !held && d > 0 {
-		return engine.ErrLeased
-	}
-	return err
+func (o outbox) Lease(ctx context.Context, hook engine.HookID, queue, owner string, d time.Duration) (bool, error) {
+	return o.lease(ctx, hook.Tenant, fmt.Sprintf("outbox %q %q %q", hook.Source, hook.Name, queue), owner, d)
 }
 
-func (o outbox) Next(ctx context.Context, hook engine.HookID) (*engine.Delivery, error) {
-	d := engine.Delivery{Hook: hook}
+func (o outbox) Next(ctx context.Context, hook engine.HookID, queue string) (*engine.Delivery, error) {
+	d := engine.Delivery{Hook: hook, Sender: engine.Sender{Queue: queue}}
 	var due int64
-	err := o.get(ctx, `SELECT id, tries, faults, due, last_error, event FROM outbox WHERE `+isHook+` AND set_aside = 0 ORDER BY id LIMIT 1`,
-		hookArgs(hook)...).Scan(&d.ID, &d.Tries, &d.Faults, &due, &d.LastError, &d.Event)
+	row := o.get(ctx, `SELECT id, dir, origin, environ, tries, own_faults, due, last_error, event FROM outbox
+		WHERE `+isQueue+` AND set_aside = 0 ORDER BY id LIMIT 1`, hookArgs(hook, queue)...)
+	from := &d.Sender
+	err := row.Scan(&d.ID, &from.Dir, &from.Origin, &from.Environ, &d.Tries, &d.Faults, &due, &d.LastError, &d.Event)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	} else if err != nil {
@@ -137,21 +140,50 @@ func (o outbox) Failed(ctx context.Context, d *engine.Delivery) error {
 	if d.SetAside {
 		queuedBefore = 1<<63 - 1
 	}
-	_, err = o.exec(ctx, `UPDATE outbox SET tries = $2, faults = $3, due = $4, last_error = $5,
+	lastError := clip.Start(mask.Masker{}.Text(d.LastError), maxErrorBytes)
+	_, err = o.exec(ctx, `UPDATE outbox SET tries = $2, own_faults = $3, due = $4, last_error = $5,
 		set_aside = CASE WHEN queued < $6 THEN $7 ELSE set_aside END WHERE id = $1`,
-		d.ID, d.Tries, d.Faults, millis(d.Due), clip.Start(redact.Text(d.LastError), maxErrorBytes), queuedBefore, millis(now))
+		d.ID, d.Tries, d.Faults, millis(d.Due), lastError, queuedBefore, millis(now))
 	return err
 }
 
-func (o outbox) Waiting(ctx context.Context, hook engine.HookID) (waiting int, err error) {
-	err = o.get(ctx, `SELECT count(*) FROM outbox WHERE `+isHook+` AND set_aside = 0`, hookArgs(hook)...).Scan(&waiting)
+func (o outbox) Waiting(ctx context.Context, hook engine.HookID, queue string) (waiting int, err error) {
+	row := o.get(ctx, `SELECT count(*) FROM outbox WHERE `+isQueue+` AND set_aside = 0`, hookArgs(hook, queue)...)
+	err = row.Scan(&waiting)
 	return waiting, err
+}
+
+func (o outbox) Elsewhere(ctx context.Context, hook engine.HookID, queue string) (map[engine.Sender]int, error) {
+	counts := map[engine.Sender]int{}
+	// Two ranges of the index, so that a long queue of one's own is not read.
+	const others = `SELECT queue, dir FROM outbox WHERE ` + isHook + ` AND set_aside = 0 AND queue `
+	err := o.each(ctx, func(rows *sql.Rows) error {
+		var sender engine.Sender
+		var count int
+		err := rows.Scan(&sender.Queue, &sender.Dir, &count)
+		counts[sender] = count
+		return err
+	}, `SELECT queue, dir, count(*) FROM (`+others+`< $4 UNION ALL `+others+`> $4) AS others GROUP BY queue, dir`,
+		hookArgs(hook, queue)...)
+	return counts, err
+}
+
+func (o outbox) Move(ctx context.Context, hook engine.HookID, from engine.Sender, queue string) error {
+	_, err := o.exec(ctx, `UPDATE outbox SET queue = $6 WHERE `+isQueue+` AND dir = $5`,
+		hookArgs(hook, from.Queue, from.Dir, queue)...)
+	return err
+}
+
+// Origins returns each [engine.Options] Origin under which the project at dir has left events.
+func (s *Store) Origins(ctx context.Context, dir string) ([]string, error) {
+	return s.texts(ctx, `SELECT origin FROM outbox WHERE tenant = '' AND dir = $1 AND origin <> ''
+		GROUP BY origin ORDER BY min(id)`, dir)
 }
 
 // Requeue puts the events that were set aside for hook back in their places, with their tries
 // and their age starting again. It returns how many there were.
 func (s *Store) Requeue(ctx context.Context, hook engine.HookID) (int64, error) {
-	return s.exec(ctx, `UPDATE outbox SET set_aside = 0, tries = 0, faults = 0, due = 0, queued = $4 WHERE `+isHook+` AND set_aside > 0`,
+	return s.exec(ctx, `UPDATE outbox SET set_aside = 0, tries = 0, own_faults = 0, due = 0, queued = $4 WHERE `+isHook+` AND set_aside > 0`,
 		hookArgs(hook, millis(s.now()))...)
 }
 
@@ -171,6 +203,8 @@ type Queue struct {
 	SetAside int64         `json:"set_aside"`
 	Bytes    int64         `json:"bytes"`
 	Oldest   time.Time     `json:"oldest,omitzero"`
+	// Dirs are the projects that sent the events. An empty one stands for those that were not recorded.
+	Dirs []string `json:"dirs,omitempty"`
 	// Tries, Due and LastError are those of the event that is next, or else of the last one that
 	// was set aside.
 	Tries     int       `json:"tries,omitempty"`
@@ -217,7 +251,11 @@ func (s *Store) describe(ctx context.Context, q *Queue) error {
 	if err == nil {
 		err = tx.get(`SELECT tries, due, last_error FROM outbox WHERE id = $1`, cmp.Or(next, last)).Scan(&q.Tries, &due, &q.LastError)
 	}
-	if q.Oldest = fromMillis(oldest); q.Waiting > 0 {
+	if err == nil && q.Hook.Tenant == "" {
+		q.Dirs, err = s.texts(ctx, `SELECT DISTINCT dir FROM outbox WHERE `+isHook+` ORDER BY dir`, hookArgs(q.Hook)...)
+	}
+	q.Oldest = fromMillis(oldest)
+	if q.Waiting > 0 {
 		q.Due = fromMillis(due)
 	}
 	if errors.Is(err, sql.ErrNoRows) {

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -14,16 +15,30 @@ import (
 
 const day = 24 * time.Hour
 
+func forHooks(event []byte, hooks ...engine.HookID) (deliveries []engine.Delivery) {
+	for _, hook := range hooks {
+		deliveries = append(deliveries, engine.Delivery{Hook: hook, Event: event})
+	}
+	return deliveries
+}
+
+func leased(t *testing.T, s *Store, hook engine.HookID, owner string, d time.Duration) bool {
+	t.Helper()
+	held, err := s.Outbox().Lease(t.Context(), hook, "", owner, d)
+	require.NoError(t, err)
+	return held
+}
+
 func queueEvents(t *testing.T, s *Store, hook engine.HookID, events ...string) {
 	t.Helper()
 	for _, event := range events {
-		require.NoError(t, s.Outbox().Add(t.Context(), []byte(event), []engine.HookID{hook}))
+		require.NoError(t, s.Outbox().Add(t.Context(), forHooks([]byte(event), hook)))
 	}
 }
 
 func next(t *testing.T, s *Store, hook engine.HookID) *engine.Delivery {
 	t.Helper()
-	d, err := s.Outbox().Next(t.Context(), hook)
+	d, err := s.Outbox().Next(t.Context(), hook, "")
 	require.NoError(t, err)
 	return d
 }
@@ -51,7 +66,7 @@ func queueOf(t *testing.T, s *Store, hook engine.HookID) Queue {
 
 func TestOutboxKeepsOrderAndSetsAside(t *testing.T) {
 	s, ctx := openTest(t), t.Context()
-	require.NoError(t, s.Outbox().Add(ctx, []byte("1"), []engine.HookID{hookA, hookB}))
+	require.NoError(t, s.Outbox().Add(ctx, forHooks([]byte("1"), hookA, hookB)))
 	queueEvents(t, s, hookA, "2", "3")
 
 	d := next(t, s, hookA)
@@ -62,12 +77,12 @@ func TestOutboxKeepsOrderAndSetsAside(t *testing.T) {
 
 	d.SetAside = true
 	require.NoError(t, s.Outbox().Failed(ctx, d))
-	waiting, err := s.Outbox().Waiting(ctx, hookA)
+	waiting, err := s.Outbox().Waiting(ctx, hookA, "")
 	require.NoError(t, err)
 	assert.Equal(t, 2, waiting)
 	assert.Equal(t, []string{"2", "3"}, drain(t, s, hookA))
 	q := queueOf(t, s, hookA)
-	assert.Equal(t, Queue{Hook: hookA, SetAside: 1, Bytes: 1, Oldest: q.Oldest, Tries: 2, LastError: d.LastError}, q)
+	assert.Equal(t, Queue{Hook: hookA, SetAside: 1, Dirs: []string{""}, Bytes: 1, Oldest: q.Oldest, Tries: 2, LastError: d.LastError}, q)
 
 	queueEvents(t, s, hookA, "4")
 	requeued, err := s.Requeue(ctx, hookA)
@@ -85,7 +100,7 @@ func TestEnqueueFailsWithItsTransaction(t *testing.T) {
 	s := openTest(t)
 	refused := errors.New("refused")
 	require.ErrorIs(t, s.write(t.Context(), func(tx *txn) error {
-		require.NoError(t, tx.enqueue([]byte("1"), []engine.HookID{hookA}))
+		require.NoError(t, tx.enqueue(forHooks([]byte("1"), hookA)))
 		return refused
 	}), refused)
 	assert.Empty(t, drain(t, s, hookA))
@@ -123,7 +138,7 @@ func TestFullOutboxDropsFromTheLongestQueue(t *testing.T) {
 	for i := range 7 {
 		queueEvents(t, s, hookA, fmt.Sprint("no.", i))
 	}
-	require.ErrorContains(t, s.Outbox().Add(ctx, make([]byte, 21), []engine.HookID{hookA}), "larger than the outbox")
+	require.ErrorContains(t, s.Outbox().Add(ctx, forHooks(make([]byte, 21), hookA)), "larger than the outbox")
 	assert.EqualValues(t, 3, queueOf(t, s, hookA).DroppedFull)
 	assert.Equal(t, []string{"no.3", "no.4", "no.5", "no.6"}, drain(t, s, hookA))
 	assert.Equal(t, []string{"keep"}, drain(t, s, hookB))
@@ -135,19 +150,67 @@ func TestFullOutboxDropsFromTheLongestQueue(t *testing.T) {
 }
 
 func TestLease(t *testing.T) {
-	s, ctx := openTest(t), t.Context()
-	advance, box := movableClock(s), s.Outbox()
-	require.NoError(t, box.Lease(ctx, hookA, "one", time.Hour))
-	require.NoError(t, box.Lease(ctx, hookA, "one", time.Hour))
-	require.NoError(t, box.Lease(ctx, hookB, "two", time.Hour))
-	require.NoError(t, box.Lease(ctx, hookA, "two", 0))
-	require.ErrorIs(t, box.Lease(ctx, hookA, "two", time.Hour), engine.ErrLeased)
+	s := openTest(t)
+	advance := movableClock(s)
+	require.True(t, leased(t, s, hookA, "one", time.Hour))
+	require.True(t, leased(t, s, hookA, "one", time.Hour))
+	require.True(t, leased(t, s, hookB, "two", time.Hour))
+	require.False(t, leased(t, s, hookA, "two", 0))
+	require.False(t, leased(t, s, hookA, "two", time.Hour))
 
 	advance(2 * time.Hour)
-	require.NoError(t, box.Lease(ctx, hookA, "two", time.Hour), "it ran out")
-	require.ErrorIs(t, box.Lease(ctx, hookA, "one", time.Hour), engine.ErrLeased)
+	require.True(t, leased(t, s, hookA, "two", time.Hour), "it ran out")
+	require.False(t, leased(t, s, hookA, "one", time.Hour))
 	advance(-day)
-	require.NoError(t, box.Lease(ctx, hookA, "one", time.Hour), "the clock went back")
-	require.NoError(t, box.Lease(ctx, hookA, "one", 0))
-	require.NoError(t, box.Lease(ctx, hookA, "two", time.Hour), "it was given up")
+	require.True(t, leased(t, s, hookA, "one", time.Hour), "the clock went back")
+	require.False(t, leased(t, s, hookA, "one", 0))
+	require.True(t, leased(t, s, hookA, "two", time.Hour), "it was given up")
+}
+
+func TestEachQueueOfAHookHasItsOwnOrderLeaseAndRoom(t *testing.T) {
+	s, ctx := openTest(t), t.Context()
+	require.NoError(t, s.SetLimits(ctx, "", Limits{OutboxBytes: 6}))
+	box := s.Outbox()
+	here := engine.Sender{Queue: "a", Dir: "/here", Origin: "first", Environ: "env"}
+	there, busy := engine.Sender{Queue: "a", Dir: "/there"}, engine.Sender{Queue: "c", Dir: "/here", Origin: "second"}
+	for i, sender := range []engine.Sender{here, {}, there, busy, busy, busy, busy} {
+		require.NoError(t, box.Add(ctx, []engine.Delivery{{Hook: hookA, Sender: sender, Event: fmt.Append(nil, i)}}))
+	}
+	d, err := box.Next(ctx, hookA, "a")
+	require.NoError(t, err)
+	assert.Equal(t, here, d.Sender)
+	for _, queue := range []string{"a", "c"} {
+		held, err := box.Lease(ctx, hookA, queue, "owner of "+queue, time.Hour)
+		require.NoError(t, err)
+		assert.True(t, held)
+	}
+	origins, err := s.Origins(ctx, "/here")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"first", "second"}, origins)
+
+	require.NoError(t, box.Move(ctx, hookA, here, ""))
+	others, err := box.Elsewhere(ctx, hookA, "")
+	require.NoError(t, err)
+	assert.Equal(t, map[engine.Sender]int{there: 1, {Queue: "c", Dir: "/here"}: 3}, others)
+	assert.Equal(t, []string{"0", "1"}, drain(t, s, hookA))
+}
+
+func TestAFingerprintHoldsOnlyWithinOneDatabase(t *testing.T) {
+	fingerprint := func(s *Store, text string) string {
+		word, err := s.Outbox().Fingerprint(t.Context(), text)
+		require.NoError(t, err)
+		return word
+	}
+	dsn := newDSN(t)
+	first := fingerprint(openAt(t, dsn), "a secret")
+	assert.Equal(t, first, fingerprint(openAt(t, dsn), "a secret"))
+	assert.NotEqual(t, first, fingerprint(openAt(t, dsn), "another"))
+	assert.NotEqual(t, first, fingerprint(openTest(t), "a secret"))
+	if !isPostgres(dsn) {
+		info, err := os.Stat(dsn + "-key")
+		require.NoError(t, err)
+		assert.Zero(t, info.Mode().Perm()&0o077)
+		require.NoError(t, os.Truncate(dsn+"-key", 0))
+		assert.NotEqual(t, first, fingerprint(openAt(t, dsn), "a secret"), "the database alone does not give it")
+	}
 }

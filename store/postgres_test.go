@@ -3,6 +3,7 @@
 package store
 
 import (
+	"database/sql"
 	"log"
 	"os"
 	"testing"
@@ -12,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/pgtest"
 )
 
@@ -37,12 +37,24 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func TestInteropAReleasedServersDatabaseOpensWhole(t *testing.T) {
+	dsn := newDSN(t)
+	db, err := sql.Open("pgx", dsn)
+	require.NoError(t, err)
+	defer func() { _ = db.Close() }()
+	db.SetMaxIdleConns(0) // the dump changes its connection's search path
+	_, err = db.ExecContext(t.Context(), released(t, "server.sql"))
+	require.NoError(t, err)
+	assertMigratesWhole(t, db, dsn)
+	assertServesItsTenants(t, dsn, "postgres")
+}
+
 func TestInteropStoreOutlastsARestart(t *testing.T) {
 	s, ctx := openTest(t), t.Context()
 	queueEvents(t, s, hookA, "before")
 	require.NoError(t, server.Crash())
 	s.Record(bashRecord("a", "ls"))
-	assert.Error(t, s.Outbox().Add(ctx, []byte("refused"), []engine.HookID{hookA}))
+	assert.Error(t, s.Outbox().Add(ctx, forHooks([]byte("refused"), hookA)))
 	require.NoError(t, server.Up())
 	require.Eventually(t, func() bool { return s.FlushLog(ctx) == nil }, time.Minute, 10*time.Millisecond)
 	assert.Equal(t, "a", eventIDs(entries(t, s, Filter{})))
@@ -60,7 +72,7 @@ func TestInteropReplicasKeepTheSumsRight(t *testing.T) {
 			for i := 0; i < 20 && err == nil; i++ {
 				s.Record(bashRecord("a", "ls"))
 				if err = s.FlushLog(ctx); err == nil {
-					err = s.Outbox().Add(ctx, []byte("event"), []engine.HookID{hookA, hookB})
+					err = s.Outbox().Add(ctx, forHooks([]byte("event"), hookA, hookB))
 				}
 			}
 			return err

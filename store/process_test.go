@@ -13,8 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/wasmhooks/wasmhooks/engine"
 )
 
 // child runs the calling test again in a process of its own, on the database at path.
@@ -68,7 +66,7 @@ func TestTenProcessesShareANewDatabase(t *testing.T) {
 func TestAKilledProcessLosesNoEventAndKeepsNoLease(t *testing.T) {
 	if path := os.Getenv(childDatabase); path != "" {
 		s := openAt(t, path)
-		require.NoError(t, s.Outbox().Lease(t.Context(), hookA, "child", time.Hour))
+		require.True(t, leased(t, s, hookA, "child", time.Hour))
 		for i := 0; ; i++ {
 			queueEvents(t, s, hookA, fmt.Sprint(i))
 			fmt.Println(i)
@@ -82,13 +80,13 @@ func TestAKilledProcessLosesNoEventAndKeepsNoLease(t *testing.T) {
 	output := bufio.NewReader(pipe)
 	first, err := output.ReadString('\n')
 	require.NoError(t, err)
-	require.ErrorIs(t, s.Outbox().Lease(t.Context(), hookA, "parent", time.Hour), engine.ErrLeased)
+	require.False(t, leased(t, s, hookA, "parent", time.Hour))
 
 	require.NoError(t, cmd.Process.Kill())
 	rest, err := io.ReadAll(output)
 	require.NoError(t, err)
 	require.Error(t, cmd.Wait())
-	require.NoError(t, s.Outbox().Lease(t.Context(), hookA, "parent", time.Hour))
+	require.True(t, leased(t, s, hookA, "parent", time.Hour))
 	acknowledged, stored := strings.Fields(first+string(rest)), drain(t, s, hookA)
 	require.GreaterOrEqual(t, len(stored), len(acknowledged))
 	assert.Equal(t, acknowledged, stored[:len(acknowledged)])

@@ -33,7 +33,7 @@ type backend interface {
 	name() string
 	// open returns a pool whose schema is up to date.
 	open(ctx context.Context) (*sql.DB, error)
-	// writing waits for this process's turn to write.
+	// writing waits until this process may write.
 	writing(ctx context.Context) (done func(), err error)
 	// contains is the condition that the bytes of part occur in those of whole.
 	contains(whole, part string) string
@@ -43,6 +43,8 @@ type backend interface {
 	// token is known to have ended.
 	process() (string, error)
 	dead(process string) bool
+	// fingerprint returns a digest of text from which the database tells as little as it can.
+	fingerprint(ctx context.Context, s *Store, text string) ([]byte, error)
 	// tidy removes what dead processes left behind.
 	tidy()
 	close()

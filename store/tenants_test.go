@@ -60,13 +60,13 @@ func TestRemovalKeepsSharedCodeAndErasesLateWrites(t *testing.T) {
 	require.ErrorIs(t, err, ErrNoTenant)
 
 	late := engine.HookID{Tenant: a.ID, Name: "h"}
-	require.NoError(t, s.Outbox().Add(ctx, []byte("{}"), []engine.HookID{late, {Tenant: b.ID, Name: "h"}}))
+	require.NoError(t, s.Outbox().Add(ctx, forHooks([]byte("{}"), late, engine.HookID{Tenant: b.ID, Name: "h"})))
 	ids, err := s.TenantsWaiting(ctx)
 	require.NoError(t, err)
 	assert.Equal(t, []string{b.ID}, ids)
 	advance(time.Hour)
 	require.NoError(t, s.EraseRemoved(ctx, time.Minute))
-	waiting, err := s.Outbox().Waiting(ctx, late)
+	waiting, err := s.Outbox().Waiting(ctx, late, "")
 	require.NoError(t, err)
 	assert.Zero(t, waiting)
 	versions, err := s.TenantVersions(ctx, b.Version)

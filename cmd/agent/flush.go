@@ -3,13 +3,17 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
+	"github.com/wasmhooks/wasmhooks/store"
 )
 
 func newFlushCommand() *cobra.Command {
@@ -20,28 +24,40 @@ func newFlushCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "flush",
 		Short: "Deliver the observed events that wait in the outbox",
-		Long: "Deliver the events that wait for this configuration's observers, those that were set aside\n" +
-			"included. The exit status is 1 while any event remains in the outbox.",
+		Long: "Deliver the events that this project has left for observers, those that were set aside included.\n" +
+			"Without --config, --server or --trust-project, it uses the hooks of the runs that left them.\n" +
+			"The exit status is 1 while any event remains in the outbox.",
 		Example: "  agent flush\n  agent flush --discard old-webhook",
 		Args:    usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			opened, err := flags.open(cmd, func(o *app.Options) { o.HoldDeliveries = true })
+			path, err := app.DatabasePath(os.Getenv)
 			if err != nil {
 				return err
 			}
-			defer closeApp(cmd, opened)
+			database := store.Lazy(path)
+			defer func() { _ = database.Close() }() // it has no records to write
 			if cmd.Flags().Changed("discard") {
-				dropped, err := records.Discard(cmd.Context(), opened.Store(), discard)
+				dropped, err := records.Discard(cmd.Context(), database, discard)
 				if err == nil {
 					warn(cmd, "discarded "+english.Plural(int(dropped), "event", ""))
 				}
 				return err
 			}
+			apps, err := openForFlush(cmd, &flags, database)
+			for _, opened := range apps {
+				defer closeApp(cmd, opened)
+			}
+			if err != nil {
+				return err
+			}
 			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 			defer cancel()
-			slow := time.AfterFunc(5*time.Second, func() { warn(cmd, "still delivering, for at most "+timeout.String()+" in all") })
-			flushed, err := records.Flush(ctx, opened.Store(), opened.Engine())
-			if slow.Stop(); err == nil && asJSON {
+			slow := time.AfterFunc(5*time.Second, func() {
+				warn(cmd, "still delivering, for at most "+timeout.String()+" in all")
+			})
+			flushed, err := records.Flush(ctx, database, enginesOf(apps))
+			slow.Stop()
+			if err == nil && asJSON {
 				err = printJSONLine(cmd.OutOrStdout(), flushed)
 			} else if err == nil {
 				_, err = fmt.Fprint(cmd.OutOrStdout(), describeFlush(flushed))
@@ -59,13 +75,48 @@ func newFlushCommand() *cobra.Command {
 	return cmd
 }
 
+// openForFlush opens the policy that the flags name. Without flags it opens those that left the
+// events, and the usual one if that may add a hook.
+func openForFlush(cmd *cobra.Command, flags *appFlags, database *store.Store) (apps []*app.App, err error) {
+	if !slices.ContainsFunc([]string{"config", "server", "trust-project"}, cmd.Flags().Changed) {
+		apps, err = app.OpenSenders(cmd.Context(), database, flags.options(cmd))
+	}
+	covered := false
+	if len(apps) > 0 {
+		covered, err = records.Covers(cmd.Context(), database, enginesOf(apps))
+	}
+	if covered || err != nil {
+		return apps, err
+	}
+	usual, err := flags.open(cmd, func(o *app.Options) { o.HoldDeliveries = true })
+	switch {
+	case err == nil:
+		return append(apps, usual), nil
+	case len(apps) > 0:
+		return apps, nil // what it might have delivered is listed at the end
+	}
+	return nil, err
+}
+
+func enginesOf(apps []*app.App) (engines []*engine.Engine) {
+	for _, opened := range apps {
+		engines = append(engines, opened.Engine())
+	}
+	return engines
+}
+
 func describeFlush(f records.Flushed) string {
 	text := "Delivered " + english.Plural(int(f.Delivered), "event", "") + ".\n"
 	if len(f.Stuck) > 0 {
 		text += "Not delivered:\n" + describeQueues(f.Stuck)
 	}
+	if f.Withheld {
+		text += "Some were not sent with the secrets that are set now. Flush with their own secrets;\n" +
+			"or, if those have been replaced, flush again with the new ones.\n"
+	}
 	if len(f.Orphaned) > 0 {
-		text += "For hooks that are not configured here (flush in their own project, or with their --config):\n" + describeQueues(f.Orphaned)
+		text += "For hooks that are not configured here (flush in their own project, or with their --config):\n" +
+			describeQueues(f.Orphaned)
 	}
 	return text
 }

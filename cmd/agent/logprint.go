@@ -188,6 +188,13 @@ func describeQueues(queues []store.Queue) string {
 		if q.LastError != "" {
 			fmt.Fprintf(&out, "        try %d: %s\n", q.Tries, excerpt(q.LastError, 300))
 		}
+		for _, dir := range q.Dirs {
+			if dir == "" {
+				out.WriteString("        from an earlier version: those that need a secret or a folder wait for agent flush\n")
+			} else {
+				fmt.Fprintf(&out, "        sent in %s: a run or agent flush there delivers them\n", termtext.Line(dir))
+			}
+		}
 	}
 	return out.String()
 }

@@ -116,6 +116,7 @@ func (a *App) replace(next *generation) {
 func (a *App) build(ctx context.Context, loaded *config.Config) (*generation, error) {
 	options := a.base
 	options.Dir, options.Hooks = loaded.ProjectDir, slices.Concat(loaded.Hooks(), a.added)
+	options.Origin = a.origin(loaded)
 	if options.Model == nil {
 		options.Model = NewModel(a.getenv, "", loaded.Model)
 	}

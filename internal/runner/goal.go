@@ -124,16 +124,12 @@ func (g goalHooks) Wake() { g.Engine().Wake() }
 
 // Observers adds those that the goal started with if their file is broken or not loaded here, so
 // that they miss no change. Their events wait until they load again.
-func (g goalHooks) Observers(event []byte) ([]byte, []engine.HookID, error) {
-	stamped, hooks, err := g.Engine().Observers(event)
+func (g goalHooks) Observers(event []byte, absent ...engine.HookID) ([]engine.Delivery, error) {
 	for _, id := range g.settings.Observers[abi.EventName(gjson.GetBytes(event, "hook_event_name").Str)] {
-		if slices.Contains(hooks, id) {
-			continue
-		}
 		loaded := slices.ContainsFunc(g.Config().Files, func(f *config.File) bool { return f.Path == id.Source })
 		if !loaded || len(g.Problems()) > 0 {
-			hooks = append(hooks, id)
+			absent = append(absent, id)
 		}
 	}
-	return stamped, hooks, err
+	return g.Engine().Observers(event, absent...)
 }

@@ -216,7 +216,8 @@ func TestObservedEventsWaitInTheOutbox(t *testing.T) {
 	require.NoError(t, err)
 	eventually(t, "delivery", func() bool { return len(receiver.Bodies()) == 2 })
 	left := []byte(`{"hook_event_name":"UserPromptSubmit","prompt":"left behind"}`)
-	require.NoError(t, r.store.Outbox().Add(t.Context(), left, []engine.HookID{{Tenant: tenant.ID, Source: tenantSource, Name: "watch"}}))
+	watch := engine.HookID{Tenant: tenant.ID, Source: tenantSource, Name: "watch"}
+	require.NoError(t, r.store.Outbox().Add(t.Context(), []engine.Delivery{{Hook: watch, Event: left}}))
 	eventually(t, "delivery", func() bool { return len(receiver.Bodies()) == 3 })
 	assert.Equal(t, []string{"only=", "only=observe", "left behind"}, receiver.Bodies())
 }

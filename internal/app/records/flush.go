@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -18,32 +20,58 @@ import (
 type Flushed struct {
 	Delivered int64 `json:"delivered"`
 	Remaining int64 `json:"remaining"`
-	// Stuck are the queues whose hooks tried and failed. Orphaned are those whose hooks the
-	// engine lacks: they were removed or renamed, or belong to another project.
+	// Stuck are the hooks that have events left: they failed, or another sender must deliver them.
+	// Orphaned are those that no engine has: they were removed or renamed, or are another project's.
 	Stuck    []store.Queue `json:"stuck,omitempty"`
 	Orphaned []store.Queue `json:"orphaned,omitempty"`
+	// Withheld says that events which the project sent with other secrets were not tried.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
-// Flush tries every event of e's observers now, those that were set aside included, until ctx
-// ends. e should hold its deliveries, or some are made before they are counted.
-func Flush(ctx context.Context, s *store.Store, e *engine.Engine) (f Flushed, err error) {
-	hooks, lasting := e.Hooks(), context.WithoutCancel(ctx)
-	loaded := func(id engine.HookID) bool {
-		return slices.ContainsFunc(hooks, func(h engine.HookInfo) bool { return h.Observes && h.ID() == id })
-	}
+func observes(engines []*engine.Engine, id engine.HookID) bool {
+	return slices.ContainsFunc(engines, func(e *engine.Engine) bool {
+		return slices.ContainsFunc(e.Hooks(), func(h engine.HookInfo) bool { return h.Observes && h.ID() == id })
+	})
+}
+
+// Covers reports whether the engines have all the hooks that events wait for.
+func Covers(ctx context.Context, s *store.Store, engines []*engine.Engine) (bool, error) {
+	queues, err := s.Queues(ctx, "")
+	orphaned := func(q store.Queue) bool { return q.Waiting+q.SetAside > 0 && !observes(engines, q.Hook) }
+	return !slices.ContainsFunc(queues, orphaned), err
+}
+
+// Flush tries every event that the engines can deliver or adopt, those that were set aside
+// included, until ctx ends. They should hold their deliveries, or some are made before they are counted.
+func Flush(ctx context.Context, s *store.Store, engines []*engine.Engine) (f Flushed, err error) {
+	lasting := context.WithoutCancel(ctx)
 	before, err := s.Queues(lasting, "")
 	if err != nil {
 		return f, err
 	}
 	for _, q := range before {
-		if loaded(q.Hook) {
+		if observes(engines, q.Hook) {
 			f.Delivered += q.Waiting + q.SetAside
 			if _, err := s.Requeue(lasting, q.Hook); err != nil {
 				return f, err
 			}
 		}
 	}
-	if _, err := e.Flush(ctx); err != nil {
+	// All adopt before any delivers, since Adopt goes by what waits.
+	for _, e := range engines {
+		if err := e.Adopt(lasting); err != nil {
+			return f, err
+		}
+		f.Withheld = f.Withheld || e.Stranded(lasting) != nil
+	}
+	var flushing errgroup.Group
+	for _, e := range engines {
+		flushing.Go(func() error {
+			_, err := e.Flush(ctx)
+			return err
+		})
+	}
+	if err := flushing.Wait(); err != nil {
 		return f, err
 	}
 	after, err := s.Queues(lasting, "")
@@ -52,7 +80,7 @@ func Flush(ctx context.Context, s *store.Store, e *engine.Engine) (f Flushed, er
 		f.Remaining += left
 		switch {
 		case left == 0:
-		case loaded(q.Hook):
+		case observes(engines, q.Hook):
 			f.Stuck, f.Delivered = append(f.Stuck, q), max(f.Delivered-left, 0)
 		default:
 			f.Orphaned = append(f.Orphaned, q)

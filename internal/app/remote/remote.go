@@ -39,8 +39,9 @@ type Client struct {
 // New checks the address and the token, and makes no request.
 func New(address, token string) (*Client, error) {
 	base, err := url.Parse(address)
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" || base.User != nil || base.RawQuery != "" {
-		return nil, fmt.Errorf("--server needs a plain URL, such as https://hooks.example.com, with the token in %s", TokenVariable)
+	if err != nil || !isPlain(base) {
+		return nil, errors.New("--server needs a plain URL, such as https://hooks.example.com, with the token in " +
+			TokenVariable)
 	}
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
@@ -51,6 +52,10 @@ func New(address, token string) (*Client, error) {
 		base: strings.TrimRight(base.String(), "/"), token: strings.TrimSpace(token),
 		http: &http.Client{Transport: transport, CheckRedirect: noRedirects},
 	}, nil
+}
+
+func isPlain(u *url.URL) bool {
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && u.RawQuery == ""
 }
 
 // Close drops idle connections.
@@ -73,9 +78,16 @@ func (c *Client) Judge() engine.Hook {
 }
 
 // Observer is the server's observers, as one local observer, so events wait in the local outbox
-// while the server is away.
+// while the server is away. The token is its secret, which gives each tenant a queue of its own.
 func (c *Client) Observer() engine.Hook {
-	hook := engine.Hook{Name: "server-observers", Source: c.base, Mode: abi.Observe, Timeout: timeout}
+	token := engine.Secret{Value: c.token}
+	if c.token == "" {
+		token.Env = TokenVariable
+	}
+	hook := engine.Hook{
+		Name: "server-observers", Source: c.base, Mode: abi.Observe, Timeout: timeout,
+		Grant: engine.Grant{Secrets: map[string]engine.Secret{TokenVariable: token}},
+	}
 	hook.Func = func(ctx context.Context, event []byte) (abi.Verdict, error) {
 		_, err := c.post(ctx, "observe", event)
 		return abi.Verdict{}, err
@@ -96,7 +108,8 @@ func (c *Client) judge(ctx context.Context, event []byte) (abi.Verdict, error) {
 
 func (c *Client) post(ctx context.Context, only string, event []byte) (outcome abi.Outcome, err error) {
 	if c.token == "" {
-		return outcome, fmt.Errorf("there is no token for the server %s: set %s to one from agent tenant token", c.base, TokenVariable)
+		return outcome, fmt.Errorf("there is no token for the server %s: set %s to one from agent tenant token",
+			c.base, TokenVariable)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+"/v1/events?only="+only, bytes.NewReader(event))
 	if err != nil {
@@ -108,12 +121,15 @@ func (c *Client) post(ctx context.Context, only string, event []byte) (outcome a
 	request.Header["Idempotency-Key"] = nil
 	response, err := c.http.Do(request)
 	if err != nil {
-		return outcome, outage{fmt.Errorf("the server %s does not answer (%w): check that it is up and that --server is right", c.base, errors.Unwrap(err))}
+		err = fmt.Errorf("the server %s does not answer (%w): check that it is up and that --server is right",
+			c.base, errors.Unwrap(err))
+		return outcome, outage{err}
 	}
 	defer func() { _ = response.Body.Close() }()
 	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&outcome)
 	if response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the server %s answered %d: %.500s", c.base, response.StatusCode, cmp.Or(outcome.Error, http.StatusText(response.StatusCode)))
+		why := cmp.Or(outcome.Error, http.StatusText(response.StatusCode))
+		err = fmt.Errorf("the server %s answered %d: %.500s", c.base, response.StatusCode, why)
 		if response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError {
 			err = outage{err}
 		}

@@ -84,7 +84,7 @@ func (p *pool) judge(
 	session := l.app.Session(request.Session())
 	current, notice := session.Current(ctx, request.Event())
 	if request.Event() == abi.SessionStart {
-		notice = errors.Join(environment.Ignored, notice)
+		notice = errors.Join(environment.Ignored, notice, l.app.Engine().Stranded(ctx))
 	}
 	p.noteEvent(ctx, l, flags.Host.Name(), current.ProjectDir, string(request.Event()))
 	options := bridge.Options{

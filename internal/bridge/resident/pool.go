@@ -193,15 +193,10 @@ func (p *pool) take(l *loaded, since time.Time) bool {
 	return true
 }
 
-// waits reports whether events wait for one of l's hooks.
+// waits reports whether events wait that l can deliver.
 func (p *pool) waits(ctx context.Context, l *loaded) bool {
-	return slices.ContainsFunc(l.app.Engine().Hooks(), func(hook engine.HookInfo) bool {
-		if !hook.Observes {
-			return false
-		}
-		count, _ := p.store.Outbox().Waiting(ctx, hook.ID())
-		return count > 0
-	})
+	count, _ := l.app.Engine().Waiting(ctx)
+	return count > 0
 }
 
 // closeApp gives l's observers grace.

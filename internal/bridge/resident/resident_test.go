@@ -101,7 +101,7 @@ func TestAnObserverRunsForItsOwnCallerWhoeverDeliversTheEvent(t *testing.T) {
 	u := newUser(t)
 	log, open := filepath.Join(u.home, "log"), filepath.Join(u.home, "open")
 	u.write(log, "")
-	// The first delivery holds the hook's queue until the other events are in it.
+	// The first delivery holds its project's queue until the other events are in it.
 	u.configure("[[hook]]\nmode = 'observe'\n" + strings.TrimPrefix(checking(
 		fmt.Sprintf("until test -e %s; do sleep 0.05; done; echo $WHO $(pwd) >> %s", open, log)), "[[hook]]\n"))
 	var want string
@@ -112,7 +112,8 @@ func TestAnObserverRunsForItsOwnCallerWhoeverDeliversTheEvent(t *testing.T) {
 	}
 	u.write(open, "")
 	u.eventually("all are delivered", func() bool { return strings.Count(u.read(log), "\n") >= 3 })
-	assert.Equal(t, want, u.read(log))
+	assert.ElementsMatch(t, strings.Split(want, "\n"), strings.Split(u.read(log), "\n"))
+	assert.Regexp(t, `(?ms)^0 .*^2 `, u.read(log), "a project's events stay in order")
 }
 
 // slowOnce is a Stop hook that hangs the first time, after making the file that it returns.
