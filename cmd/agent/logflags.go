@@ -67,7 +67,10 @@ func withStore(cmd *cobra.Command, dsn string, use func(*store.Store) error) (er
 	if dsn == "" {
 		dsn, err = app.DatabasePath(os.Getenv)
 	} else if !strings.Contains(dsn, "://") {
-		_, err = os.Stat(dsn) // a mistyped name must not become an empty database
+		// A mistyped name must not become an empty database.
+		if _, missing := os.Stat(dsn); missing != nil {
+			err = fmt.Errorf("there is no database (%w): name its file or postgres:// URL with --database", missing)
+		}
 	}
 	if err != nil {
 		return usageError(printable(err))

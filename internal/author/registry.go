@@ -38,7 +38,7 @@ type registry struct {
 // CheckReference says what is wrong with a registry reference, without asking the registry.
 func CheckReference(reference string) error {
 	if _, err := (Network{}).openRegistry(reference); err != nil {
-		return fmt.Errorf("%s: %w", reference, err)
+		return fmt.Errorf("%s: %w", withoutCredentials(reference), err)
 	}
 	return nil
 }
@@ -46,6 +46,9 @@ func CheckReference(reference string) error {
 func (n Network) openRegistry(reference string) (*registry, error) {
 	if scheme, rest, found := strings.Cut(reference, "://"); found && strings.EqualFold(scheme, "oci") {
 		reference = rest
+	}
+	if name, _, _ := strings.Cut(reference, "/"); strings.Contains(name, "@") {
+		return nil, errors.New("a reference cannot hold a login: use docker login")
 	}
 	const remedy = "write it as oci://ghcr.io/team/hook:1.0.0, in lower case"
 	repository, err := remote.NewRepository(reference)

@@ -101,6 +101,10 @@ func TestARefusalHasTheRegistrysReason(t *testing.T) {
 	u := startUser(t)
 	u.write("hook.wasm", string(module("{}", "")))
 	assert.Contains(t, u.agent(1, "inspect", startRegistry(t, nil)+":1"), `does not have it (it says "manifest unknown: it expired")`)
+	for _, command := range []string{"push", "inspect"} {
+		out, _ := u.command(command, "oci://me:open-sesame@localhost:1/hook:1").CombinedOutput()
+		assert.Equal(t, "agent: oci://localhost:1/hook:1: a reference cannot hold a login: use docker login\n", string(out))
+	}
 	for _, c := range []struct {
 		method     string
 		status     int
