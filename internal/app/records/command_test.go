@@ -281,3 +281,21 @@ func TestCheckFailsWhenItComparesNothing(t *testing.T) {
 	w.Run(0, "replay", "--check")
 	w.Run(1, "replay", "--check", "--hook", "rulez")
 }
+
+func TestReplayShowsWhatAnObserverWouldChangeIfItEnforced(t *testing.T) {
+	const policy = `
+[[hook]]
+module = "builtin:rules"
+events = ["UserPromptSubmit"]
+mode = "observe"
+config.rule = [{ match.prompt = "deploy", decision = "block", reason = "not today" }]
+`
+	w := workspace(t, policy)
+	w.Run(0, "-p", "deploy it")
+	w.Run(0, "-p", "test it")
+	w.Run(0, "flush")
+	w.Run(0, "replay", "--check")
+	w.Write("new.toml", strings.Replace(policy, "observe", "enforce", 1))
+	out, _ := w.Run(1, "replay", "--check", "--config", "new.toml", "--event", "UserPromptSubmit")
+	assert.Regexp(t, `(?s)changed: would block -> block +UserPromptSubmit +deploy it.*2 decisions: 1 changed`, out)
+}

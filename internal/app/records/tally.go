@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -45,6 +46,8 @@ func ReplayAll(
 				event = countedEvent{} // the sender used an event_id twice
 			}
 			event.judged = true
+		} else if !event.judged && c.Replayed != nil {
+			c.applyIfEnforced(e)
 		}
 		if rank := c.rank(delivery); rank > event.rank {
 			if event.rank > 0 {
@@ -68,6 +71,18 @@ type countedEvent struct {
 	result Result
 	rank   int
 	judged bool // its enforcing entry has been seen
+}
+
+// applyIfEnforced is for an event that only an observer saw. If that hook now enforces, its
+// verdict is applied, and anything but a pass is a change.
+func (c *Comparison) applyIfEnforced(e *engine.Engine) {
+	spec, _ := abi.LookupEvent(string(c.EventName))
+	now := Shown(c.Replayed)
+	enforces := func(h engine.HookInfo) bool { return h.Name == now.Hooks[0].Name && h.Mode != abi.Observe }
+	if spec.Power != abi.Observed && now.Decision != abi.Pass && slices.ContainsFunc(e.Hooks(), enforces) {
+		now.Hooks[0].Observed = false
+		c.Result, c.Replayed = Changed, &now
+	}
 }
 
 // rank decides which of an event's entries gives the event its result: the highest. An observer
