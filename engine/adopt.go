@@ -67,13 +67,14 @@ func (e *Engine) Stranded(ctx context.Context) error {
 				changed += count
 			}
 		}
-		note := func(count int, why string) {
+		note := func(count int, which string) {
 			if count > 0 {
-				notes = append(notes, fmt.Errorf("events for hook %q wait for agent flush: %d %s", q.hook.Name, count, why))
+				err := fmt.Errorf("events for hook %q wait for agent flush: %d %s", q.hook.Name, count, which)
+				notes = append(notes, err)
 			}
 		}
 		note(unrecorded, "from an earlier version, which did not record their folder and secrets")
-		note(changed, "that this project sent with other secrets than it has now")
+		note(changed, "that this project sent with other secrets. A flush sends them with the secrets that it has")
 	}
 	return errors.Join(notes...)
 }

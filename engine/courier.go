@@ -81,6 +81,15 @@ func (e *Engine) Wake() {
 	}
 }
 
+// WakeFor is [Engine.Wake] for the events of a sender who has gone, and whose environment is in ctx.
+// See [WithEnviron].
+func (e *Engine) WakeFor(ctx context.Context) {
+	for _, q := range e.courier.ownQueues(ctx) {
+		_, _ = e.courier.sender(ctx, q) // it keeps the environment. A delivery reports an outbox that fails
+	}
+	e.Wake()
+}
+
 func (c *courier) wake(q *queue) {
 	c.lock.Lock()
 	defer c.lock.Unlock()

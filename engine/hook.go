@@ -45,6 +45,9 @@ type Hook struct {
 	// is set, since compiled code is cached by digest.
 	Load func(context.Context) ([]byte, error)
 	Func Func
+	// RunsCommands marks a Func that uses its program's folder and environment. As with a run grant,
+	// its observed events are then delivered only in the project that sent them.
+	RunsCommands bool
 	// Broken makes a hook that fails every event it matches, with this message, whatever OnFailure says.
 	Broken error
 	// Explain, if set, adds to the reason why the hook cannot load, such as where it is defined.

@@ -107,7 +107,9 @@ func (c *courier) needsSender(h *hook) bool {
 }
 
 // needsDir counts the model, since the project chooses it.
-func needsDir(h *hook) bool { return len(h.Grant.Run) > 0 || len(h.Grant.Read) > 0 || h.Grant.Model }
+func needsDir(h *hook) bool { return needsEnviron(h) || len(h.Grant.Read) > 0 || h.Grant.Model }
+
+func needsEnviron(h *hook) bool { return len(h.Grant.Run) > 0 || h.RunsCommands }
 
 // credentials returns the secrets of h that have a value, and a text that differs if any of them does.
 func (c *courier) credentials(h *hook, getenv func(string) string) (map[string]string, string) {
@@ -181,7 +183,7 @@ func (c *courier) sender(ctx context.Context, q *queue) (Sender, error) {
 	options := &c.engine.options
 	name, err := c.name(ctx, q)
 	sender := Sender{Queue: name.String(), Dir: options.Dir, Origin: options.Origin}
-	if err == nil && c.needsSender(q.hook) && len(q.hook.Grant.Run) > 0 {
+	if err == nil && c.needsSender(q.hook) && needsEnviron(q.hook) {
 		sender.Environ, err = c.holdEnviron(ctx, q, c.engine.environ(ctx))
 	}
 	return sender, err

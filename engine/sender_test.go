@@ -217,3 +217,19 @@ func TestASecretCanComeFromAFile(t *testing.T) {
 	_, err := tryOpen(t, engine.Options{}, s.hook)
 	require.ErrorContains(t, err, "two sources")
 }
+
+func TestAFuncThatRunsCommandsGetsOnlyItsProjectsEvents(t *testing.T) {
+	outbox := engine.NewMemoryOutbox(nil)
+	sender := func(options engine.Options) (*engine.Engine, *list[string]) {
+		hook, seen := collector("n")
+		hook.RunsCommands, options.Outbox, options.HoldDeliveries = true, outbox, true
+		e := open(t, options, hook)
+		dispatch(t, e, abi.Stop, fields{"n": options.Dir})
+		return e, seen
+	}
+	sender(here)
+	e, seen := sender(there)
+	_, err := e.Flush(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, []string{there.Dir}, seen.all())
+}

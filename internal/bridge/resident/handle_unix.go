@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident/client"
 )
@@ -116,7 +117,7 @@ func (s *server) adopt(ctx context.Context, policy app.Policy, env []string) {
 		return
 	}
 	defer s.release(l)
-	l.app.Engine().Wake()
+	l.app.Engine().WakeFor(engine.WithEnviron(ctx, env))
 }
 
 // beat shows the client that we are at work, until finish sends the answer and hangs up. It calls gone when

@@ -150,6 +150,20 @@ func TestTwoRunnersCommandsRunInTheirOwnProjects(t *testing.T) {
 	})
 }
 
+func TestTheResidentProcessRunsACommandWithTheEnvironmentOfTheRunThatLeftIt(t *testing.T) {
+	u := newUser(t)
+	log, open := filepath.Join(u.home, "log"), filepath.Join(u.home, "open")
+	u.write(log, "")
+	u.configure(checking(fmt.Sprintf("until test -e %s; do sleep 0.05; done; echo $WHO >> %s", open, log)) +
+		"mode = 'observe'\n")
+	for _, who := range []string{"first", "second"} {
+		assert.Contains(t, u.with("WHO="+who).prompts("hello")().stderr, "resident process")
+	}
+	u.write(open, "")
+	u.eventually("both are delivered", func() bool { return strings.Count(u.read(log), "\n") >= 2 })
+	assert.Equal(t, "first\nsecond\n", u.read(log))
+}
+
 func TestAfterASecretChangesItsEventsWaitForFlush(t *testing.T) {
 	u := newUser(t).with("AGENT_RESIDENT=off")
 	service := newReceiver(t)

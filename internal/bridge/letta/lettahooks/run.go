@@ -66,7 +66,7 @@ func (r Runner) Hook(h Hook) engine.Hook {
 	hook.Func = call.judge
 	if spec, _ := abi.LookupEvent(string(h.Event)); spec.Power == abi.Observed {
 		hook.Func, hook.Mode, hook.Timeout = call.observe, abi.Observe, max(h.Timeout, engine.ExitWait)
-		call.observed = true
+		hook.RunsCommands, call.observed = true, true
 	}
 	return hook
 }
