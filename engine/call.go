@@ -75,7 +75,8 @@ func (c *call) runGuest(program *sandbox.Program) (abi.Verdict, error) {
 	if err == nil { // still in the guest's time slice, since a verdict can be large
 		verdict, err = parseVerdict(h.unescapeJSON(result.Verdict), len(c.evaluation.event.raw))
 	}
-	if c.End(result.Fuel); c.refused != nil {
+	c.End(result.Fuel)
+	if c.refused != nil {
 		err = canceled(c.refused)
 	}
 	if c.evaluation.recording {
@@ -124,7 +125,8 @@ func runFunc(ctx context.Context, h *hook, event []byte) (abi.Verdict, error) {
 	if ctx.Err() != nil {
 		return abi.Verdict{}, canceled(context.Cause(ctx))
 	}
-	return abi.Verdict{}, &sandbox.Error{Kind: abi.FailTimeout, Message: fmt.Sprintf("it ran past its timeout of %s", h.Timeout)}
+	message := "it ran past its timeout of " + h.Timeout.String()
+	return abi.Verdict{}, &sandbox.Error{Kind: abi.FailTimeout, Message: message}
 }
 
 func canceled(cause error) error {
@@ -136,13 +138,14 @@ func (c *call) log(message string) {
 		return
 	}
 	c.tape.Logs = append(c.tape.Logs, clip.Start(message, maxLogBytes-c.logBytes))
-	if c.logBytes += len(message) + 1; c.logBytes >= maxLogBytes {
+	c.logBytes += len(message) + 1
+	if c.logBytes >= maxLogBytes {
 		c.tape.Logs = append(c.tape.Logs, "[the log is cut here, at its limit of 64 KiB]")
 	}
 }
 
 // Clock counts monotonic time from a point that initialisation cannot have passed, so that it
-// says nothing of the host and replays in any process.
+// says nothing of the machine and replays in any process.
 func (c *call) Clock(monotonic bool) int64 {
 	readings := &c.tape.Clock
 	if monotonic {

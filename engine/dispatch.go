@@ -31,7 +31,8 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 	r, recording := v.route, e.options.Recorder != nil
 	// The log answers "why did this call run?", so it also has the tool calls that nothing matched.
 	explain := recording && r.spec.Name == abi.PreToolUse && len(e.hooks) > 0
-	if !explain && !e.anyMatch(&v, r.rewriters) && !e.anyMatch(&v, r.judges) && (!observe || !e.anyMatch(&v, r.observers)) {
+	if !explain && !e.anyMatch(&v, r.rewriters) && !e.anyMatch(&v, r.judges) &&
+		(!observe || !e.anyMatch(&v, r.observers)) {
 		return abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}, Hooks: []abi.HookResult{}}, nil
 	}
 	if err := e.enter(); err != nil {
@@ -55,7 +56,8 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 
 // Refusal is the outcome that goes with an error: a block that gives the error as its reason.
 func Refusal(err error) abi.Outcome {
-	return abi.Outcome{Verdict: abi.Verdict{Decision: abi.Block, Reason: err.Error()}, Error: err.Error(), Hooks: []abi.HookResult{}}
+	block := abi.Verdict{Decision: abi.Block, Reason: err.Error()}
+	return abi.Outcome{Verdict: block, Error: err.Error(), Hooks: []abi.HookResult{}}
 }
 
 // Observe queues event for its observers, and runs no enforcing hook.

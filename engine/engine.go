@@ -151,7 +151,8 @@ func (e *Engine) loadHooks(ctx context.Context) error {
 			return &LoadError{spec.ID(), errors.New("another hook has this name: give each its own")}
 		}
 		seen[spec.ID()] = true
-		e.hooks = append(e.hooks, &hook{Hook: spec, tenant: e.options.Tenant + "/" + spec.Tenant, scheduler: e.options.Scheduler})
+		tenant := e.options.Tenant + "/" + spec.Tenant
+		e.hooks = append(e.hooks, &hook{Hook: spec, tenant: tenant, scheduler: e.options.Scheduler})
 	}
 	var loading errgroup.Group
 	loading.SetLimit(runtime.GOMAXPROCS(0))

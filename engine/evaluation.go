@@ -93,7 +93,8 @@ func (ev *evaluation) runRewriters(rewriters []*hook) {
 		if !ev.matches(h) {
 			continue
 		}
-		if answers[i] = ev.ask(h, false); answers[i].rewritten != nil {
+		answers[i] = ev.ask(h, false)
+		if answers[i].rewritten != nil {
 			ev.event.raw, lastChange = answers[i].rewritten, i
 			ev.outcome.UpdatedInput, ev.outcome.UpdatedOutput = answers[i].UpdatedInput, answers[i].UpdatedOutput
 		}
@@ -119,7 +120,8 @@ func (ev *evaluation) askAgain(h, lastRewriter *hook) answer {
 	again := ev.ask(h, false)
 	if again.rewritten != nil && again.Decision != abi.Block {
 		again.Decision = abi.Block
-		again.Reason = fmt.Sprintf("hooks %q and %q keep rewriting each other's result: make one of them accept the other's", h.Name, lastRewriter.Name)
+		again.Reason = fmt.Sprintf("hooks %q and %q keep rewriting each other's result: "+
+			"make one of them accept the other's", h.Name, lastRewriter.Name)
 		result := &ev.outcome.Hooks[len(ev.outcome.Hooks)-1]
 		result.Decision, result.Reason = again.Decision, again.Reason
 	}
@@ -183,7 +185,8 @@ func (ev *evaluation) ask(h *hook, observing bool) answer {
 	if err == nil || observing {
 		verdict, err = c.run()
 	}
-	result := abi.HookResult{Name: h.Name, Observed: observing, Fuel: c.fuel, Micros: time.Since(c.started).Microseconds()}
+	micros := time.Since(c.started).Microseconds()
+	result := abi.HookResult{Name: h.Name, Observed: observing, Fuel: c.fuel, Micros: micros}
 	var a answer
 	if err == nil {
 		a, err = ev.admit(h, verdict)
@@ -191,7 +194,8 @@ func (ev *evaluation) ask(h *hook, observing bool) answer {
 	if err != nil {
 		result.Failure = failureKind(err)
 		a = ev.failure(h, result.Failure, err)
-		ev.outage = c.outage || errors.Is(err, ErrOutage) || result.Failure == abi.FailLoad || result.Failure == abi.FailCanceled
+		ev.outage = c.outage || errors.Is(err, ErrOutage) ||
+			result.Failure == abi.FailLoad || result.Failure == abi.FailCanceled
 	}
 	result.Decision, result.Reason = a.Decision, a.Reason
 	ev.outcome.Hooks = append(ev.outcome.Hooks, result)
@@ -207,7 +211,8 @@ func (ev *evaluation) admit(h *hook, verdict abi.Verdict) (answer, error) {
 	spec := &ev.event.route.spec
 	a := answer{Verdict: verdict}
 	var err error
-	if a.rewritten, err = ev.rewrite(h, verdict); err != nil {
+	a.rewritten, err = ev.rewrite(h, verdict)
+	if err != nil {
 		return a, err
 	}
 	a.Decision = cmp.Or(a.Decision, abi.Pass)
@@ -239,13 +244,15 @@ func (ev *evaluation) failure(h *hook, kind abi.Failure, err error) answer {
 	if h.Labelled && kind != abi.FailLoad {
 		detail = fmt.Sprintf("%q", detail) // a panic's message is the hook's own words too
 	}
-	a := answer{Verdict: abi.Verdict{Decision: abi.Pass, Reason: fmt.Sprintf("hook %q failed (%s): %s", h.Name, kind, detail)}}
+	reason := fmt.Sprintf("hook %q failed (%s): %s", h.Name, kind, detail)
+	a := answer{Verdict: abi.Verdict{Decision: abi.Pass, Reason: reason}}
 	effect := ev.event.route.spec.OnFailure
 	// A call that was cut short was not judged, whatever the hook's own failures may mean.
 	if h.OnFailure == abi.Pass && kind != abi.FailCanceled {
 		return a
 	}
-	if a.failed = effect == abi.FailureBlocks || effect == abi.FailureEndsTurn; effect == abi.FailureBlocks {
+	a.failed = effect == abi.FailureBlocks || effect == abi.FailureEndsTurn
+	if effect == abi.FailureBlocks {
 		a.Decision = abi.Block
 	}
 	return a

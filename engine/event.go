@@ -94,7 +94,8 @@ func (e *Engine) scan(raw []byte) (event, error) {
 				parsed.needsRealPath = false
 			}
 			continue
-		case "cwd", "tool_input", "tool_use_id", "agent_id", "conversation_id", "turn_id", "project_dir", "home_dir", "git_branch":
+		case "cwd", "tool_input", "tool_use_id", "agent_id", "conversation_id", "turn_id",
+			"project_dir", "home_dir", "git_branch":
 			continue
 		default:
 			if err := checkSpelling(member.Key); err != nil {
@@ -111,7 +112,8 @@ func (e *Engine) scan(raw []byte) (event, error) {
 		*field = text
 		parsed.blank = parsed.blank || len(text) == 0 && (field == &parsed.id || field == &parsed.issued)
 	}
-	if parsed.route = e.routes[string(name)]; parsed.route == nil {
+	parsed.route = e.routes[string(name)]
+	if parsed.route == nil {
 		if len(name) == 0 {
 			return parsed, errors.New("it has no hook_event_name")
 		}

@@ -19,7 +19,7 @@ import (
 type fields = map[string]any
 
 const (
-	patience = 30 * time.Second
+	longWait = 30 * time.Second
 	tick     = 5 * time.Millisecond
 )
 
@@ -41,7 +41,7 @@ func puppet(t *testing.T, grant engine.Grant) engine.Hook {
 	t.Helper()
 	wasm, err := os.ReadFile(testkit.GoGuest(t, "engine/testdata/puppet"))
 	require.NoError(t, err)
-	hook := engine.Hook{Name: "puppet", Wasm: wasm, Events: everyEvent(), Grant: grant, Timeout: patience}
+	hook := engine.Hook{Name: "puppet", Wasm: wasm, Events: everyEvent(), Grant: grant, Timeout: longWait}
 	keepPuppetLoaded.Do(func() {
 		runtime, err := sharedRuntime()
 		require.NoError(t, err)
@@ -136,7 +136,7 @@ func (l *list[T]) all() []T {
 
 func (l *list[T]) await(t *testing.T, count int) []T {
 	t.Helper()
-	require.Eventually(t, func() bool { return len(l.all()) >= count }, patience, tick)
+	require.Eventually(t, func() bool { return len(l.all()) >= count }, longWait, tick)
 	return l.all()
 }
 

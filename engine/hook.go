@@ -92,7 +92,7 @@ func (h *Hook) ID() HookID { return HookID{Tenant: h.Tenant, Source: h.Source, N
 
 // Grant is what a hook may reach. The zero value grants nothing.
 type Grant struct {
-	// HTTP lists URL prefixes: scheme, host, port and path.
+	// HTTP lists URL prefixes: scheme, hostname, port and path.
 	HTTP []string `json:"http,omitempty" toml:"http,omitempty"`
 	// Read lists files and folders.
 	Read []string `json:"read,omitempty" toml:"read,omitempty"`
@@ -106,8 +106,8 @@ type Grant struct {
 	Rewrite bool              `json:"rewrite,omitempty" toml:"rewrite,omitempty"`
 }
 
-// Secret is a value that the host puts into a hook's requests and never shows to the hook. It has
-// one source. Space around a variable's or a file's text is dropped.
+// Secret is a value that the engine puts into a hook's requests and never shows to the hook. It
+// has one source. Space around a variable's or a file's text is dropped.
 type Secret struct {
 	// Env names the environment variable that holds it.
 	Env string `json:"env,omitempty" toml:"env,omitempty"`

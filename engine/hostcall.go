@@ -42,7 +42,8 @@ func (c *call) Call(ctx context.Context, deadline time.Time, request []byte) ([]
 		c.log(h.unescape(call.Message))
 		return encodeReply(newReply(nil, nil)), 0
 	}
-	if c.hostCalls++; c.hostCalls > maxHostCalls {
+	c.hostCalls++
+	if c.hostCalls > maxHostCalls {
 		return encodeReply(newReply(nil, fmt.Errorf("over the limit of %d host calls for one event", maxHostCalls))), 0
 	}
 	var reply abi.Reply
@@ -53,14 +54,16 @@ func (c *call) Call(ctx context.Context, deadline time.Time, request []byte) ([]
 	case c.past != nil:
 		reply = c.past.reply(call)
 	case c.evaluation.standIn != nil:
-		if reply = c.evaluation.standIn(h.ID(), call); reply.Error == "" {
+		reply = c.evaluation.standIn(h.ID(), call)
+		if reply.Error == "" {
 			reply = newReply(reply.OK, nil)
 		}
 	default:
 		reply, paused = c.perform(ctx, deadline, call.Op, act)
 	}
 	if c.evaluation.recording {
-		if c.tapeBytes += len(request) + len(reply.OK) + len(reply.Error); c.tapeBytes <= maxTapeBytes {
+		c.tapeBytes += len(request) + len(reply.OK) + len(reply.Error)
+		if c.tapeBytes <= maxTapeBytes {
 			c.tape.Calls = append(c.tape.Calls, Exchange{call, reply})
 		} else {
 			c.clipped = true
@@ -124,7 +127,8 @@ func (c *call) perform(ctx context.Context, deadline time.Time, op abi.Op, act e
 func (c *call) reply(ctx context.Context, value any, err error) abi.Reply {
 	var encoded json.RawMessage
 	if err == nil {
-		if encoded, _ = value.(json.RawMessage); encoded != nil {
+		encoded, _ = value.(json.RawMessage)
+		if encoded != nil {
 			return newReply(encoded, nil) // the hook's own state
 		}
 		encoded, err = plainjson.Marshal(value)

@@ -39,7 +39,8 @@ func (c *call) authoriseHTTP(ctx context.Context, call abi.Call) (effect, error)
 	for name, value := range call.Headers {
 		request.Header.Set(h.unescape(name), secrets.fill(value, nil))
 	}
-	if request.Body = h.unescape(call.Body); call.SecretsInBody {
+	request.Body = h.unescape(call.Body)
+	if call.SecretsInBody {
 		request.Body = secrets.fill(call.Body, bodyEscaper(request.Header.Get("Content-Type")))
 	}
 	request.HasSecrets = secrets.used

@@ -13,7 +13,8 @@ const (
 )
 
 func (c *call) authoriseModel(prompt string) (effect, error) {
-	switch c.modelCalls++; {
+	c.modelCalls++
+	switch {
 	case !c.hook.Grant.Model:
 		return nil, notGranted("model", "model = true")
 	case c.modelCalls > maxModelCalls:

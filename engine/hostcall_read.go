@@ -36,7 +36,7 @@ func (c *call) authoriseRead(path string) (effect, error) {
 	return func(context.Context) (any, error) {
 		text, err := readInside(roots, target)
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err // without the host's own paths
+			err = pathErr.Err // without the machine's own paths
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read of %.200q: %w", path, err)

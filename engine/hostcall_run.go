@@ -30,7 +30,8 @@ func checkArgv(argv []string) error {
 	}
 	for i, arg := range argv {
 		if usesFile(arg) && (i == 0 || strings.ContainsAny(arg, " \t\n;|&<>()'\"`$")) {
-			return fmt.Errorf(`%s must be an argument of its own, not part of a script: write ["sh", "-c", "tool \"$1\"", "sh", "%[1]s"]`, fileToken)
+			return fmt.Errorf(`%s must be an argument of its own, not part of a script: `+
+				`write ["sh", "-c", "tool \"$1\"", "sh", "%[1]s"]`, fileToken)
 		}
 	}
 	return nil
@@ -39,7 +40,8 @@ func checkArgv(argv []string) error {
 func (c *call) authoriseRun(name string) (effect, error) {
 	argv, granted := c.hook.Grant.Run[name]
 	if !granted {
-		return nil, notGranted(fmt.Sprintf("run of %.64q", name), fmt.Sprintf(`run = { %.64q = ["COMMAND", "ARGUMENT"] }`, name))
+		return nil, notGranted(fmt.Sprintf("run of %.64q", name),
+			fmt.Sprintf(`run = { %.64q = ["COMMAND", "ARGUMENT"] }`, name))
 	}
 	e := c.evaluation.engine
 	return func(ctx context.Context) (any, error) {

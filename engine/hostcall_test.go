@@ -104,7 +104,7 @@ func TestStateBelongsToOneIdentity(t *testing.T) {
 	require.Equal(t, 5, value[int](t, got[4]))
 	require.Contains(t, got[5].Error, "whole number")
 	require.Contains(t, got[6].Error, "overflow")
-	require.Eventually(t, func() bool { return value[any](t, hostCalls(t, e, abi.Call{Op: abi.OpGet, Key: "brief"})[0]) == nil }, patience, tick)
+	require.Eventually(t, func() bool { return value[any](t, hostCalls(t, e, abi.Call{Op: abi.OpGet, Key: "brief"})[0]) == nil }, longWait, tick)
 
 	otherFile, otherTenant := mine, mine
 	otherFile.Source, otherTenant.Tenant = "other.toml", "other"

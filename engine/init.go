@@ -23,7 +23,9 @@ type initHost struct {
 }
 
 func newInitHost(config, self json.RawMessage, seed []byte, scheduler Scheduler) *initHost {
-	return &initHost{config: config, self: self, random: generator{seed: seed}, guestSlices: guestSlices{scheduler: scheduler}}
+	return &initHost{
+		config: config, self: self, random: generator{seed: seed}, guestSlices: guestSlices{scheduler: scheduler},
+	}
 }
 
 func (h *initHost) Call(_ context.Context, _ time.Time, request []byte) ([]byte, time.Duration) {
@@ -36,7 +38,8 @@ func (h *initHost) Call(_ context.Context, _ time.Time, request []byte) ([]byte,
 	case call.Op == abi.OpSelf:
 		value = h.self
 	default:
-		err = fmt.Errorf("%.32q cannot be called while the module initialises: call it while handling an event", call.Op)
+		err = fmt.Errorf("%.32q cannot be called while the module initialises: call it while handling an event",
+			call.Op)
 	}
 	return encodeReply(newReply(value, err)), 0
 }

@@ -19,7 +19,7 @@ import (
 )
 
 func observer(run func(event gjson.Result) error) engine.Hook {
-	return engine.Hook{Name: "observer", Mode: abi.Observe, Events: everyEvent(), Timeout: patience,
+	return engine.Hook{Name: "observer", Mode: abi.Observe, Events: everyEvent(), Timeout: longWait,
 		Func: func(_ context.Context, event []byte) (abi.Verdict, error) {
 			return abi.Verdict{Decision: abi.Block}, run(gjson.ParseBytes(event))
 		}}

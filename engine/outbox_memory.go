@@ -123,7 +123,8 @@ func (o *memoryOutbox) Delivered(_ context.Context, d *Delivery) error {
 
 func (o *memoryOutbox) Failed(ctx context.Context, d *Delivery) error {
 	if d.SetAside {
-		o.warn(fmt.Sprintf("an event for hook %q is dropped, since an outbox in memory keeps nothing aside", d.Hook.Name))
+		o.warn(fmt.Sprintf("an event for hook %q is dropped, since an outbox in memory keeps nothing aside",
+			d.Hook.Name))
 		return o.Delivered(ctx, d)
 	}
 	o.lock.Lock()

@@ -66,7 +66,8 @@ func NewRuntime(options RuntimeOptions) (*Runtime, error) {
 
 // Compile checks a module and compiles it into the disk cache, and runs none of its code.
 func (r *Runtime) Compile(ctx context.Context, wasm []byte) (ModuleInfo, error) {
-	return describe(r.sandbox.Compile(ctx, sandbox.Source{Load: func(context.Context) ([]byte, error) { return wasm, nil }}))
+	load := func(context.Context) ([]byte, error) { return wasm, nil }
+	return describe(r.sandbox.Compile(ctx, sandbox.Source{Load: load}))
 }
 
 // RuntimeStats is what a [Runtime] holds now, and what it has done so far.

@@ -97,7 +97,7 @@ func (e *Engine) Secrets(ctx context.Context) (values []string) {
 	return values
 }
 
-// The host cannot tell where a guest got a placeholder from. So text from outside has its
+// The engine cannot tell where a guest got a placeholder from. So text from outside has its
 // placeholders escaped, by a mark that survives any escaping, before a hook with secrets sees
 // it; and the mark is taken off whatever leaves the guest, after the real ones are filled.
 const escapeMark = abi.LiteralMark
@@ -167,7 +167,8 @@ func (f *filler) fill(text string, escape func(before, secret string) string) st
 		if isSecret && escape != nil {
 			value = escape(out.String(), value)
 		}
-		if out.WriteString(value); out.Len() > 2*MaxEventBytes {
+		out.WriteString(value)
+		if out.Len() > 2*MaxEventBytes {
 			f.err = errors.New("the request is too large with its secrets filled in")
 		}
 		text = text[at[1]:]
@@ -180,7 +181,8 @@ func (f *filler) lookup(placeholder string) (value string, isSecret bool) {
 	secret, granted := f.call.hook.Grant.Secrets[name]
 	if !granted {
 		if !strings.Contains(name, escapeMark) && !bytes.Contains(ev.event.raw, []byte(placeholder)) {
-			f.err = notGranted(fmt.Sprintf("the secret %.64s", name), fmt.Sprintf(`secrets = { %.64s = { env = "VARIABLE" } }`, name))
+			f.err = notGranted(fmt.Sprintf("the secret %.64s", name),
+				fmt.Sprintf(`secrets = { %.64s = { env = "VARIABLE" } }`, name))
 		}
 		return placeholder, false
 	}

@@ -31,9 +31,8 @@ type stateEntry struct {
 
 func passed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
 
-// of returns a hook's state with the lock held.
+// of needs the lock.
 func (s *memoryState) of(hook HookID) *hookState {
-	s.lock.Lock()
 	if s.hooks[hook] == nil {
 		s.hooks[hook] = &hookState{entries: make(map[string]stateEntry)}
 	}
@@ -90,14 +89,16 @@ func expiry(ttl time.Duration) time.Time {
 }
 
 func (s *memoryState) Get(_ context.Context, hook HookID, key string) (json.RawMessage, error) {
-	h := s.of(hook)
+	s.lock.Lock()
 	defer s.lock.Unlock()
+	h := s.of(hook)
 	return h.get(key).value, nil
 }
 
 func (s *memoryState) Set(_ context.Context, hook HookID, key string, value json.RawMessage, ttl time.Duration) error {
-	h := s.of(hook)
+	s.lock.Lock()
 	defer s.lock.Unlock()
+	h := s.of(hook)
 	if value == nil {
 		h.remove(key)
 		return nil
@@ -106,8 +107,9 @@ func (s *memoryState) Set(_ context.Context, hook HookID, key string, value json
 }
 
 func (s *memoryState) Add(_ context.Context, hook HookID, key string, delta int64, ttl time.Duration) (int64, error) {
-	h := s.of(hook)
+	s.lock.Lock()
 	defer s.lock.Unlock()
+	h := s.of(hook)
 	entry := h.get(key)
 	if entry.value == nil {
 		entry.expires = expiry(ttl)

@@ -26,7 +26,8 @@ func (t *guestSlices) Begin(ctx context.Context, instance sandbox.Sized) (time.D
 	if t.scheduler == nil {
 		return 0, nil
 	}
-	if t.instance = instance; t.scheduled {
+	t.instance = instance
+	if t.scheduled {
 		return 0, nil
 	}
 	_ = t.pause()

@@ -15,7 +15,7 @@ const (
 	maxReasonBytes  = 64 << 10
 	maxContextBytes = 1 << 20
 	// baseValues is how many values a verdict may hold beyond those that the event has room for.
-	// Each costs the host a hundred bytes, outside the guest's limits.
+	// Each costs the engine a hundred bytes, outside the guest's limits.
 	baseValues = 20_000
 )
 
@@ -30,9 +30,10 @@ func failureKind(err error) abi.Failure {
 	return abi.FailError
 }
 
-// parseVerdict is strict, so that a typo cannot open a gate.
+// parseVerdict is strict, so that a typo cannot let an action through.
 func parseVerdict(raw []byte, eventBytes int) (verdict abi.Verdict, err error) {
-	if raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff"))); len(raw) == 0 {
+	raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\ufeff")))
+	if len(raw) == 0 {
 		return verdict, nil
 	}
 	var room [5]jsonscan.Member
@@ -60,7 +61,8 @@ func parseVerdict(raw []byte, eventBytes int) (verdict abi.Verdict, err error) {
 			}
 			continue
 		default:
-			return abi.Verdict{}, badVerdict("unknown key %.64q in its verdict: use decision, reason, context, updated_input or updated_output", member.Key)
+			return abi.Verdict{}, badVerdict("unknown key %.64q in its verdict: "+
+				"use decision, reason, context, updated_input or updated_output", member.Key)
 		}
 		if given && !isText {
 			return abi.Verdict{}, badVerdict("%s in its verdict must be a string", member.Key)

@@ -30,13 +30,15 @@ func encodeRecord(r *engine.Record) ([]byte, error) {
 		return data, nil
 	}
 	var err error
-	if clipped.Event, err = plainjson.Marshal(clip.Start(string(r.Event), 8<<10)); err != nil {
+	clipped.Event, err = plainjson.Marshal(clip.Start(string(r.Event), 8<<10))
+	if err != nil {
 		return nil, err
 	}
 	clipped.Outcome.UpdatedInput = nil
 	clipped.Runs = slices.Clone(r.Runs)
 	for i, run := range r.Runs {
-		clipped.Runs[i] = engine.Run{Hook: run.Hook, Digest: run.Digest, Verdict: abi.Verdict{Decision: run.Verdict.Decision}}
+		verdict := abi.Verdict{Decision: run.Verdict.Decision}
+		clipped.Runs[i] = engine.Run{Hook: run.Hook, Digest: run.Digest, Verdict: verdict}
 	}
 	return marshalShortened(&clipped, 1<<10)
 }

@@ -28,7 +28,8 @@ func (s *Store) lease(ctx context.Context, tenant, name, owner string, d time.Du
 	}
 	// The update happens only if nobody took or renewed the lease since it was read.
 	now := s.now()
-	changed, err := s.exec(ctx, `INSERT INTO leases (tenant, name, owner, process, renewed, expires) VALUES ($1, $2, $3, $4, $5, $6)
+	changed, err := s.exec(ctx, `INSERT INTO leases (tenant, name, owner, process, renewed, expires)
+		VALUES ($1, $2, $3, $4, $5, $6)
 		ON CONFLICT (tenant, name) DO UPDATE SET owner = $3, process = $4, renewed = $5, expires = $6
 		WHERE leases.owner = $3 OR leases.owner = $7 AND leases.renewed = $8`,
 		tenant, name, owner, process, millis(now), millis(now.Add(d)), holder.owner, holder.renewed)
@@ -49,6 +50,7 @@ func (s *Store) leaseHolder(ctx context.Context, tenant, name string) (holder le
 		return holder, false, nil
 	}
 	now := s.now()
-	live = err == nil && expires > millis(now) && holder.renewed < millis(now.Add(clockSkew)) && !s.backend.dead(process)
+	live = err == nil && expires > millis(now) && holder.renewed < millis(now.Add(clockSkew)) &&
+		!s.backend.dead(process)
 	return holder, live, err
 }

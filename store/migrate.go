@@ -51,14 +51,18 @@ func upToDate(ctx context.Context, db *sql.DB) (bool, error) {
 	query := `SELECT count(*), coalesce(max(version_id), 0) FROM ` + versionTable + ` WHERE version_id > 0`
 	answered := db.QueryRowContext(ctx, query).Scan(&applied, &newest) == nil
 	if answered && newest > 0 && files[newest] == "" {
-		return false, fmt.Errorf("a newer version of this program wrote it (schema %d): upgrade, or use another AGENT_HOME", newest)
+		return false, fmt.Errorf("a newer version of this program wrote it (schema %d): "+
+			"upgrade, or use another AGENT_HOME", newest)
 	}
 	return answered && applied == len(files), nil
 }
 
 // migrate applies what is missing, each file in a transaction. The caller keeps other processes
 // out, by a lock of its own or one among options.
-func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, translate func(string) string, options ...goose.ProviderOption) error {
+func migrate(
+	ctx context.Context, db *sql.DB, dialect goose.Dialect, translate func(string) string,
+	options ...goose.ProviderOption,
+) error {
 	files, err := currentSchema()
 	if err != nil {
 		return err
@@ -73,7 +77,8 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, translate f
 		}
 		options = append(options, goose.WithGoMigrations(goose.NewGoMigration(version, &goose.GoFunc{RunTx: up}, nil)))
 	}
-	options = append(options, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true), goose.WithAllowOutofOrder(true))
+	options = append(options, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true),
+		goose.WithAllowOutofOrder(true))
 	provider, err := goose.NewProvider(dialect, db, nil, options...)
 	if err == nil {
 		_, err = provider.Up(ctx)

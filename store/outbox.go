@@ -42,7 +42,8 @@ func (tx *txn) enqueue(deliveries []engine.Delivery) error {
 			return err
 		}
 		if size > limits.OutboxBytes {
-			return fmt.Errorf("an event of %d bytes is larger than the outbox, which holds %d", size, limits.OutboxBytes)
+			return fmt.Errorf("an event of %d bytes is larger than the outbox, which holds %d",
+				size, limits.OutboxBytes)
 		}
 		if total > limits.OutboxBytes {
 			// A little extra, so that the next event does not pay for this again.
@@ -66,8 +67,8 @@ func (tx *txn) enqueue(deliveries []engine.Delivery) error {
 func (tx *txn) makeRoom(tenant string, needed int64) error {
 	for needed > 0 {
 		hook, queue := whole(tenant), ""
-		err := tx.get(`SELECT source, hook, queue FROM outbox WHERE tenant = $1
-			GROUP BY source, hook, queue ORDER BY sum(size) DESC LIMIT 1`, tenant).Scan(&hook.Source, &hook.Name, &queue)
+		err := tx.get(`SELECT source, hook, queue FROM outbox WHERE tenant = $1 GROUP BY source, hook, queue
+			ORDER BY sum(size) DESC LIMIT 1`, tenant).Scan(&hook.Source, &hook.Name, &queue)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		} else if err != nil {
@@ -89,7 +90,8 @@ func (tx *txn) dropEvents(hook engine.HookID, why, condition string, args ...any
 	if _, err := tx.count(whole(hook.Tenant), outboxBytes, 0); err != nil {
 		return 0, 0, err
 	}
-	dropped, freed, err = tx.deleteSized(`DELETE FROM outbox WHERE `+isHook+` AND `+condition+` RETURNING size`, hookArgs(hook, args...)...)
+	dropped, freed, err = tx.deleteSized(`DELETE FROM outbox WHERE `+isHook+` AND `+condition+` RETURNING size`,
+		hookArgs(hook, args...)...)
 	if err == nil && dropped > 0 {
 		_, err = tx.count(whole(hook.Tenant), outboxBytes, -freed)
 		if err == nil && why != "" {
@@ -183,7 +185,8 @@ func (s *Store) Origins(ctx context.Context, dir string) ([]string, error) {
 // Requeue puts the events that were set aside for hook back in their places, with their tries
 // and their age starting again. It returns how many there were.
 func (s *Store) Requeue(ctx context.Context, hook engine.HookID) (int64, error) {
-	return s.exec(ctx, `UPDATE outbox SET set_aside = 0, tries = 0, own_faults = 0, due = 0, queued = $4 WHERE `+isHook+` AND set_aside > 0`,
+	return s.exec(ctx, `UPDATE outbox SET set_aside = 0, tries = 0, own_faults = 0, due = 0, queued = $4
+		WHERE `+isHook+` AND set_aside > 0`,
 		hookArgs(hook, millis(s.now()))...)
 }
 
@@ -245,11 +248,13 @@ func (s *Store) describe(ctx context.Context, q *Queue) error {
 	}
 	q.DroppedOld, q.DroppedFull, q.Discarded = counts[outboxOld], counts[outboxFull], counts[outboxGiven]
 	var oldest, due, next, last int64
-	err = tx.get(`SELECT count(*) FILTER (WHERE set_aside = 0), count(*) FILTER (WHERE set_aside > 0), coalesce(sum(size), 0),
-		coalesce(min(queued), 0), coalesce(min(id) FILTER (WHERE set_aside = 0), 0), coalesce(max(id), 0) FROM outbox WHERE `+isHook,
+	err = tx.get(`SELECT count(*) FILTER (WHERE set_aside = 0), count(*) FILTER (WHERE set_aside > 0),
+		coalesce(sum(size), 0), coalesce(min(queued), 0), coalesce(min(id) FILTER (WHERE set_aside = 0), 0),
+		coalesce(max(id), 0) FROM outbox WHERE `+isHook,
 		hookArgs(q.Hook)...).Scan(&q.Waiting, &q.SetAside, &q.Bytes, &oldest, &next, &last)
 	if err == nil {
-		err = tx.get(`SELECT tries, due, last_error FROM outbox WHERE id = $1`, cmp.Or(next, last)).Scan(&q.Tries, &due, &q.LastError)
+		err = tx.get(`SELECT tries, due, last_error FROM outbox WHERE id = $1`,
+			cmp.Or(next, last)).Scan(&q.Tries, &due, &q.LastError)
 	}
 	if err == nil && q.Hook.Tenant == "" {
 		q.Dirs, err = s.texts(ctx, `SELECT DISTINCT dir FROM outbox WHERE `+isHook+` ORDER BY dir`, hookArgs(q.Hook)...)

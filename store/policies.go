@@ -55,7 +55,8 @@ func (s *Store) Policy(ctx context.Context, id string) (*Policy, error) {
 			return nil, err
 		}
 		// Several queries made it, so it is whole only if nothing changed between them.
-		if after, err := scanTenant(s.get(ctx, tenantColumns+` AND id = $1`, id).Scan); err != nil || after.Version == tenant.Version {
+		after, err := scanTenant(s.get(ctx, tenantColumns+` AND id = $1`, id).Scan)
+		if err != nil || after.Version == tenant.Version {
 			return policy, err
 		}
 	}
@@ -73,7 +74,8 @@ func (s *Store) fillPolicy(ctx context.Context, p *Policy) (err error) {
 		p.Hooks = append(p.Hooks, hook)
 		return err
 	})
-	read(`SELECT digest, size, created, manifest FROM tenant_modules WHERE tenant = $1 ORDER BY created, digest`, func(rows *sql.Rows) error {
+	read(`SELECT digest, size, created, manifest FROM tenant_modules
+		WHERE tenant = $1 ORDER BY created, digest`, func(rows *sql.Rows) error {
 		var module TenantModule
 		var created int64
 		err := rows.Scan(&module.Digest, &module.Size, &created, &module.Manifest)
@@ -148,7 +150,8 @@ func (s *Store) EditTenant(ctx context.Context, tenant Tenant, edits ...Edit) er
 		if err != nil {
 			return err
 		}
-		changed, err := tx.exec(`UPDATE tenants SET version = $3 WHERE id = $1 AND version = $2`, tenant.ID, tenant.Version, version)
+		changed, err := tx.exec(`UPDATE tenants SET version = $3 WHERE id = $1 AND version = $2`,
+			tenant.ID, tenant.Version, version)
 		if err != nil {
 			return err
 		} else if changed == 0 && tenant.ID != "" {
@@ -187,7 +190,8 @@ func SetCeiling(ceiling []byte, limits Limits) Edit {
 
 // AddToken keeps a token's hash.
 func AddToken(hash, kind string) Edit {
-	return editBy(`INSERT INTO tokens (tenant, hash, kind, created) VALUES ($1, $2, $3, $4)`, hash, kind, millis(time.Now()))
+	return editBy(`INSERT INTO tokens (tenant, hash, kind, created) VALUES ($1, $2, $3, $4)`,
+		hash, kind, millis(time.Now()))
 }
 
 // DropToken revokes a token.
@@ -240,7 +244,8 @@ func AddModule(digest string, wasm, manifest []byte) Edit {
 		if err != nil {
 			return err
 		}
-		return editBy(`INSERT INTO tenant_modules (tenant, digest, size, created, manifest) VALUES ($1, $2, $3, $4, $5)`,
+		return editBy(`INSERT INTO tenant_modules (tenant, digest, size, created, manifest)
+			VALUES ($1, $2, $3, $4, $5)`,
 			digest, int64(len(wasm)), millis(tx.store.now()), manifest)(tx, id)
 	}
 }
@@ -258,6 +263,8 @@ func DropModule(digest string) Edit {
 // dropUnsharedCode deletes the code of those of a tenant's modules that meet a condition and
 // that no other tenant has.
 func (tx *txn) dropUnsharedCode(id, condition string, args ...any) error {
-	return editBy(`DELETE FROM module_code WHERE digest IN (SELECT digest FROM tenant_modules WHERE tenant = $1 AND `+condition+`)
-		AND NOT EXISTS (SELECT 1 FROM tenant_modules WHERE digest = module_code.digest AND tenant <> $1)`, args...)(tx, id)
+	return editBy(`DELETE FROM module_code
+		WHERE digest IN (SELECT digest FROM tenant_modules WHERE tenant = $1 AND `+condition+`)
+		AND NOT EXISTS (SELECT 1 FROM tenant_modules WHERE digest = module_code.digest AND tenant <> $1)`,
+		args...)(tx, id)
 }

@@ -36,7 +36,8 @@ func (p *postgres) open(ctx context.Context) (*sql.DB, error) {
 	config, err := pgx.ParseConfig(p.dsn)
 	if err != nil {
 		// The parser's message may quote the password.
-		return nil, errors.New("the URL or one of its options is not valid: write postgres://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded")
+		return nil, errors.New("the URL or one of its options is not valid: " +
+			"write postgres://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
 	// A replica that freezes inside a transaction must not hold its rows for ever.

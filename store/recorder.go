@@ -99,7 +99,8 @@ func Weigh(r *engine.Record) int {
 	weight := 512 + len(r.Event) + len(r.Outcome.Reason) + len(r.Outcome.Context)
 	for i := range r.Runs {
 		run := &r.Runs[i]
-		weight += 256 + 8*(len(run.Clock)+len(run.Monotonic)) + len(run.Verdict.Reason) + len(run.Verdict.Context) + len(run.Verdict.UpdatedInput)
+		weight += 256 + 8*(len(run.Clock)+len(run.Monotonic))
+		weight += len(run.Verdict.Reason) + len(run.Verdict.Context) + len(run.Verdict.UpdatedInput)
 		if run.Verdict.UpdatedOutput != nil {
 			weight += len(*run.Verdict.UpdatedOutput)
 		}
@@ -144,7 +145,8 @@ func (s *Store) writeInBackground() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.timer, l.lastRound = nil, time.Now(); l.bytes > 0 || len(l.lost) > 0 {
+	l.timer, l.lastRound = nil, time.Now()
+	if l.bytes > 0 || len(l.lost) > 0 {
 		s.scheduleLog(delay)
 	}
 }
@@ -217,7 +219,8 @@ func (s *Store) writeBatch(ctx context.Context) error {
 		excess := map[string]int64{}
 		for _, tenant := range slices.Sorted(maps.Keys(growth)) {
 			var err error
-			if excess[tenant], err = tx.growLog(tenant, growth[tenant], lost[tenant]); err != nil {
+			excess[tenant], err = tx.growLog(tenant, growth[tenant], lost[tenant])
+			if err != nil {
 				return err
 			}
 		}
@@ -238,7 +241,8 @@ func (s *Store) writeBatch(ctx context.Context) error {
 	defer l.mu.Unlock()
 	l.bytes -= weight
 	for tenant, stored := range lost {
-		if l.lost[tenant] -= stored; l.lost[tenant] <= 0 {
+		l.lost[tenant] -= stored
+		if l.lost[tenant] <= 0 {
 			delete(l.lost, tenant)
 		}
 	}
@@ -273,7 +277,8 @@ func (tx *txn) insertRecords(rows []logRow) error {
 			}
 			fmt.Fprintf(&values, "%s$%d", separator, i+1)
 		}
-		return `INSERT INTO decisions (tenant, at, size, traits, hooks, tool, session, event_id, record) VALUES ` + values.String()[len("),"):] + ")"
+		return `INSERT INTO decisions (tenant, at, size, traits, hooks, tool, session, event_id, record) VALUES ` +
+			values.String()[len("),"):] + ")"
 	}
 	args := make([]any, 0, rowsPerInsert*columns)
 	var insert preparedQuery
@@ -287,7 +292,8 @@ func (tx *txn) insertRecords(rows []logRow) error {
 		args = args[:0]
 		for _, r := range chunk {
 			k := r.keys
-			args = append(args, r.tenant, r.at, int64(len(r.data)), k.traits, k.hooks, k.tool, k.session, k.eventID, r.data)
+			args = append(args, r.tenant, r.at, int64(len(r.data)),
+				k.traits, k.hooks, k.tool, k.session, k.eventID, r.data)
 		}
 		if err := insert(args...); err != nil {
 			return err

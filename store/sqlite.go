@@ -54,7 +54,8 @@ func (f *sqliteFile) open(ctx context.Context) (*sql.DB, error) {
 	if !filepath.IsAbs(f.path) {
 		return nil, errors.New("it must be a file's path or a postgres:// URL")
 	}
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(f.path), "/"), RawQuery: sqliteSettings}
+	path := "/" + strings.TrimPrefix(filepath.ToSlash(f.path), "/")
+	uri := url.URL{Scheme: "file", Path: path, RawQuery: sqliteSettings}
 	connector, err := sqlite.NewConnector(uri.String())
 	if err != nil {
 		return nil, err
@@ -102,7 +103,8 @@ func (f *sqliteFile) prepare(ctx context.Context, db *sql.DB) error {
 		return err
 	}
 	// AUTOINCREMENT, so that an id is never given out twice.
-	return migrate(ctx, db, goose.DialectSQLite3, strings.NewReplacer(identityColumn, "INTEGER PRIMARY KEY AUTOINCREMENT").Replace)
+	dialect := strings.NewReplacer(identityColumn, "INTEGER PRIMARY KEY AUTOINCREMENT")
+	return migrate(ctx, db, goose.DialectSQLite3, dialect.Replace)
 }
 
 // keepPrivate takes back the access that a copy or a restore gave to others.
@@ -187,7 +189,8 @@ func (f *sqliteFile) tidy() {
 	entries, _ := os.ReadDir(f.lockDir())
 	for _, entry := range entries {
 		// A new file may not have been locked yet.
-		if info, err := entry.Info(); err == nil && entry.Name() != migrationLock && time.Since(info.ModTime()) > time.Hour {
+		info, err := entry.Info()
+		if err == nil && entry.Name() != migrationLock && time.Since(info.ModTime()) > time.Hour {
 			f.dead(entry.Name())
 		}
 	}

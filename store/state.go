@@ -27,13 +27,17 @@ func (s state) Get(ctx context.Context, hook engine.HookID, key string) (json.Ra
 	return value, err
 }
 
-func (s state) Set(ctx context.Context, hook engine.HookID, key string, value json.RawMessage, ttl time.Duration) error {
+func (s state) Set(
+	ctx context.Context, hook engine.HookID, key string, value json.RawMessage, ttl time.Duration,
+) error {
 	return s.change(ctx, hook, key, func(stateEntry) (stateEntry, error) {
 		return stateEntry{value, s.expiry(ttl)}, nil
 	})
 }
 
-func (s state) Add(ctx context.Context, hook engine.HookID, key string, delta int64, ttl time.Duration) (sum int64, err error) {
+func (s state) Add(
+	ctx context.Context, hook engine.HookID, key string, delta int64, ttl time.Duration,
+) (sum int64, err error) {
 	err = s.change(ctx, hook, key, func(old stateEntry) (stateEntry, error) {
 		if old.value == nil {
 			old = stateEntry{[]byte("0"), s.expiry(ttl)}
@@ -42,7 +46,8 @@ func (s state) Add(ctx context.Context, hook engine.HookID, key string, delta in
 		if err != nil {
 			return old, fmt.Errorf("the value of %q is not a whole number", key)
 		}
-		if sum = before + delta; (sum < before) != (delta < 0) {
+		sum = before + delta
+		if (sum < before) != (delta < 0) {
 			return old, fmt.Errorf("adding to %q would overflow 64 bits", key)
 		}
 		return stateEntry{strconv.AppendInt(nil, sum, 10), old.expires}, nil
@@ -70,7 +75,9 @@ func (s state) expiry(ttl time.Duration) int64 {
 	return millis(s.now().Add(ttl))
 }
 
-func (s state) change(ctx context.Context, hook engine.HookID, key string, next func(stateEntry) (stateEntry, error)) error {
+func (s state) change(
+	ctx context.Context, hook engine.HookID, key string, next func(stateEntry) (stateEntry, error),
+) error {
 	return s.write(ctx, func(tx *txn) error {
 		total, err := tx.dropExpiredState(hook)
 		if err != nil {
@@ -92,7 +99,8 @@ func (s state) change(ctx context.Context, hook engine.HookID, key string, next 
 			_, err = tx.count(hook, stateBytes, growth)
 		}
 		if err == nil && entry.value != nil {
-			_, err = tx.exec(`INSERT INTO state (tenant, source, hook, key, expires, value) VALUES ($1, $2, $3, $4, $5, $6)`,
+			_, err = tx.exec(`INSERT INTO state (tenant, source, hook, key, expires, value)
+				VALUES ($1, $2, $3, $4, $5, $6)`,
 				hookArgs(hook, []byte(key), entry.expires, entry.value)...)
 		}
 		return err

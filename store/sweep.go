@@ -36,7 +36,8 @@ func (s *Store) Sweep(ctx context.Context) error {
 
 func (s *Store) sweepIfDue(ctx context.Context) error {
 	var last int64
-	err := s.get(ctx, `SELECT value FROM counters WHERE `+isHook+` AND name = $4`, hookArgs(whole(""), sweptAt)...).Scan(&last)
+	err := s.get(ctx, `SELECT value FROM counters WHERE `+isHook+` AND name = $4`,
+		hookArgs(whole(""), sweptAt)...).Scan(&last)
 	if errors.Is(err, sql.ErrNoRows) || err == nil && s.now().Sub(fromMillis(last)).Abs() > sweepEvery {
 		// The log ages by at most a day from one sweep to the next, so that a clock that is
 		// briefly far ahead does not empty it.
@@ -49,21 +50,24 @@ func (s *Store) sweepIfDue(ctx context.Context) error {
 // ages of decisions are counted up to logTime.
 func (s *Store) sweep(ctx context.Context, logTime time.Time) (more bool, err error) {
 	now := s.now()
+	sweepLog := func(tx *txn, owner engine.HookID) error {
+		trimmed, err := tx.sweepLog(owner.Tenant, logTime)
+		more = more || trimmed == maxTrim
+		return err
+	}
+	sweepState := func(tx *txn, hook engine.HookID) error {
+		_, err := tx.dropExpiredState(hook)
+		return err
+	}
 	for _, job := range []struct {
 		owners string
 		args   []any
 		do     func(*txn, engine.HookID) error
 	}{
-		{`SELECT tenant, source, hook FROM counters WHERE name = $1 AND value > 0`, []any{logBytes}, func(tx *txn, owner engine.HookID) error {
-			trimmed, err := tx.sweepLog(owner.Tenant, logTime)
-			more = more || trimmed == maxTrim
-			return err
-		}},
+		{`SELECT tenant, source, hook FROM counters WHERE name = $1 AND value > 0`, []any{logBytes}, sweepLog},
 		{`SELECT DISTINCT tenant, source, hook FROM outbox`, nil, (*txn).sweepQueue},
-		{`SELECT DISTINCT tenant, source, hook FROM state WHERE expires > 0 AND expires <= $1`, []any{millis(now)}, func(tx *txn, hook engine.HookID) error {
-			_, err := tx.dropExpiredState(hook)
-			return err
-		}},
+		{`SELECT DISTINCT tenant, source, hook FROM state WHERE expires > 0 AND expires <= $1`,
+			[]any{millis(now)}, sweepState},
 	} {
 		var owners []engine.HookID
 		err := s.each(ctx, func(rows *sql.Rows) error {
@@ -99,7 +103,8 @@ func (tx *txn) sweepQueue(hook engine.HookID) error {
 		return err
 	}
 	now := tx.store.now()
-	if _, _, err := tx.dropEvents(hook, outboxOld, `set_aside > 0 AND set_aside < $4`, millis(now.Add(-SetAsideAge))); err != nil {
+	_, _, err = tx.dropEvents(hook, outboxOld, `set_aside > 0 AND set_aside < $4`, millis(now.Add(-SetAsideAge)))
+	if err != nil {
 		return err
 	}
 	_, err = tx.exec(`UPDATE outbox SET set_aside = $4 WHERE `+isHook+` AND set_aside = 0 AND queued < $5`,
@@ -157,7 +162,8 @@ func (s *Store) EraseRecords(ctx context.Context, tenant string) error {
 	for _, table := range []string{"decisions", "outbox"} {
 		for erased := int64(maxTrim); erased == maxTrim; {
 			var err error
-			erased, err = s.exec(ctx, `DELETE FROM `+table+` WHERE id IN (SELECT id FROM `+table+` WHERE tenant = $1 LIMIT $2)`, tenant, maxTrim)
+			erased, err = s.exec(ctx, `DELETE FROM `+table+`
+				WHERE id IN (SELECT id FROM `+table+` WHERE tenant = $1 LIMIT $2)`, tenant, maxTrim)
 			if err != nil {
 				return err
 			}

@@ -42,12 +42,14 @@ type Activity struct {
 	Fuel     int64 `json:"fuel"`
 }
 
-const tenantColumns = `SELECT id, name, ceiling, version, created, events, blocks, refusals, fuel FROM tenants WHERE name IS NOT NULL`
+const tenantColumns = `SELECT id, name, ceiling, version, created, events, blocks, refusals, fuel
+	FROM tenants WHERE name IS NOT NULL`
 
 func scanTenant(scan func(...any) error) (t Tenant, err error) {
 	var created int64
 	err = scan(&t.ID, &t.Name, &t.Ceiling, &t.Version, &created, &t.Events, &t.Blocks, &t.Refusals, &t.Fuel)
-	if t.Created = fromMillis(created); errors.Is(err, sql.ErrNoRows) {
+	t.Created = fromMillis(created)
+	if errors.Is(err, sql.ErrNoRows) {
 		err = ErrNoTenant
 	}
 	return t, err
@@ -76,7 +78,8 @@ func (s *Store) AddTenant(ctx context.Context, name string, edits ...Edit) error
 		if err != nil {
 			return err
 		}
-		added, err := tx.exec(`INSERT INTO tenants (id, name, ceiling, version, created) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING`,
+		added, err := tx.exec(`INSERT INTO tenants (id, name, ceiling, version, created)
+			VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING`,
 			id, name, []byte("{}"), version, millis(s.now()))
 		if err != nil {
 			return err
@@ -95,7 +98,8 @@ func (s *Store) RemoveTenant(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		_, err = tx.exec(`UPDATE tenants SET name = NULL, removed = $2, version = $3, ceiling = $4 WHERE id = $1`, id, millis(s.now()), version, []byte("{}"))
+		_, err = tx.exec(`UPDATE tenants SET name = NULL, removed = $2, version = $3, ceiling = $4 WHERE id = $1`,
+			id, millis(s.now()), version, []byte("{}"))
 		if err == nil {
 			err = tx.dropUnsharedCode(id, `true`)
 		}
@@ -121,7 +125,8 @@ func (s *Store) EraseRemoved(ctx context.Context, grace time.Duration) error {
 			err = s.EraseRecords(ctx, id)
 		}
 		if err == nil {
-			_, err = s.exec(ctx, `UPDATE tenants SET removed = 0, events = 0, blocks = 0, refusals = 0, fuel = 0 WHERE id = $1 AND removed <= $2`, id, millis(s.now().Add(-grace)))
+			_, err = s.exec(ctx, `UPDATE tenants SET removed = 0, events = 0, blocks = 0, refusals = 0, fuel = 0
+				WHERE id = $1 AND removed <= $2`, id, millis(s.now().Add(-grace)))
 		}
 	}
 	return err
@@ -141,13 +146,15 @@ func (s *Store) TenantVersions(ctx context.Context, since int64) (map[string]int
 
 // TenantsWaiting returns the ids of the tenants that have events in the outbox.
 func (s *Store) TenantsWaiting(ctx context.Context) ([]string, error) {
-	return s.texts(ctx, `SELECT id FROM tenants WHERE name IS NOT NULL AND EXISTS (SELECT 1 FROM outbox WHERE tenant = tenants.id AND set_aside = 0)`)
+	return s.texts(ctx, `SELECT id FROM tenants WHERE name IS NOT NULL
+		AND EXISTS (SELECT 1 FROM outbox WHERE tenant = tenants.id AND set_aside = 0)`)
 }
 
 // AddActivity adds to the counts of tenants, by id.
 func (s *Store) AddActivity(ctx context.Context, counts map[string]Activity) error {
 	return s.write(ctx, func(tx *txn) error {
-		add, err := tx.prepare(`UPDATE tenants SET events = events + $2, blocks = blocks + $3, refusals = refusals + $4, fuel = fuel + $5 WHERE id = $1`)
+		add, err := tx.prepare(`UPDATE tenants SET events = events + $2, blocks = blocks + $3,
+			refusals = refusals + $4, fuel = fuel + $5 WHERE id = $1`)
 		for _, id := range slices.Sorted(maps.Keys(counts)) { // in one order, or two replicas could deadlock
 			if count := counts[id]; err == nil {
 				err = add(id, count.Events, count.Blocks, count.Refusals, count.Fuel)

@@ -63,14 +63,16 @@ func newFlushCommand() *cobra.Command {
 				_, err = fmt.Fprint(cmd.OutOrStdout(), describeFlush(flushed))
 			}
 			if err == nil && flushed.Remaining > 0 {
-				err = fmt.Errorf("%s in the outbox", english.Plural(int(flushed.Remaining), "event remains", "events remain"))
+				remain := english.Plural(int(flushed.Remaining), "event remains", "events remain")
+				err = fmt.Errorf("%s in the outbox", remain)
 			}
 			return err
 		},
 	}
 	flags.register(cmd)
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "give up after this `TIME`")
-	cmd.Flags().StringVar(&discard, "discard", "", "deliver nothing, and drop the events of the hook with this `NAME` (or FILE:NAME)")
+	cmd.Flags().StringVar(&discard, "discard", "",
+		"deliver nothing, and drop the events of the hook with this `NAME` (or FILE:NAME)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
 }

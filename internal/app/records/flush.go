@@ -98,7 +98,8 @@ func Gone(hook engine.HookID) bool {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	loaded, err := config.Load(config.Options{File: hook.Source, Dir: filepath.Dir(hook.Source), Getenv: os.Getenv})
-	return err == nil && !slices.ContainsFunc(loaded.Entries, func(e *config.Entry) bool { return e.Hook.Name == hook.Name })
+	named := func(e *config.Entry) bool { return e.Hook.Name == hook.Name }
+	return err == nil && !slices.ContainsFunc(loaded.Entries, named)
 }
 
 // Discard drops the events that wait for the hook with this name, or for the one named by

@@ -111,7 +111,8 @@ func (c *Client) post(ctx context.Context, only string, event []byte) (outcome a
 		return outcome, fmt.Errorf("there is no token for the server %s: set %s to one from agent tenant token",
 			c.base, TokenVariable)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+"/v1/events?only="+only, bytes.NewReader(event))
+	address := c.base + "/v1/events?only=" + only
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(event))
 	if err != nil {
 		return outcome, err
 	}
@@ -137,7 +138,8 @@ func (c *Client) post(ctx context.Context, only string, event []byte) (outcome a
 	}
 	// Any web server can answer 200, even with JSON. Only an outcome counts as one.
 	if err != nil || outcome.Decision == "" || outcome.Hooks == nil {
-		return abi.Outcome{}, fmt.Errorf("the answer from %s is not an outcome: check that --server names agent serve", c.base)
+		return abi.Outcome{}, fmt.Errorf("the answer from %s is not an outcome: check that --server names agent serve",
+			c.base)
 	}
 	return outcome, nil
 }

@@ -21,7 +21,8 @@ func HandOver(policy app.Policy) error {
 	policy.ConfigFile = absolute(policy.Dir, policy.ConfigFile)
 	payload, err := json.Marshal(policy)
 	if err == nil {
-		_, err = askOrStart(&client.Request{Kind: client.Adopt, Start: time.Now(), Dir: dir, Env: os.Environ(), Payload: payload})
+		request := client.Request{Kind: client.Adopt, Start: time.Now(), Dir: dir, Env: os.Environ(), Payload: payload}
+		_, err = askOrStart(&request)
 	}
 	return err
 }

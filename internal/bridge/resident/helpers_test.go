@@ -23,8 +23,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
-// patience bounds what should happen at once, on however busy a machine.
-const patience = time.Minute
+// longWait bounds what should happen at once, on however busy a machine.
+const longWait = time.Minute
 
 // user has a scratch home and a repository, and runs the built binary.
 type user struct {
@@ -102,7 +102,7 @@ func (r result) denial() string { return r.get("hookSpecificOutput.permissionDec
 var passed = result{stdout: "{}\n"}
 
 func (u *user) start(stdin io.Reader, args ...string) (wait func() result) {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*longWait)
 	cmd := exec.CommandContext(ctx, u.binary, args...)
 	var stdout, stderr strings.Builder
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = u.dir, u.env, stdin, &stdout, &stderr
@@ -142,7 +142,7 @@ func (u *user) resident() (pid int) {
 
 func (u *user) eventually(what string, holds func() bool) {
 	u.t.Helper()
-	require.Eventually(u.t, holds, patience, 25*time.Millisecond, what)
+	require.Eventually(u.t, holds, longWait, 25*time.Millisecond, what)
 }
 
 // ended counts a process that nobody has reaped as gone.
@@ -192,7 +192,7 @@ func (r *receiver) next(t *testing.T) delivery {
 	select {
 	case d := <-r.got:
 		return d
-	case <-time.After(patience):
+	case <-time.After(longWait):
 		require.FailNow(t, "nothing was delivered")
 		return delivery{}
 	}

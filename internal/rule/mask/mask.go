@@ -15,15 +15,15 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
-// Hidden stands in for a secret that the host holds.
+// Hidden stands in for a secret that the program holds.
 const Hidden = "[secret]"
 
-// Masker hides the secrets that the host holds, and those that package redact recognises. The zero
+// Masker hides the secrets that the program holds, and those that package redact recognises. The zero
 // value holds none. It is safe for concurrent use.
 type Masker struct{ held *strings.Replacer }
 
-// New returns a masker for the secrets that the host holds. It knows them plain, escaped for a URL
-// or JSON, and in base64.
+// New returns a masker for the secrets that the program holds. It knows them plain, escaped for a
+// URL or JSON, and in base64.
 func New(secrets ...string) Masker {
 	var forms []string
 	for _, secret := range secrets {
@@ -31,7 +31,8 @@ func New(secrets ...string) Masker {
 			continue
 		}
 		forms = append(forms, secret, url.QueryEscape(secret), url.PathEscape(secret), plainjson.Escape(secret),
-			strings.ReplaceAll(plainjson.Escape(secret), "/", `\/`), base64.RawStdEncoding.EncodeToString([]byte(secret)))
+			strings.ReplaceAll(plainjson.Escape(secret), "/", `\/`),
+			base64.RawStdEncoding.EncodeToString([]byte(secret)))
 		// A server that is the secret's URL sees, and may echo, only the part after its name.
 		if parsed, err := url.Parse(secret); err == nil && parsed.Host != "" && len(parsed.RequestURI()) > 8 {
 			forms = append(forms, parsed.RequestURI())
@@ -48,7 +49,7 @@ func New(secrets ...string) Masker {
 	return Masker{held: strings.NewReplacer(pairs...)}
 }
 
-// Held takes out only the secrets that the host holds: for text that must otherwise stay as it is.
+// Held takes out only the secrets that the program holds: for text that must otherwise stay as it is.
 func (m Masker) Held(text string) string {
 	if m.held == nil {
 		return text

@@ -103,10 +103,10 @@ func (s Socket) Dial() (*Conn, error) {
 	}
 	syscall.CloseOnExec(fd)
 	c := &Conn{fd, s}
-	patience := syscall.NsecToTimeval(int64(silence))
+	limit := syscall.NsecToTimeval(int64(silence))
 	err = errors.Join(
-		syscall.SetsockoptTimeval(fd, syscall.SOL_SOCKET, syscall.SO_RCVTIMEO, &patience),
-		syscall.SetsockoptTimeval(fd, syscall.SOL_SOCKET, syscall.SO_SNDTIMEO, &patience),
+		syscall.SetsockoptTimeval(fd, syscall.SOL_SOCKET, syscall.SO_RCVTIMEO, &limit),
+		syscall.SetsockoptTimeval(fd, syscall.SOL_SOCKET, syscall.SO_SNDTIMEO, &limit),
 		s.Reach(func(address string) error { return syscall.Connect(fd, &syscall.SockaddrUnix{Name: address}) }))
 	if err != nil {
 		c.Close()
