@@ -42,14 +42,16 @@ func (s Sessions) Save(ctx context.Context, key string, value []byte) error {
 	now := s.store.now()
 	return s.store.write(ctx, func(tx *txn) error {
 		_, err := tx.exec(`INSERT INTO host_sessions (tenant, key, saved, size, value) VALUES ($1, $2, $3, $4, $5)
-			ON CONFLICT (tenant, key) DO UPDATE SET saved = excluded.saved, size = excluded.size, value = excluded.value`,
+			ON CONFLICT (tenant, key) DO UPDATE
+				SET saved = excluded.saved, size = excluded.size, value = excluded.value`,
 			s.tenant, key, millis(now), max(len(value), minSessionBytes), value)
 		if err != nil {
 			return err
 		}
 		cutoff, err := s.cutoff(tx, millis(now.Add(-sessionAge)))
 		if err == nil {
-			_, err = tx.exec(`DELETE FROM host_sessions WHERE tenant = $1 AND saved <= $2 AND key <> $3`, s.tenant, cutoff, key)
+			_, err = tx.exec(`DELETE FROM host_sessions WHERE tenant = $1 AND saved <= $2 AND key <> $3`,
+				s.tenant, cutoff, key)
 		}
 		return err
 	})
@@ -67,7 +69,8 @@ func (s Sessions) cutoff(tx *txn, expired int64) (cutoff int64, err error) {
 		if err := rows.Scan(&cutoff, &size); err != nil {
 			return err
 		}
-		if total -= size; total <= sessionBytes {
+		total -= size
+		if total <= sessionBytes {
 			return errEnough
 		}
 		return nil
@@ -75,14 +78,14 @@ func (s Sessions) cutoff(tx *txn, expired int64) (cutoff int64, err error) {
 	return max(cutoff, expired), unlessEnough(err)
 }
 
-// Sighting says when one event of a host last reached the bridge in a project.
-type Sighting struct {
+// HostEvent says when one event of a host last reached the bridge in a project.
+type HostEvent struct {
 	Host, Project, Event string
 	Time                 time.Time
 }
 
-// Sight records a sighting, and forgets those that are a month old.
-func (s *Store) Sight(ctx context.Context, host, project, event string) error {
+// NoteHostEvent records that one has come now, and forgets those that are a month old.
+func (s *Store) NoteHostEvent(ctx context.Context, host, project, event string) error {
 	now := s.now()
 	return s.write(ctx, func(tx *txn) error {
 		if _, err := tx.exec(`DELETE FROM host_sightings WHERE seen < $1`, millis(now.Add(-sessionAge))); err != nil {
@@ -94,14 +97,14 @@ func (s *Store) Sight(ctx context.Context, host, project, event string) error {
 	})
 }
 
-// Sightings lists them all, the latest first.
-func (s *Store) Sightings(ctx context.Context) (all []Sighting, err error) {
+// HostEvents lists them all, the latest first.
+func (s *Store) HostEvents(ctx context.Context) (all []HostEvent, err error) {
 	err = s.each(ctx, func(rows *sql.Rows) error {
-		var sighting Sighting
+		var last HostEvent
 		var seen int64
-		err := rows.Scan(&sighting.Host, &sighting.Project, &sighting.Event, &seen)
-		sighting.Time = fromMillis(seen)
-		all = append(all, sighting)
+		err := rows.Scan(&last.Host, &last.Project, &last.Event, &seen)
+		last.Time = fromMillis(seen)
+		all = append(all, last)
 		return err
 	}, `SELECT host, project, event, seen FROM host_sightings ORDER BY seen DESC, event`)
 	return all, err

@@ -52,16 +52,16 @@ func TestSessionsForgetTheOldest(t *testing.T) {
 	assert.NotNil(t, loadSession(t, sessions, "4"))
 }
 
-func TestSightingsKeepTheLatest(t *testing.T) {
+func TestHostEventsKeepTheLatest(t *testing.T) {
 	s := openTest(t)
 	advance := movableClock(s)
-	require.NoError(t, s.Sight(t.Context(), "gemini", "/gone", "Stop"))
+	require.NoError(t, s.NoteHostEvent(t.Context(), "gemini", "/gone", "Stop"))
 	advance(sessionAge)
 	for _, event := range []string{"Stop", "PreToolUse", "Stop"} {
 		advance(time.Minute)
-		require.NoError(t, s.Sight(t.Context(), "codex", "/p", event))
+		require.NoError(t, s.NoteHostEvent(t.Context(), "codex", "/p", event))
 	}
-	seen, err := s.Sightings(t.Context())
+	seen, err := s.HostEvents(t.Context())
 	require.NoError(t, err)
 	require.Len(t, seen, 2)
 	assert.Equal(t, []string{"Stop", "PreToolUse"}, []string{seen[0].Event, seen[1].Event})

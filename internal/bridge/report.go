@@ -89,7 +89,7 @@ func (r *reporter) fill(ctx context.Context, projectDir string) {
 	if len(r.Settings) > 1 {
 		r.warn("more than one file calls the hooks, so they may run twice: uninstall from one")
 	}
-	err := r.readSightings(ctx, projectDir)
+	err := r.readHostEvents(ctx, projectDir)
 	if r.Configured && len(r.Seen) == 0 {
 		r.TrustSteps = r.host.TrustSteps(inProject)
 		if err != nil {
@@ -205,15 +205,15 @@ func loadPolicy(ctx context.Context, policy app.Policy, env []string) loadedPoli
 	return loadedPolicy{opened.Engine().Hooks(), opened.Problems()}
 }
 
-// readSightings makes no database where there is none.
-func (r *reporter) readSightings(ctx context.Context, projectDir string) error {
+// readHostEvents makes no database where there is none.
+func (r *reporter) readHostEvents(ctx context.Context, projectDir string) error {
 	if info, _ := os.Stat(r.database); info == nil {
 		return nil
 	}
 	database := store.Lazy(r.database)
 	defer func() { _ = database.Close() }()
-	sightings, err := database.Sightings(ctx)
-	for _, seen := range sightings {
+	events, err := database.HostEvents(ctx)
+	for _, seen := range events {
 		switch {
 		case seen.Host != r.Name:
 		case seen.Project == projectDir:

@@ -114,15 +114,15 @@ const noteEvery = time.Minute
 
 func (p *pool) noteEvent(ctx context.Context, l *loaded, host, project, event string) {
 	p.mu.Lock()
-	due := event != "" && time.Since(l.sighted[host+event]) > noteEvery
+	due := event != "" && time.Since(l.noted[host+event]) > noteEvery
 	if due {
-		l.sighted[host+event] = time.Now()
+		l.noted[host+event] = time.Now()
 	}
 	p.mu.Unlock()
 	if due {
 		// A busy database must not hold up a verdict for this.
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		_ = p.store.Sight(ctx, host, project, event)
+		_ = p.store.NoteHostEvent(ctx, host, project, event)
 	}
 }

@@ -41,10 +41,10 @@ type loaded struct {
 	ready chan struct{}
 	app   *app.App
 	err   error
-	// users, used and sighted are guarded by the pool's lock.
-	users   int
-	used    time.Time
-	sighted map[string]time.Time
+	// users, used and noted are guarded by the pool's lock.
+	users int
+	used  time.Time
+	noted map[string]time.Time
 }
 
 func newPool(warn func(string)) (*pool, error) {
@@ -86,7 +86,7 @@ func (p *pool) claim(policy app.Policy, env []string, passed []*loaded) (l *load
 			return l, false
 		}
 	}
-	l = &loaded{policy: policy, env: env, ready: make(chan struct{}), users: 1, sighted: map[string]time.Time{}}
+	l = &loaded{policy: policy, env: env, ready: make(chan struct{}), users: 1, noted: map[string]time.Time{}}
 	p.loaded = append(p.loaded, l)
 	return l, true
 }
@@ -135,7 +135,8 @@ func settingsIn(env []string) (settings []string) {
 }
 
 func sameValues(a, b, names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return environ.Getenv(a)(name) != environ.Getenv(b)(name) })
+	inA, inB := environ.Getenv(a), environ.Getenv(b)
+	return !slices.ContainsFunc(names, func(name string) bool { return inA(name) != inB(name) })
 }
 
 // anchored returns env with the paths in it made absolute, since dir is not this process's folder.
