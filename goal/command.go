@@ -25,6 +25,9 @@ const commandHelp = `/goal [--turns N] [--tokens N] [--time 2h] TEXT   set a goa
 func (d *Driver) command(ctx context.Context, args string) (headless.Answer, error) {
 	first, rest := cutWord(args)
 	word := strings.ToLower(strings.TrimRight(first, ".!"))
+	if isBareStop(args) {
+		word, rest = "pause", ""
+	}
 	var input Input
 	switch word {
 	case "", "status", "list", "help", "--help", "pause", "clear", "wake":
@@ -78,7 +81,7 @@ func (d *Driver) command(ctx context.Context, args string) (headless.Answer, err
 	return headless.Answer{Text: report.String()}, nil
 }
 
-// checkOneWord keeps a word that was meant as a command, such as "stop", from replacing a goal.
+// checkOneWord keeps a word that was meant as a command, such as "cancel", from replacing a goal.
 func (d *Driver) checkOneWord(ctx context.Context, word string) error {
 	g, err := Load(ctx, d.Store, d.Conversation)
 	if err == nil && g.Status.Open() {

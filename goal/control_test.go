@@ -91,7 +91,23 @@ func TestAUsersStopOutranksAFailingGate(t *testing.T) {
 	r := newRig(t, `{"judge": {"verdict": "stopped", "reason": "they said so"}}`)
 	_, err := r.driver.Set(t.Context(), Spec{Text: "ship it", Gates: []string{"false"}})
 	require.NoError(t, err)
-	r.paused(r.say("Please stop."), PausedByUser, 1)
+	r.paused(r.say("Leave it for today."), PausedByUser, 1)
+}
+
+func TestABareStopNeedsNoJudge(t *testing.T) {
+	for _, judge := range []string{"", goOnAll} {
+		for _, message := range []string{"stop", "Please stop.", " STOP now!\n", "pause", "/goal stop"} {
+			r := newRig(t, judge)
+			_, err := r.driver.Set(t.Context(), Spec{Text: "ship it", Gates: []string{"false"}})
+			require.NoError(t, err)
+			r.say(message)
+			assert.Equal(t, "Set Pause:paused_by_user", r.heard(), message)
+			assert.Empty(t, r.asked)
+		}
+	}
+	for _, message := range []string{"", "please", "Don't stop", "stop the server", "stop 4242"} {
+		assert.False(t, isBareStop(message), message)
+	}
 }
 
 func TestAQueuedContinuationNeverRunsAfterAPause(t *testing.T) {
@@ -178,7 +194,7 @@ func TestAControlWordNeverBecomesTheGoal(t *testing.T) {
 func TestOneWordReplacesNoGoal(t *testing.T) {
 	r := newRig(t, goOn+done)
 	r.say("/goal --turns 1 ship it")
-	assert.ErrorContains(t, r.say("/goal stop").Err, "see /goal help")
+	assert.ErrorContains(t, r.say("/goal cancel").Err, "see /goal help")
 	assert.Equal(t, "ship it", r.goal().Text)
 	r.completed(r.say("/goal set refactor"), 2)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
+	"unicode"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
@@ -70,7 +72,7 @@ func (c *continuer) Begin(ctx context.Context, prompt headless.Prompt, continuat
 	g, said := c.offered, ""
 	if !continuation {
 		var err error
-		g, err = c.beforePerson(ctx)
+		g, err = c.beforePerson(ctx, prompt.Text)
 		if err != nil && !errors.Is(err, ErrDriven) {
 			c.session.Output.Emit(headless.Warning{Text: "this turn runs without the conversation's goal: " + err.Error()})
 		}
@@ -98,14 +100,33 @@ func (c *continuer) Begin(ctx context.Context, prompt headless.Prompt, continuat
 	return watch
 }
 
-// beforePerson returns the goal that a person's turn belongs to, and takes it up if its driver has died.
-func (c *continuer) beforePerson(ctx context.Context) (Goal, error) {
-	g, err := Load(ctx, c.Store, c.Conversation)
-	if err != nil || !g.Status.Live() || c.holding(g) != nil {
-		return g, err
+// isBareStop reports whether a message says "stop" or "pause", and at most "please" and "now"
+// besides. The model judge reads all other wordings.
+func isBareStop(message string) (stop bool) {
+	between := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) }
+	for word := range strings.FieldsFuncSeq(message, between) {
+		switch strings.ToLower(word) {
+		case "stop", "pause":
+			stop = true
+		case "please", "now":
+		default:
+			return false
+		}
 	}
-	if err := c.mayResume(g); err != nil {
+	return stop
+}
+
+// beforePerson returns the goal that a person's turn belongs to. It pauses the goal if they say
+// so, and takes it up if its driver has died.
+func (c *continuer) beforePerson(ctx context.Context, message string) (Goal, error) {
+	g, err := Load(ctx, c.Store, c.Conversation)
+	switch {
+	case err != nil || !g.Status.Live():
 		return g, err
+	case isBareStop(message):
+		return c.Apply(ctx, Pause{Message: "The user told the agent to stop."})
+	case c.holding(g) != nil:
+		return g, nil
 	}
 	c.control.Lock()
 	defer c.control.Unlock()
