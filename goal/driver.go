@@ -3,6 +3,7 @@ package goal
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -43,8 +44,9 @@ type Options struct {
 	// Judge is the model that decides when no gate fails and no hook has an opinion. Without one,
 	// a goal is met when it has gates and they all pass.
 	Judge Model
-	// MayResume, if set, is asked before the driver takes up a goal that it did not set.
-	MayResume func(Origin) error
+	// Adopt, if set, is asked whenever the driver sets a goal or takes one up. It gets the goal's
+	// origin so far, and returns the [Origin.Settings] to store, or refuses.
+	Adopt func(Origin) (settings json.RawMessage, err error)
 	// Stamp adds the session's fields to an event.
 	Stamp func(*abi.Event)
 	// Progress gets a line for each turn and each verdict.
@@ -88,9 +90,6 @@ func (d *Driver) Resume(ctx context.Context, how Resume) (Goal, error) {
 	d.control.Lock()
 	defer d.control.Unlock()
 	g, err := Load(ctx, d.Store, d.Conversation)
-	if err == nil && g.Status.Open() {
-		err = d.mayResume(g)
-	}
 	switch {
 	case err != nil:
 		return g, err
@@ -105,13 +104,6 @@ func (d *Driver) Resume(ctx context.Context, how Resume) (Goal, error) {
 		return g, err
 	}
 	return d.Apply(ctx, Amend{Raise: how.Raise})
-}
-
-func (d *Driver) mayResume(g Goal) error {
-	if d.MayResume == nil {
-		return nil
-	}
-	return d.MayResume(g.Origin)
 }
 
 // Run gives agent turn after turn until the goal that was set or resumed is met. If the goal

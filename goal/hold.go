@@ -90,7 +90,7 @@ func (d *Driver) takeUp(ctx context.Context, id string, maxWait time.Duration, i
 		}
 	}
 	last := d.held()
-	g, err := d.Apply(ctx, onGoal{id, d.Origin, input})
+	g, err := d.Apply(ctx, onGoal{id, d, input})
 	if err != nil {
 		if last == nil || last.id != id {
 			d.giveUpLease(id)
@@ -122,20 +122,24 @@ func (d *Driver) takeUp(ctx context.Context, id string, maxWait time.Duration, i
 // notes the driver whose hooks now hear of it.
 type onGoal struct {
 	id     string
-	origin Origin
+	driver *Driver
 	Input
 }
 
-func (in onGoal) apply(m *machine) error {
+func (in onGoal) apply(m *machine) (err error) {
 	if err := in.Input.apply(m); err != nil {
 		return err
 	}
 	if m.ID != in.id {
 		return ErrLate
 	}
-	in.origin.Dir = m.Dir // gates were written for that folder
-	m.Origin = in.origin
-	return nil
+	origin := in.driver.Origin
+	origin.Dir = m.Dir // gates were written for that folder
+	if in.driver.Adopt != nil {
+		origin.Settings, err = in.driver.Adopt(m.Origin)
+	}
+	m.Origin = origin
+	return err
 }
 
 // watch keeps the lease, and notices what other processes do to the goal. It lets the database's

@@ -183,3 +183,47 @@ func TestAGateCannotTakeThePolicyAway(t *testing.T) {
 	assert.Equal(t, []string{"allowed"}, made(t, w, append(set, "--trust-project", "--yolo")...))
 	assert.Equal(t, []string{"allowed"}, made(t, w, "goal", "resume", "--yolo"))
 }
+
+func TestAGoalKeepsWhatItsSDKForbade(t *testing.T) {
+	const deny = `{"permissions":{"deny":["Bash(touch forbidden)"]}}`
+	onlyAllowed := []string{"allowed"}
+	for name, test := range map[string]struct {
+		fields      string
+		flags, made []string
+	}{
+		"initialize": {fields: `"disallowedTools":["Bash(touch forbidden)"]`, made: onlyAllowed},
+		"settings":   {fields: `"hooks":{}`, flags: []string{"--settings", deny}, made: onlyAllowed},
+		"ask":        {fields: `"settings":` + strings.Replace(deny, "deny", "ask", 1), made: onlyAllowed},
+		"mode":       {fields: `"settings":{"permissions":{"defaultMode":"plan"}}`},
+		"agent":      {fields: `"agents":{"a":{"tools":[]}}`, flags: []string{"--agent", "a"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := agenttest.New(t, `"The wrong model."`)
+			model := "script:" + w.Write("work.jsonl", touches+`{"judge":{"verdict":"continue"}}`)
+			sdk := startClaude(t, w, test.fields, test.flags...)
+			sdk.Ask(fmt.Sprintf(`{"subtype":"set_model","model":%q}`, model))
+			sdk.Say("/goal --turns 1 make both")
+			sdk.Close()
+			for range 2 {
+				assert.Equal(t, test.made, made(t, w, "goal", "resume", "--yolo"))
+			}
+			assert.Contains(t, w.Run("", "goal", "resume").Stdout, "Done.")
+
+			other := w.Run("", "-p", "/goal resume", "--continue", "--yolo", "--disallowedTools", "Write")
+			assert.Contains(t, other.Stderr, "the goal runs with", "another rule does not stand in for the goal's")
+			same := startClaude(t, w, test.fields, append(test.flags, "--continue", "--model", model)...)
+			result, _ := same.Say("/goal resume")
+			assert.Contains(t, result.Raw, "the budget of 1 turn is spent")
+		})
+	}
+}
+
+func TestASessionDoesNotMoveAGoalToAnotherFile(t *testing.T) {
+	w := agenttest.New(t, touches)
+	made(t, w, oneTurn("--config", w.Write("policy.toml", noForbidden))...)
+	w.Env = append(w.Env, "AGENT_CONFIG="+w.Write("none.toml", "hook = []"))
+	resume := []string{"-p", "/goal resume", "--conversation", "c", "--yolo"}
+	assert.Contains(t, w.Run("", resume...).Stderr, "the goal runs with --config")
+	assert.Equal(t, []string{"allowed"}, made(t, w, append(resume, "--config", "policy.toml")...))
+}

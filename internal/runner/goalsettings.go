@@ -14,28 +14,21 @@ import (
 	"github.com/wasmhooks/wasmhooks/goal"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/runner/loop"
 	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
 )
 
 // goalSettings is what a goal keeps of its run, so that another process can go on in the same way.
 type goalSettings struct {
 	app.Policy
-	Flags KeptOptions `json:"flags,omitzero"`
+	Flags        KeptOptions         `json:"flags,omitzero"`
+	Restrictions permit.Restrictions `json:"restrictions,omitzero"`
 	// Observers are the hooks that heard of the goal's changes when its run began.
 	Observers map[abi.EventName][]engine.HookID `json:"observers,omitempty"`
 }
 
-func newGoalSettings(a *app.App, flags KeptOptions) goalSettings {
-	models := []*string{&flags.Model, &flags.FallbackModel, &flags.JudgeModel, &flags.EnvModel, &flags.EnvJudgeModel}
-	for _, spec := range models {
-		if path, isScript := strings.CutPrefix(*spec, "script:"); isScript {
-			*spec = "script:" + absolute(path)
-		}
-	}
-	if mode, _ := permit.ParseMode(flags.PermissionMode); !restricts(mode) {
-		flags.PermissionMode = ""
-	}
-	s := goalSettings{Policy: a.Options().Policy, Flags: flags, Observers: map[abi.EventName][]engine.HookID{}}
+func newGoalSettings(a *app.App) goalSettings {
+	s := goalSettings{Policy: a.Options().Policy, Observers: map[abi.EventName][]engine.HookID{}}
 	for _, hook := range a.Engine().Hooks() {
 		for _, name := range hook.Events {
 			spec, _ := abi.LookupEvent(string(name))
@@ -47,9 +40,28 @@ func newGoalSettings(a *app.App, flags KeptOptions) goalSettings {
 	return s
 }
 
-func (s goalSettings) encode() []byte {
-	encoded, _ := json.Marshal(s) // it holds only text and numbers
-	return encoded
+// kept returns what a goal keeps of the run as it now stands, whether flags or an SDK made it so.
+func (r *Runner) kept() (flags KeptOptions, restrictions permit.Restrictions) {
+	flags = r.options.KeptOptions
+	// Configure is for its lock, under which a turn may change r.settings.
+	_ = r.agent.Configure(func(now *loop.Settings) error {
+		if flags.Model != "" || now.Model != r.settings.Model {
+			flags.Model = now.Model.Name()
+		}
+		if now.Fallback != nil {
+			flags.FallbackModel = now.Fallback.Name()
+		}
+		flags.MaxTurns, flags.SystemPrompt, flags.SystemAppend = now.MaxSteps, now.System, now.Notes
+		restrictions = now.Policy.Restrictions()
+		return nil
+	})
+	models := []*string{&flags.Model, &flags.FallbackModel, &flags.JudgeModel, &flags.EnvModel, &flags.EnvJudgeModel}
+	for _, spec := range models {
+		if path, isScript := strings.CutPrefix(*spec, "script:"); isScript {
+			*spec = "script:" + absolute(path)
+		}
+	}
+	return flags, restrictions
 }
 
 func settingsOf(origin goal.Origin) (s goalSettings, err error) {
@@ -69,24 +81,23 @@ func (s goalSettings) cover(origin goal.Origin) error {
 	if err != nil {
 		return err
 	}
-	var lacks string
+	lacks := s.Restrictions.Lacks(stored.Restrictions)
 	switch {
 	case project.Dir(stored.Dir) != project.Dir(s.Dir):
-		return fmt.Errorf("the goal was set in %q: resume it from there", stored.Dir)
-	case stored.Server != "" && s.Server == "":
+		return errElsewhere(stored.Dir)
+	case stored.Server != "" && s.Server != stored.Server:
 		lacks = "--server " + stored.Server
-	case stored.ConfigFile != "" && s.ConfigFile == "":
+	case stored.ConfigFile != "" && project.Resolve("", s.ConfigFile) != project.Resolve("", stored.ConfigFile):
 		lacks = "--config " + stored.ConfigFile
-	case stored.Flags.DisallowedTools != nil && s.Flags.DisallowedTools == nil:
-		lacks = "--disallowedTools"
-	case stored.Flags.Tools != nil && s.Flags.Tools == nil:
-		lacks = "--tools"
-	case stored.Flags.PermissionMode != "" && s.Flags.PermissionMode == "":
-		lacks = "--permission-mode " + stored.Flags.PermissionMode
-	default:
+	case lacks == "":
 		return nil
 	}
-	return fmt.Errorf("the goal runs with %s, and this session does not: pass it, or use agent goal resume", lacks)
+	return fmt.Errorf("the goal runs with %s, and this session does not: "+
+		"pass it, use agent goal resume, or set the goal again", lacks)
+}
+
+func errElsewhere(dir string) error {
+	return fmt.Errorf("the goal was set in %q: resume it from there", dir)
 }
 
 // GoalPolicy returns the policy that a goal runs under, with given's file and server if it has them.
@@ -108,11 +119,11 @@ func (o *Options) ResumeGoal(report goal.Report) error {
 		return err
 	}
 	if !inThisProject(report.Dir) {
-		return fmt.Errorf("the goal was set in %q: resume it from there", report.Dir)
+		return errElsewhere(report.Dir)
 	}
 	// A flag that was not given is left out of the JSON, so the stored one stays.
 	given, _ := json.Marshal(o.KeptOptions)
-	o.KeptOptions = stored.Flags
+	o.KeptOptions, o.restrictions = stored.Flags, stored.Restrictions
 	o.resuming, o.Continue = true, false
 	o.Conversation, o.Agent = report.Conversation(), cmp.Or(o.Agent, report.AgentID)
 	for i, dir := range o.AddDirs {

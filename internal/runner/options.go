@@ -35,15 +35,16 @@ type Options struct {
 	// Silent leaves standard output to the caller.
 	Silent bool
 
-	TaskBudget       int64
-	MaxBudgetUSD     float64
 	Thinking, Effort string
 	MemoryBlocks     string
 	BlockValues      []string
 	JSONSchema       string
 
+	// Tools is nil for all the built-in tools.
+	Tools                                   *string
+	PermissionMode                          string
 	Yolo, MayBypass                         bool
-	AllowedTools, AddDirs                   []string
+	AllowedTools, DisallowedTools, AddDirs  []string
 	PermissionPromptTool, PermissionPrompts string
 	ProjectConfigRoot                       string
 	Settings, SettingSources                []string
@@ -52,8 +53,9 @@ type Options struct {
 	ResumeAt, ResumeDropsTurn              string
 	NewAgent, New, Continue, Fork          bool
 
-	// resuming says that [Options.ResumeGoal] has been called.
-	resuming bool
+	// resuming says that [Options.ResumeGoal] has been called, and restrictions are then the goal's.
+	resuming     bool
+	restrictions permit.Restrictions
 }
 
 // KeptOptions are the flags that a goal keeps for when it is resumed. None of them approves a
@@ -63,18 +65,14 @@ type KeptOptions struct {
 	FallbackModel string `json:"fallback_model,omitempty"`
 	JudgeModel    string `json:"judge_model,omitempty"`
 	// EnvModel and EnvJudgeModel come from AGENT_MODEL and AGENT_JUDGE_MODEL.
-	EnvModel          string `json:"env_model,omitempty"`
-	EnvJudgeModel     string `json:"env_judge_model,omitempty"`
-	MaxTurns          int    `json:"max_turns,omitempty"`
-	MaxThinkingTokens *int64 `json:"max_thinking_tokens,omitempty"`
-	SystemPrompt      string `json:"system_prompt,omitempty"`
-	SystemAppend      string `json:"system_append,omitempty"`
-
-	// PermissionMode is kept only if it restricts.
-	PermissionMode  string   `json:"permission_mode,omitempty"`
-	DisallowedTools []string `json:"disallowed_tools,omitempty"`
-	// Tools is nil for all the built-in tools.
-	Tools *string `json:"tools,omitempty"`
+	EnvModel          string  `json:"env_model,omitempty"`
+	EnvJudgeModel     string  `json:"env_judge_model,omitempty"`
+	MaxTurns          int     `json:"max_turns,omitempty"`
+	MaxThinkingTokens *int64  `json:"max_thinking_tokens,omitempty"`
+	SystemPrompt      string  `json:"system_prompt,omitempty"`
+	SystemAppend      string  `json:"system_append,omitempty"`
+	TaskBudget        int64   `json:"task_budget,omitempty"`
+	MaxBudgetUSD      float64 `json:"max_budget_usd,omitempty"`
 
 	AgentName     string `json:"agent_name,omitempty"`
 	NoPersistence bool   `json:"no_persistence,omitempty"`
@@ -170,27 +168,36 @@ func (o *Options) costLimit(warn func(string)) (loop.CostLimit, error) {
 	return limit, nil
 }
 
+// policy starts from a resumed goal's restrictions, and each flag replaces the one that it names.
 func (o *Options) policy(cwd, home string) (policy permit.Policy, err error) {
-	policy = permit.Policy{Cwd: cwd, Home: home, Dirs: o.AddDirs}
-	if policy.Mode, err = permit.ParseMode(o.PermissionMode); err != nil {
+	kept := o.restrictions
+	policy = permit.Policy{Cwd: cwd, Home: home, Dirs: o.AddDirs, Deny: kept.Deny, Ask: kept.Ask, Only: kept.Only}
+	policy.Mode, err = permit.ParseMode(cmp.Or(o.PermissionMode, string(kept.Mode)))
+	if err != nil {
 		return policy, fmt.Errorf("--permission-mode: %w", err)
 	}
-	if o.Yolo && !restricts(policy.Mode) {
+	if o.Yolo && !policy.Mode.Restricts() {
 		policy.Mode = permit.Bypass
 	}
-	if policy.Allow, err = permit.ParseRules(o.AllowedTools...); err != nil {
+	policy.Allow, err = permit.ParseRules(o.AllowedTools...)
+	if err != nil {
 		return policy, fmt.Errorf("--allowedTools: %w", err)
 	}
-	if policy.Deny, err = permit.ParseRules(o.DisallowedTools...); err != nil {
-		return policy, fmt.Errorf("--disallowedTools: %w", err)
+	if o.DisallowedTools != nil {
+		policy.Deny, err = permit.ParseRules(o.DisallowedTools...)
+		if err != nil {
+			return policy, fmt.Errorf("--disallowedTools: %w", err)
+		}
 	}
-	if o.Tools != nil && *o.Tools != "default" {
+	if o.Tools != nil && *o.Tools == "default" {
+		policy.Only = nil
+	} else if o.Tools != nil {
 		// It picks among the built-in tools, and leaves those of MCP servers alone.
 		only, err := permit.ParseRules(*o.Tools, "mcp__*")
 		if err != nil {
 			return policy, fmt.Errorf("--tools: %w", err)
 		}
-		policy.Only = append(policy.Only, only)
+		policy.Only = [][]permit.Rule{only}
 	}
 	for _, dir := range o.AddDirs {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -199,9 +206,6 @@ func (o *Options) policy(cwd, home string) (policy permit.Policy, err error) {
 	}
 	return policy, nil
 }
-
-// restricts reports whether a mode allows less than the default. Such a mode outranks --yolo.
-func restricts(mode permit.Mode) bool { return mode == permit.Plan || mode == permit.DontAsk }
 
 // notes is what the options add to the system prompt. Letta's memory blocks become fixed text.
 func (o *Options) notes() (string, error) {

@@ -88,7 +88,7 @@ func (r *Runner) Open(ctx context.Context, a *app.App) error {
 			AgentID: place.agent.ID, AgentName: cmp.Or(o.AgentName, place.agent.Name, place.agent.ID),
 			ConversationID: place.record.ID, Cwd: r.cwd, Resumed: place.resumed,
 		},
-		Agent: agent, Output: output, Judge: r.nextJudge, kept: o.KeptOptions, resuming: o.resuming,
+		Agent: agent, Output: output, Judge: r.nextJudge, kept: r.kept, resuming: o.resuming,
 	})
 	r.session.Commands["compact"] = r.compact
 	if r.format, err = r.newProtocol(); err != nil {

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"os"
 
 	"github.com/wasmhooks/wasmhooks/goal"
@@ -10,6 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
 	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
 )
 
@@ -25,8 +27,8 @@ type SessionOptions struct {
 	// Judge returns the model that judges goals in the next turn, or nil. An error ends that turn.
 	Judge func() (goal.Model, error)
 
-	// kept is what a goal keeps of the flags, and resuming says that they came from one.
-	kept     KeptOptions
+	// kept, if set, returns what a goal keeps of the run, and resuming says that it came from one.
+	kept     func() (KeptOptions, permit.Restrictions)
 	resuming bool
 }
 
@@ -39,18 +41,27 @@ func NewSession(a *app.App, console *terminal.Console, o SessionOptions) (*headl
 		Identity: o.Identity, Hooks: a, Agent: o.Agent, Output: headless.Outputs{console, denialLog{a}, o.Output},
 	})
 
-	settings := newGoalSettings(a, o.kept)
-	goals := goal.Options{
-		Store: a.Store(), Hooks: goalHooks{a, settings}, Origin: goal.Origin{Settings: settings.encode()},
+	settings := newGoalSettings(a)
+	driver := goal.Attach(session, goal.Options{
+		Store: a.Store(), Hooks: goalHooks{a, settings},
 		Environ: func() []string { return environ.Without(a.Options().Environ, a.HiddenEnv()...) },
 		BeforeGates: func(ctx context.Context) (done func()) {
 			return a.AgentWorks(context.WithoutCancel(ctx), cmp.Or(session.ConversationID, session.SessionID))
 		},
+	})
+	driver.Adopt = func(origin goal.Origin) (json.RawMessage, error) {
+		now := settings
+		if o.kept != nil {
+			now.Flags, now.Restrictions = o.kept()
+		}
+		// What the goal's own session or agent goal resume drops, it drops on purpose.
+		if !o.resuming && origin.SessionID != driver.SessionID {
+			if err := now.cover(origin); err != nil {
+				return nil, err
+			}
+		}
+		return json.Marshal(now)
 	}
-	if !o.resuming {
-		goals.MayResume = settings.cover
-	}
-	driver := goal.Attach(session, goals)
 
 	session.BeforeTurn = func() (err error) {
 		session.MaxStopBlocks = a.Config().MaxStopBlocks

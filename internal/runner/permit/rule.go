@@ -20,6 +20,15 @@ func (r Rule) String() string {
 	return r.tool + "(" + r.pattern + ")"
 }
 
+// MarshalText writes the rule as people do.
+func (r Rule) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads one rule.
+func (r *Rule) UnmarshalText(text []byte) (err error) {
+	*r, err = parseRule(string(text))
+	return err
+}
+
 // ParseRules reads lists of rules, which commas or blanks separate outside brackets. It accepts
 // the names of tools that do not exist.
 func ParseRules(lists ...string) ([]Rule, error) {
