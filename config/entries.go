@@ -45,7 +45,7 @@ func (l *loader) loadTOML(path string, scope Scope) {
 		}
 		names[entry.Hook.Name] = true
 		if entry.Hook.Broken == nil {
-			for _, warning := range findNeverFires(&entry.Hook).warnings {
+			for _, warning := range Warnings(&entry.Hook) {
 				l.config.Warnings = append(l.config.Warnings, entry.Problem(warning).Error())
 			}
 		}

@@ -144,6 +144,16 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 	if err := h.Check(); err != nil {
 		return engine.Hook{}, err
 	}
+	hook, err := h.Build(module)
+	if err != nil {
+		return engine.Hook{}, err
+	}
+	return hook, findNeverFires(&hook).refusal
+}
+
+// Build is [Hook.Resolve] for an entry that was accepted earlier. It leaves out the checks that a
+// later version may have made stricter.
+func (h *Hook) Build(module Module) (engine.Hook, error) {
 	if h.SHA256 != "" && h.Pin() != module.Digest {
 		return engine.Hook{}, at("sha256", "module %q does not match its sha256 pin: it is now %s; "+
 			"restore the module, or review it and change the pin", h.Module, module.Digest)
@@ -160,7 +170,7 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 	if err := checkSettings(h.Config, module.Manifest.ConfigSchema); err != nil {
 		return engine.Hook{}, under(err, "config")
 	}
-	hook := engine.Hook{
+	return engine.Hook{
 		Name: h.EffectiveName(), Load: module.Load, SHA256: module.Digest, Entry: module.Entry, Function: h.Function,
 		Events: h.impliedEvents(events), Matcher: filled.Matcher, When: h.When,
 		Mode: cmp.Or(filled.Mode, abi.Enforce), OnFailure: h.OnFailure,
@@ -170,8 +180,7 @@ func (h *Hook) Resolve(module Module) (engine.Hook, error) {
 		Memory:       cmp.Or(int64(h.Memory), engine.DefaultMemory),
 		Fuel:         cmp.Or(int64(h.Fuel), engine.DefaultFuel),
 		Config:       h.Config, Grant: h.Grant,
-	}
-	return hook, findNeverFires(&hook).refusal
+	}, nil
 }
 
 func (h *Hook) withDefaults(manifest abi.Manifest) *Hook {

@@ -20,6 +20,9 @@ type neverFires struct {
 	warnings []error
 }
 
+// Warnings lists the parts of a resolved hook that may never apply.
+func Warnings(hook *engine.Hook) []error { return findNeverFires(hook).warnings }
+
 // findNeverFires looks at a hook whose defaults are filled in, and whose config fits its schema.
 func findNeverFires(hook *engine.Hook) *neverFires {
 	n := &neverFires{hook: hook, tools: newToolSet(hook.Matcher)}
