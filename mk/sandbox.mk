@@ -8,6 +8,8 @@ AWKWARD ?= 1200
 # The core spec suite and Extism's own plug-ins come from the module cache. Their tests stand
 # beside the packages that they look into, which are internal to engine.
 interop-sandbox: interop-arm
+	@# The race detector has another clock, and cgo another limit on the compiler's memory.
+	CGO_ENABLED=0 go test -count=1 -run 'Clock|Compiler' ./engine/internal/sandbox
 	go test -tags interop -count=1 -run Interop ./engine/internal/meter ./engine/extism ./interop/sandbox
 
 # Every 120 seeds cover each pair of features once. CI tries the first 16.

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,7 +36,7 @@ const (
 	allowance = 32 << 20
 )
 
-func compilerMemory(wasm []byte) int64 { return 512<<20 + 64*int64(len(wasm)) }
+func compilerMemory(wasm []byte) int64 { return 512<<20 + (4+64)*int64(len(wasm)) }
 
 func compilerTime(wasm []byte) time.Duration {
 	return 5*time.Second + 20*time.Second*time.Duration(len(wasm))>>20
@@ -172,6 +173,23 @@ func TestInteropAwkwardModulesStayWithinTheirBounds(t *testing.T) {
 	require.GreaterOrEqual(t, ran, int(*seeds/4), "too few modules get past loading to test their calls")
 }
 
+func TestInteropTheCompilersLimitsFollowTheModulesSize(t *testing.T) {
+	type counts = map[awkward.Feature]int
+	for words, shape := range map[string]counts{
+		"within 5s of processor time": {awkward.Locals: 300, awkward.NestedLoops: 600},
+		"MiB of memory":               {awkward.Locals: 4000, awkward.Blocks: 4000},
+		"bytes of machine code":       {awkward.Functions: 1000, awkward.Calls: 10, awkward.Results: 128},
+	} {
+		wasm, module := awkward.Shape{Counts: shape, Vectors: true}.Wasm(), filepath.Join(t.TempDir(), "awkward.wasm")
+		// A custom section of zeros, which must buy little.
+		padded := slices.Concat(wasm, []byte{0, 0x80, 0x80, 0x80, 8}, make([]byte, 16<<20))
+		require.NoError(t, os.WriteFile(module, padded, 0o600))
+		e := evaluate(t, module, timeout)
+		assert.Contains(t, e.stderr, words)
+		assert.Less(t, e.peak, compilerMemory(wasm)+4*int64(len(padded)), words)
+	}
+}
+
 func checkAwkward(t *testing.T, shape awkward.Shape, calm evaluation) (ran bool) {
 	wasm, module := shape.Wasm(), filepath.Join(t.TempDir(), "awkward.wasm")
 	require.NoError(t, os.WriteFile(module, wasm, 0o600))
@@ -190,7 +208,8 @@ func checkAwkward(t *testing.T, shape awkward.Shape, calm evaluation) (ran bool)
 	grown := e.ownPeak - calm.ownPeak
 	t.Logf("%q after %v, grown by %d MiB", e.outcomes[0].Hooks[0].Failure, e.quickest(), grown>>20)
 	assert.Less(t, e.quickest(), timeout+lateness)
-	assert.Less(t, grown, int64(2*limit+allowance))
+	machineCode := int64(16<<20 + 16*len(wasm))
+	assert.Less(t, grown, 2*limit+allowance+machineCode)
 	expected := map[awkward.Ending]abi.Failure{awkward.Spins: abi.FailTimeout, awkward.Recurses: abi.FailStack, awkward.Traps: abi.FailTrap}
 	for _, outcome := range e.outcomes {
 		// Any of them may have a frame that is too large, or be too much work.

@@ -31,8 +31,8 @@ type Alarm struct {
 	_ [40]byte
 }
 
-// What the clock shares. Its side uses plain loads and stores, since under the race detector
-// atomic ones need the scheduler. The system call between its rounds orders them.
+// What the clock shares. Its side uses plain loads and stores, since it may call no function that
+// could grow its stack. The sleep between its rounds orders them.
 var (
 	// first is the list of all alarms. They are used again and never freed.
 	first                    unsafe.Pointer

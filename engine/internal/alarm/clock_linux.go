@@ -1,3 +1,5 @@
+//go:build !race
+
 package alarm
 
 import (
@@ -13,7 +15,6 @@ func entersyscallblock()
 // runClock tells the scheduler that it is in a system call, and never comes back from it.
 //
 //go:nosplit
-//go:norace
 func runClock() {
 	entersyscallblock()
 	tick()
@@ -28,7 +29,6 @@ const (
 var period = syscall.NsecToTimespec(int64(Period))
 
 //go:nosplit
-//go:norace
 func sleep() {
 	_, _, _ = syscall.RawSyscall6(syscall.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&period)), 0, 0, 0, 0, 0)
 }
@@ -36,7 +36,6 @@ func sleep() {
 // park waits for unpark, unless parked is zero again already.
 //
 //go:nosplit
-//go:norace
 func park() {
 	_, _, _ = syscall.RawSyscall6(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(&parked)), futexWaitPrivate, 1, 0, 0, 0)
 }

@@ -30,6 +30,9 @@ func init() {
 }
 
 func serve(stdin io.Reader, stdout io.Writer) error {
+	if _, err := stdout.Write([]byte{answerMark}); err != nil {
+		return err
+	}
 	var o order
 	rest, err := receive(stdin, &o)
 	if err != nil {

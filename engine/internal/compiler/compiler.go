@@ -17,8 +17,13 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine/internal/wazeropatch"
 )
 
-// LargeModule is the size above which several threads compile a module.
-const LargeModule = 256 << 10
+const (
+	// LargeModule is the size above which up to maxWorkers threads compile a module.
+	LargeModule = 256 << 10
+	maxWorkers  = 4
+	// Real code grows about sixfold. Calls with many values can grow five hundredfold.
+	baseMachineCode, machineCodePerByte = 16 << 20, 16
+)
 
 // Config is wazero's configuration, which must be the same where code is compiled and where it runs.
 func Config() wazero.RuntimeConfig { return wazero.NewRuntimeConfig().WithDebugInfoEnabled(false) }
@@ -69,7 +74,7 @@ func compile(ctx context.Context, wasm []byte, options meter.Options) (*Output, 
 		Module: rewritten.Wasm, Data: encodeSegments(parsed.Data),
 	}
 	if len(wasm) > LargeModule {
-		ctx = experimental.WithCompilationWorkers(ctx, min(runtime.GOMAXPROCS(0), 4))
+		ctx = experimental.WithCompilationWorkers(ctx, min(runtime.GOMAXPROCS(0), maxWorkers))
 	}
 	outline, whole := catcher{keyOnly: true}, catcher{}
 	if err := compileInto(ctx, &outline, rewritten.Outline); err != nil {
@@ -78,7 +83,10 @@ func compile(ctx context.Context, wasm []byte, options meter.Options) (*Output, 
 	if err := compileInto(ctx, &whole, rewritten.Wasm); err != nil {
 		return nil, err
 	}
-	switch {
+	switch limit := baseMachineCode + machineCodePerByte*parsed.CodeBytes(); {
+	case len(whole.code) > limit:
+		return nil, fmt.Errorf("the module has %d bytes of machine code, and the limit is %d for its size; build it with optimisation",
+			len(whole.code), limit)
 	case whole.asked != outline.asked:
 		// wazero falls back on its interpreter whenever it cannot map a page.
 		return nil, errors.New("the compiler ran out of memory")

@@ -1,4 +1,4 @@
-//go:build !linux || race
+//go:build !linux || cgo
 
 package compiler
 
@@ -10,7 +10,7 @@ import (
 )
 
 // limitMemory watches the process from inside. Outside Linux the kernel's limit leaves out mapped
-// memory, which is all of Go's, and under the race detector it would count terabytes.
+// memory, which is all of Go's, and with cgo it would count every thread's whole stack.
 func limitMemory(bytes int64) error {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
 	go func() {

@@ -1,7 +1,7 @@
 package compiler
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -23,10 +23,10 @@ import (
 // What a child may use follows the size of the module, so a small one cannot ask for much. Real
 // modules need a fraction of it, also on a slow machine. docs/sandbox.md states these.
 const (
-	baseMemory    = 512 << 20
-	memoryPerByte = 64
-	baseTime      = 5 * time.Second
-	timePerMiB    = 20 * time.Second
+	baseMemory                       = 512 << 20
+	memoryPerByte, memoryPerCodeByte = 4, 64
+	baseTime                         = 5 * time.Second
+	timePerMiB                       = 20 * time.Second
 
 	defaultMemory = 2 << 30
 	defaultTime   = 2 * time.Minute
@@ -42,7 +42,7 @@ type Child struct {
 	LowPriority bool
 }
 
-// ErrTooMuch marks a module that went past a child's limits.
+// ErrTooMuch marks a module that went past a child's limit of memory or processor time, as it would again.
 var ErrTooMuch = errors.New("make it smaller, split its largest functions, or build with optimisation")
 
 // Compile is the function of that name, in a child process. codeBytes is the size of the module's
@@ -51,14 +51,14 @@ func (c Child) Compile(ctx context.Context, wasm []byte, codeBytes int, options 
 	timeout := cmp.Or(c.Timeout, defaultTime)
 	o := order{
 		Version: meter.Version, Options: options, Size: len(wasm), LowPriority: c.LowPriority,
-		Memory:        min(baseMemory+memoryPerByte*int64(len(wasm)), cmp.Or(c.Memory, defaultMemory)),
+		Memory:        min(baseMemory+memoryPerByte*int64(len(wasm))+memoryPerCodeByte*int64(codeBytes), cmp.Or(c.Memory, defaultMemory)),
 		ProcessorTime: (baseTime + timePerMiB*time.Duration(codeBytes)>>20).Round(time.Second),
 	}
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	child := proc.Command(bounded, self())
 	child.Args = []string{childName}
-	child.Env = append(os.Environ(), "GOTRACEBACK=none")
+	child.Env = append(os.Environ(), "GOTRACEBACK=none", fmt.Sprint("GOMAXPROCS=", min(max(runtime.GOMAXPROCS(0), 2), maxWorkers)))
 	stderr := &proc.Bounded{Limit: 1 << 10}
 	child.Stderr = stderr
 
@@ -68,13 +68,15 @@ func (c Child) Compile(ctx context.Context, wasm []byte, codeBytes int, options 
 	}
 	switch said := stderr.String(); {
 	case bounded.Err() != nil:
-		return nil, tooMuch(timeout.String())
+		return nil, fmt.Errorf("the module could not be compiled within %s; make it smaller, or try when the machine is less busy", timeout)
 	case child.ProcessState.UserTime()+child.ProcessState.SystemTime() >= o.ProcessorTime*9/10:
 		return nil, tooMuch(o.ProcessorTime.String() + " of processor time")
 	case ranOutOfMemory(said):
 		return nil, tooMuch(humanize.IBytes(uint64(o.Memory)) + " of memory")
+	case said == "":
+		return nil, fmt.Errorf("the compiler was ended from outside (%w); look at the machine's free memory and at ulimit", err)
 	default:
-		return nil, crashed(cmp.Or(said, err.Error()))
+		return nil, crashed(said)
 	}
 }
 
@@ -122,8 +124,11 @@ func converse(child *exec.Cmd, o order, wasm []byte) (*Output, error) {
 }
 
 func readAnswer(stdout io.Reader) (*Output, error) {
+	// What the program's other packages printed as they initialised comes first.
+	buffered := bufio.NewReader(stdout)
+	_, _ = buffered.ReadString(answerMark)
 	var a answer
-	rest, err := receive(stdout, &a)
+	rest, err := receive(buffered, &a)
 	if err != nil {
 		return nil, fmt.Errorf("reading the compiler's answer: %w", err)
 	}
@@ -148,7 +153,9 @@ type order struct {
 	LowPriority   bool
 }
 
-// answer comes back, followed by the parts whose sizes it gives.
+const answerMark = 0
+
+// answer comes back after answerMark, followed by the parts whose sizes it gives.
 type answer struct {
 	Index
 	Module, Machine, Data int
@@ -159,7 +166,7 @@ func send(w io.Writer, header any, parts ...[]byte) error {
 	encoded, err := json.Marshal(header)
 	for _, part := range append([][]byte{encoded}, parts...) {
 		if err == nil {
-			_, err = io.Copy(w, bytes.NewReader(part))
+			_, err = w.Write(part)
 		}
 	}
 	return err

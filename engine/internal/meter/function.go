@@ -143,7 +143,7 @@ func (f *function) cost(n int) {
 
 // checkIfDue keeps code without loops or calls from running long without a look at the meter.
 func (f *function) checkIfDue() {
-	if f.unchecked > maxUnchecked {
+	if f.unchecked > maxUnchecked && f.owed != dead {
 		f.settle(0)
 		f.out, f.unchecked = f.check(f.out), 0
 		f.shape.calls++

@@ -49,21 +49,21 @@ type Module struct {
 	// Data is left out of the rewritten module: the host writes it into the memory.
 	Data []Segment
 
-	types      []Signature
-	typeValues int64
-	functions  []uint32 // the type of each function, imports first
-	tables     []table
-	hasMemory  bool
-	globals    []global
-	start      *uint32
-	elements   code   // the segments, with functions renumbered
-	elemTypes  []byte // the type of each element segment
-	dataCount  *uint32
-	passive    [][]byte // by data index; an active segment is empty once it has been applied
-	dataPages  int64
-	bodies     []reader
-	declared   map[uint32]bool // the functions that ref.func may name
-	customs    []custom
+	types                []Signature
+	typeValues           int64
+	functions            []uint32 // the type of each function, imports first
+	tables               []table
+	hasMemory            bool
+	globals              []global
+	start                *uint32
+	elements             code   // the segments, with functions renumbered
+	elemTypes            []byte // the type of each element segment
+	dataCount            *uint32
+	passive              [][]byte // by data index; an active segment is empty once it has been applied
+	dataPages, dataBytes int64
+	bodies               []reader
+	declared             map[uint32]bool // the functions that ref.func may name
+	customs              []custom
 }
 
 type table struct {

@@ -51,6 +51,8 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"130000000 table entries":       module(sectionTable, 1, code{funcRef, 0}.u32(130_000_000)),
 		"separate places with data": code(module(sectionMemory, 1, code{0}.u32(maxPages))).section(sectionData, 40_000,
 			times(40_000, func(i int) code { return code{0}.i32(i << 13).op(opEnd).name("x") })),
+		"larger than its memory": code(module(sectionMemory, 1, code{0, 1})).section(sectionData, 2,
+			repeated(2, code{0}.i32(0).op(opEnd).sized(make([]byte, PageSize)))),
 		"which is not a function": importing("env", externMemory, 0, 1),
 		"keeps for itself":        importing(ImportModule, externFunction, 0),
 		"locals in one function":  single(200_000_000, 0, nil),

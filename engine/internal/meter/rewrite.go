@@ -7,7 +7,7 @@ import (
 )
 
 // Version changes whenever the same module would be rewritten differently, or refused.
-const Version = 4
+const Version = 5
 
 const reserved = "wasmhooks:"
 
@@ -82,9 +82,7 @@ type rewriter struct {
 	mutables         int
 }
 
-// Rewrite checks the function bodies and returns the metered module.
-func (m *Module) Rewrite(options Options) (_ *Rewritten, err error) {
-	defer catch(&err)
+func newRewriter(m *Module) *rewriter {
 	added := uint32(len(m.globals))
 	w := &rewriter{
 		Module: m, allTypes: slices.Clone(m.types), typeOf: map[Signature]uint32{}, referenceOf: map[uint32]uint32{},
@@ -99,6 +97,24 @@ func (m *Module) Rewrite(options Options) (_ *Rewritten, err error) {
 			w.mutables++
 		}
 	}
+	return w
+}
+
+// Check finds what [Module.Rewrite] would in the function bodies, and holds only one at a time.
+func (m *Module) Check() (err error) {
+	defer catch(&err)
+	f := function{rewriter: newRewriter(m)}
+	var discarded code
+	for i, body := range m.bodies {
+		discarded = f.rewrite(discarded[:0], uint32(len(m.Imports)+i), body)
+	}
+	return nil
+}
+
+// Rewrite checks the function bodies and returns the metered module.
+func (m *Module) Rewrite(options Options) (_ *Rewritten, err error) {
+	defer catch(&err)
+	w := newRewriter(m)
 	helpers := w.helperFunctions()
 	total := len(m.bodies) + len(helpers)
 

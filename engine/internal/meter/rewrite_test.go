@@ -188,5 +188,5 @@ func TestVersionChangesWithTheOutput(t *testing.T) {
 		require.NoError(t, err)
 		sum.Write(rewritten.Wasm)
 	}
-	require.Equal(t, "4 b811e32dedea9d23", fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)), "raise Version, then update this test")
+	require.Equal(t, "5 b811e32dedea9d23", fmt.Sprintf("%d %.8x", Version, sum.Sum(nil)), "raise Version, then update this test")
 }

@@ -216,6 +216,10 @@ func (m *Module) parseData(r *reader) {
 	if !m.hasMemory || int64(offset)+int64(len(content)) > int64(m.MinPages)*PageSize {
 		r.malformed("a data segment does not fit the memory")
 	}
+	m.dataBytes += int64(len(content))
+	if m.dataBytes > int64(m.MinPages)*PageSize {
+		refuse("the module's data segments overlap, and are larger than its memory; build it again")
+	}
 	const hostPage = 4 << 10
 	if len(m.Data) == 0 || m.Data[len(m.Data)-1].Offset/hostPage != offset/hostPage {
 		m.dataPages++

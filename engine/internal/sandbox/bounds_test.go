@@ -2,11 +2,8 @@ package sandbox_test
 
 import (
 	"context"
-	"math/bits"
-	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,36 +19,6 @@ func shaped(shape awkward.Shape) sandbox.Spec {
 	spec := testhost.Spec("", quiet)
 	spec.Load = func(context.Context) ([]byte, error) { return shape.Wasm(), nil }
 	return spec
-}
-
-// The guest has too few locals to be charged for moving them, and its first slice of fuel lasts
-// for seconds. It holds the only processor, and the collector is waiting to stop the world.
-func TestTheClockEndsASliceThatFuelWouldNot(t *testing.T) {
-	if runtime.GOOS != "linux" || bits.UintSize == 32 {
-		t.Skip("elsewhere the clock needs a processor, and the interpreter moves no locals")
-	}
-	spec := shaped(awkward.Shape{Counts: counts{awkward.Locals: 30, awkward.Cases: 1500}, Vectors: true, Ending: awkward.Spins})
-	spec.Timeout = 10 * time.Millisecond
-	p := testhost.Start(t, testhost.Runtime(t, sandbox.Options{}), spec)
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	go func() {
-		for ctx.Err() == nil {
-			runtime.GC()
-		}
-	}()
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	for _, processors := range []int{1, 2, 1} {
-		runtime.GOMAXPROCS(processors)
-		var firstYield int64
-		result, err := p.Call(t.Context(), sandbox.Owner{}, nil, &testhost.Host{OnYield: func(fuel int64) (time.Duration, error) {
-			firstYield = max(firstYield, fuel)
-			return 0, nil
-		}})
-		testhost.Fails(t, err, abi.FailTimeout, "10ms")
-		require.Less(t, max(result.Fuel, firstYield), int64(sandbox.FirstSlice))
-		time.Sleep(150 * time.Millisecond) // the clock parks, and the next call must wake it
-	}
 }
 
 func TestFuelDoesNotDependOnTheClock(t *testing.T) {

@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -45,19 +46,18 @@ func TestAChildsCodeRunsWithOrWithoutACache(t *testing.T) {
 }
 
 func TestAModuleThatIsTooMuchForTheCompilerIsRefused(t *testing.T) {
-	for words, c := range map[string]struct {
-		child compiler.Child
-		shape awkward.Shape
-	}{
-		"within 64 MiB of memory": {compiler.Child{Memory: 64 << 20}, hungry},
-		"within 200ms":            {compiler.Child{Timeout: 200 * time.Millisecond}, slow},
-	} {
-		r := withChild(t, c.child, "")
-		for range 2 {
-			_, err := r.Start(t.Context(), shaped(c.shape))
-			testhost.Fails(t, err, abi.FailLoad, words)
-		}
-		require.EqualValues(t, 1, r.Stats().Compilations, "the refusal is remembered")
+	dir := t.TempDir()
+	refused := func(child compiler.Child, shape awkward.Shape, words string) (compilations int64) {
+		r := withChild(t, child, dir)
+		_, err := r.Start(t.Context(), shaped(shape))
+		testhost.Fails(t, err, abi.FailLoad, words)
+		return r.Stats().Compilations
+	}
+	require.EqualValues(t, 1, refused(compiler.Child{Memory: 96 << 20}, hungry, "within 96 MiB of memory"))
+	require.Zero(t, refused(compiler.Child{Memory: 96 << 20}, hungry, "within 96 MiB of memory"), "the next process knows")
+	require.EqualValues(t, 1, refused(compiler.Child{Memory: 100 << 20}, hungry, "within 100 MiB of memory"))
+	for range 2 {
+		require.EqualValues(t, 1, refused(compiler.Child{Timeout: 200 * time.Millisecond}, slow, "within 200ms"))
 	}
 }
 
@@ -83,7 +83,15 @@ func interruptCompiling(ctx context.Context, t *testing.T, r *sandbox.Runtime, a
 		_, err := r.Start(ctx, shaped(slow))
 		failed <- err
 	}()
-	require.Eventually(t, func() bool { return len(children()) == 1 }, time.Minute, time.Millisecond)
+	// A second thread shows that Go's runtime has started, and will report a signal.
+	require.Eventually(t, func() bool {
+		pids := children()
+		if len(pids) != 1 {
+			return false
+		}
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pids[0]))
+		return len(threads) > 1
+	}, time.Minute, time.Millisecond)
 	act(children()[0])
 	return <-failed
 }
@@ -93,6 +101,8 @@ func TestACrashOfTheCompilerIsARefusal(t *testing.T) {
 	err := interruptCompiling(t.Context(), t, r, func(child int) { require.NoError(t, syscall.Kill(child, syscall.SIGSEGV)) })
 	testhost.Fails(t, err, abi.FailLoad, "the compiler crashed on the module")
 	require.Regexp(t, `sha256:[0-9a-f]{12}`, err.Error())
+	err = interruptCompiling(t.Context(), t, r, func(child int) { require.NoError(t, syscall.Kill(child, syscall.SIGKILL)) })
+	testhost.Fails(t, err, abi.FailLoad, "ended from outside")
 	testhost.Answer(t, testhost.Start(t, r, testhost.Spec(fixture("scribble"), quiet)), "", quiet)
 }
 

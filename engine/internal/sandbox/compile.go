@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime"
@@ -48,7 +49,7 @@ func compileSlots(child *compiler.Child) int {
 
 // compile returns a module's code, and leaves it in the disk cache.
 func (r *Runtime) compile(ctx context.Context, f *facts, wasm []byte) (out *compiler.Output, err error) {
-	if err := r.recentRefusal(f.Digest); err != nil {
+	if err := r.recentRefusal(f); err != nil {
 		return nil, err
 	}
 	large := len(wasm) > compiler.LargeModule
@@ -76,36 +77,38 @@ func (r *Runtime) compile(ctx context.Context, f *facts, wasm []byte) (out *comp
 	}
 	refused := &Error{Kind: abi.FailLoad, Message: fmt.Sprintf("%s (sha256:%.12s)", quote(err.Error()), f.Digest), cause: err}
 	if errors.Is(err, compiler.ErrTooMuch) {
-		r.rememberRefusal(f.Digest, refused)
+		r.rememberRefusal(f, refused)
 	}
 	return nil, refused
 }
 
-// A module that used up a child's limits is not tried again for a while: many hooks may name it.
-const (
-	refusalLasts = time.Minute
-	maxRefusals  = 1024
-)
+// refusalLasts is how long a module that was too much for a child is not tried again. Otherwise
+// every command in its project would wait for the same refusal.
+const refusalLasts = time.Hour
 
 type refusal struct {
-	err   error
-	until time.Duration
+	Message string
+	At      time.Time
 }
 
-func (r *Runtime) rememberRefusal(digest string, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.refusals) >= maxRefusals {
-		clear(r.refusals)
-	}
-	r.refusals[digest] = refusal{err, now() + refusalLasts}
+// refusalEntry differs with the child's ceiling, since a higher one deserves a new try.
+func (r *Runtime) refusalEntry(f *facts) string {
+	return entryName(f.Digest, fmt.Sprint("refused-", r.child.Memory))
 }
 
-func (r *Runtime) recentRefusal(digest string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known := r.refusals[digest]; now() < known.until {
-		return known.err
+func (r *Runtime) rememberRefusal(f *facts, refused *Error) {
+	encoded, _ := json.Marshal(refusal{refused.Message, time.Now()})
+	r.cache.Write(r.refusalEntry(f), encoded)
+}
+
+func (r *Runtime) recentRefusal(f *facts) error {
+	if r.child == nil {
+		return nil
 	}
-	return nil
+	var known refusal
+	encoded, _ := r.cache.Read(r.refusalEntry(f))
+	if json.Unmarshal(encoded, &known) != nil || time.Since(known.At).Abs() > refusalLasts {
+		return nil
+	}
+	return cannotLoad("%s", known.Message)
 }

@@ -1,5 +1,7 @@
 package sandbox
 
+import "slices"
+
 // FirstSlice is the fuel that a call gets before the meter first stops it.
 const FirstSlice = firstSlice
 
@@ -9,7 +11,20 @@ func (p *Program) SpoilIdle(offset int) {
 	defer p.module.mu.Unlock()
 	for _, in := range p.module.idle {
 		in.memory.Bytes()[offset] = 0xff
+		if stack := in.frames.native; stack != nil {
+			stack.Bytes()[len(stack.Bytes())-offset] = 0xff
+		}
 	}
+}
+
+// IdleStackSpoiled reports whether what SpoilIdle wrote is still on a stack.
+func (p *Program) IdleStackSpoiled(offset int) bool {
+	p.module.mu.Lock()
+	defer p.module.mu.Unlock()
+	return slices.ContainsFunc(p.module.idle, func(in *instance) bool {
+		stack := in.frames.native
+		return stack != nil && stack.Bytes()[len(stack.Bytes())-offset] != 0
+	})
 }
 
 // IdleStackBytes is what p's idle instances hold of their stacks, beyond what each keeps.

@@ -58,7 +58,7 @@ func Inspect(wasm []byte) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	if _, err := parsed.Rewrite(f.linking()); err != nil {
+	if err := parsed.Check(); err != nil {
 		return Info{}, cannotLoad("%v", err)
 	}
 	return f.Info, nil

@@ -3,6 +3,7 @@ package sandbox_test
 import (
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -103,6 +104,7 @@ func TestAnInstanceIsScrubbedBetweenOwners(t *testing.T) {
 				require.NoError(t, err)
 				require.Equal(t, 1, r.Stats().Instances)
 				require.Equal(t, next != first, string(result.Verdict) == clean)
+				require.Equal(t, next == first && bits.UintSize == 64, p.IdleStackSpoiled(8192))
 			})
 		})
 	}

@@ -187,4 +187,8 @@ func TestInspect(t *testing.T) {
 	}, info)
 	_, err = sandbox.Inspect(slices.Concat(wasm, manifest, manifest))
 	testhost.Fails(t, err, abi.FailLoad, "keep one")
+	wasm, err = os.ReadFile(testhost.Runaway("globals-loops"))
+	require.NoError(t, err)
+	_, err = sandbox.Inspect(wasm)
+	testhost.Fails(t, err, abi.FailLoad, "too long to compile")
 }

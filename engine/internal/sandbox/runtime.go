@@ -62,7 +62,6 @@ type Runtime struct {
 	unused     []*module // those without a program, oldest first
 	known      map[string]*facts
 	knownBytes int
-	refusals   map[string]refusal
 }
 
 // NewRuntime returns a runtime without modules.
@@ -80,7 +79,6 @@ func NewRuntime(o Options) (*Runtime, error) {
 		plugins:    o.Plugins,
 		budget:     cmp.Or(o.MemoryBudget, DefaultMemoryBudget),
 		compiling:  lock.Shared(compileSlots(o.Child)),
-		refusals:   map[string]refusal{},
 		modules:    map[moduleKey]*module{},
 		known:      map[string]*facts{},
 	}

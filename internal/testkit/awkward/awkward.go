@@ -77,7 +77,8 @@ func (s Shape) String() string {
 // maxBytes keeps a generated module small, since the harm that a small one does is the point.
 const maxBytes = 2 << 20
 
-// Generate returns a shape with many of two features. Consecutive seeds go through all pairs.
+// Generate returns a shape with many of two features. Consecutive seeds go through all pairs,
+// and in every second round there is a third feature.
 func Generate(seed uint64) Shape {
 	features := slices.Sorted(maps.Keys(most))
 	var pairs [][2]Feature
@@ -93,8 +94,11 @@ func Generate(seed uint64) Shape {
 		Ending:  []Ending{Returns, Spins, Spins, Recurses, Traps}[random.IntN(5)],
 		Vectors: random.IntN(2) == 0,
 	}
-	pair := pairs[seed%uint64(len(pairs))]
-	for _, feature := range pair {
+	chosen := pairs[seed%uint64(len(pairs))][:]
+	if seed/uint64(len(pairs))%2 == 1 {
+		chosen = append(chosen, features[random.IntN(len(features))])
+	}
+	for _, feature := range chosen {
 		// From a hundredth of the most to all of it, evenly on a logarithmic scale.
 		s.Counts[feature] = 1 + int(float64(most[feature]-1)*math.Pow(100, -random.Float64()))
 	}
