@@ -78,26 +78,29 @@ func newFlushCommand() *cobra.Command {
 }
 
 // openForFlush opens the policy that the flags name. Without flags it opens those that left the
-// events, and the usual one if that may add a hook.
+// events, and the usual one if other events wait. A policy that does not load is an error only if
+// it was named and no event waits: otherwise the flush goes on, and lists what it could not deliver.
 func openForFlush(cmd *cobra.Command, flags *appFlags, database *store.Store) (apps []*app.App, err error) {
-	if !slices.ContainsFunc([]string{"config", "server", "trust-project"}, cmd.Flags().Changed) {
+	named := slices.ContainsFunc([]string{"config", "server", "trust-project"}, cmd.Flags().Changed)
+	if !named {
 		apps, err = app.OpenSenders(cmd.Context(), database, flags.options(cmd))
+		if err != nil {
+			return nil, err
+		}
 	}
-	covered := false
-	if len(apps) > 0 {
-		covered, err = records.Covers(cmd.Context(), database, enginesOf(apps))
-	}
-	if covered || err != nil {
+	covered, err := records.Covers(cmd.Context(), database, enginesOf(apps))
+	if err != nil || covered && !named {
 		return apps, err
 	}
 	usual, err := flags.open(cmd, func(o *app.Options) { o.HoldDeliveries = true })
-	switch {
-	case err == nil:
+	if err == nil {
 		return append(apps, usual), nil
-	case len(apps) > 0:
-		return apps, nil // what it might have delivered is listed at the end
 	}
-	return nil, err
+	if covered {
+		return nil, err
+	}
+	warn(cmd, err.Error())
+	return apps, nil
 }
 
 func enginesOf(apps []*app.App) (engines []*engine.Engine) {

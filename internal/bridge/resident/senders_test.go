@@ -204,3 +204,25 @@ func TestFlushUsesTheHooksOfTheRunThatLeftTheEvents(t *testing.T) {
 	assert.Equal(t, result{stdout: "Delivered 1 event.\n"}, u.run("", "flush"))
 	assert.Equal(t, "trusted", service.next(t).event.Get("user_message").Str)
 }
+
+func TestAnUntrustedOrBrokenFileDoesNotStopAFlush(t *testing.T) {
+	u := newUser(t).with("AGENT_RESIDENT=off", "TOKEN=the-token")
+	service := newReceiver(t)
+	service.up.Store(true)
+	project := filepath.Join(u.dir, "agent.toml")
+	u.write(project, service.hook("Stop"))
+	require.Zero(t, u.prompts("delivered", "--trust-project")().exit)
+	u.run("", "flush", "--trust-project") // on a busy machine, the run may have left first
+	assert.Equal(t, result{stdout: "Delivered 0 events.\n"}, u.run("", "flush"))
+	assert.Equal(t, 2, u.run("", "flush", "--config", "missing.toml").exit)
+
+	service.up.Store(false)
+	require.Zero(t, u.prompts("waits", "--trust-project")().exit)
+	u.write(project, "[[hook")
+	for _, args := range [][]string{{"flush"}, {"flush", "--trust-project"}} {
+		listed := u.run("", args...)
+		assert.Equal(t, 1, listed.exit)
+		assert.Contains(t, listed.stdout, "1 waiting")
+		assert.Contains(t, listed.stderr, project)
+	}
+}
