@@ -110,12 +110,16 @@ func (f *logFlags) showTimeline(cmd *cobra.Command, s *store.Store, filter store
 		found = showWait(cmd, "searching the log")
 	}
 	defer found()
+	folder := records.NewFolder(s, f.tenantID)
 	for entry, err := range records.Read(cmd.Context(), s, filter, f.follow) {
 		found()
-		if err != nil {
-			return err
+		if err == nil && !f.json {
+			entry, err = folder.Fold(cmd.Context(), entry)
 		}
-		if err := f.printEntry(cmd, entry, timelineEntry); err != nil {
+		if err == nil && entry != nil {
+			err = f.printEntry(cmd, entry, timelineEntry)
+		}
+		if err != nil {
 			return err
 		}
 		shown++

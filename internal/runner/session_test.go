@@ -5,6 +5,7 @@ package runner_test
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -61,6 +62,27 @@ func TestADeniedCallIsInTheLogTheResultAndStandardError(t *testing.T) {
 		assert.Zero(t, run.Status)
 		assert.Regexp(t, "^agent: a call of Write was denied: .*"+reason, run.Stderr)
 		assert.Equal(t, `["Write"]`, gjson.Get(run.Stdout, "permission_denials.#.tool_name").Raw)
-		assert.Regexp(t, "denied +PermissionDenied Write.*\n.*"+reason, w.Run("", "log").Stdout)
+		assert.Regexp(t, "denied +PreToolUse Write.*\n.*"+reason, w.Run("", "log").Stdout)
 	}
+}
+
+func TestADeniedCallIsOneRowOfTheLog(t *testing.T) {
+	w := agenttest.New(t, `{"tool":"Write","id":"same","input":{"file_path":"a","content":""}} "Done."`)
+	w.Rule("PreToolUse", "tool_name", "Bash", "block", "no")
+	w.Rule("PermissionRequest", "tool_name", "Bash", "block", "no")
+	for _, allowed := range []string{"Read", "Write", "Read"} {
+		w.Run("", "-p", "go", "--allowedTools", allowed)
+	}
+	words := func(flags ...string) (found []string) {
+		log := w.Run("", append([]string{"log"}, flags...)...).Stdout
+		for _, row := range regexp.MustCompile(`(\w+) +\w+ Write  a`).FindAllStringSubmatch(log, -1) {
+			found = append(found, row[1])
+		}
+		return found
+	}
+	assert.Equal(t, []string{"denied", "pass", "denied"}, words())
+	assert.Equal(t, []string{"denied", "pass", "denied"}, words("--event", "PreToolUse"))
+	assert.Equal(t, []string{"denied", "denied"}, words("--decision", "block"))
+	assert.Equal(t, []string{"denied"}, words("-n", "1"))
+	assert.Len(t, w.Run("", "log", "--json").Lines(t), 7, "scripts get every record")
 }
