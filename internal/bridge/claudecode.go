@@ -11,6 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
 // skillCommand stands in for PreToolUse before a shell command that a skill's text holds.
@@ -23,7 +24,7 @@ var claudeCode = sync.OnceValue(func() *Host {
 			same(abi.SessionStart, abi.UserPromptSubmit, abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse,
 				abi.PostToolUseFailure, abi.Stop, abi.Notification, abi.PreCompact, abi.SessionEnd),
 			hostEvent{name: skillCommand, event: abi.PreToolUse}, hostEvent{name: toolBatch},
-			hostEvent{"StopFailure", abi.Stop, endError}, hostEvent{"Interrupt", abi.Stop, endInterrupted}),
+			hostEvent{"StopFailure", abi.Stop, stop.Failed}, hostEvent{"Interrupt", abi.Stop, stop.Interrupted}),
 		startVariable: "CLAUDE_PROJECT_DIR",
 		tools: map[string]tool{
 			"NotebookEdit": {name: "Edit", keys: []rename{{"notebook_path", "file_path"}, {"new_source", "new_string"}}},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
 var codex = sync.OnceValue(func() *Host {
@@ -14,7 +15,7 @@ var codex = sync.OnceValue(func() *Host {
 		events: append(
 			same(abi.SessionStart, abi.UserPromptSubmit, abi.PreToolUse, abi.PermissionRequest, abi.PostToolUse,
 				abi.Stop, abi.PreCompact, abi.SessionEnd),
-			hostEvent{"Interrupt", abi.Stop, endInterrupted}),
+			hostEvent{"Interrupt", abi.Stop, stop.Interrupted}),
 		tools: map[string]tool{
 			"apply_patch": patch("command"),
 			"view_image":  {name: "Read", keys: []rename{{"path", "file_path"}}},

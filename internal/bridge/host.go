@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
 // Host is another agent's hook dialect. Its methods are safe for concurrent use.
@@ -93,5 +94,5 @@ func (h *Host) event(name string) (hostEvent, bool) {
 }
 
 func (h *Host) reportsInterrupts() bool {
-	return slices.ContainsFunc(h.events, func(e hostEvent) bool { return e.ending == endInterrupted })
+	return slices.ContainsFunc(h.events, func(e hostEvent) bool { return e.ending == stop.Interrupted })
 }

@@ -23,6 +23,9 @@ type Sessions interface {
 	Save(ctx context.Context, key string, value []byte) error
 }
 
+// Session names the request's session among those of all hosts.
+func (r *Request) Session() string { return r.key("session") }
+
 func (r *Request) key(topic string) string {
 	return topic + "/" + r.host.name + "/" + digest(r.event.SessionID)
 }
@@ -105,11 +108,6 @@ type turn struct {
 	Open     bool `json:"open,omitempty"`
 	Observed bool `json:"observed,omitempty"`
 }
-
-const (
-	endError       = stop.Failed
-	endInterrupted = stop.Interrupted
-)
 
 // prompt does not hold a failure to remember against the prompt, which hooks have judged all the same.
 func (x *exchange) prompt(ctx context.Context) (ruling, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
 // toolBatch is Claude Code's last event before it sends tools' results to the model. Hooks never
@@ -48,7 +49,7 @@ func (x *exchange) batch(ctx context.Context) ruling {
 	}
 	var t turn
 	forgot := x.load(ctx, x.Sessions, "turn", &t)
-	return v.noting(cmp.Or(forgot, x.save(ctx, x.Sessions, "halted", true), x.observeStop(ctx, &t, x.bareStop(), endError)))
+	return v.noting(cmp.Or(forgot, x.save(ctx, x.Sessions, "halted", true), x.observeStop(ctx, &t, x.bareStop(), stop.Failed)))
 }
 
 // afterHalt refuses the first prompt after [exchange.batch] ended a turn, since a headless run
