@@ -2,34 +2,15 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
-
-type hookFlags struct {
-	appFlags
-	host    string
-	timeout time.Duration
-	env     []string
-}
-
-func (f *hookFlags) register(cmd *cobra.Command) {
-	f.appFlags.register(cmd)
-	cmd.Flags().StringVar(&f.host, "host", "", "the agent that calls: claude-code, codex, gemini or letta")
-	cmd.Flags().StringArrayVar(&f.env, "env", nil, "`NAME=FOLDER` for HOME, AGENT_HOME or XDG_*_HOME; "+
-		"with any, the environment has no say in which policy applies")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "refuse the call after this `TIME`, "+
-		"which must be shorter than the host's timeout (default: 5s under the host's default)")
-}
 
 func newHookCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -50,46 +31,18 @@ func newHookCommand() *cobra.Command {
 			return nil
 		},
 	}
-	new(hookFlags).register(cmd)
+	new(hostsettings.BridgeFlags).Define(cmd.Flags())
 	return cmd
 }
 
 func parseHookFlags(args []string) (resident.Flags, error) {
-	var f hookFlags
-	cmd := &cobra.Command{}
-	f.register(cmd)
-	cmd.Flags().SetOutput(io.Discard)
-	err := cmd.Flags().Parse(args)
-	entry := bridge.Entry{Policy: f.policy, Env: f.env}
-	switch {
-	case err != nil:
-		f.host = hostAmong(args)
-	case cmd.Flags().NArg() > 0:
-		err = fmt.Errorf("unexpected argument %q", cmd.Flags().Arg(0))
-	case f.host == "":
-		err = errors.New("--host is missing")
-	case f.timeout < 0:
-		err = errors.New("--timeout is negative")
-	default:
-		err = cmp.Or(refuseEmpty(cmd, "config", "server"), entry.Check())
-	}
-	host, unknown := bridge.Lookup(f.host)
-	if err != nil {
+	flags, err := hostsettings.ParseBridgeFlags(args)
+	host, unknown := bridge.Lookup(flags.Host)
+	entry, invalid := bridge.NewEntry(flags)
+	if err := cmp.Or(err, invalid); err != nil {
 		return resident.Flags{Host: host}, fmt.Errorf("%w (see agent hook --help)", err)
 	}
-	return resident.Flags{Host: host, Timeout: f.timeout, Entry: entry}, unknown
-}
-
-// hostAmong finds --host in arguments that do not parse.
-func hostAmong(args []string) string {
-	for i, arg := range args {
-		if name, ok := strings.CutPrefix(arg, "--host="); ok {
-			return name
-		} else if arg == "--host" && i+1 < len(args) {
-			return args[i+1]
-		}
-	}
-	return ""
+	return resident.Flags{Host: host, Timeout: flags.Timeout, Entry: entry}, unknown
 }
 
 func newResidentCommand() *cobra.Command {

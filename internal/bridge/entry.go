@@ -37,16 +37,17 @@ var (
 
 func (e Entry) pinned() bool { return len(e.Env) > 0 }
 
-// Check refuses an Env that gives anything but a folder.
-func (e Entry) Check() error {
-	for _, pair := range e.Env {
+// NewEntry returns the entry that flags describe. It refuses an --env that gives anything but a folder.
+func NewEntry(flags hostsettings.BridgeFlags) (Entry, error) {
+	for _, pair := range flags.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		if !slices.Contains(folderVariables, name) || !filepath.IsAbs(value) {
-			return fmt.Errorf("--env is %q: give NAME=FOLDER, with an absolute path and one of %s",
+			return Entry{}, fmt.Errorf("--env is %q: give NAME=FOLDER, with an absolute path and one of %s",
 				pair, strings.Join(folderVariables, ", "))
 		}
 	}
-	return nil
+	policy := app.Policy{ConfigFile: flags.ConfigFile, Server: flags.Server, TrustProject: flags.TrustProject}
+	return Entry{Policy: policy, Env: flags.Env}, nil
 }
 
 // Pin returns e with the folders of an environment, and with its file and server if e names none.
@@ -75,8 +76,8 @@ func (e Entry) Pin(getenv func(string) string) (Entry, error) {
 	return e, err
 }
 
-// PolicyFlags spells out the entry without its Env.
-func (e Entry) PolicyFlags() (flags []string) {
+// policyFlags spells out the entry without its Env.
+func (e Entry) policyFlags() (flags []string) {
 	if e.ConfigFile != "" {
 		flags = append(flags, "--config", e.ConfigFile)
 	}
@@ -91,26 +92,26 @@ func (e Entry) PolicyFlags() (flags []string) {
 
 // Flags spells the entry out for agent hook.
 func (e Entry) Flags() []string {
-	flags := e.PolicyFlags()
+	flags := e.policyFlags()
 	for _, pair := range e.Env {
 		flags = append(flags, "--env", pair)
 	}
 	return flags
 }
 
-// parseEntry reads the words of a command that calls the bridge.
-func parseEntry(words []string) (Entry, error) {
-	flags, err := hostsettings.ParseBridgeFlags(words)
-	policy := app.Policy{ConfigFile: flags.ConfigFile, Server: flags.Server, TrustProject: flags.TrustProject}
-	entry := Entry{Policy: policy, Env: flags.Env}
-	return entry, cmp.Or(err, entry.Check())
+func entryOf(handler hostsettings.Handler) (Entry, error) {
+	flags, err := handler.Flags()
+	if err != nil {
+		return Entry{}, err
+	}
+	return NewEntry(flags)
 }
 
 // InstalledEntry returns what the commands in the settings file at path were told, taken together.
 func InstalledEntry(path string) (all Entry, _ error) {
 	document, _ := hostsettings.Read(path) // Install reports a broken file, with the line
-	for _, handler := range bridgeHandlers(hostsettings.Handlers(document)) {
-		entry, err := parseEntry(hostsettings.BridgeWords(handler.Command()))
+	for _, handler := range hostsettings.BridgeHandlers(document) {
+		entry, err := entryOf(handler)
 		if err != nil {
 			return all, fmt.Errorf("%s: the flags of the %s entry cannot be kept: %w", path, handler.Event, err)
 		}
@@ -121,10 +122,4 @@ func InstalledEntry(path string) (all Entry, _ error) {
 		}
 	}
 	return all, nil
-}
-
-func bridgeHandlers(handlers []hostsettings.Handler) []hostsettings.Handler {
-	return slices.DeleteFunc(handlers, func(h hostsettings.Handler) bool {
-		return !hostsettings.IsBridgeCommand(h.Command())
-	})
 }

@@ -99,6 +99,7 @@ func TestInstallAndUninstallKeepEverythingElse(t *testing.T) {
 func TestInstallReplacesAnOlderEntryInPlace(t *testing.T) {
 	path := settingsFile(t, `{"hooks":{"Stop":[
 		{"hooks":[{"command":"/old/agent hook --host codex"}]},
+		{"hooks":[{"command":"/old/agent-linux-amd64 hook --host codex --timeout 55s"}]},
 		{"hooks":[{"command":"mine"},{"command":"\"$HOME/bin/agent\" hook --host=codex"}]}]}}`)
 	install(t, "codex", path)
 	commands := gjson.Get(read(t, path), "hooks.Stop.#.hooks.#.command|@flatten").Array()

@@ -80,10 +80,19 @@ func (r *reporter) fill(ctx context.Context, projectDir string) {
 	r.session, r.env = session, slices.Concat(r.options.Environ, session.UserVariables())
 	r.database, _ = app.DatabasePath(getenv)
 	inProject := false
-	for _, in := range installations(session) {
-		r.Settings = append(r.Settings, in.Path)
-		inProject = inProject || in.Scope == hostsettings.Project
-		r.review(ctx, in)
+	for _, document := range session.Documents {
+		handlers := hostsettings.BridgeHandlers(document.Result)
+		if len(handlers) == 0 {
+			continue
+		}
+		r.Settings = append(r.Settings, document.File.Path)
+		inProject = inProject || document.Scope == hostsettings.Project
+		if document.Unread {
+			r.warn("%s is not read when %s starts in this subfolder: start it at the project's root, or install "+
+				"without --project", document.File.Path, r.host.title)
+			continue
+		}
+		r.review(ctx, document.File, handlers)
 	}
 	r.Configured = len(r.Settings) > 0
 	if len(r.Settings) > 1 {
@@ -110,15 +119,10 @@ func appendNew(list []string, item string) []string {
 }
 
 // review adds the hooks that a file's entries run, and the first fault that installing again would cure.
-func (r *reporter) review(ctx context.Context, in installed) {
-	if in.unread {
-		r.warn("%s is not read when %s starts in this subfolder: start it at the project's root, or install "+
-			"without --project", in.Path, r.host.title)
-		return
-	}
+func (r *reporter) review(ctx context.Context, in hostsettings.File, handlers []hostsettings.Handler) {
 	var faults []error
-	for _, handler := range in.handlers {
-		if off := r.session.SwitchedOff(in.File, handler); off != nil {
+	for _, handler := range handlers {
+		if off := r.session.SwitchedOff(in, handler); off != nil {
 			remedy := "remove it"
 			if off.Scope == hostsettings.Managed {
 				remedy = "ask your administrator"
@@ -128,7 +132,7 @@ func (r *reporter) review(ctx context.Context, in installed) {
 			faults = append(faults, err)
 		}
 	}
-	if missing := r.host.missingEvents(in); len(missing) > 0 {
+	if missing := r.host.missingEvents(handlers); len(missing) > 0 {
 		faults = append(faults, fmt.Errorf("there is no entry for %s", strings.Join(missing, ", ")))
 	}
 	if len(faults) == 0 {
@@ -142,17 +146,16 @@ func (r *reporter) review(ctx context.Context, in installed) {
 }
 
 // reviewHandler adds the hooks that a handler runs, and returns its fault.
-func (r *reporter) reviewHandler(ctx context.Context, in installed, handler hostsettings.Handler) error {
-	words := hostsettings.BridgeWords(handler.Command())
-	if err := checkProgram(words[0]); err != nil {
+func (r *reporter) reviewHandler(ctx context.Context, in hostsettings.File, handler hostsettings.Handler) error {
+	if err := checkProgram(handler.Program()); err != nil {
 		return err
 	}
-	entry, err := parseEntry(words)
+	entry, err := entryOf(handler)
 	if err != nil {
 		r.warn("%s: which hooks an entry runs is unknown: %v", in.Path, err)
 		return nil
 	}
-	r.Flags = appendNew(r.Flags, strings.Join(entry.PolicyFlags(), " "))
+	r.Flags = appendNew(r.Flags, strings.Join(entry.policyFlags(), " "))
 	hooks := r.load(ctx, entry)
 	event, _ := r.host.event(handler.Event)
 	for i := range hooks {

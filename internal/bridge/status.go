@@ -36,36 +36,23 @@ func Needs(hooks []engine.HookInfo) func(abi.EventName) time.Duration {
 	}
 }
 
-// installed is one settings file's calls of the bridge.
-type installed struct {
-	hostsettings.File
-	unread   bool
-	handlers []hostsettings.Handler
-}
-
-func installations(session hostsettings.Session) (all []installed) {
-	for _, document := range session.Documents {
-		if handlers := bridgeHandlers(hostsettings.Handlers(document.Result)); len(handlers) > 0 {
-			all = append(all, installed{document.File, document.Unread, handlers})
-		}
-	}
-	return all
-}
-
 // Installed reports whether the host, started in dir, has an entry for the bridge that is not switched off.
 func (h *Host) Installed(dir string, getenv func(string) string) bool {
 	session, _ := h.Files().Load(dir, getenv)
-	return slices.ContainsFunc(installations(session), func(in installed) bool {
-		return !in.unread && slices.ContainsFunc(in.handlers, func(handler hostsettings.Handler) bool {
-			return session.SwitchedOff(in.File, handler) == nil
-		})
-	})
+	for _, document := range session.Documents {
+		for _, handler := range hostsettings.BridgeHandlers(document.Result) {
+			if !document.Unread && session.SwitchedOff(document.File, handler) == nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-// missingEvents lists the host's events that a file has no entry for.
-func (h *Host) missingEvents(in installed) (missing []string) {
+// missingEvents lists the host's events that none of handlers is for.
+func (h *Host) missingEvents(handlers []hostsettings.Handler) (missing []string) {
 	for _, event := range h.events {
-		if !slices.ContainsFunc(in.handlers, func(h hostsettings.Handler) bool { return h.Event == event.name }) {
+		if !slices.ContainsFunc(handlers, func(h hostsettings.Handler) bool { return h.Event == event.name }) {
 			missing = append(missing, event.name)
 		}
 	}

@@ -3,12 +3,14 @@
 package hostsettings
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	"github.com/tidwall/gjson"
@@ -44,50 +46,96 @@ func Handlers(document gjson.Result) (handlers []Handler) {
 	return handlers
 }
 
-// IsBridgeCommand reports whether a hook's command starts with agent hook.
-func IsBridgeCommand(command string) bool { return BridgeWords(command) != nil }
+// BridgeHandlers lists the hooks in a settings file that call agent hook.
+func BridgeHandlers(document gjson.Result) []Handler {
+	return slices.DeleteFunc(Handlers(document), func(h Handler) bool { return !IsBridgeCommand(h.Command()) })
+}
 
-// BridgeWords returns the words of a command that starts with agent hook, or nil. An expansion
-// comes out as [shell.Unknown].
-func BridgeWords(command string) []string {
+// IsBridgeCommand reports whether a hook's command starts with agent hook.
+func IsBridgeCommand(command string) bool {
 	words := shell.FirstCommand(command)
 	if len(words) < 3 || words[1] != "hook" || !slices.ContainsFunc(words, isHostFlag) {
-		return nil
+		return false
 	}
 	self, _ := os.Executable()
 	name := filepath.Base(words[0])
-	if strings.TrimSuffix(name, ".exe") != ProgramName && name != filepath.Base(self) {
-		return nil
-	}
-	return words
+	// A copy of this program under another name may have written the entry.
+	asInstalled := len(words) >= 6 && words[2] == "--host" && words[4] == "--timeout"
+	return asInstalled || strings.TrimSuffix(name, ".exe") == ProgramName || name == filepath.Base(self)
 }
 
 func isHostFlag(word string) bool { return word == "--host" || strings.HasPrefix(word, "--host=") }
 
-// BridgeFlags are the flags of agent hook that say which policy applies.
+// Program returns the first word of one of [BridgeHandlers]. An expansion comes out as [shell.Unknown].
+func (h Handler) Program() string { return shell.FirstCommand(h.Command())[0] }
+
+// Flags reads one of [BridgeHandlers]. It fails on a value that only a shell can work out.
+func (h Handler) Flags() (BridgeFlags, error) {
+	args := shell.FirstCommand(h.Command())[2:]
+	for _, arg := range args {
+		if strings.Contains(arg, shell.Unknown) {
+			shown := strings.ReplaceAll(arg, shell.Unknown, "$...")
+			return BridgeFlags{}, fmt.Errorf("the shell fills in a part of %q", shown)
+		}
+	}
+	return ParseBridgeFlags(args)
+}
+
+// BridgeFlags are the flags of agent hook.
 type BridgeFlags struct {
+	Host               string
+	Timeout            time.Duration
 	ConfigFile, Server string
 	TrustProject       bool
 	Env                []string
 }
 
-// ParseBridgeFlags reads the result of [BridgeWords]. It fails on a value that only a shell can work out.
-func ParseBridgeFlags(words []string) (f BridgeFlags, _ error) {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.String("host", "", "")
-	flags.String("timeout", "", "")
-	flags.StringVar(&f.ConfigFile, "config", "", "")
-	flags.StringVar(&f.Server, "server", "", "")
-	flags.BoolVar(&f.TrustProject, "trust-project", false, "")
-	flags.StringArrayVar(&f.Env, "env", nil, "")
-	if err := flags.Parse(words[2:]); err != nil {
-		return f, err
+// Define adds the flags to a set, which parses them into f.
+func (f *BridgeFlags) Define(set *pflag.FlagSet) {
+	set.StringVar(&f.Host, "host", "", "the agent that calls: claude-code, codex, gemini or letta")
+	set.DurationVar(&f.Timeout, "timeout", 0, "refuse the call after this `TIME`, "+
+		"which must be shorter than the host's timeout (default: 5s under the host's default)")
+	set.StringVar(&f.ConfigFile, "config", "", "read this `FILE` in place of the user's and the project's agent.toml")
+	set.StringVar(&f.Server, "server", "", "also ask the agent serve at this `URL`, with the token in AGENT_TOKEN")
+	set.BoolVar(&f.TrustProject, "trust-project", false, "trust the project's agent.toml, as in CI")
+	set.StringArrayVar(&f.Env, "env", nil, "`NAME=FOLDER` for HOME, AGENT_HOME or XDG_*_HOME; "+
+		"with any, the environment has no say in which policy applies")
+}
+
+// ParseBridgeFlags reads the arguments after "agent hook". Beside an error it still gives the Host,
+// in whose form the error has to be answered.
+func ParseBridgeFlags(args []string) (f BridgeFlags, err error) {
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	f.Define(set)
+	err = set.Parse(args)
+	switch {
+	case err != nil:
+		f.Host = hostAmong(args)
+	case set.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q", set.Arg(0))
+	case f.Host == "":
+		err = errors.New("--host is missing")
+	case f.Timeout < 0:
+		err = errors.New("--timeout is negative")
 	}
-	for _, value := range slices.Concat([]string{f.ConfigFile, f.Server}, f.Env, flags.Args()) {
-		if strings.Contains(value, shell.Unknown) {
-			return f, fmt.Errorf("the shell fills in a part of %q", strings.ReplaceAll(value, shell.Unknown, "$..."))
+	// Otherwise --config "$UNSET" would mean no policy.
+	set.Visit(func(flag *pflag.Flag) {
+		if err == nil && flag.Value.String() == "" {
+			err = fmt.Errorf("--%s is empty: give it a value, or leave it out", flag.Name)
+		}
+	})
+	return f, err
+}
+
+// hostAmong finds --host in arguments that do not parse.
+func hostAmong(args []string) string {
+	for i, arg := range args {
+		if name, ok := strings.CutPrefix(arg, "--host="); ok {
+			return name
+		} else if arg == "--host" && i+1 < len(args) {
+			return args[i+1]
 		}
 	}
-	return f, nil
+	return ""
 }

@@ -91,12 +91,11 @@ func readSettings(path string) (gjson.Result, error) {
 // an entry of agent install whose policy applies anyway.
 func (p *Peer) checkHooks(document gjson.Result) error {
 	for _, handler := range hostsettings.Handlers(document) {
-		words := hostsettings.BridgeWords(handler.Command())
-		if words == nil {
+		if !hostsettings.IsBridgeCommand(handler.Command()) {
 			return fmt.Errorf("its %s hook would not run here: move it to agent.toml or to the SDK's hooks option",
 				handler.Event)
 		}
-		entry, err := hostsettings.ParseBridgeFlags(words)
+		entry, err := handler.Flags()
 		if err != nil {
 			return fmt.Errorf("the policy of its %s hook is unknown: %w", handler.Event, err)
 		}
