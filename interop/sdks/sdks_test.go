@@ -124,6 +124,8 @@ func TestInteropClaudeCallbacks(t *testing.T) {
 	w := agenttest.New(t, bash("touch yes", "touch no", "touch crash", "touch innocent")+`{"tool":"mcp__calc__add","input":{"a":2,"b":3}}`+echo)
 	w.Rule("PreToolUse", "tool_input.command", "guarded", "block", "hands off")
 	observed := w.Observe("Stop", "SessionEnd")
+	// The SDK names no settingSources, so the runner reads these entries.
+	require.Zero(t, w.Run("", "install", "claude-code").Status)
 	lines, _ := drive(t, w, "claude", "callbacks")
 
 	assert.Equal(t, []string{"yes"}, files(t, w))

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"syscall"
 
 	"github.com/BurntSushi/toml"
 	"github.com/tailscale/hujson"
@@ -138,7 +139,7 @@ func readBytes(path string) ([]byte, error) {
 // value, as the hosts do. The result for a file that is missing or blank does not exist.
 func Read(path string) (gjson.Result, error) {
 	data, err := readBytes(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return gjson.Result{}, nil
 	} else if err != nil {
 		return gjson.Result{}, err

@@ -10,7 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 	"github.com/wasmhooks/wasmhooks/internal/runner/loop"
@@ -87,25 +89,46 @@ func readSettings(path string) (gjson.Result, error) {
 	return hostsettings.Read(path)
 }
 
-// checkHooks refuses the hooks of a settings file, since none of them runs here. It lets through
-// an entry of agent install whose policy applies anyway.
+// checkHooks deals with the hooks of a settings file, none of which runs here. It refuses one that
+// could block something, and warns of any other.
 func (p *Peer) checkHooks(document gjson.Result) error {
+	if document.Get("disableAllHooks").Bool() {
+		return nil
+	}
 	for _, handler := range hostsettings.Handlers(document) {
-		if !hostsettings.IsBridgeCommand(handler.Command()) {
+		spec, known := abi.LookupEvent(handler.Event)
+		switch {
+		case hostsettings.IsBridgeCommand(handler.Command()):
+			if err := p.checkEntry(handler); err != nil {
+				return err
+			}
+		case known && spec.Power == abi.Gated:
 			return fmt.Errorf("its %s hook would not run here: move it to agent.toml or to the SDK's hooks option",
 				handler.Event)
+		default:
+			p.Warn("a " + handler.Event + " hook in Claude Code's settings does not run here")
 		}
-		entry, err := handler.Flags()
-		if err != nil {
-			return fmt.Errorf("the policy of its %s hook is unknown: %w", handler.Event, err)
-		}
-		file := config.Locate(config.Options{Dir: p.Policy.Dir}, entry.ConfigFile)
-		if entry.ConfigFile != "" && file != p.Policy.ConfigFile {
-			return fmt.Errorf("its hooks in %s would not run here: set AGENT_CONFIG to that file", entry.ConfigFile)
-		}
-		if entry.Server != "" && entry.Server != p.Policy.Server {
-			return fmt.Errorf("its hooks at %s would not run here: set AGENT_SERVER to that URL", entry.Server)
-		}
+	}
+	return nil
+}
+
+// checkEntry refuses an entry of agent install that names a policy which this run lacks.
+func (p *Peer) checkEntry(handler hostsettings.Handler) error {
+	entry, err := handler.Flags()
+	if err != nil {
+		return fmt.Errorf("the policy of its %s hook is unknown: %w", handler.Event, err)
+	}
+	file := config.Locate(config.Options{Dir: p.Policy.Dir}, entry.ConfigFile)
+	if entry.ConfigFile != "" && file != p.Policy.ConfigFile {
+		return fmt.Errorf("its hooks in %s would not run here: set AGENT_CONFIG to that file", entry.ConfigFile)
+	}
+	if entry.Server != "" && entry.Server != p.Policy.Server {
+		return fmt.Errorf("its hooks at %s would not run here: set AGENT_SERVER to that URL", entry.Server)
+	}
+	// A bot may have been given a home or a file of its own on purpose.
+	userFile, _ := config.UserFile(environ.Getenv(entry.Env))
+	if userFile != "" && entry.ConfigFile == "" && (p.Policy.ConfigFile != "" || userFile != p.Policy.UserFile) {
+		p.Warn("Claude Code runs the hooks in " + userFile + ", and this run takes its own from elsewhere")
 	}
 	return nil
 }
