@@ -25,6 +25,7 @@ func tree(t *testing.T, files map[string]string) string {
 }
 
 func TestWhichSettingSwitchesAUsersHookOff(t *testing.T) {
+	const pluginOnly = "strictPluginOnlyCustomization"
 	type files = map[string]string
 	for _, c := range []struct {
 		host  *Host
@@ -33,6 +34,10 @@ func TestWhichSettingSwitchesAUsersHookOff(t *testing.T) {
 	}{
 		{ClaudeCode, files{"etc/managed-settings.json": `{"disableAllHooks":true}`}, "disableAllHooks"},
 		{ClaudeCode, files{"etc/managed-settings.d/a.json": `{"allowManagedHooksOnly":true}`}, "allowManagedHooksOnly"},
+		// The Claude Agent SDK's sdk.d.ts describes this one.
+		{ClaudeCode, files{"etc/managed-settings.json": `{"` + pluginOnly + `":true}`}, pluginOnly},
+		{ClaudeCode, files{"etc/managed-settings.json": `{"` + pluginOnly + `":["mcp","hooks"]}`}, pluginOnly},
+		{ClaudeCode, files{"etc/managed-settings.json": `{"` + pluginOnly + `":["skills"]}`}, ""},
 		{ClaudeCode, files{"p/.claude/settings.json": `{"allowManagedHooksOnly":true}`}, ""},
 		{ClaudeCode, files{"p/.claude/settings.json": `{"disableAllHooks":false,"disableAllHooks":true}`}, "disableAllHooks"},
 		{ClaudeCode, files{
