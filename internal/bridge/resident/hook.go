@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"time"
 
@@ -89,15 +88,7 @@ func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 }
 
 func setEnviron(env []string) error {
-	for _, pair := range os.Environ() {
-		name, _, _ := strings.Cut(pair, "=")
-		if slices.Contains(env, pair) {
-			continue
-		}
-		if err := os.Unsetenv(name); err != nil {
-			return err
-		}
-	}
+	os.Clearenv()
 	for _, pair := range env {
 		// Windows has variables whose names start with "=", which cannot be set.
 		name, value, _ := strings.Cut(pair, "=")

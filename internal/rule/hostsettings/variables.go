@@ -106,34 +106,23 @@ func envNames(text []byte) (names []string) {
 		return nil
 	}
 	top := gjson.ParseBytes(withoutComments(text))
-	owners := []gjson.Result{top}
-	for _, events := range members(top, "hooks") {
-		for _, groups := range events.ForEach {
-			for _, group := range groups.Array() {
-				for _, handlers := range members(group, "hooks") {
-					owners = append(owners, handlers.Array()...)
-				}
-			}
-		}
-	}
-	for _, owner := range owners {
-		for _, env := range members(owner, "env") {
-			for name := range env.ForEach {
-				names = append(names, name.Str)
-			}
-		}
-	}
-	return names
+	return append(keysAt(top, "env"), keysAt(top, "hooks", "*", "*", "hooks", "*", "env")...)
 }
 
-// members returns every value of a key, which may be repeated.
-func members(object gjson.Result, name string) (values []gjson.Result) {
-	for key, value := range object.ForEach {
-		if key.Str == name {
-			values = append(values, value)
+// keysAt lists the keys of every object at a path, in which * is any member or item. Unlike gjson's
+// own paths, it follows each value of a repeated key.
+func keysAt(value gjson.Result, path ...string) (keys []string) {
+	if value.Type != gjson.JSON {
+		return nil
+	}
+	for key, item := range value.ForEach {
+		if len(path) == 0 {
+			keys = append(keys, key.Str)
+		} else if path[0] == "*" || path[0] == key.Str {
+			keys = append(keys, keysAt(item, path[1:]...)...)
 		}
 	}
-	return values
+	return keys
 }
 
 // dotenvNames lists the names in a .env file. Gemini CLI lets it override nothing, so a variable
