@@ -60,11 +60,10 @@ func (f *lettaSDKFlags) install(cmd *cobra.Command, command []string) error {
 	if err != nil {
 		return err
 	}
-	// A command of one word may be the default, which is looked for again.
-	if len(command) == 0 && len(l.Wrapped) > 1 {
+	if len(command) == 0 && !l.Default {
 		command = l.Wrapped
 	}
-	l.Wrapped = nil
+	l.Wrapped, l.Default = nil, f.wrap && len(command) == 0
 	if f.wrap {
 		var found bool
 		l.Wrapped, found = launcher.Locate(project.Resolve("", "."), command)

@@ -192,6 +192,15 @@ func TestTheLettaSDKsLauncherKeepsWhatWasSaidUntilItIsReset(t *testing.T) {
 	assert.Equal(t, before, u.read(path))
 	u.install("letta-sdk", "--wrap", "--reset")
 	assert.NotRegexp(t, "team.toml|openai/m|--local", u.read(path))
+
+	// The default command is looked for again, and one that was named is kept.
+	local := filepath.Join(u.dir, "node_modules", "@letta-ai", "letta-code", "letta.js")
+	u.write(local, "")
+	u.install("letta-sdk", "--wrap")
+	assert.Contains(t, u.read(path), local)
+	u.install("letta-sdk", "--wrap", "--", "/bin/sh")
+	u.install("letta-sdk", "--wrap")
+	assert.Contains(t, u.read(path), "/bin/sh")
 }
 
 func sorted(list string) string {

@@ -31,6 +31,8 @@ type Launcher struct {
 	// Wrapped is the command for agent wrap, or empty for the agent's own runner. If its first
 	// word is a JavaScript file, the SDK's Node runs it.
 	Wrapped []string
+	// Default says that nobody named Wrapped, so the next install looks for it again.
+	Default bool
 }
 
 // DefaultPath is where a launcher goes in the user's data folder.
@@ -46,6 +48,7 @@ type settings struct {
 	Args    []string `json:"args"`
 	Program string   `json:"program"`
 	Wrapped []string `json:"wrapped"`
+	Default bool     `json:"default,omitempty"`
 }
 
 // Read returns the launcher at path, or the zero value if there is no file or an empty one.
@@ -69,7 +72,7 @@ func Read(path string) (Launcher, error) {
 		}
 		return ""
 	}
-	return Launcher{stored.Program, valueOf("--config"), valueOf("--model"), stored.Wrapped}, nil
+	return Launcher{stored.Program, valueOf("--config"), valueOf("--model"), stored.Wrapped, stored.Default}, nil
 }
 
 // Flags spells out Config and Model.
@@ -96,7 +99,8 @@ func (l Launcher) Write(path string) error {
 	if len(l.Wrapped) > 0 {
 		args = slices.Concat([]string{"wrap"}, args, []string{"--"})
 	}
-	encoded, err := json.MarshalIndent(settings{args, l.Program, append([]string{}, l.Wrapped...)}, "", "  ")
+	stored := settings{args, l.Program, append([]string{}, l.Wrapped...), l.Default}
+	encoded, err := json.MarshalIndent(stored, "", "  ")
 	if err != nil {
 		return err
 	}
