@@ -66,7 +66,7 @@ type App struct {
 	files    *config.Config
 	sessions map[string]*hold.Session
 	// lastSession is the one whose hooks current has.
-	lastSession Session
+	lastSession session
 	// warned has the notices of the latest event, which the next does not repeat.
 	warned []string
 	added  []engine.Hook

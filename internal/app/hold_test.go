@@ -21,14 +21,17 @@ func in(conversation, event string) string {
 	return fmt.Sprintf(`{"conversation_id":%q,%s`, conversation, event[1:])
 }
 
-const writeEvent = `{"hook_event_name":"PreToolUse","tool_name":"Write","tool_input":{"file_path":"x"}}`
+// writes starts a Write in conversation c.
+func writes(t *testing.T, a *App) {
+	a.ToolRuns(t.Context(), &abi.Event{ConversationID: "c", ToolName: "Write", ToolInput: []byte(`{"file_path":"x"}`)})
+}
 
 func TestAResumedConversationKeepsAModuleThatItsAgentRemoved(t *testing.T) {
 	s := newScene(t)
 	s.Write("agent.toml", "max_stop_blocks = 3\n"+onBash(blocks("no"), "grant.secrets.T.env = 'HOOK_TOKEN'"))
 	options := Options{Policy: Policy{TrustProject: true}}
 	a := s.open(options)
-	ask(t, a, in("c", writeEvent))
+	writes(t, a)
 	require.NoError(t, os.Remove(filepath.Join(s.Dir, "p.wasm")))
 	assert.Equal(t, "no", ask(t, a, in("c", bashEvent)).Reason)
 	s.Write("agent.toml", "max_stop_blocks = 0")
@@ -59,7 +62,7 @@ func TestWorkOutsideAToolCallIsTheAgentsToo(t *testing.T) {
 			ask(t, a, in("c", stopEvent))
 		},
 		"a call that also removes the stored copies": func(a *App, damage func()) {
-			ask(t, a, in("c", writeEvent))
+			writes(t, a)
 			damage()
 			require.NoError(t, os.RemoveAll(filepath.Join(a.dataDir, "hold")))
 		},
@@ -97,7 +100,7 @@ func TestAChangedModelApplies(t *testing.T) {
 	s := newScene(t)
 	s.Write("agent.toml", "model = 'openai/first'\n"+onBash())
 	a := s.open(Options{Policy: Policy{TrustProject: true}})
-	ask(t, a, in("c", writeEvent))
+	writes(t, a)
 	s.Write("agent.toml", "model = 'openai/second'\n"+onBash())
 	assert.Equal(t, "openai/second", a.Config().Model)
 	assert.Empty(t, s.warned())
@@ -129,4 +132,24 @@ func TestAGoalKeepsTheHooksThatItsGateRemovesWhenItIsResumed(t *testing.T) {
 	_, stderr = s.Run(4, append([]string{"goal", "resume"}, run...)...)
 	assert.Contains(t, stderr, `keeps hook "p"`)
 	assert.NoFileExists(t, filepath.Join(s.Dir, "ran"))
+}
+
+func TestAnEditWhileACallAwaitsApprovalIsThePersons(t *testing.T) {
+	s := newScene(t)
+	s.Write("agent.toml", onBash("config.decision = 'ask'"))
+	a := s.open(Options{})
+	require.Equal(t, abi.Ask, ask(t, a, in("c", bashEvent)).Decision)
+	s.Write("agent.toml", "hook = []")
+	writes(t, a)
+	assert.Equal(t, abi.Pass, ask(t, a, in("c", bashEvent)).Decision)
+	assert.Contains(t, s.warned(), "is no longer configured")
+}
+
+func TestOnlyAnAmpersandThatEndsAWordForks(t *testing.T) {
+	for _, command := range []string{"a &", "a& b", "(a &)", "sh -c 'a &'", "a 2>&1 &\nb", "a && b &"} {
+		assert.True(t, forks(command), command)
+	}
+	for _, command := range []string{"a && b", "a 2>&1 |& b", "a &> log", "curl 'h?a=1&b=2'", "echo 'p = &x'"} {
+		assert.False(t, forks(command), command)
+	}
 }

@@ -43,10 +43,10 @@ func (a *App) loadConfig() *config.Config {
 }
 
 // acquire is acquireFor the session of the latest event.
-func (a *App) acquire(ctx context.Context) (*generation, error) { return a.acquireFor(ctx, Session{}) }
+func (a *App) acquire(ctx context.Context) (*generation, error) { return a.acquireFor(ctx, session{}) }
 
 // acquireFor returns the generation that is now in force in a session. The caller releases it.
-func (a *App) acquireFor(ctx context.Context, session Session) (*generation, error) {
+func (a *App) acquireFor(ctx context.Context, in session) (*generation, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed {
@@ -55,11 +55,11 @@ func (a *App) acquireFor(ctx context.Context, session Session) (*generation, err
 	if a.files.Changed() {
 		a.files = a.files.Reload(nil).Settle(a.files)
 		if !a.lastSession.own {
-			a.lastSession = Session{} // it may have died in a call, and must not claim this change
+			a.lastSession = session{} // it may have died in a call, and must not claim this change
 		}
 	}
-	if session.id != "" {
-		a.lastSession = session
+	if in.id != "" {
+		a.lastSession = in
 	}
 	// A caller that gives up must not leave broken hooks to the next one.
 	if err := a.refresh(context.WithoutCancel(ctx)); err != nil {

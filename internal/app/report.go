@@ -68,7 +68,7 @@ func (a *App) Report() Report {
 		Files: []FileReport{}, Hooks: []HookReport{}, Problems: []string{}, Warnings: append([]string{}, loaded.Warnings...),
 	}
 	for _, change := range hold.Pending(a.dataDir, loaded.ProjectDir, loaded.Inputs()) {
-		report.Warnings = append(report.Warnings, change+": if the change is meant, accept it with agent trust")
+		report.Warnings = append(report.Warnings, change+hold.Remedy)
 	}
 	for _, problem := range current.problems {
 		report.Problems = append(report.Problems, problem.Error())

@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,74 +18,61 @@ import (
 // maxSessions bounds the sessions in memory. Others are read from the disk again.
 const maxSessions = 1024
 
-// Session is the [engine.Dispatcher] of one session. It keeps the session's hooks when an agent
+// session is the [engine.Dispatcher] of one session. It keeps the session's hooks when an agent
 // takes them out of the files: see package hold.
-type Session struct {
+type session struct {
 	app *App
 	id  string
 	// own marks a session that this process runs, whose notices go to Warn.
 	own bool
 }
 
-// Session returns the dispatcher of another agent's session. The caller shows the notices of
-// [Session.Current] to the person.
-func (a *App) Session(id string) Session { return Session{app: a, id: id} }
-
 // sessionOf returns the session of one of this process's own events. A conversation stays one
 // session when it is resumed.
-func (a *App) sessionOf(event []byte) Session {
+func (a *App) sessionOf(event []byte) session {
 	id := gjson.GetBytes(event, "conversation_id").Str
 	if id == "" {
 		id = gjson.GetBytes(event, "session_id").Str
 	}
-	return Session{app: a, id: id, own: true}
+	return session{app: a, id: id, own: true}
 }
 
 // AgentWorks says that code which the model wrote, such as a goal's gate, runs outside a tool call
 // until done is called. A change to the configuration meanwhile is the agent's.
 func (a *App) AgentWorks(ctx context.Context, conversationID string) (done func()) {
-	return Session{app: a, id: conversationID, own: true}.work(ctx)
+	return session{app: a, id: conversationID, own: true}.work(ctx)
 }
 
-func (s Session) work(ctx context.Context) (done func()) {
-	look := func() {
-		if current, err := s.acquire(ctx); err == nil {
-			current.Release()
-		}
+// ToolRuns says that the call of a tool event, which is one of this process's own, starts now. So a
+// call that is denied, or waits for approval, is no work of the agent's.
+func (a *App) ToolRuns(ctx context.Context, event *abi.Event) {
+	if call, changes := callOf(event.ToolUseID, event.ToolName, string(event.ToolInput)); changes {
+		session{app: a, id: cmp.Or(event.ConversationID, event.SessionID), own: true}.begin(ctx, call)
 	}
-	look()
-	s.update(func(state *hold.Session) { state.Begin("command", true) })
+}
+
+func (s session) work(ctx context.Context) (done func()) {
+	call := hold.Call{Tool: "a command"}
+	s.begin(ctx, call)
 	return func() {
-		look()
-		s.update(func(state *hold.Session) { state.End("command", true) })
+		s.look(ctx)
+		s.update(func(state *hold.Session) { state.End(call) })
 	}
 }
 
-// Current returns the configuration in force, and what the person should be told at this event.
-func (s Session) Current(ctx context.Context, name abi.EventName) (loaded *config.Config, notice error) {
-	current, err := s.acquire(ctx)
-	if err != nil {
-		return s.app.Config(), nil // the event is refused with this error
-	}
-	defer current.Release()
-	var notices []error
-	if name == abi.SessionStart {
-		// A broken observer or a warning refuses nothing, so this is the only place where it shows.
-		notices = slices.Clone(current.problems)
-		for _, warning := range current.config.Warnings {
-			notices = append(notices, errors.New(warning))
-		}
-	}
-	remind := name == abi.SessionStart || name == abi.UserPromptSubmit || name == abi.Stop
-	s.update(func(state *hold.Session) {
-		for _, text := range state.Notices(name == abi.PreToolUse, remind) {
-			notices = append(notices, errors.New(text))
-		}
-	})
-	return current.config, errors.Join(notices...)
+func (s session) begin(ctx context.Context, call hold.Call) {
+	s.look(ctx)
+	s.update(func(state *hold.Session) { state.Begin(call) })
 }
 
-func (s Session) acquire(ctx context.Context) (*generation, error) {
+// look applies or holds what has changed since the last event.
+func (s session) look(ctx context.Context) {
+	if current, err := s.acquire(ctx); err == nil {
+		current.Release()
+	}
+}
+
+func (s session) acquire(ctx context.Context) (*generation, error) {
 	current, err := s.app.acquireFor(ctx, s)
 	if s.own {
 		s.update(func(state *hold.Session) {
@@ -103,7 +89,7 @@ func (s Session) acquire(ctx context.Context) (*generation, error) {
 }
 
 // update calls change under the App's lock, if the session has any state.
-func (s Session) update(change func(*hold.Session)) {
+func (s session) update(change func(*hold.Session)) {
 	s.app.mu.Lock()
 	defer s.app.mu.Unlock()
 	if state := s.app.state(s.id); state != nil {
@@ -127,7 +113,7 @@ func (a *App) state(id string) *hold.Session {
 }
 
 // Dispatch implements [engine.Dispatcher].
-func (s Session) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {
+func (s session) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {
 	current, err := s.acquire(ctx)
 	if err != nil {
 		return engine.Refusal(err), err
@@ -139,18 +125,13 @@ func (s Session) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error
 }
 
 // Judge implements [engine.Dispatcher].
-func (s Session) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
+func (s session) Judge(ctx context.Context, event []byte) (abi.Outcome, error) {
 	current, err := s.acquire(ctx)
 	if err != nil {
 		return engine.Refusal(err), err
 	}
 	defer current.Release()
-	if nameOf(event) != abi.Stop {
-		outcome, err := current.engine.Judge(ctx, event)
-		s.follow(event, outcome.Decision == abi.Block)
-		return outcome, err
-	}
-	if slices.ContainsFunc(current.config.Entries, runsCommandsAtStop) {
+	if nameOf(event) == abi.Stop && slices.ContainsFunc(current.config.Entries, runsCommandsAtStop) {
 		defer s.work(ctx)()
 	}
 	return current.engine.Judge(ctx, event)
@@ -162,15 +143,13 @@ func runsCommandsAtStop(entry *config.Entry) bool {
 }
 
 // Observe implements [engine.Dispatcher].
-func (s Session) Observe(ctx context.Context, event []byte) error {
+func (s session) Observe(ctx context.Context, event []byte) error {
 	current, err := s.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer current.Release()
-	if name := nameOf(event); name == abi.Stop || name == abi.SessionEnd {
-		defer s.follow(event, false)
-	}
+	defer s.follow(event, false)
 	return current.engine.Observe(ctx, event)
 }
 
@@ -178,62 +157,66 @@ func nameOf(event []byte) abi.EventName {
 	return abi.EventName(gjson.GetBytes(event, "hook_event_name").Str)
 }
 
-// follow notes which calls are in progress once event has been judged.
-func (s Session) follow(event []byte, blocked bool) {
-	s.update(func(state *hold.Session) {
-		switch name := nameOf(event); name {
-		case abi.PreToolUse:
-			if id, counted := callOf(event); id != "" && !blocked {
-				state.Begin(id, counted)
-			}
-		case abi.PostToolUse, abi.PostToolUseFailure:
-			if id, counted := callOf(event); id != "" && id != backgroundCall {
-				state.End(id, counted)
-			}
-		case abi.SessionStart, abi.UserPromptSubmit, abi.Stop:
-			if gjson.GetBytes(event, "source").Str == "compact" { // in the middle of a turn
-				return
-			}
+// follow notes which calls are over once event has been judged.
+func (s session) follow(event []byte, blocked bool) {
+	switch name := nameOf(event); name {
+	case abi.PostToolUse, abi.PostToolUseFailure:
+		if call, changes := callIn(event); changes && call != backgroundCall {
+			s.update(func(state *hold.Session) { state.End(call) })
+		}
+	case abi.SessionStart, abi.UserPromptSubmit, abi.Stop:
+		if gjson.GetBytes(event, "source").Str == "compact" { // in the middle of a turn
+			return
+		}
+		s.update(func(state *hold.Session) {
 			state.EndAll()
 			if name == abi.UserPromptSubmit && !blocked && s.app.options.NoToolEvents {
-				state.Begin("turn", false)
+				state.Begin(hold.Call{Tool: "a turn"})
 			}
-		case abi.SessionEnd:
+		})
+	case abi.SessionEnd:
+		s.update(func(state *hold.Session) {
 			state.Close()
 			if !state.Holding() {
 				delete(s.app.sessions, s.id)
-				s.app.lastSession = Session{}
+				s.app.lastSession = session{}
 			}
-		default:
-		}
-	})
+		})
+	default:
+	}
 }
 
 // backgroundCall stands for the calls that leave a process running. They last until the turn ends.
-const backgroundCall = "background"
+var backgroundCall = hold.Call{Tool: "a background command"}
 
-// callOf names the call of a tool event, or returns "" for one that changes no file.
-func callOf(event []byte) (id string, counted bool) {
-	name := gjson.GetBytes(event, "tool_name").Str
+func callIn(event []byte) (call hold.Call, changes bool) {
+	field := func(name string) gjson.Result { return gjson.GetBytes(event, name) }
+	return callOf(field("tool_use_id").Str, field("tool_name").Str, field("tool_input").Raw)
+}
+
+// callOf names a tool call, and reports whether it may change files.
+func callOf(id, name, input string) (call hold.Call, changes bool) {
 	switch tool, _ := abi.LookupTool(name); tool.Effect {
 	case abi.ReadsFile, abi.SearchesFolder:
-		return "", false
+		return call, false
 	case abi.RunsCommand:
-		input := gjson.GetBytes(event, "tool_input")
-		if input.Get("run_in_background").Bool() || input.Get("is_background").Bool() || forks(input.Get("command").Str) {
-			return backgroundCall, false
+		detached := gjson.Get(input, "run_in_background").Bool() || gjson.Get(input, "is_background").Bool()
+		if detached || forks(gjson.Get(input, "command").Str) {
+			return backgroundCall, true
 		}
 	default:
 	}
-	id = gjson.GetBytes(event, "tool_use_id").Str
-	return "tool " + cmp.Or(id, name), id == ""
+	return hold.Call{ID: id, Tool: name}, true
 }
 
-// forks reports whether a command has an & that is no part of another operator. One in quotes
-// counts too, which only makes the call last longer.
+// forks reports whether a word of a command ends in an & that is no part of another operator. One
+// in quotes counts too, since it may be the script of sh -c.
 func forks(command string) bool {
-	for _, operator := range []string{"&&", ">&", "<&", "|&", "&>"} {
-		command = strings.ReplaceAll(command, operator, " ")
+	command = strings.ReplaceAll(strings.ReplaceAll(command, "&&", " "), "|&", " ")
+	for _, after := range strings.Split(command+" ", "&")[1:] {
+		if strings.IndexAny(after, " \t\n)'\"") == 0 {
+			return true
+		}
 	}
-	return strings.Contains(command, "&")
+	return false
 }

@@ -113,6 +113,7 @@ func (r *Runner) openAgent(ctx context.Context, place place) (err error) {
 			return err
 		}
 	}
+	s.BeforeTool = r.app.ToolRuns
 	r.agent = loop.New(*s, tools.Options{
 		Dir: r.cwd, ProjectDir: project.Dir(r.cwd), Environ: os.Environ(),
 		SecretEnv: r.app.HiddenEnv, Masker: r.app.Masker,

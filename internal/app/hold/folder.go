@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -22,7 +23,7 @@ type folder string
 const (
 	// sessionsDir has a record for each session's key.
 	sessionsDir = "sessions"
-	// callsDir has an empty file, KEY.CALL, for each call in progress.
+	// callsDir has a log of the calls in each session's current turn.
 	callsDir = "calls"
 	// heldDir has an empty file for each session that holds a change back.
 	heldDir = "held"
@@ -46,6 +47,12 @@ type record struct {
 	Saved  time.Time `json:"saved"`
 }
 
+// holds reports whether the session holds back this version of the input at path.
+func (r *record) holds(path, digest string) bool {
+	held, ok := r.Held[path]
+	return ok && held == digest
+}
+
 func shortHash(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:12])
@@ -60,34 +67,29 @@ func (f folder) list(dir string) []fs.DirEntry {
 
 func (f folder) remove(dir, name string) { _ = os.Remove(f.path(dir, name)) }
 
-// touch makes an empty file, and its folder if need be.
-func (f folder) touch(dir, name string) error {
-	err := os.WriteFile(f.path(dir, name), nil, 0o600)
-	if !errors.Is(err, fs.ErrNotExist) {
+// add appends text to a file, and makes the file and its folder if need be.
+func (f folder) add(dir, name, text string) error {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	file, err := os.OpenFile(f.path(dir, name), flags, 0o600)
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(f.path(dir, ""), 0o700) == nil {
+		file, err = os.OpenFile(f.path(dir, name), flags, 0o600)
+	}
+	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(f.path(dir, ""), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(f.path(dir, name), nil, 0o600)
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
 }
 
 // write replaces a file in one step. It does not sync, which would take longer than the verdict.
 func (f folder) write(dir, name string, data []byte) error {
-	if err := os.MkdirAll(f.path(dir, ""), 0o700); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(f.path(dir, ""), "new-")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	err = errors.Join(err, file.Close())
+	temporary := "new-" + rand.Text()
+	err := f.add(dir, temporary, string(data))
 	if err == nil {
-		err = os.Rename(file.Name(), f.path(dir, name))
+		err = os.Rename(f.path(dir, temporary), f.path(dir, name))
 	}
 	if err != nil {
-		_ = os.Remove(file.Name())
+		f.remove(dir, temporary)
 	}
 	return err
 }
@@ -111,7 +113,7 @@ func (f folder) save(key string, r *record) error {
 		return err
 	}
 	if len(r.Held) > 0 {
-		return f.touch(heldDir, key)
+		return f.add(heldDir, key, "")
 	}
 	f.remove(heldDir, key)
 	return nil
@@ -134,36 +136,24 @@ func (f folder) copyInputs(inputs map[string]config.Input) error {
 	return nil
 }
 
-// working returns the keys of the sessions with a call in progress, and when the latest began.
-func (f folder) working() map[string]time.Time {
-	began := map[string]time.Time{}
-	for _, entry := range f.list(callsDir) {
-		key, _, _ := strings.Cut(entry.Name(), ".")
-		if info, err := entry.Info(); err == nil && info.ModTime().After(began[key]) {
-			began[key] = info.ModTime()
+// holding returns the records of the sessions that hold a change back, by key.
+func (f folder) holding() map[string]*record {
+	records := map[string]*record{}
+	for _, entry := range f.list(heldDir) {
+		if r := f.load(entry.Name()); r != nil && len(r.Held) > 0 {
+			records[entry.Name()] = r
 		}
 	}
-	return began
+	return records
 }
 
-// endCalls removes the calls whose names start with prefix: all of them, or the first.
-func (f folder) endCalls(prefix string, all bool) {
-	for _, entry := range f.list(callsDir) {
-		if strings.HasPrefix(entry.Name(), prefix) {
-			f.remove(callsDir, entry.Name())
-			if !all {
-				return
-			}
-		}
-	}
+func olderThan(entry fs.DirEntry, age time.Duration) bool {
+	info, err := entry.Info()
+	return err == nil && time.Since(info.ModTime()) > age
 }
 
 // prune forgets old sessions, and the copies that no session names.
 func (f folder) prune() {
-	olderThan := func(entry fs.DirEntry, age time.Duration) bool {
-		info, err := entry.Info()
-		return err == nil && time.Since(info.ModTime()) > age
-	}
 	for _, dir := range []string{sessionsDir, callsDir, heldDir} {
 		for _, entry := range f.list(dir) {
 			if olderThan(entry, maxAge) {

@@ -6,7 +6,6 @@
 package hold
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,6 +28,9 @@ const (
 	otherHoldTime = 24 * time.Hour
 )
 
+// Remedy ends a notice of a held change.
+const Remedy = ": if the change is meant, accept it with agent trust"
+
 // Session is one session as this process knows it. It is not safe for concurrent use.
 type Session struct {
 	folder folder
@@ -37,7 +39,7 @@ type Session struct {
 	// record, kept and calls stand in for the folder when that cannot be read or written.
 	record *record
 	kept   map[string]config.Input
-	calls  map[string]bool
+	calls  openCalls
 
 	// files is the last argument of Apply, and inForce its result.
 	files, inForce *config.Config
@@ -49,7 +51,7 @@ func folderIn(dataDir string) folder { return folder(filepath.Join(dataDir, "hol
 
 // NewSession returns the session that the parts of id name, in the user's data folder.
 func NewSession(dataDir string, id ...string) *Session {
-	return &Session{folder: folderIn(dataDir), key: shortHash(id...), calls: map[string]bool{}}
+	return &Session{folder: folderIn(dataDir), key: shortHash(id...), calls: openCalls{}}
 }
 
 // Holding reports whether the last Apply held a change back.
@@ -76,17 +78,11 @@ func (s *Session) Apply(files *config.Config) *config.Config {
 
 func (s *Session) start(files *config.Config) {
 	s.inForce = files
-	for _, entry := range s.folder.list(heldDir) {
-		other := s.folder.load(entry.Name())
-		if other == nil || time.Since(other.Saved) > otherHoldTime {
-			continue
-		}
-		for path, digest := range other.Held {
-			news := path + " was changed during another session, which kept its hooks. " +
-				"This session uses it as it now stands: see agent check"
-			if input, read := files.Inputs()[path]; read && input.Digest == digest && !slices.Contains(s.news, news) {
-				s.news = append(s.news, news)
-			}
+	others := s.folder.holding()
+	for path, input := range files.Inputs() {
+		if heldSince(others, time.Now().Add(-otherHoldTime), path, input.Digest) {
+			s.news = append(s.news, path+" was changed during another session, which kept its hooks. "+
+				"This session uses it as it now stands: see agent check")
 		}
 	}
 	if len(files.Entries) == 0 && len(s.news) == 0 {
@@ -116,9 +112,9 @@ func (s *Session) compare(files *config.Config, shared bool) {
 		files = files.Settle(before)
 		changed = s.changed(files)
 	}
-	held, working := map[string]string{}, s.folder.working()
+	held := map[string]string{}
 	for path, digest := range changed {
-		if files.Inputs()[path].Empty || s.byAgent(path, digest, working) {
+		if files.Inputs()[path].Empty || s.byAgent(path, digest) {
 			held[path] = digest
 		} else {
 			kept[path] = files.Inputs()[path]
@@ -168,27 +164,28 @@ func (s *Session) keptInputs() map[string]config.Input {
 }
 
 // byAgent reports whether path got this digest during a call of any session.
-func (s *Session) byAgent(path, digest string, working map[string]time.Time) bool {
-	holds := func(r *record) bool {
-		held, ok := r.Held[path]
-		return ok && held == digest
-	}
-	if _, own := working[s.key]; own || len(s.calls) > 0 || holds(s.record) {
+func (s *Session) byAgent(path, digest string) bool {
+	if len(s.calls) > 0 || s.record.holds(path, digest) || s.folder.working(s.key) {
 		return true
 	}
-	for key, began := range working {
-		if time.Since(began) > otherCallTime {
+	for _, log := range s.folder.list(callsDir) {
+		if olderThan(log, otherCallTime) || !s.folder.working(log.Name()) {
 			continue
 		}
 		// A session that has accepted this version found it between its calls.
-		if other := s.folder.load(key); other != nil {
+		if other := s.folder.load(log.Name()); other != nil {
 			if kept, reads := other.Kept[path]; reads && kept != digest {
 				return true
 			}
 		}
 	}
-	for _, entry := range s.folder.list(heldDir) {
-		if other := s.folder.load(entry.Name()); other != nil && holds(other) && other.Saved.After(s.record.Saved) {
+	return heldSince(s.folder.holding(), s.record.Saved, path, digest)
+}
+
+// heldSince reports whether one of records, saved after since, holds this version of path back.
+func heldSince(records map[string]*record, since time.Time, path, digest string) bool {
+	for _, r := range records {
+		if r.holds(path, digest) && r.Saved.After(since) {
 			return true
 		}
 	}
@@ -213,7 +210,9 @@ func notice(files *config.Config, held map[string]string, losses []string) strin
 
 func (s *Session) save(files *config.Config, kept map[string]config.Input, held map[string]string, notice string) {
 	s.kept = kept
-	s.record = &record{Project: files.ProjectDir, Kept: map[string]string{}, Held: held, Notice: notice, Saved: time.Now()}
+	s.record = &record{
+		Project: files.ProjectDir, Kept: map[string]string{}, Held: held, Notice: notice, Saved: time.Now(),
+	}
 	for path, input := range kept {
 		s.record.Kept[path] = input.Digest
 	}
@@ -235,55 +234,13 @@ func (s *Session) Notices(beforeCall, remind bool) []string {
 		s.record.Told = true
 		_ = s.folder.save(s.key, s.record) // at worst it is told again
 	}
-	remedy := ": if the change is meant, accept it with agent trust"
+	remedy := Remedy
 	for path := range s.record.Held {
 		if s.files.Inputs()[path].Empty {
 			remedy = ": restore the file, or write hook = [] in it to have no hooks"
 		}
 	}
 	return append(notices, s.record.Notice+remedy)
-}
-
-// Begin notes that a call which may change files has started. Calls that the host gives no id of
-// their own share one, and are counted.
-func (s *Session) Begin(id string, counted bool) {
-	if s.record == nil {
-		return
-	}
-	name := s.key + "." + shortHash(id)
-	if counted {
-		name += rand.Text()
-	}
-	s.calls[name] = true
-	_ = s.folder.touch(callsDir, name) // s.calls stands in
-}
-
-// End notes that a call has finished. Apply comes first, to see what the call did.
-func (s *Session) End(id string, counted bool) {
-	if s.record == nil {
-		return
-	}
-	prefix := s.key + "." + shortHash(id)
-	if !counted {
-		delete(s.calls, prefix)
-		s.folder.remove(callsDir, prefix)
-		return
-	}
-	for name := range s.calls {
-		if strings.HasPrefix(name, prefix) {
-			delete(s.calls, name)
-			break
-		}
-	}
-	s.folder.endCalls(prefix, false)
-}
-
-// EndAll ends every call, for those whose end was never reported.
-func (s *Session) EndAll() {
-	if s.record != nil {
-		clear(s.calls)
-		s.folder.endCalls(s.key+".", true)
-	}
 }
 
 // Close forgets a session that has ended, unless it holds a change back: it may be resumed.
@@ -296,9 +253,9 @@ func (s *Session) Close() {
 
 // Pending lists what the sessions of a project hold back, but for changes that inputs show are undone.
 func Pending(dataDir, project string, inputs map[string]config.Input) (notices []string) {
-	for _, r := range folderIn(dataDir).holding(project) {
+	for _, r := range folderIn(dataDir).holding() {
 		for path, digest := range r.Held {
-			if input, read := inputs[path]; !read || input.Digest == digest {
+			if input, read := inputs[path]; r.Project == project && (!read || input.Digest == digest) {
 				notices = append(notices, r.Notice)
 			}
 		}
@@ -307,23 +264,14 @@ func Pending(dataDir, project string, inputs map[string]config.Input) (notices [
 	return slices.Compact(notices)
 }
 
-func (f folder) holding(project string) map[string]*record {
-	records := map[string]*record{}
-	for _, entry := range f.list(heldDir) {
-		if r := f.load(entry.Name()); r != nil && r.Project == project && len(r.Held) > 0 {
-			records[entry.Name()] = r
-		}
-	}
-	return records
-}
-
 // Accept lets the changes that a project's sessions hold back apply. Unless a person is known to
 // ask, it refuses while one of them has a call in progress, since that call may be what asks.
 func Accept(dataDir, project string, byPerson bool) error {
 	f := folderIn(dataDir)
-	records, working := f.holding(project), f.working()
+	records := f.holding()
+	maps.DeleteFunc(records, func(_ string, r *record) bool { return r.Project != project })
 	for key := range records {
-		if _, busy := working[key]; busy && !byPerson {
+		if !byPerson && f.working(key) {
 			return errors.New("a tool call is in progress, so its session still keeps its hooks: " +
 				"run agent trust on a terminal, or when the turn has ended")
 		}

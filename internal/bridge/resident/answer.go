@@ -81,8 +81,8 @@ func (p *pool) judge(
 		return request.Refuse(err)
 	}
 	defer p.release(l)
-	session := l.app.Session(request.Session())
-	current, notice := session.Current(ctx, request.Event())
+	exchange := l.app.Exchange(request.Session(), request.Event())
+	current, notice := exchange.Current(ctx)
 	if request.Event() == abi.SessionStart {
 		notice = errors.Join(environment.Ignored, notice, l.app.Engine().Stranded(ctx))
 	}
@@ -94,7 +94,9 @@ func (p *pool) judge(
 	if policy.Dir != start {
 		options.Machine.ProjectDir = config.ProjectDir(start)
 	}
-	return request.Answer(engine.WithEnviron(ctx, env), session, options)
+	reply = request.Answer(engine.WithEnviron(ctx, env), exchange, options)
+	exchange.Answered(reply.Refuses(), request.EndedCalls())
+	return reply
 }
 
 // configured reports whether a project's file applies in dir.

@@ -139,3 +139,41 @@ func TestARuleThatAnAgentAddsAppliesBesideTheKeptOne(t *testing.T) {
 		assert.True(t, s.blocks("pull"))
 	})
 }
+
+func TestAnEditAfterACallThatNeverRanIsThePersons(t *testing.T) {
+	deciding := func(event, decision string) string {
+		return "[[hook]]\nname = 'person'\nmodule = 'builtin:rules'\nevents = ['" + event + "']\n" +
+			"config.rule = [{ match = { 'tool_input.command' = 'work' }, decision = '" + decision + "', reason = 'no' }]\n"
+	}
+	raw := func(s session, host, event, more string) {
+		s.run(`{"session_id":"`+s.id+`","hook_event_name":"`+event+`"`+more+`}`, "hook", "--host", host)
+	}
+	const work = `,"tool_name":"Bash","tool_input":{"command":"work"}`
+	for name, c := range map[string]struct {
+		host, hooks, tool string
+		then              []string
+	}{
+		"denied":            {"claude-code", "", work, []string{"PostToolBatch", `,"tool_calls":[{"tool_use_id":"1"}]`}},
+		"interrupted":       {"claude-code", "", work, []string{"Interrupt", ""}},
+		"a question":        {"claude-code", "", `,"tool_name":"AskUserQuestion","tool_input":{}`, nil},
+		"blocked":           {"claude-code", deciding("PreToolUse", "block"), work, nil},
+		"nobody to ask":     {"codex", deciding("PreToolUse", "ask"), work, nil},
+		"approval, blocked": {"codex", deciding("PermissionRequest", "block"), work, []string{"PermissionRequest", work}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothWays(t, func(t *testing.T, s session, file string) {
+				s.configure(c.hooks + "[[hook]]\nmodule = 'builtin:secrets'\n")
+				raw(s, c.host, "Stop", "")
+				raw(s, c.host, "PreToolUse", c.tool+`,"tool_use_id":"1"`)
+				if c.then != nil {
+					raw(s, c.host, c.then[0], c.then[1])
+				}
+				require.NoError(t, os.Remove(file))
+				payload := s.payload(c.host, "PreToolUse", "session_id", s.id, "tool_input.command", "reset")
+				answer := s.run(payload, "hook", "--host", c.host)
+				assert.Empty(t, answer.denial())
+				assert.Contains(t, answer.get("systemMessage"), "is no longer configured")
+			})
+		})
+	}
+}

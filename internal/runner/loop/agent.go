@@ -28,6 +28,8 @@ type Settings struct {
 	// Approver is nil when there is nobody to ask.
 	Approver Approver
 	External []External
+	// BeforeTool, if set, is told of each call that is about to run.
+	BeforeTool func(context.Context, *abi.Event)
 	// MaxSteps and MaxTokens bound a turn. Zero is no bound.
 	MaxSteps  int
 	MaxTokens int64

@@ -74,6 +74,9 @@ func (u *toolUse) event(name abi.EventName) *abi.Event {
 
 // run runs the tool, and returns only what the hooks let through of its result.
 func (u *toolUse) run(ctx context.Context) tools.Result {
+	if before := u.agent.Settings().BeforeTool; before != nil {
+		before(ctx, u.event(abi.PreToolUse))
+	}
 	began := time.Now()
 	result := u.invoke(ctx)
 	if ctx.Err() != nil {
