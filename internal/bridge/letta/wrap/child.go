@@ -34,10 +34,10 @@ type child struct {
 	terminate func()
 }
 
-func startChild(options Options) (*child, error) {
+func startChild(command, env []string) (*child, error) {
 	alive, kill := context.WithCancel(context.Background())
-	cmd := proc.Command(alive, options.Command...)
-	cmd.Dir, cmd.Env, cmd.Stderr = options.Dir, options.Environ, options.Stderr
+	cmd := proc.Command(alive, command...)
+	cmd.Env, cmd.Stderr = env, os.Stderr
 	// With a pipe of exec's own, Wait would drop what a slow SDK has not yet let us read.
 	stdout, theirs, err := os.Pipe()
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 
@@ -17,9 +18,9 @@ import (
 )
 
 // readSDK queues prompts for their turns, and passes the rest on at once.
-func (r *Relay) readSDK() {
+func (r *relay) readSDK() {
 	prompted := false
-	err := jsonl.ReadLines(r.options.Stdin, func(line []byte, whole bool) {
+	err := jsonl.ReadLines(os.Stdin, func(line []byte, whole bool) {
 		kind := gjson.GetBytes(line, "type").Str
 		switch err := checkLine(line, whole); {
 		case kind == "user" && (err == nil || !whole || json.Valid(line)):
@@ -75,7 +76,7 @@ func oneLine(line []byte) []byte {
 	return []byte(strings.NewReplacer("\r", " ", "\u2028", `\u2028`, "\u2029", `\u2029`).Replace(string(line)))
 }
 
-func (r *Relay) queuePrompt(line []byte, problem error) {
+func (r *relay) queuePrompt(line []byte, problem error) {
 	content := gjson.GetBytes(line, "message.content")
 	// Parts that we do not know are the CLI's to judge.
 	text, _, _ := wire.ParseContent(content)
@@ -89,7 +90,7 @@ func (r *Relay) queuePrompt(line []byte, problem error) {
 	r.queue.Push(headless.Prompt{Text: text, Raw: line})
 }
 
-func (r *Relay) forward(kind string, line []byte) {
+func (r *relay) forward(kind string, line []byte) {
 	r.sending.Lock()
 	defer r.sending.Unlock()
 	if kind == "control_request" && gjson.GetBytes(line, "request.subtype").Str == "interrupt" {

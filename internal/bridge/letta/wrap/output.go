@@ -38,7 +38,7 @@ func (s *results) add(line []byte) {
 
 // Emit writes the session's own messages, and its results. A result is the CLI's own line, unless
 // a hook or a goal changed how the turn ended.
-func (r *Relay) Emit(message headless.Message) {
+func (r *relay) Emit(message headless.Message) {
 	s := &r.results
 	s.mu.Lock()
 	defer s.mu.Unlock()

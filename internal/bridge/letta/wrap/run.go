@@ -3,12 +3,19 @@ package wrap
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/goal"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/bridge"
 	"github.com/wasmhooks/wasmhooks/internal/runner"
 	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
+	"github.com/wasmhooks/wasmhooks/provider"
 )
 
 // Flags is the command line of agent wrap.
@@ -20,21 +27,21 @@ type Flags struct {
 // Run relays between the process's standard streams and the command, under the hooks of a, until
 // one of them or ctx ends.
 func Run(ctx context.Context, a *app.App, console *terminal.Console, flags Flags) error {
-	relay, err := Start(ctx, Options{
-		Command: flags.Command, Dir: a.Options().Dir, Environ: os.Environ(), SecretEnv: Prepare(a),
-		Stdin: os.Stdin, Stdout: console.Stdout, Stderr: os.Stderr, Warn: console.Warn,
-	})
+	if err := checkCommand(flags.Command); err != nil {
+		return err
+	}
+	r, err := start(ctx, flags.Command, childEnviron(a), console)
 	if err != nil {
 		return err
 	}
-	identity := relay.Identity()
-	identity.AgentName = cmp.Or(flags.AgentName, os.Getenv("AGENT_NAME"))
+	identity := r.identity
+	identity.Cwd, identity.AgentName = a.Options().Dir, cmp.Or(flags.AgentName, os.Getenv("AGENT_NAME"))
 	judge := app.FollowModel(os.Getenv, func() string { return a.Config().Model })
 	if spec := cmp.Or(os.Getenv(runner.JudgeModelVariable), flags.Model); spec != "" {
 		judge = app.NewModel(os.Getenv, spec, "")
 	}
 	session, _ := runner.NewSession(a, console, runner.SessionOptions{
-		Identity: identity, Agent: relay, Output: relay,
+		Identity: identity, Agent: r, Output: r,
 		Judge: func() (goal.Model, error) {
 			if !judge.Named() {
 				return nil, nil
@@ -44,6 +51,33 @@ func Run(ctx context.Context, a *app.App, console *terminal.Console, flags Flags
 	})
 	// A signal does not cut the start short, so that SessionStart always precedes SessionEnd.
 	session.Start(context.WithoutCancel(ctx))
-	session.End(ctx, terminal.EndReason(ctx, relay.Serve(ctx, session)))
-	return relay.Close()
+	session.End(ctx, terminal.EndReason(ctx, r.serve(ctx, session)))
+	return r.finish()
+}
+
+// childEnviron returns the environment of the wrapped Letta Code. It warns of hooks on tool events
+// if Letta Code is not set up to call them, since agent wrap fires none.
+func childEnviron(a *app.App) []string {
+	options := a.Options()
+	// Letta Code would start its subagents through the launcher, and their prompts are not a person's.
+	env := environ.Without(options.Environ, "LETTA_CLI_PATH")
+	host, err := bridge.Lookup("letta")
+	if err == nil && host.Installed(options.Dir, environ.Getenv(env)) {
+		return env // Letta Code starts the bridge, whose hooks need their secrets
+	}
+	for _, hook := range a.Engine().Hooks() {
+		if slices.ContainsFunc(hook.Events, isToolEvent) {
+			options.Warn(fmt.Sprintf("hook %q does not see Letta Code's tool calls: "+
+				"run agent install letta, with any --config that is in use", hook.Name))
+		}
+	}
+	secrets := slices.DeleteFunc(slices.Clone(a.SecretEnv()), func(name string) bool {
+		return strings.HasPrefix(name, "LETTA_") || slices.Contains(provider.KeyVariables(), name)
+	})
+	return environ.Without(env, secrets...)
+}
+
+func isToolEvent(event abi.EventName) bool {
+	spec, _ := abi.LookupEvent(string(event))
+	return spec.Tool
 }

@@ -35,8 +35,8 @@ type turns struct {
 	queuedOurs, queuedOwn, own bool
 }
 
-// Work sends input to the CLI and waits for its result, which [Relay.Emit] passes on later.
-func (r *Relay) Work(ctx context.Context, turn *headless.Turn, input headless.Prompt) error {
+// Work sends input to the CLI and waits for its result, which Emit passes on later.
+func (r *relay) Work(ctx context.Context, turn *headless.Turn, input headless.Prompt) error {
 	turn.Raw = nil
 	heard, err := r.send(ctx, userLine(input, turn.Standing))
 	if err != nil {
@@ -72,7 +72,7 @@ func (r *Relay) Work(ctx context.Context, turn *headless.Turn, input headless.Pr
 }
 
 // send waits for the end of a turn that was given up, since the CLI would merge the two.
-func (r *Relay) send(ctx context.Context, line []byte) (*transcript, error) {
+func (r *relay) send(ctx context.Context, line []byte) (*transcript, error) {
 	r.turns.mu.Lock()
 	earlier := r.turns.current
 	r.turns.mu.Unlock()
@@ -117,7 +117,7 @@ func userLine(input headless.Prompt, standing string) []byte {
 }
 
 // readChild passes on every line but the results that Stop hooks have yet to judge.
-func (r *Relay) readChild() {
+func (r *relay) readChild() {
 	defer close(r.drained)
 	_ = jsonl.ReadLines(r.child, func(line []byte, whole bool) {
 		if !whole {
@@ -153,7 +153,7 @@ func (r *Relay) readChild() {
 }
 
 // follow notes a message in its turn, and says whether the SDK should get it now.
-func (r *Relay) follow(kind string, message gjson.Result) (pass bool) {
+func (r *relay) follow(kind string, message gjson.Result) (pass bool) {
 	t := &r.turns
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -168,7 +168,7 @@ func (r *Relay) follow(kind string, message gjson.Result) (pass bool) {
 	if heard == nil || t.own {
 		if kind == "result" {
 			t.own = false
-			r.options.Warn("the wrapped agent ran a turn of its own, which lifecycle hooks do not see")
+			r.warn("the wrapped agent ran a turn of its own, which lifecycle hooks do not see")
 		}
 		return true
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,9 +16,8 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
-	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/runner/terminal"
 	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
-	"github.com/wasmhooks/wasmhooks/provider"
 )
 
 // startLimit is how long the CLI may take to send its init message.
@@ -30,24 +28,10 @@ func Events() []abi.EventName {
 	return []abi.EventName{abi.SessionStart, abi.UserPromptSubmit, abi.Stop, abi.SessionEnd}
 }
 
-// Options describes the two ends of a relay.
-type Options struct {
-	// Command is the CLI with all its flags. It runs in Dir.
-	Command []string
-	Dir     string
-	Environ []string
-	// SecretEnv names hooks' secrets, which the CLI and its tools do not get.
-	SecretEnv []string
-
-	// Stdin and Stdout are the SDK's, and Stderr takes the CLI's.
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
-	Warn           func(string)
-}
-
-// Relay is a running CLI, as a [headless.Agent] and a [headless.Output].
-type Relay struct {
-	options Options
+// relay is a running CLI, as a [headless.Agent] and a [headless.Output].
+type relay struct {
+	command []string
+	warn    func(string)
 	child   *child
 	sdk     *wire.Writer
 	queue   *headless.Queue
@@ -66,19 +50,16 @@ type Relay struct {
 	cutShort *ExitError
 }
 
-// Start runs the command, and relays until its init message says who the agent is. When ctx
-// ends, the command gets SIGTERM. After success, call [Relay.Serve] and then [Relay.Close].
-func Start(ctx context.Context, options Options) (*Relay, error) {
-	if err := checkCommand(options.Command); err != nil {
-		return nil, err
-	}
-	options.Environ = childEnviron(options)
-	child, err := startChild(options)
+// start runs the command, and relays until its init message says who the agent is. When ctx
+// ends, the command gets SIGTERM. After success, call serve and then finish.
+func start(ctx context.Context, command, env []string, console *terminal.Console) (*relay, error) {
+	child, err := startChild(command, env)
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{
-		options: options, child: child, sdk: wire.NewWriter(options.Stdout), queue: headless.NewQueue(),
+	r := &relay{
+		command: command, warn: console.Warn, child: child,
+		sdk: wire.NewWriter(console.Stdout), queue: headless.NewQueue(),
 		ready: make(chan struct{}), drained: make(chan struct{}), inputEnded: make(chan struct{}),
 	}
 	context.AfterFunc(ctx, child.terminate)
@@ -90,7 +71,7 @@ func Start(ctx context.Context, options Options) (*Relay, error) {
 	case <-time.After(startLimit):
 		child.terminate()
 		child.stop()
-		return nil, fmt.Errorf("%s sent no init message in %s: %s", options.Command[0], startLimit, needsStreams)
+		return nil, fmt.Errorf("%s sent no init message in %s: %s", command[0], startLimit, needsStreams)
 	}
 	if !isClosed(r.ready) {
 		child.stop()
@@ -116,34 +97,23 @@ func checkCommand(command []string) error {
 	return nil
 }
 
-func childEnviron(options Options) []string {
-	hidden := slices.DeleteFunc(slices.Clone(options.SecretEnv), func(name string) bool {
-		return strings.HasPrefix(name, "LETTA_") || slices.Contains(provider.KeyVariables(), name)
-	})
-	// Letta Code would start its subagents through the launcher, and their prompts are not a person's.
-	return environ.Without(options.Environ, append(hidden, "LETTA_CLI_PATH")...)
-}
-
-func (r *Relay) identify(init gjson.Result) {
+func (r *relay) identify(init gjson.Result) {
 	has := func(flags ...string) bool {
-		return slices.ContainsFunc(r.options.Command, func(word string) bool {
+		return slices.ContainsFunc(r.command, func(word string) bool {
 			name, _, _ := strings.Cut(word, "=")
 			return slices.Contains(flags, name)
 		})
 	}
 	r.identity = headless.Identity{
 		AgentID: init.Get("agent_id").Str, ConversationID: init.Get("conversation_id").Str,
-		Cwd: r.options.Dir, Resumed: has("--conversation", "--conv", "-C", "--resume", "--continue") && !has("--new", "--new-agent"),
+		Resumed: has("--conversation", "--conv", "-C", "--resume", "--continue") && !has("--new", "--new-agent"),
 	}
 	close(r.ready)
 }
 
-// Identity names the CLI's agent and conversation.
-func (r *Relay) Identity() headless.Identity { return r.identity }
-
-// Serve answers the SDK's prompts through session, whose Agent and one of whose outputs is r. It
+// serve answers the SDK's prompts through session, whose Agent and one of whose outputs is r. It
 // returns when the SDK's input, ctx or the CLI has ended, and gives the reason for SessionEnd.
-func (r *Relay) Serve(ctx context.Context, session *headless.Session) (reason string) {
+func (r *relay) serve(ctx context.Context, session *headless.Session) (reason string) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	go func() {
@@ -163,8 +133,8 @@ func (r *Relay) Serve(ctx context.Context, session *headless.Session) (reason st
 	return "end_of_input"
 }
 
-// Close lets the CLI finish, and returns an [*ExitError] if it failed.
-func (r *Relay) Close() error {
+// finish lets the CLI leave, and returns an [*ExitError] if it failed.
+func (r *relay) finish() error {
 	r.child.stop()
 	select {
 	case <-r.drained:
