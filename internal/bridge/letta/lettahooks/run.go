@@ -18,6 +18,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
@@ -38,21 +39,9 @@ const (
 	exitNotExecutable, exitNotFound = 126, 127
 )
 
-// Runner is what hooks need in order to run.
-type Runner struct {
-	// Dir is where a command starts if its event names no folder.
-	Dir     string
-	Environ []string
-	// Model answers hooks of type "prompt". Without one they fail.
-	Model engine.Model
-	// Masker, if set, knows the secrets to take out of what a command prints.
-	Masker func() mask.Masker
-	// Warn hears of failures that do not block. It may be nil.
-	Warn func(string)
-}
-
-// Hook returns h for the engine, without a Source. Its event must be one of [Events].
-func (r Runner) Hook(h Hook) engine.Hook {
+// forEngine returns h without a Source. Its event must be one of [Events]. Without an App, it is
+// only for listing.
+func (h Hook) forEngine(a *app.App) engine.Hook {
 	hook := engine.Hook{Name: h.Name, Events: []abi.EventName{h.Event}, Timeout: h.Timeout, Mode: abi.Enforce}
 	// The engine's matcher is looser than Letta's, so it only spares a call that could not match.
 	if h.Matcher != "" && !strings.ContainsAny(h.Matcher, `\.+*?()[]{}^$, `) && strings.Trim(h.Matcher, "|") != "" {
@@ -62,7 +51,7 @@ func (r Runner) Hook(h Hook) engine.Hook {
 	if h.Event == abi.PostToolUse { // Letta's fires on failures too
 		hook.Events = append(hook.Events, abi.PostToolUseFailure)
 	}
-	call := &call{Runner: r, hook: h, pattern: sync.OnceValue(h.pattern)}
+	call := &call{app: a, hook: h, pattern: sync.OnceValue(h.pattern)}
 	hook.Func = call.judge
 	if spec, _ := abi.LookupEvent(string(h.Event)); spec.Power == abi.Observed {
 		hook.Func, hook.Mode, hook.Timeout = call.observe, abi.Observe, max(h.Timeout, engine.ExitWait)
@@ -82,7 +71,7 @@ func (h Hook) pattern() *regexp2.Regexp {
 }
 
 type call struct {
-	Runner
+	app      *app.App
 	hook     Hook
 	pattern  func() *regexp2.Regexp
 	observed bool
@@ -90,8 +79,8 @@ type call struct {
 
 func (c *call) warn(format string, args ...any) string {
 	warning := fmt.Sprintf("hook %q: ", c.hook.Name) + strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " ")
-	if c.Warn != nil {
-		c.Warn(warning)
+	if warn := c.app.Options().Warn; warn != nil {
+		warn(warning)
 	}
 	return warning
 }
@@ -125,7 +114,7 @@ func (c *call) judge(ctx context.Context, raw []byte) (abi.Verdict, error) {
 	if applies, err := c.applies(&event); !applies {
 		return abi.Verdict{}, err
 	}
-	event.Cwd = cmp.Or(event.Cwd, c.Dir)
+	event.Cwd = cmp.Or(event.Cwd, c.app.Options().Dir)
 	if c.hook.Prompt != "" {
 		return c.askModel(ctx, input(c.hook.Event, &event))
 	}
@@ -183,7 +172,7 @@ func (c *call) runCommand(ctx context.Context, event *abi.Event) (abi.Verdict, e
 }
 
 func (c *call) shell() (string, error) {
-	shell, err := exec.LookPath(environ.Getenv(c.Environ)("SHELL"))
+	shell, err := exec.LookPath(environ.Getenv(c.app.Options().Environ)("SHELL"))
 	// A service's account often has a shell that runs nothing.
 	if err != nil || strings.HasSuffix(shell, "/nologin") || strings.HasSuffix(shell, "/false") {
 		return proc.Shell()
@@ -192,7 +181,8 @@ func (c *call) shell() (string, error) {
 }
 
 func (c *call) environ(event *abi.Event) []string {
-	env := environ.Without(c.Environ, "AGENT_ID", "LETTA_AGENT_ID", "CONVERSATION_ID", "LETTA_CONVERSATION_ID", "MEMORY_DIR", "LETTA_MEMORY_DIR")
+	env := environ.Without(c.app.Options().Environ,
+		"AGENT_ID", "LETTA_AGENT_ID", "CONVERSATION_ID", "LETTA_CONVERSATION_ID", "MEMORY_DIR", "LETTA_MEMORY_DIR")
 	env = append(env, "LETTA_HOOK_EVENT="+string(c.hook.Event), "LETTA_WORKING_DIR="+event.Cwd, "USER_CWD="+event.Cwd)
 	if event.AgentID != "" {
 		env = append(env, "LETTA_AGENT_ID="+event.AgentID, "AGENT_ID="+event.AgentID)
@@ -247,21 +237,23 @@ func (c *call) feedback(text string) string {
 }
 
 func (c *call) mask(text string) string {
-	if c.Masker == nil || text == "" {
-		return mask.Masker{}.Text(text)
+	if text == "" {
+		return ""
 	}
-	return c.Masker().Text(text)
+	return c.app.Masker().Text(text)
 }
 
 func (c *call) askModel(ctx context.Context, input []byte) (abi.Verdict, error) {
-	if c.Model == nil {
-		return abi.Verdict{}, errors.New("a prompt hook needs a model: pass --model or set AGENT_MODEL")
+	model := c.app.Options().Model
+	if model == nil {
+		getenv := environ.Getenv(c.app.Options().Environ)
+		model = app.FollowModel(getenv, func() string { return c.app.Config().Model })
 	}
 	prompt := c.hook.Prompt
 	if !strings.Contains(prompt, "$ARGUMENTS") {
 		prompt += "\n\n$ARGUMENTS"
 	}
-	reply, err := c.Model.Complete(ctx, strings.ReplaceAll(prompt, "$ARGUMENTS", string(input))+
+	reply, err := model.Complete(ctx, strings.ReplaceAll(prompt, "$ARGUMENTS", string(input))+
 		"\n\n"+`Reply with only {"ok": true}, or {"ok": false, "reason": "why"}.`)
 	if err != nil {
 		return abi.Verdict{}, err

@@ -9,7 +9,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
-	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
@@ -18,26 +17,14 @@ import (
 // Without an App, the hooks are only for listing.
 func Source(events []abi.EventName) func(*app.App) config.Source {
 	return func(a *app.App) config.Source {
-		return func(in *config.SourceLoader) { loader{in, events, newRunner(a)}.load() }
+		return func(in *config.SourceLoader) { loader{in, events, a}.load() }
 	}
-}
-
-func newRunner(a *app.App) Runner {
-	if a == nil {
-		return Runner{}
-	}
-	o := a.Options()
-	runner := Runner{Dir: o.Dir, Environ: o.Environ, Model: o.Model, Warn: o.Warn, Masker: a.Masker}
-	if runner.Model == nil {
-		runner.Model = app.FollowModel(environ.Getenv(o.Environ), func() string { return a.Config().Model })
-	}
-	return runner
 }
 
 type loader struct {
 	*config.SourceLoader
 	events []abi.EventName
-	runner Runner
+	app    *app.App
 }
 
 // file is a settings file that has been read.
@@ -96,7 +83,7 @@ func (l loader) add(f file) {
 				need = "asks your model"
 			}
 			l.Add(f.File, config.SourceHook{
-				Hook: l.runner.Hook(hook), Line: hook.Line, Description: hook.String(), Need: need, Content: hook,
+				Hook: hook.forEngine(l.app), Line: hook.Line, Description: hook.String(), Need: need, Content: hook,
 			})
 		case !slices.Contains(Events(), hook.Event) && f.Err == nil:
 			var known []string
