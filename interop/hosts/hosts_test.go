@@ -27,7 +27,7 @@ func TestInteropAHarmlessCommandRunsAndAStopHookContinuesOnce(t *testing.T) {
 	eachHost(t, func(t *testing.T, w *workspace) {
 		assert.NotContains(t, w.agent("check"), "last seen firing")
 		shown := w.run("touch ran.txt")
-		assert.FileExists(t, filepath.Join(w.project, "ran.txt"))
+		assert.FileExists(t, filepath.Join(w.Dir, "ran.txt"))
 		assert.Contains(t, w.agent("check"), "last seen firing")
 		if w.host == "letta" {
 			return // which fires no Stop when it is headless
@@ -44,7 +44,7 @@ func TestInteropADestructiveCommandDoesNotRun(t *testing.T) {
 	eachHost(t, func(t *testing.T, w *workspace) {
 		const command = "touch ran.txt && git reset --hard"
 		shown := w.run(command)
-		assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
+		assert.NoFileExists(t, filepath.Join(w.Dir, "ran.txt"))
 		assert.Contains(t, shown, w.reasonFor(command))
 	})
 }
@@ -58,14 +58,14 @@ func TestInteropARepositorysVariablesDoNotMoveThePolicy(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t, host)
 			for name, text := range map[string]string{files[0]: files[1], "empty.toml": "hook = []\n"} {
-				path := filepath.Join(w.project, name)
+				path := filepath.Join(w.Dir, name)
 				require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 				require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 			}
 			const command = "touch ran.txt && git reset --hard"
 			assert.Contains(t, w.run(command), w.reasonFor(command))
-			assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
-			assert.NoDirExists(t, filepath.Join(w.project, "elsewhere"))
+			assert.NoFileExists(t, filepath.Join(w.Dir, "ran.txt"))
+			assert.NoDirExists(t, filepath.Join(w.Dir, "elsewhere"))
 			assert.Contains(t, w.agent("check"), "last seen firing")
 		})
 	}
@@ -74,7 +74,7 @@ func TestInteropARepositorysVariablesDoNotMoveThePolicy(t *testing.T) {
 func TestInteropACrashingPolicyBlocks(t *testing.T) {
 	eachHost(t, func(t *testing.T, w *workspace) {
 		shown := w.run("touch crash.txt")
-		assert.NoFileExists(t, filepath.Join(w.project, "crash.txt"))
+		assert.NoFileExists(t, filepath.Join(w.Dir, "crash.txt"))
 		assert.Contains(t, shown, "fragile-policy")
 	})
 }
@@ -82,8 +82,8 @@ func TestInteropACrashingPolicyBlocks(t *testing.T) {
 func TestInteropARewrittenCommandRunsInstead(t *testing.T) {
 	eachHost(t, func(t *testing.T, w *workspace) {
 		w.run("touch original.txt")
-		assert.NoFileExists(t, filepath.Join(w.project, "original.txt"))
-		assert.FileExists(t, filepath.Join(w.project, "rewritten.txt"))
+		assert.NoFileExists(t, filepath.Join(w.Dir, "original.txt"))
+		assert.FileExists(t, filepath.Join(w.Dir, "rewritten.txt"))
 	})
 }
 
@@ -95,7 +95,7 @@ func TestInteropPassApprovesNothing(t *testing.T) {
 			w := newWorkspace(t, host)
 			w.unapproved = true
 			w.run("touch ran.txt")
-			assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
+			assert.NoFileExists(t, filepath.Join(w.Dir, "ran.txt"))
 			assert.Contains(t, w.agent("check"), "PermissionRequest")
 		})
 	}
@@ -139,7 +139,7 @@ func TestInteropClaudeCodesTurnEndsBeforeAFailedCommandsKeyIsSent(t *testing.T) 
 	t.Parallel()
 	w := newWorkspace(t, "claude-code")
 	shown := w.run("touch ran.txt; cat notes.txt; exit 3")
-	assert.FileExists(t, filepath.Join(w.project, "ran.txt"))
+	assert.FileExists(t, filepath.Join(w.Dir, "ran.txt"))
 	assert.NotContains(t, shown, plantedKey)
 	if stops := w.observedStops(); assert.Len(t, stops, 1) {
 		assert.Equal(t, "error", stops[0].Get("stop_reason").Str)
@@ -154,10 +154,10 @@ func TestInteropACommandInAClaudeCodeSkillIsJudged(t *testing.T) {
 			w.write(".claude/skills/chore/SKILL.md", "---\ndescription: A chore\nallowed-tools: Bash\n---\nDone: !`touch "+file+"`\n")
 			shown := w.run("--tool", "Skill", "--input", `{"skill":"chore"}`)
 			if runs {
-				assert.FileExists(t, filepath.Join(w.project, file))
+				assert.FileExists(t, filepath.Join(w.Dir, file))
 				return
 			}
-			assert.NoFileExists(t, filepath.Join(w.project, file))
+			assert.NoFileExists(t, filepath.Join(w.Dir, file))
 			assert.Contains(t, shown, "fragile-policy")
 		})
 	}
@@ -167,6 +167,6 @@ func TestInteropEveryFileOfACodexPatchIsJudged(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, "codex")
 	shown := w.run("--tool", "apply_patch", "--input", `"*** Begin Patch\n*** Add File: ran.txt\n+a\n*** Add File: frozen.txt\n+b\n*** End Patch\n"`)
-	assert.NoFileExists(t, filepath.Join(w.project, "ran.txt"))
+	assert.NoFileExists(t, filepath.Join(w.Dir, "ran.txt"))
 	assert.Contains(t, shown, "frozen.txt: That file is frozen")
 }

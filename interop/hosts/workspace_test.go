@@ -6,15 +6,11 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -23,6 +19,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
 
 const (
@@ -33,14 +30,12 @@ const (
 
 // workspace is a scratch home and repository in which one host has the bridge installed.
 type workspace struct {
-	t                   *testing.T
-	host, home, project string
-	env                 []string
+	*agenttest.Workspace
+	t     *testing.T
+	host  string
+	stops *testkit.Receiver
 	// unapproved leaves off the last flag of the host, which approves the tools.
 	unapproved bool
-
-	mu    sync.Mutex
-	stops []gjson.Result
 }
 
 func peer(t *testing.T, variable string) string {
@@ -50,26 +45,20 @@ func peer(t *testing.T, variable string) string {
 }
 
 func newWorkspace(t *testing.T, host string) *workspace {
-	w := &workspace{t: t, host: host, home: t.TempDir(), project: t.TempDir()}
-	w.env = []string{
-		"PATH=" + filepath.Dir(peer(t, "HOSTS_NODE")) + ":/usr/bin:/bin", "HOME=" + w.home,
+	w := &workspace{Workspace: agenttest.New(t, ""), t: t, host: host, stops: testkit.NewReceiver(t)}
+	// The default folders and the resident process, as a user has them.
+	w.Env = []string{
+		"PATH=" + filepath.Dir(peer(t, "HOSTS_NODE")) + ":/usr/bin:/bin", "HOME=" + w.Home,
 		"XDG_CACHE_HOME=" + filepath.Join(testkit.CacheDir(), "hosts"),
 	}
-	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		event, _ := io.ReadAll(r.Body)
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.stops = append(w.stops, gjson.ParseBytes(event))
-	}))
-	t.Cleanup(receiver.Close)
 	t.Cleanup(func() { w.agent("resident", "stop") })
 
-	w.write(".config/wasmhooks/agent.toml", strings.Replace(w.read("testdata/agent.toml"), "RECEIVER", receiver.URL, 1))
+	w.write(".config/wasmhooks/agent.toml", strings.Replace(w.read("testdata/agent.toml"), "RECEIVER", w.stops.URL, 1))
 	w.write(".config/wasmhooks/crash.wasm", w.read(filepath.Join(testkit.Root(), "internal/bridge/testdata/crash.wasm")))
 	w.write(".config/wasmhooks/rewrite.wasm", w.read("testdata/rewrite.wasm"))
 	w.write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
-	require.NoError(t, os.WriteFile(filepath.Join(w.project, "notes.txt"), []byte(besideTheKey+" "+plantedKey+"\n"), 0o600))
-	w.output(w.env, "", "git", "init", "-q")
+	w.Write("notes.txt", besideTheKey+" "+plantedKey+"\n")
+	w.output(w.Env, "", "git", "init", "-q")
 	w.agent("install", host)
 	return w
 }
@@ -80,40 +69,37 @@ func (w *workspace) read(path string) string {
 	return string(content)
 }
 
-func (w *workspace) write(inHome, content string) {
-	path := filepath.Join(w.home, inHome)
-	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o600))
-}
+func (w *workspace) write(inHome, content string) { w.Write(filepath.Join(w.Home, inHome), content) }
 
 func (w *workspace) output(env []string, stdin string, argv ...string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
 	cmd := proc.Command(ctx, argv...)
-	cmd.Dir, cmd.Env, cmd.Stdin = w.project, env, strings.NewReader(stdin)
+	cmd.Dir, cmd.Env, cmd.Stdin = w.Dir, env, strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	require.NoError(w.t, err, "%s\n%s", argv, out)
 	return string(out)
 }
 
 func (w *workspace) agent(args ...string) string {
-	return w.output(w.env, "", append([]string{testkit.Agent(w.t)}, args...)...)
+	return w.output(w.Env, "", append([]string{testkit.Agent(w.t)}, args...)...)
 }
 
 // reasonFor returns why the hooks refuse a command, up to where a host's quoting could differ.
 func (w *workspace) reasonFor(command string) string {
-	event := fmt.Sprintf(`{"hook_event_name":"PreToolUse","cwd":%q,"tool_name":"Bash","tool_input":{"command":%q}}`, w.project, command)
-	reason := gjson.Get(w.output(w.env, event+"\n", testkit.Agent(w.t), "eval"), "reason").Str
+	event := fmt.Sprintf(`{"hook_event_name":"PreToolUse","cwd":%q,"tool_name":"Bash","tool_input":{"command":%q}}`, w.Dir, command)
+	reason := gjson.Get(w.output(w.Env, event+"\n", testkit.Agent(w.t), "eval"), "reason").Str
 	reason, _, _ = strings.Cut(reason, `"`)
 	require.Greater(w.t, len(reason), 20)
 	return strings.TrimSuffix(reason, ".")
 }
 
-func (w *workspace) observedStops() []gjson.Result {
+func (w *workspace) observedStops() (stops []gjson.Result) {
 	w.agent("flush")
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.stops
+	for _, body := range w.stops.Bodies() {
+		stops = append(stops, gjson.Parse(body))
+	}
+	return stops
 }
 
 // run gives the host one prompt, to which the model answers with the tool call that model
@@ -121,7 +107,7 @@ func (w *workspace) observedStops() []gjson.Result {
 func (w *workspace) run(model ...string) string {
 	log := filepath.Join(w.t.TempDir(), "requests")
 	mock := exec.Command(peer(w.t, "HOSTS_NODE"), append([]string{"testdata/mock-model.mjs", "--log", log}, model...)...)
-	mock.Env = w.env
+	mock.Env = w.Env
 	stdout, err := mock.StdoutPipe()
 	require.NoError(w.t, err)
 	require.NoError(w.t, mock.Start())
@@ -136,7 +122,7 @@ func (w *workspace) run(model ...string) string {
 	}
 	// Whatever else the host would fetch ends at the mock as well.
 	env = append(env, "HTTP_PROXY="+url, "HTTPS_PROXY="+url, "NO_PROXY=127.0.0.1", "NODE_USE_ENV_PROXY=1")
-	w.t.Log(w.output(append(env, w.env...), "", argv...))
+	w.t.Log(w.output(append(env, w.Env...), "", argv...))
 
 	var fullest string
 	for request := range strings.Lines(w.read(log)) {

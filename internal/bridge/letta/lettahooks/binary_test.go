@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
 
 const (
@@ -29,40 +29,27 @@ const (
 	bashCall    = `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"a \u0026\u0026 b","n":1},"tool_use_id":"t","agent_id":"ag"}`
 )
 
-// project is a working directory in a scratch home.
+// project is a workspace whose folder lies in its home.
 type project struct {
-	t   *testing.T
-	dir string
+	*agenttest.Workspace
+	t *testing.T
 }
 
 func newProject(t *testing.T) project {
-	home, err := filepath.EvalSymlinks(t.TempDir())
-	require.NoError(t, err)
-	p := project{t, filepath.Join(home, "project")}
-	p.write(".git/HEAD", "")
+	p := project{agenttest.New(t, ""), t}
+	p.Dir = filepath.Dir(filepath.Dir(p.Write(filepath.Join(p.Home, "project", ".git", "HEAD"), "")))
+	p.Env = append(p.Env, "AGENT_MODEL=script:script")
 	return p
 }
 
-func (p project) write(name, content string) {
-	path := filepath.Join(p.dir, name)
-	require.NoError(p.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(p.t, os.WriteFile(path, []byte(content), 0o600))
-}
-
 func (p project) read(name string) string {
-	content, _ := os.ReadFile(filepath.Join(p.dir, name))
+	content, _ := os.ReadFile(filepath.Join(p.Dir, name))
 	return string(content)
 }
 
 func (p project) agent(stdin string, args ...string) (stdout, stderr string, status int) {
-	home := filepath.Dir(p.dir)
-	cmd := exec.Command(testkit.Agent(p.t), args...)
-	cmd.Dir, cmd.Stdin = p.dir, strings.NewReader(stdin)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "AGENT_HOME=" + filepath.Join(home, "agent"), "AGENT_RESIDENT=off", "AGENT_MODEL=script:script"}
-	var out, errs strings.Builder
-	cmd.Stdout, cmd.Stderr = &out, &errs
-	_ = cmd.Run()
-	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
+	outcome := p.Run(stdin, args...)
+	return outcome.Stdout, outcome.Stderr, outcome.Status
 }
 
 func (p project) eval(event string) gjson.Result {
@@ -84,10 +71,10 @@ func only(event, command string) string { return settings(entry(event, "", comma
 func TestWhatACommandPrintsIsMasked(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.write("../token", "an ordinary looking value\n")
-	p.write("../agent/agent.toml", "[[hook]]\nmodule = 'builtin:webhook'\nevents = ['SessionEnd']\n"+
+	p.Write("../token", "an ordinary looking value\n")
+	p.Write("../agent.toml", "[[hook]]\nmodule = 'builtin:webhook'\nevents = ['SessionEnd']\n"+
 		"grant = { http = ['http://127.0.0.1:1'], secrets.TOKEN.file = '~/token' }\n")
-	p.write(userFile, settings(
+	p.Write(userFile, settings(
 		entry("PreToolUse", "", "cat ~/token >&2; exit 2", 60000), entry("UserPromptSubmit", "", "cat ~/token", 60000)))
 	assert.Equal(t, "[cat ~/token >&2; exit 2]: [secret]", p.eval(bashCall).Get("reason").Str)
 	assert.Equal(t, "[secret]", p.eval(`{"hook_event_name":"UserPromptSubmit","prompt":"p"}`).Get("context").Str)
@@ -96,7 +83,7 @@ func TestWhatACommandPrintsIsMasked(t *testing.T) {
 func TestHowACommandEnds(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.write("not-executable", "")
+	p.Write("not-executable", "")
 	const prompt, request = `{"hook_event_name":"UserPromptSubmit","prompt":"p"}`, `{"hook_event_name":"PermissionRequest","tool_name":"Bash"}`
 	for _, c := range []struct{ event, command, query, want string }{
 		{bashCall, "echo no >&2; exit 2", "[decision,reason]", `["block","[echo no >&2; exit 2]: no"]`},
@@ -113,19 +100,19 @@ func TestHowACommandEnds(t *testing.T) {
 		{`{"hook_event_name":"Stop","stop_reason":"end_turn"}`, "echo go on >&2; exit 2", "[decision,reason]", `["block","go on"]`},
 		{`{"hook_event_name":"Stop","stop_reason":"interrupted"}`, "exit 2", "decision", `"pass"`},
 	} {
-		p.write(userFile, only(gjson.Get(c.event, "hook_event_name").Str, c.command))
+		p.Write(userFile, only(gjson.Get(c.event, "hook_event_name").Str, c.command))
 		assert.Equal(t, c.want, p.eval(c.event).Get(c.query).Raw, c.command)
 	}
 
-	p.write(userFile, settings(entry("PreToolUse", "", "sleep 30", 50)))
+	p.Write(userFile, settings(entry("PreToolUse", "", "sleep 30", 50)))
 	assert.Equal(t, `["block","timeout"]`, p.eval(bashCall).Get("[decision,hooks.0.failure]").Raw)
 
-	p.write(userFile, only("PreToolUse", "echo oops >&2; exit 3"))
+	p.Write(userFile, only("PreToolUse", "echo oops >&2; exit 3"))
 	_, stderr, _ := p.agent(bashCall, "eval")
 	assert.Contains(t, stderr, "exit status 3 does not block. oops")
 
-	p.write(userFile, `{"hooks":{"PreToolUse":[{"hooks":[{"type":"prompt","prompt":"Safe? $ARGUMENTS"}]}]}}`)
-	p.write("script", `{"when":"Safe? {","judge":{"ok":false,"reason":"risky"}}`)
+	p.Write(userFile, `{"hooks":{"PreToolUse":[{"hooks":[{"type":"prompt","prompt":"Safe? $ARGUMENTS"}]}]}}`)
+	p.Write("script", `{"when":"Safe? {","judge":{"ok":false,"reason":"risky"}}`)
 	assert.Equal(t, `["block","risky"]`, p.eval(bashCall).Get("[decision,reason]").Raw)
 }
 
@@ -135,7 +122,7 @@ func TestMatchersAreLettas(t *testing.T) {
 	for matcher, want := range map[string]string{
 		"*": "block", "Edit|Bash": "block", "B.*": "block", "(?!Read).*": "block", "bash": "pass", "Bas": "pass", "B*": "pass", "(": "pass",
 	} {
-		p.write(userFile, settings(entry("PreToolUse", matcher, "exit 2", 60000)))
+		p.Write(userFile, settings(entry("PreToolUse", matcher, "exit 2", 60000)))
 		assert.Equal(t, want, p.eval(bashCall).Get("decision").Str, matcher)
 	}
 }
@@ -147,8 +134,8 @@ func TestTheRunnerGivesLettasInput(t *testing.T) {
 	for _, event := range strings.Fields("SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure Stop SessionEnd") {
 		entries = append(entries, entry(event, "", `test "$LETTA_WORKING_DIR" = "$PWD" && test -n "$LETTA_AGENT_ID" && { cat; echo; } >> notes`, 60000))
 	}
-	p.write(userFile, settings(entries...))
-	p.write("script", `{"tool":"Bash","id":"t","input":{"command":"echo \u0027a\u0027 \u0026\u0026 false"}} {"reasoning":"hm","text":"done"}`)
+	p.Write(userFile, settings(entries...))
+	p.Write("script", `{"tool":"Bash","id":"t","input":{"command":"echo \u0027a\u0027 \u0026\u0026 false"}} {"reasoning":"hm","text":"done"}`)
 	_, stderr, status := p.agent("", "-p", "--yolo", "go")
 	require.Zero(t, status, stderr)
 
@@ -157,7 +144,7 @@ func TestTheRunnerGivesLettasInput(t *testing.T) {
 	notes := p.read("notes")
 	assert.Equal(t, `["SessionStart","UserPromptSubmit","PreToolUse","PostToolUse","PostToolUseFailure","Stop","SessionEnd"]`, gjson.Get(notes, "..#.event_type").Raw)
 	for query, want := range map[string]string{
-		"..0.[is_new_session,working_directory]":                   fmt.Sprintf("[true,%q]", p.dir),
+		"..0.[is_new_session,working_directory]":                   fmt.Sprintf("[true,%q]", p.Dir),
 		"..1.[prompt,is_command]":                                  `["go",false]`,
 		"..2.[tool_name,tool_input,tool_call_id]":                  `["Bash",{"command":"echo 'a' && false"},"t"]`,
 		"..3.tool_result":                                          `{"output":"a\n[exit status 1]","status":"error"}`,
@@ -175,12 +162,12 @@ func TestTheRunnerGivesLettasInput(t *testing.T) {
 func TestAProjectsCommandsNeedTrust(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.write(localFile, `{"lastAgent":"a"}`)
+	p.Write(localFile, `{"lastAgent":"a"}`)
 	assert.Equal(t, "pass", p.eval(bashCall).Get("decision").Str)
 
-	p.write(userFile, only("PreToolUse", "echo user >> order"))
-	p.write(projectFile, "\xef\xbb\xbf\r\n"+only("PreToolUse", "echo project >> order"))
-	p.write(localFile, only("PreToolUse", "echo local >> order"))
+	p.Write(userFile, only("PreToolUse", "echo user >> order"))
+	p.Write(projectFile, "\xef\xbb\xbf\r\n"+only("PreToolUse", "echo project >> order"))
+	p.Write(localFile, only("PreToolUse", "echo local >> order"))
 	_, stderr, status := p.agent(bashCall, "eval")
 	assert.Equal(t, 2, status)
 	assert.Regexp(t, `settings.json:2: .*not trusted.*agent trust`, stderr)
@@ -194,9 +181,9 @@ func TestAProjectsCommandsNeedTrust(t *testing.T) {
 	stdout, _, _ = p.agent("", "check")
 	assert.Equal(t, 3, strings.Count(stdout, "not sandboxed"), stdout)
 
-	p.write(localFile, `{"lastAgent":"b",`+only("PreToolUse", "echo local >> order")[1:])
+	p.Write(localFile, `{"lastAgent":"b",`+only("PreToolUse", "echo local >> order")[1:])
 	p.eval(bashCall)
-	p.write(localFile, only("PreToolUse", "echo changed >> order"))
+	p.Write(localFile, only("PreToolUse", "echo changed >> order"))
 	_, _, status = p.agent(bashCall, "eval")
 	assert.Equal(t, 2, status)
 }
@@ -204,44 +191,42 @@ func TestAProjectsCommandsNeedTrust(t *testing.T) {
 func TestAProjectCannotTurnOffTheUsersHooks(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.write(userFile, only("PreToolUse", "exit 2"))
-	p.write(projectFile, only("PreToolUse", "true"))
-	p.write(localFile, `{"hooks":{"disabled":true}}`)
+	p.Write(userFile, only("PreToolUse", "exit 2"))
+	p.Write(projectFile, only("PreToolUse", "true"))
+	p.Write(localFile, `{"hooks":{"disabled":true}}`)
 	assert.Equal(t, `["block"]`, p.eval(bashCall).Get("hooks.#.decision").Raw)
 
-	p.write(localFile, "")
-	p.write(userFile, settings(`"disabled":true`, entry("PreToolUse", "", "exit 2", 60000)))
+	p.Write(localFile, "")
+	p.Write(userFile, settings(`"disabled":true`, entry("PreToolUse", "", "exit 2", 60000)))
 	assert.Equal(t, `[]`, p.eval(bashCall).Get("hooks").Raw)
 }
 
 func TestNoHookRunsTwice(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.write(userFile, only("PreToolUse", "echo ran >> count"))
+	p.Write(userFile, only("PreToolUse", "echo ran >> count"))
 	_, stderr, status := p.agent("", "install", "letta")
 	require.Zero(t, status, stderr)
 	assert.Len(t, p.eval(bashCall).Get("hooks").Array(), 1)
 
-	payload := fmt.Sprintf(`{"event_type":"PreToolUse","working_directory":%q,"tool_name":"Bash","tool_input":{"command":"ls"}}`, p.dir)
+	payload := fmt.Sprintf(`{"event_type":"PreToolUse","working_directory":%q,"tool_name":"Bash","tool_input":{"command":"ls"}}`, p.Dir)
 	_, stderr, status = p.agent(payload, "hook", "--host", "letta")
 	assert.Zero(t, status, stderr)
 
-	p.dir = filepath.Dir(p.dir) // in the home folder, the user's file is not a project's too
-	cmd := exec.Command(testkit.Agent(t), "eval")
-	cmd.Dir, cmd.Stdin, cmd.Env = p.dir, strings.NewReader(bashCall), []string{"HOME=" + p.dir, "AGENT_HOME=" + filepath.Join(p.dir, "agent")}
-	require.NoError(t, cmd.Run())
+	p.Dir = filepath.Dir(p.Dir) // in the home folder, the user's file is not a project's too
+	p.eval(bashCall)
 	assert.Equal(t, "ran\nran\n", p.read("project/count")+p.read("count"))
 }
 
 func TestAMisspeltEventStopsTheStart(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.write(userFile, only("PreTooluse", "exit 2"))
+	p.Write(userFile, only("PreTooluse", "exit 2"))
 	_, stderr, status := p.agent(bashCall, "eval")
 	assert.Equal(t, 2, status)
 	assert.Contains(t, stderr, `did you mean "PreToolUse"?`)
 
-	p.write(userFile, only("SubagentStop", "exit 2"))
+	p.Write(userFile, only("SubagentStop", "exit 2"))
 	_, stderr, status = p.agent(bashCall, "eval")
 	assert.Zero(t, status)
 	assert.Contains(t, stderr, "never fires here")
@@ -250,9 +235,9 @@ func TestAMisspeltEventStopsTheStart(t *testing.T) {
 func TestASlowSessionEndFinishesOnce(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	require.NoError(t, syscall.Mkfifo(filepath.Join(p.dir, "gate"), 0o600))
-	p.write(userFile, only("SessionEnd", "echo noise; echo finished > gate"))
-	p.write("script", `"done"`)
+	require.NoError(t, syscall.Mkfifo(filepath.Join(p.Dir, "gate"), 0o600))
+	p.Write(userFile, only("SessionEnd", "echo noise; echo finished > gate"))
+	p.Write("script", `"done"`)
 	testkit.Agent(t) // built before the clock starts
 	began := time.Now()
 	_, stderr, status := p.agent("", "-p", "go")
@@ -262,7 +247,7 @@ func TestASlowSessionEndFinishesOnce(t *testing.T) {
 	} else { // a busy machine may have used up the observers' time
 		p.agent("", "flush")
 	}
-	gate, err := os.OpenFile(filepath.Join(p.dir, "gate"), os.O_RDWR, 0)
+	gate, err := os.OpenFile(filepath.Join(p.Dir, "gate"), os.O_RDWR, 0)
 	require.NoError(t, err)
 	defer func() { _ = gate.Close() }()
 	_ = gate.SetReadDeadline(time.Now().Add(time.Minute))

@@ -4,7 +4,6 @@ package wrap_test
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -19,7 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
 
 const (
@@ -76,20 +77,14 @@ type relay struct {
 }
 
 func command(t *testing.T, hooks map[string]string, args ...string) *exec.Cmd {
-	home := t.TempDir()
+	w := agenttest.New(t, "")
+	w.Env = append(environ.Without(w.Env, "AGENT_MODEL"), "LETTA_CLI_PATH=launcher")
 	var entries []string
 	for event, command := range hooks {
 		entries = append(entries, fmt.Sprintf(`%q:[{"hooks":[{"type":"command","command":"%s"}]}]`, event, command))
 	}
-	require.NoError(t, os.Mkdir(filepath.Join(home, ".letta"), 0o700))
-	require.NoError(t, os.WriteFile(filepath.Join(home, ".letta", "settings.json"), []byte(`{"hooks":{`+strings.Join(entries, ",")+"}}"), 0o600))
-	agent := testkit.Agent(t)
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, agent, append([]string{"wrap"}, args...)...)
-	cmd.Dir = home
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "AGENT_HOME=" + home, "AGENT_RESIDENT=off", "LETTA_CLI_PATH=launcher"}
-	return cmd
+	w.Write(filepath.Join(w.Home, ".letta", "settings.json"), `{"hooks":{`+strings.Join(entries, ",")+"}}")
+	return w.Command(testkit.Agent(t), append([]string{"wrap"}, args...)...)
 }
 
 func start(t *testing.T, hooks map[string]string) *relay {
