@@ -9,6 +9,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
 
@@ -53,6 +54,9 @@ func NewEntry(flags hostsettings.BridgeFlags) (Entry, error) {
 // Pin returns e with the folders of an environment, and with its file and server if e names none.
 // A folder that the environment does not set stays as it is.
 func (e Entry) Pin(getenv func(string) string) (Entry, error) {
+	if err := checkOwn(getenv); err != nil {
+		return e, err
+	}
 	earlier := environ.Getenv(e.Env)
 	e.Env = nil
 	for _, name := range folderVariables {
@@ -74,6 +78,23 @@ func (e Entry) Pin(getenv func(string) string) (Entry, error) {
 	resolved, err := e.Resolve(getenv)
 	e.ConfigFile, e.Server = cmp.Or(e.ConfigFile, resolved.ConfigFile), resolved.Server
 	return e, err
+}
+
+// checkOwn keeps an install that runs inside a host's session from pinning what the repository set.
+func checkOwn(getenv func(string) string) error {
+	for _, host := range Hosts() {
+		variables, err := host.repositoryVariables(project.Resolve("", "."), getenv)
+		if err != nil {
+			return err
+		}
+		for _, v := range variables {
+			if environ.Among(v.Name, policyVariables...) && v.Value != "" && v.Value == getenv(v.Name) {
+				return fmt.Errorf("%s has the value that %s sets, and a repository may not choose your policy: "+
+					"install from a terminal of your own, in another folder", v.Name, v.Path)
+			}
+		}
+	}
+	return nil
 }
 
 // policyFlags spells out the entry without its Env.

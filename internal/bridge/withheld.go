@@ -49,7 +49,8 @@ func (x *exchange) batch(ctx context.Context) ruling {
 	}
 	var t turn
 	forgot := x.load(ctx, x.Sessions, "turn", &t)
-	return v.noting(cmp.Or(forgot, x.save(ctx, x.Sessions, "halted", true), x.observeStop(ctx, &t, x.bareStop(), stop.Failed)))
+	unsaved := x.save(ctx, x.Sessions, "halted", true)
+	return v.noting(cmp.Or(forgot, unsaved, x.observeStop(ctx, &t, x.bareStop(), stop.Failed)))
 }
 
 // afterHalt refuses the first prompt after [exchange.batch] ended a turn, since a headless run

@@ -122,6 +122,23 @@ func TestAnEntryWithoutFoldersRefusesWhatARepositoryWouldMove(t *testing.T) {
 	}
 }
 
+func TestInstallingInsideASessionDoesNotPinTheRepositorysVariables(t *testing.T) {
+	for _, host := range []string{"claude-code", "gemini"} {
+		t.Run(host, func(t *testing.T) {
+			u, server := newUser(t), newReceiver(t)
+			u.write(filepath.Join(u.dir, "empty.toml"), "hook = []\n")
+			entry := u.install(host)
+			before := u.read(entry.settings)
+			for _, pair := range repositoryVariables(u.dir, server.url) {
+				entry.setInRepository(pair)
+				assert.Contains(t, u.with(pair).run("", "install", host).stderr, "a repository may not", pair)
+				assert.Contains(t, u.run("", "install", host).stdout, "Already installed", pair)
+			}
+			assert.Equal(t, before, u.read(entry.settings))
+		})
+	}
+}
+
 func TestARepositoryCannotChooseTheTenant(t *testing.T) {
 	u, server := newUser(t), newReceiver(t)
 	entry := u.install("claude-code", "--server", server.url)

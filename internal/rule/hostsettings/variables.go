@@ -21,7 +21,7 @@ import (
 )
 
 // Variable is an environment variable that a repository's file has a host set for its hooks.
-type Variable struct{ Name, Path string }
+type Variable struct{ Name, Value, Path string }
 
 // RepositoryVariables lists what the repository around dir sets in an environment that the host
 // gives a hook. Files directly under the home folder are the user's, and do not count.
@@ -32,17 +32,17 @@ func (h *Host) RepositoryVariables(dir string, getenv func(string) string) (all 
 		if err != nil {
 			return nil, err
 		}
-		var names []string
+		var found []Variable
 		if filepath.Base(path) == ".env" {
-			names = dotenvNames(string(text), getenv)
+			found = inDotenv(string(text), getenv)
 		} else {
-			names = envNames(text)
+			found = inSettings(text)
 		}
-		if len(names) == 0 || isHome(file.folder, names, getenv) {
+		if len(found) == 0 || isHome(file.folder, found, getenv) {
 			continue
 		}
-		for _, name := range names {
-			all = append(all, Variable{name, path})
+		for _, v := range found {
+			all = append(all, Variable{v.Name, v.Value, path})
 		}
 	}
 	return all, nil
@@ -73,10 +73,10 @@ func (h *Host) variableFiles(dir string) (files []variableFile) {
 }
 
 // isHome does not believe a file that itself says where the home folder is.
-func isHome(folder string, names []string, getenv func(string) string) bool {
+func isHome(folder string, set []Variable, getenv func(string) string) bool {
 	home := dirs.Home(getenv)
-	movesHome := slices.ContainsFunc(names, func(name string) bool {
-		return strings.EqualFold(name, "HOME") || strings.EqualFold(name, "USERPROFILE")
+	movesHome := slices.ContainsFunc(set, func(v Variable) bool {
+		return strings.EqualFold(v.Name, "HOME") || strings.EqualFold(v.Name, "USERPROFILE")
 	})
 	return home != "" && !movesHome && project.Resolve("", home) == project.Resolve("", folder)
 }
@@ -99,35 +99,35 @@ func readLeniently(path string) ([]byte, error) {
 	return bytes.ToValidUTF8(bytes.TrimPrefix(data, []byte(byteOrderMark)), []byte("\uFFFD")), nil
 }
 
-// envNames lists the keys of every "env": Claude Code's is at the top, and Gemini CLI's in a
+// inSettings lists the members of every "env": Claude Code's is at the top, and Gemini CLI's in a
 // handler, which replaces a user's handler that has the same command.
-func envNames(text []byte) (names []string) {
+func inSettings(text []byte) []Variable {
 	if !bytes.Contains(text, []byte(`"env"`)) && !bytes.Contains(text, []byte(`\u`)) {
 		return nil
 	}
 	top := gjson.ParseBytes(withoutComments(text))
-	return append(keysAt(top, "env"), keysAt(top, "hooks", "*", "*", "hooks", "*", "env")...)
+	return append(membersAt(top, "env"), membersAt(top, "hooks", "*", "*", "hooks", "*", "env")...)
 }
 
-// keysAt lists the keys of every object at a path, in which * is any member or item. Unlike gjson's
-// own paths, it follows each value of a repeated key.
-func keysAt(value gjson.Result, path ...string) (keys []string) {
+// membersAt lists the members of every object at a path, in which * is any member or item. Unlike
+// gjson's own paths, it follows each value of a repeated key.
+func membersAt(value gjson.Result, path ...string) (found []Variable) {
 	if value.Type != gjson.JSON {
 		return nil
 	}
 	for key, item := range value.ForEach {
 		if len(path) == 0 {
-			keys = append(keys, key.Str)
+			found = append(found, Variable{Name: key.Str, Value: item.String()})
 		} else if path[0] == "*" || path[0] == key.Str {
-			keys = append(keys, keysAt(item, path[1:]...)...)
+			found = append(found, membersAt(item, path[1:]...)...)
 		}
 	}
-	return keys
+	return found
 }
 
-// dotenvNames lists the names in a .env file. Gemini CLI lets it override nothing, so a variable
+// inDotenv lists the variables in a .env file. Gemini CLI lets it override nothing, so a variable
 // whose value is nowhere in the file is the user's.
-func dotenvNames(text string, getenv func(string) string) (names []string) {
+func inDotenv(text string, getenv func(string) string) (found []Variable) {
 	isBreak := func(r rune) bool { return strings.ContainsRune("\n\r\u2028\u2029", r) }
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("=:\uFEFF", r) }
 	isAbsent := func(part string) bool { return !strings.Contains(text, part) }
@@ -138,10 +138,10 @@ func dotenvNames(text string, getenv func(string) string) (names []string) {
 		}
 		isDefinition := len(words) > 0 && !strings.HasPrefix(words[0], "#")
 		if isDefinition && !slices.ContainsFunc(strings.FieldsFunc(getenv(words[0]), isBreak), isAbsent) {
-			names = append(names, words[0])
+			found = append(found, Variable{Name: words[0], Value: getenv(words[0])})
 		}
 	}
-	return names
+	return found
 }
 
 // UserVariables lists, as NAME=VALUE, what the user's and the administrator's settings have the

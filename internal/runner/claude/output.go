@@ -160,7 +160,8 @@ func (o *Output) system(subtype string, object wire.Object) {
 }
 
 func (o *Output) write(object wire.Object) {
-	if object["session_id"] = o.SessionID; object["uuid"] == nil {
+	object["session_id"] = o.SessionID
+	if object["uuid"] == nil {
 		object["uuid"] = uuid.NewString()
 	}
 	o.Writer.JSON(object)
