@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 )
 
@@ -143,11 +144,8 @@ func (u *Unmet) Error() string {
 	return "another process has replaced the goal or taken it over"
 }
 
-// errYield ends next without a pause, because something else goes first.
-var errYield = errors.New("something else goes first")
-
 // next returns the held goal once it is ready for a turn, or once it has stopped. In that case
-// the driver has let it go.
+// the driver has let it go. If ctx ends because a prompt is waiting, it returns that cause and keeps the goal.
 func (d *Driver) next(ctx context.Context) (Goal, error) {
 	for {
 		h := d.held()
@@ -155,7 +153,7 @@ func (d *Driver) next(ctx context.Context) (Goal, error) {
 			return Goal{}, nil
 		}
 		g, err := d.await(ctx, h)
-		if errors.Is(err, errYield) || err == nil && h.covers(g) {
+		if errors.Is(err, headless.ErrPromptWaiting) || err == nil && h.covers(g) {
 			return g, err
 		}
 		if !d.letGo(h) {
@@ -179,10 +177,10 @@ func (d *Driver) await(ctx context.Context, h *hold) (Goal, error) {
 			return g, err
 		}
 		var input Input
-		switch {
-		case errors.Is(context.Cause(ctx), errYield):
-			return g, errYield
-		case ctx.Err() != nil:
+		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, headless.ErrPromptWaiting):
+			return g, cause
+		case cause != nil:
 			input = Failed{Epoch: h.epoch, Fault: interruption}
 		case g.Status == Waiting:
 			if why := g.Barrier.lifted(time.Now()); why != "" {

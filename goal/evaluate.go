@@ -23,6 +23,9 @@ const (
 	reasonBytes     = 8 << 10
 )
 
+const noJudge = "no hook had an opinion, and there is no model to ask: " +
+	"set AGENT_JUDGE_MODEL, or add a GoalEvaluate hook with the approve grant"
+
 // evidenceLimits bound what a judge is shown of a turn.
 type evidenceLimits struct{ reply, result, results int }
 
@@ -41,8 +44,12 @@ func (d *Driver) evaluate(ctx context.Context, g *Goal, turn Turn, said string) 
 		j = d.askHooks(ctx, g, turn, gates)
 	}
 	switch {
+	case j.Verdict == "" && d.Judge != nil:
+		j, tokens = d.askModel(ctx, g, turn, gates, said)
+	case j.Verdict == "" && len(gates) > 0 && len(g.Criteria) == 0:
+		j = Judgment{Verdict: Done, Reason: "Every gate passed."}
 	case j.Verdict == "":
-		j, tokens = d.decide(ctx, g, turn, gates, said)
+		j = Judgment{Verdict: Unjudged, Fault: JudgeFailure, Final: true, Reason: noJudge}
 	case said != "" && d.Judge != nil && (j.Verdict == GateFailed || j.Verdict == Continue):
 		// Only the model can tell that the person said to stop.
 		var byModel Judgment
@@ -80,22 +87,6 @@ func (d *Driver) runGates(ctx context.Context, g *Goal) (passed []abi.GateResult
 		passed = append(passed, result)
 	}
 	return passed, Judgment{}
-}
-
-// decide judges a turn that passed its gates, and about which no hook has an opinion.
-func (d *Driver) decide(
-	ctx context.Context, g *Goal, turn Turn, gates []abi.GateResult, said string,
-) (Judgment, int64) {
-	switch {
-	case d.Judge != nil:
-		return d.askModel(ctx, g, turn, gates, said)
-	case len(gates) > 0 && len(g.Criteria) == 0:
-		return Judgment{Verdict: Done, Reason: "Every gate passed."}, 0
-	}
-	return Judgment{
-		Verdict: Unjudged, Fault: JudgeFailure, Final: true,
-		Reason: "no hook had an opinion, and there is no model to ask: set AGENT_JUDGE_MODEL, or add a GoalEvaluate hook with the approve grant",
-	}, 0
 }
 
 // runGate also returns the words for how the gate ended.

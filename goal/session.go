@@ -39,22 +39,10 @@ type continuer struct {
 }
 
 func (c *continuer) Next(ctx context.Context) (*headless.Prompt, error) {
-	inner, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer cancel(nil)
-	relay := func() {
-		if cause := context.Cause(ctx); errors.Is(cause, headless.ErrPromptWaiting) {
-			cancel(errYield)
-		} else if cause != nil {
-			cancel(cause)
-		}
-	}
-	relay()
-	defer context.AfterFunc(ctx, relay)()
-
-	g, err := c.next(inner)
+	g, err := c.next(ctx)
 	unmet, stopped := errors.AsType[*Unmet](err)
 	switch {
-	case errors.Is(err, errYield):
+	case errors.Is(err, headless.ErrPromptWaiting):
 		return nil, ctx.Err()
 	case stopped && unmet.Paused:
 		return nil, &headless.Failure{Reason: headless.GoalPaused, Err: err}
