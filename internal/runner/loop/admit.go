@@ -60,8 +60,9 @@ func (u *toolUse) needs(outcome abi.Outcome) (needs consent, refusal string) {
 		return 0, headless.Blocked(theCall, outcome)
 	}
 	call := permit.Call{Tool: u.call.Name, Input: u.call.Input, External: u.external != nil}
+	var badInput error
 	if !call.External {
-		call.Access = u.agent.tools.Access(call.Tool, call.Input)
+		call.Access, badInput = u.agent.tools.Access(call.Tool, call.Input)
 	}
 	ruling, reason := u.agent.Settings().Policy.Check(call)
 	switch {
@@ -71,7 +72,7 @@ func (u *toolUse) needs(outcome abi.Outcome) (needs consent, refusal string) {
 		return personConsent, ""
 	case outcome.Decision == abi.Allow || ruling == permit.Approved:
 		return noConsent, ""
-	case !call.External && u.agent.tools.Check(call.Tool, call.Input) != nil:
+	case badInput != nil:
 		// The tool will refuse this input unseen, so there is nothing to approve.
 		return noConsent, ""
 	}

@@ -114,7 +114,8 @@ func summarise(ctx context.Context, turn *headless.Turn, model provider.Model, m
 			Purpose: provider.ForSummary, System: summarySystem,
 			Messages: []provider.Message{provider.UserText("<transcript>\n" + clip.Ends(text, limit) + "</transcript>\n\nWrite the summary.")},
 		}
-		response, err := call(ctx, turn, model, request, nil)
+		unshown := &replyStream{output: headless.Outputs{}}
+		response, err := call(ctx, turn, model, request, unshown)
 		switch {
 		case errors.Is(err, provider.ErrOverflow) && overflows < 2*maxOverflows:
 			limit = min(limit, len(text)) / 2

@@ -154,26 +154,20 @@ func dropImages(messages []provider.Message) (_ []provider.Message, found bool) 
 	return messages, found
 }
 
-// call makes a request, with an event before and after each attempt. stream may be nil.
+// call makes a request, with an event before and after each attempt.
 func call(ctx context.Context, turn *headless.Turn, model provider.Model, request provider.Request, stream *replyStream) (*provider.Response, error) {
 	attemptEvent := func(name abi.EventName, attempt provider.Attempt) *abi.Event {
 		event := turn.Event(name)
 		event.Model, event.Step, event.Attempt = model.Name(), turn.Steps, attempt.Number
 		return event
 	}
-	if stream != nil {
-		request.OnDelta = stream.add
-	}
+	request.OnDelta = stream.add
 	request.BeforeAttempt = func(attempt provider.Attempt) {
 		turn.Session.Observe(ctx, attemptEvent(abi.PreAPIRequest, attempt))
-		if stream != nil {
-			stream.begin()
-		}
+		stream.begin()
 	}
 	request.AfterAttempt = func(attempt provider.Attempt) {
-		if stream != nil {
-			stream.flush()
-		}
+		stream.flush()
 		turn.Usage, turn.APITime = turn.Usage.Plus(attempt.Usage), turn.APITime+attempt.Duration
 		event := attemptEvent(abi.PostAPIRequest, attempt)
 		event.Status, event.DurationMS = attempt.Status, attempt.Duration.Milliseconds()

@@ -22,8 +22,8 @@ import (
 
 // The causes with which a console's context ends.
 var (
-	ErrSignal       = errors.New("interrupted by a signal")
-	ErrOutputClosed = errors.New("standard output was closed")
+	errSignal       = errors.New("interrupted by a signal")
+	errOutputClosed = errors.New("standard output was closed")
 )
 
 // Console is the process's side of a session. As a headless.Output it writes to standard error.
@@ -52,9 +52,9 @@ func Attach(ctx context.Context) (context.Context, *Console) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	go func() { end(fmt.Errorf("%w (%s)", ErrSignal, <-signals)) }()
+	go func() { end(fmt.Errorf("%w (%s)", errSignal, <-signals)) }()
 
-	stdout := &stream{out: os.Stdout, ending: ctx.Done(), broke: func() { end(ErrOutputClosed) }}
+	stdout := &stream{out: os.Stdout, ending: ctx.Done(), broke: func() { end(errOutputClosed) }}
 	return ctx, &Console{
 		Stdout:           stdout,
 		stdout:           stdout,
@@ -94,9 +94,9 @@ func (c *Console) OutputErr() error {
 // usual reason unless ctx says otherwise.
 func EndReason(ctx context.Context, usual string) string {
 	switch cause := context.Cause(ctx); {
-	case errors.Is(cause, ErrSignal):
+	case errors.Is(cause, errSignal):
 		return "signal"
-	case errors.Is(cause, ErrOutputClosed):
+	case errors.Is(cause, errOutputClosed):
 		return "output_closed"
 	}
 	return usual

@@ -41,37 +41,31 @@ func bashTool() tool {
 			command := in.text("command")
 			switch {
 			case strings.TrimSpace(command) == "":
-				return nil, errors.New(`"command" is empty`)
+				return call{}, errors.New(`"command" is empty`)
 			case strings.ContainsRune(command, 0):
-				return nil, errors.New(`"command" holds a NUL character`)
+				return call{}, errors.New(`"command" holds a NUL character`)
 			case len(command) > maxCommand:
-				return nil, errors.New(`"command" is over 128 KiB: put it in a file with Write, and run that`)
+				return call{}, errors.New(`"command" is over 128 KiB: put it in a file with Write, and run that`)
 			}
 			timeout := cmp.Or(time.Duration(in.count("timeout"))*time.Millisecond, defaultTimeout)
-			return &bashCall{set: s, command: command, timeout: min(timeout, longestTimeout)}, nil
+			return call{Anything, func(ctx context.Context, masker mask.Masker) (Result, error) {
+				return s.bash(ctx, command, min(timeout, longestTimeout), masker)
+			}}, nil
 		},
 	}
 }
 
-type bashCall struct {
-	set     *Set
-	command string
-	timeout time.Duration
-}
-
-func (*bashCall) access() Access { return Anything }
-
-func (c *bashCall) run(ctx context.Context, masker mask.Masker) (Result, error) {
+func (s *Set) bash(ctx context.Context, command string, timeout time.Duration, masker mask.Masker) (Result, error) {
 	shell, err := proc.Shell()
 	if err != nil {
 		return Result{}, err
 	}
-	limited, cancel := context.WithTimeout(ctx, c.timeout)
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// The "--" keeps a command that starts with a dash from being taken for the shell's options.
-	cmd := proc.Command(limited, shell, "-c", "--", c.command)
-	cmd.Dir = c.set.options.Dir
-	cmd.Env = environ.Without(c.set.options.Environ, c.set.options.SecretEnv()...)
+	cmd := proc.Command(limited, shell, "-c", "--", command)
+	cmd.Dir = s.options.Dir
+	cmd.Env = environ.Without(s.options.Environ, s.options.SecretEnv()...)
 	shieldMemory()
 	collect, err := startCapturing(cmd, masker)
 	if err != nil {
@@ -79,7 +73,7 @@ func (c *bashCall) run(ctx context.Context, masker mask.Masker) (Result, error) 
 	}
 	err = cmd.Wait()
 	timedOut, interrupted := err != nil && limited.Err() != nil, err != nil && ctx.Err() != nil
-	c.set.background.adopt(cmd)
+	s.background.adopt(cmd)
 	output := collect()
 
 	var note string
@@ -87,7 +81,7 @@ func (c *bashCall) run(ctx context.Context, masker mask.Masker) (Result, error) 
 	case interrupted:
 		note = "[interrupted: the command was killed]"
 	case timedOut:
-		note = fmt.Sprintf("[timed out after %s: the command was killed]", c.timeout)
+		note = fmt.Sprintf("[timed out after %s: the command was killed]", timeout)
 	case err != nil:
 		note = fmt.Sprintf("[%v]", err)
 	case output == "":

@@ -35,13 +35,13 @@ func editTool() tool {
 			c := &editCall{file, toLF(in.text("old_string")), toLF(in.text("new_string")), in.flag("replace_all")}
 			switch {
 			case err != nil:
-				return nil, err
+				return call{}, err
 			case c.old == "":
-				return nil, errors.New(`"old_string" is empty: to create a file, use Write`)
+				return call{}, errors.New(`"old_string" is empty: to create a file, use Write`)
 			case c.old == c.new:
-				return nil, errors.New(`"old_string" and "new_string" are the same, line ends aside`)
+				return call{}, errors.New(`"old_string" and "new_string" are the same, line ends aside`)
 			}
-			return c, nil
+			return call{file.editAccess(), c.run}, nil
 		},
 	}
 }
@@ -51,8 +51,6 @@ type editCall struct {
 	old, new string
 	all      bool
 }
-
-func (c *editCall) access() Access { return c.editAccess() }
 
 func (c *editCall) run(context.Context, mask.Masker) (Result, error) {
 	file, err := openRegular(c.path, os.O_RDWR)

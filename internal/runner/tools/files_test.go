@@ -90,14 +90,16 @@ func TestInputIsReadOneWayOnly(t *testing.T) {
 		`{"file_path":"a"} {}`:                   "JSON object",
 	} {
 		w.fails("Read", input, want)
-		assert.ErrorContains(t, w.Check("Read", []byte(input)), want)
-		assert.Equal(t, tools.Anything, w.Access("Read", []byte(input)))
+		access, err := w.Access("Read", []byte(input))
+		assert.ErrorContains(t, err, want)
+		assert.Equal(t, tools.Anything, access)
 	}
 	w.fails("read", `{}`, "no tool named")
 	assert.Equal(t, "     2\t2\n\n[Read has no such input, so it was ignored: mood]", w.ok("Read", `{"file_path":"a","offset":"2","limit":null,"mood":1}`))
 	require.Len(t, w.Specs(), 6)
 	for _, spec := range w.Specs() {
-		assert.True(t, w.Has(spec.Name))
+		_, err := w.Access(spec.Name, []byte("{}"))
+		assert.ErrorContains(t, err, "is missing", "the set has the tool")
 		assert.Contains(t, string(spec.Schema), `"required":["`)
 	}
 }
@@ -126,7 +128,8 @@ func TestAccessFollowsLinks(t *testing.T) {
 		{"Edit", `{"file_path":"Agent.toml","old_string":"a","new_string":"b"}`, tools.Anything},
 		{"Bash", `{"command":"ls"}`, tools.Anything},
 	} {
-		assert.Equal(t, c.want, w.Access(c.tool, []byte(c.input)), c.input)
+		access, _ := w.Access(c.tool, []byte(c.input))
+		assert.Equal(t, c.want, access, c.input)
 	}
 	for _, pattern := range []string{"door/*", "**/b", "{..,x}/*", `.\\./*`} {
 		assert.Equal(t, "[no file matches]\n", w.ok("Glob", `{"pattern":"`+pattern+`"}`))
@@ -244,7 +247,7 @@ func FuzzInput(f *testing.F) {
 	f.Add(`{"file_path":"a","pattern":"**/{a,b}","limit":1,"command":"x"}`)
 	set := tools.New(tools.Options{Dir: f.TempDir()})
 	f.Fuzz(func(t *testing.T, input string) {
-		if set.Check("Bash", []byte(input)) != nil {
+		if _, err := set.Access("Bash", []byte(input)); err != nil {
 			return
 		}
 		// A policy may decode into a struct, which ignores case, or into a map, which does not.

@@ -21,30 +21,25 @@ func globTool() tool {
 		bind: func(s *Set, in input) (call, error) {
 			root, err := s.target("Glob", in, "path")
 			if err != nil {
-				return nil, err
+				return call{}, err
 			}
 			g, err := newGlob(root, in.text("pattern"))
-			return &globCall{root, g}, err
+			return call{root.readAccess(), func(ctx context.Context, _ mask.Masker) (Result, error) {
+				return root.list(ctx, g)
+			}}, err
 		},
 	}
 }
 
-type globCall struct {
-	target
-	glob glob
-}
-
-func (c *globCall) access() Access { return c.readAccess() }
-
-func (c *globCall) run(ctx context.Context, _ mask.Masker) (Result, error) {
+func (t target) list(ctx context.Context, g glob) (Result, error) {
 	out := page{room: maxGlobMatches}
-	w := walker{glob: c.glob, visit: func(path string, entry fs.DirEntry, _ bool) bool {
+	w := walker{glob: g, visit: func(path string, entry fs.DirEntry, _ bool) bool {
 		if entry.IsDir() {
-			return out.add("%s/", c.set.display(path))
+			return out.add("%s/", t.set.display(path))
 		}
-		return out.add("%s", c.set.display(path))
+		return out.add("%s", t.set.display(path))
 	}}
-	if err := w.walk(ctx, c.target); err != nil {
+	if err := w.walk(ctx, t); err != nil {
 		return Result{}, err
 	}
 	return w.report(&out, "[no file matches]"), nil

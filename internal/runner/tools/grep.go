@@ -62,30 +62,28 @@ func bindGrep(s *Set, in input) (_ call, err error) {
 		limit:  cmp.Or(in.count("head_limit"), defaultGrepLines),
 	}
 	if c.mode != showContent && c.mode != showFiles && c.mode != showCounts {
-		return nil, errors.New(`"output_mode" must be content, files_with_matches or count`)
+		return call{}, errors.New(`"output_mode" must be content, files_with_matches or count`)
 	}
 	if c.target, err = s.target("Grep", in, "path"); err != nil {
-		return nil, err
+		return call{}, err
 	}
 	files := cmp.Or(in.text("glob"), "*")
 	if !strings.Contains(files, "/") {
 		files = "**/" + files
 	}
 	if c.glob, err = newGlob(c.target, files); err != nil {
-		return nil, err
+		return call{}, err
 	}
 	pattern := in.text("pattern")
 	if len(pattern) > maxRegexp {
-		return nil, fmt.Errorf(`"pattern" is over %d bytes`, maxRegexp)
+		return call{}, fmt.Errorf(`"pattern" is over %d bytes`, maxRegexp)
 	}
 	if in.flag("-i") {
 		pattern = "(?i)" + pattern
 	}
 	c.pattern, err = regexp.Compile(pattern)
-	return c, err
+	return call{c.readAccess(), c.run}, err
 }
-
-func (c *grepCall) access() Access { return c.readAccess() }
 
 func (c *grepCall) run(ctx context.Context, masker mask.Masker) (Result, error) {
 	out := page{room: c.limit}

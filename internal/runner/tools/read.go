@@ -30,7 +30,11 @@ func readTool() tool {
 		},
 		bind: func(s *Set, in input) (call, error) {
 			file, err := s.target("Read", in, "file_path")
-			return &readCall{file, max(in.count("offset"), 1), cmp.Or(in.count("limit"), defaultLines)}, err
+			if err != nil {
+				return call{}, err
+			}
+			c := &readCall{file, max(in.count("offset"), 1), cmp.Or(in.count("limit"), defaultLines)}
+			return call{file.readAccess(), c.run}, nil
 		},
 	}
 }
@@ -39,8 +43,6 @@ type readCall struct {
 	target
 	offset, limit int
 }
-
-func (c *readCall) access() Access { return c.readAccess() }
 
 func (c *readCall) run(ctx context.Context, masker mask.Masker) (Result, error) {
 	file, done, err := openToRead(ctx, c.path)

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,10 +76,10 @@ type tool struct {
 }
 
 // call is a tool with input that has been checked.
-type call interface {
-	access() Access
+type call struct {
+	access Access
 	// run masks whatever it clips. [Set.Run] masks the rest.
-	run(ctx context.Context, masker mask.Masker) (Result, error)
+	run func(ctx context.Context, masker mask.Masker) (Result, error)
 }
 
 // New returns the tools.
@@ -105,25 +106,11 @@ func (*Set) Specs() []provider.Tool {
 	return specs
 }
 
-// Has reports whether name, in exact case, is one of the tools.
-func (*Set) Has(name string) bool {
-	_, ok := find(name)
-	return ok
-}
-
-// Check says why Run would refuse the input unseen, so that nobody is asked to approve it.
-func (s *Set) Check(name string, input json.RawMessage) error {
-	_, _, err := s.parse(name, input)
-	return err
-}
-
-// Access says how far the call would reach, after following links.
-func (s *Set) Access(name string, input json.RawMessage) Access {
+// Access says how far the call would reach, after following links. An error says that Run would
+// refuse the input unseen, so nobody need be asked to approve it.
+func (s *Set) Access(name string, input json.RawMessage) (Access, error) {
 	c, _, err := s.parse(name, input)
-	if err != nil {
-		return Anything
-	}
-	return c.access()
+	return c.access, err
 }
 
 // Run makes the call. Every failure is a Result, and Run returns soon after ctx ends.
@@ -136,7 +123,7 @@ func (s *Set) Run(ctx context.Context, name string, input json.RawMessage) Resul
 	if ctx.Err() != nil {
 		return failure(errInterrupted, masker)
 	}
-	if _, isCommand := c.(*bashCall); !isCommand {
+	if name != "Bash" {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, fileTimeout)
 		defer cancel()
@@ -178,27 +165,20 @@ func failure(err error, masker mask.Masker) Result {
 }
 
 func (s *Set) parse(name string, raw json.RawMessage) (c call, ignored []string, err error) {
-	t, ok := find(name)
-	if !ok {
-		return nil, nil, fmt.Errorf("there is no tool named %q", name)
+	tools := all()
+	i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name })
+	if i < 0 {
+		return call{}, nil, fmt.Errorf("there is no tool named %q", name)
 	}
+	t := tools[i]
 	in, ignored, err := readInput(raw, t.params)
 	if err == nil {
 		c, err = t.bind(s, in)
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s did not run: %w", name, err)
+		return call{}, nil, fmt.Errorf("%s did not run: %w", name, err)
 	}
 	return c, ignored, nil
-}
-
-func find(name string) (tool, bool) {
-	for _, t := range all() {
-		if t.name == name {
-			return t, true
-		}
-	}
-	return tool{}, false
 }
 
 func all() []tool {

@@ -20,30 +20,28 @@ func writeTool() tool {
 		},
 		bind: func(s *Set, in input) (call, error) {
 			file, err := s.target("Write", in, "file_path")
-			return &writeCall{file, in.text("content")}, err
+			if err != nil {
+				return call{}, err
+			}
+			return call{file.editAccess(), func(context.Context, mask.Masker) (Result, error) {
+				return writeFile(file.path, in.text("content"))
+			}}, nil
 		},
 	}
 }
 
-type writeCall struct {
-	target
-	content string
-}
-
-func (c *writeCall) access() Access { return c.editAccess() }
-
-func (c *writeCall) run(context.Context, mask.Masker) (Result, error) {
-	if err := os.MkdirAll(filepath.Dir(c.path), 0o777); err != nil {
+func writeFile(path, content string) (Result, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return Result{}, err
 	}
-	file, err := openRegular(c.path, os.O_WRONLY|os.O_CREATE)
+	file, err := openRegular(path, os.O_WRONLY|os.O_CREATE)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := errors.Join(overwrite(file, []byte(c.content)), file.Close()); err != nil {
+	if err := errors.Join(overwrite(file, []byte(content)), file.Close()); err != nil {
 		return Result{}, err
 	}
-	return Result{Text: fmt.Sprintf("Wrote %d bytes to %s", len(c.content), c.path)}, nil
+	return Result{Text: fmt.Sprintf("Wrote %d bytes to %s", len(content), path)}, nil
 }
 
 // overwrite works in place, so the file keeps its mode, owner, attributes and other names. It
