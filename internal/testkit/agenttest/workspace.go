@@ -38,6 +38,11 @@ func New(t *testing.T, script string) *Workspace {
 	return w
 }
 
+// Another returns a workspace for another project of the same user.
+func (w *Workspace) Another() *Workspace {
+	return &Workspace{t: w.t, Dir: project.Resolve("", w.t.TempDir()), Home: w.Home, Env: slices.Clone(w.Env)}
+}
+
 // Write makes a file, whose name starts from the project unless it is absolute, and returns its path.
 func (w *Workspace) Write(name, content string) string {
 	path := project.Resolve(w.Dir, name)
