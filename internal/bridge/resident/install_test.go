@@ -262,7 +262,11 @@ func TestCheckListsNoHooksForAHostThatIsSwitchedOff(t *testing.T) {
 			entry := u.install(c[0])
 			assert.JSONEq(t, `["PreToolUse"]`, entry.report("hooks"))
 			assert.Empty(t, entry.report("warnings"))
-			u.write(filepath.Join(u.dir, c[1]), c[2])
+			// Managers of dotfiles leave a link to a file with another name.
+			path, target := filepath.Join(u.dir, c[1]), filepath.Join(u.home, "dotfile")
+			u.write(target, c[2])
+			require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+			require.NoError(t, os.Symlink(target, path))
 			assert.JSONEq(t, `[]`, entry.report("hooks"))
 			assert.Contains(t, entry.report("warnings"), "turns hooks off")
 		})

@@ -62,12 +62,16 @@ func (h *Host) ProjectFile(dir string) string {
 }
 
 // Files lists the settings of a session whose project has its own in folders. A later file
-// overrides an earlier one. Links are resolved, and no file is listed twice.
+// overrides an earlier one. No file is listed twice. A file that is a link keeps its own name, which
+// says what format it has.
 func (h *Host) Files(getenv func(string) string, folders ...string) (files []File) {
+	listed := map[string]bool{}
 	add := func(scope Scope, folder string, names ...string) {
 		for _, name := range names {
-			path := project.Resolve("", filepath.Join(folder, name))
-			if name != "" && !slices.ContainsFunc(files, func(f File) bool { return f.Path == path }) {
+			path := filepath.Join(folder, name)
+			if target := project.Resolve("", path); name != "" && !listed[target] {
+				listed[target] = true
+				path = filepath.Join(project.Resolve("", filepath.Dir(path)), filepath.Base(path))
 				files = append(files, File{path, scope})
 			}
 		}
