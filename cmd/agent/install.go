@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
@@ -111,7 +111,7 @@ func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
 		options.Environ = append(entry.Apply(options.Environ), remote.TokenVariable+"=unused")
 	})
 	if err != nil && f.policy.ConfigFile == "" && entry.ConfigFile != "" {
-		return fmt.Errorf("%w (to stop using that file, pass --reset, without AGENT_CONFIG)", err)
+		return fmt.Errorf("%w (to stop using %s, pass --reset, without AGENT_CONFIG)", err, entry.ConfigFile)
 	} else if err != nil {
 		return err
 	}
@@ -149,10 +149,7 @@ func (f *installFlags) entry(cmd *cobra.Command, path string) (entry bridge.Entr
 		}
 	}
 	if f.policy.ConfigFile != "" {
-		entry.ConfigFile, err = filepath.Abs(f.policy.ConfigFile)
-		if err != nil {
-			return entry, err
-		}
+		entry.ConfigFile = config.Locate(config.Options{Getenv: os.Getenv}, f.policy.ConfigFile)
 	}
 	entry.Server = cmp.Or(f.policy.Server, entry.Server)
 	if cmd.Flags().Changed("trust-project") {

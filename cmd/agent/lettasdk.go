@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
@@ -108,7 +109,7 @@ func (f *lettaSDKFlags) launcher(path string) (l launcher.Launcher, err error) {
 		}
 	}
 	if f.config != "" {
-		l.Config = project.Resolve("", f.config)
+		l.Config = config.Locate(config.Options{Getenv: os.Getenv}, f.config)
 	}
 	l.Model = cmp.Or(f.model, l.Model)
 	if script, ok := strings.CutPrefix(f.model, "script:"); ok {

@@ -220,6 +220,15 @@ func TestTheLettaSDKsLauncherKeepsWhatWasSaidUntilItIsReset(t *testing.T) {
 	assert.Contains(t, u.read(path), "/bin/sh")
 }
 
+func TestInstallFindsAFileAsOtherCommandsDo(t *testing.T) {
+	u := newUser(t)
+	u.write(filepath.Join(u.home, "mine.toml"), blocking("PreToolUse", "from home"))
+	u.write(filepath.Join(u.dir, "team.toml"), blocking("PreToolUse", "from the project"))
+	assert.Contains(t, u.install("codex", "--config=~/mine.toml").fire().denial(), "from home")
+	u.install("codex", "--config=team.toml")
+	assert.Contains(t, u.in(u.newProject()).entryOf("codex").fire().denial(), "from the project")
+}
+
 func sorted(list string) string {
 	var names []string
 	_ = json.Unmarshal([]byte(list), &names)
