@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
@@ -149,7 +148,10 @@ func (f *installFlags) entry(cmd *cobra.Command, path string) (entry bridge.Entr
 		}
 	}
 	if f.policy.ConfigFile != "" {
-		entry.ConfigFile = config.Locate(config.Options{Getenv: os.Getenv}, f.policy.ConfigFile)
+		entry, err = entry.WithFile(f.policy.ConfigFile, os.Getenv)
+		if err != nil {
+			return entry, err
+		}
 	}
 	entry.Server = cmp.Or(f.policy.Server, entry.Server)
 	if cmd.Flags().Changed("trust-project") {

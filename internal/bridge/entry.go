@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
@@ -75,8 +76,20 @@ func (e Entry) Pin(getenv func(string) string) (Entry, error) {
 			e.Env = append(e.Env, name+"="+folder)
 		}
 	}
-	resolved, err := e.Resolve(getenv)
-	e.ConfigFile, e.Server = cmp.Or(e.ConfigFile, resolved.ConfigFile), resolved.Server
+	e.Server = cmp.Or(e.Server, getenv(serverVariable))
+	if e.ConfigFile != "" || getenv(configVariable) == "" {
+		return e, nil
+	}
+	return e.WithFile(getenv(configVariable), getenv)
+}
+
+// WithFile returns e with an absolute path to a file that the person named. Links in the path stay,
+// so that the entry follows them when they change.
+func (e Entry) WithFile(path string, getenv func(string) string) (_ Entry, err error) {
+	if inHome, ok := strings.CutPrefix(path, "~/"); ok {
+		path = filepath.Join(dirs.Home(getenv), inHome)
+	}
+	e.ConfigFile, err = filepath.Abs(path)
 	return e, err
 }
 

@@ -229,6 +229,22 @@ func TestInstallFindsAFileAsOtherCommandsDo(t *testing.T) {
 	assert.Contains(t, u.in(u.newProject()).entryOf("codex").fire().denial(), "from the project")
 }
 
+func TestAnEntryFollowsALinkThatChangesAfterTheInstall(t *testing.T) {
+	u := newUser(t)
+	link := filepath.Join(u.home, "current")
+	release := func(name string) {
+		u.write(filepath.Join(u.home, name, "team.toml"), blocking("PreToolUse", name))
+		_ = os.Remove(link)
+		require.NoError(t, os.Symlink(name, link))
+	}
+	release("first")
+	byFlag := u.install("codex", "--config", link+"/team.toml")
+	u.with("AGENT_CONFIG=" + link + "/team.toml").install("claude-code")
+	release("second")
+	assert.Equal(t, "second", byFlag.fire("AGENT_RESIDENT=off").denial())
+	assert.Equal(t, "second", u.entryOf("claude-code").fire("AGENT_RESIDENT=off").denial())
+}
+
 func sorted(list string) string {
 	var names []string
 	_ = json.Unmarshal([]byte(list), &names)
