@@ -125,14 +125,20 @@ func (h *Hook) events() ([]abi.EventName, error) {
 	return events, nil
 }
 
-// checkField lets through fields of the caller's own, but not a slip for one of ours, with which
-// the hook would never run.
-func checkField(field string) error {
+func eventFields() []string {
 	fields := abi.CommonFields()
 	for _, spec := range abi.Events() {
 		fields = append(fields, spec.Fields...)
 	}
-	if top, _, _ := strings.Cut(field, "."); len(top) > 5 && !slices.Contains(fields, top) && nearest(top, fields) != "" {
+	return fields
+}
+
+// checkField lets through fields of the caller's own, but not a slip for one of ours, with which
+// the hook would never run.
+func checkField(field string) error {
+	fields := eventFields()
+	top, _, _ := strings.Cut(field, ".")
+	if len(top) > 5 && !slices.Contains(fields, top) && nearest(top, fields) != "" {
 		return Unknown("event field", top, fields)
 	}
 	return nil

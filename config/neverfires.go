@@ -30,12 +30,16 @@ func findNeverFires(hook *engine.Hook) *neverFires {
 		n.warn(slip, "matcher")
 	}
 	for _, field := range slices.Sorted(maps.Keys(hook.When)) {
+		n.eventField(field, "when", field)
 		n.field(field, n.tools, "when", field)
 		n.fieldGlob(field, hook.When[field], "when", field)
 	}
-	if name := standardName(hook); name != "" {
-		n.standardHook(name)
+	for _, path := range hook.Grant.Read {
+		if strings.HasPrefix(path, "$") {
+			n.warn(unexpanded(path), "grant", "read")
+		}
 	}
+	n.standardHook(standardName(hook))
 	return n
 }
 
@@ -55,21 +59,27 @@ func (n *neverFires) getsEvent(test func(abi.EventSpec) bool) bool {
 	})
 }
 
+// eventField checks that the hook gets an event with the field. builtin:rules checks its own.
+func (n *neverFires) eventField(field string, path ...string) {
+	top, _, _ := strings.Cut(field, ".")
+	owns := func(spec abi.EventSpec) bool { return slices.Contains(spec.Fields, top) }
+	events := abi.Events()
+	if owner := slices.IndexFunc(events, owns); owner >= 0 && !n.getsEvent(owns) {
+		n.warn(fmt.Errorf("this hook gets no event that has %s: add %q to its events", top, events[owner].Name), path...)
+	}
+}
+
 // field checks a condition on a field, in calls of tools.
 func (n *neverFires) field(field string, tools toolSet, path ...string) {
 	top, rest, _ := strings.Cut(field, ".")
-	owns := func(spec abi.EventSpec) bool { return slices.Contains(spec.Fields, top) }
 	takesFile := func(spec abi.ToolSpec) bool { return spec.Effect != abi.RunsCommand }
-	events := abi.Events()
-	switch owner := slices.IndexFunc(events, owns); {
-	case owner >= 0 && !n.getsEvent(owns):
-		n.warn(fmt.Errorf("this hook gets no event that has %s: add %q to its events", top, events[owner].Name), path...)
+	switch {
 	case top == "tool_input" && rest != "":
 		key, _, _ := strings.Cut(rest, ".")
 		n.argument(key, tools, path)
 	case top == "real_path" && tools.onlyStandard() && !tools.has(takesFile):
 		n.warn(fmt.Errorf("only file tools have %s: for Bash, test tool_input.command", top), path...)
-	case owner < 0 && slices.Contains(arguments(abi.Tools()), top):
+	case slices.Contains(arguments(abi.Tools()), top) && !slices.Contains(eventFields(), top):
 		n.warn(fmt.Errorf("no event has the field %q: write tool_input.%[1]s for a tool's argument", top), path...)
 	}
 }
@@ -148,4 +158,8 @@ func quotedList(words []string) string {
 		}
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+func unexpanded(path string) error {
+	return fmt.Errorf("variables are not expanded in %.80q: write the path out, with ~/ for home", path)
 }

@@ -108,7 +108,7 @@ func (n *neverFires) path(glob string, path ...string) {
 		n.warn(fmt.Errorf("%.80q is read as one path, just as it is written: write %s, or put a backslash "+
 			"before a comma that is part of the name", glob, quotedList(parts)), path...)
 	case strings.HasPrefix(glob, "$"):
-		n.warn(fmt.Errorf("variables are not expanded in %.80q: write the path out, with ~/ for home", glob), path...)
+		n.warn(unexpanded(glob), path...)
 	case strings.HasPrefix(glob, "!"):
 		n.warn(fmt.Errorf("the ! in %.80q is read as part of a name: list only the paths that you mean", glob), path...)
 	}
@@ -124,8 +124,10 @@ func (n *neverFires) guardRule(rule map[string]any, place func(...string) []stri
 		for word := range strings.FieldsSeq(strings.Join(words(rule[key]), " ")) {
 			isFlag := strings.HasPrefix(word, "-")
 			switch {
-			case strings.HasSuffix(word, ",") || strings.Contains(word, ",") && (isFlag || word == line[0]):
+			case strings.HasSuffix(word, ",") || strings.Contains(word, ",") && word == line[0]:
 				n.refuse(fmt.Errorf("%s has a comma in %.80q: join alternatives with |", key, word), place(key)...)
+			case isFlag && strings.Contains(word, ","):
+				n.warn(fmt.Errorf("%.80q is read as one flag: join alternatives with |", word), place(key)...)
 			case isFlag && strings.Contains(word, "="):
 				name, _, _ := strings.Cut(word, "=")
 				n.refuse(fmt.Errorf("a flag's value is not compared, as in %.80q: write %.80q, or use %srules",
@@ -221,7 +223,7 @@ func (n *neverFires) ruleTool(tool string, tools toolSet, path []string) {
 	case strings.Contains(tool, " ") || strings.Contains(tool, ",") && !strings.Contains(tool, "{"):
 		joined := strings.Join(strings.FieldsFunc(tool, separatesTools), "|")
 		n.refuse(fmt.Errorf("tool is a regular expression, not a list: write %q", joined), path...)
-	case strings.Contains(tool, "_*"):
+	case slices.ContainsFunc(tools.names, func(name string) bool { return strings.HasSuffix(name, "_*") }):
 		n.refuse(fmt.Errorf("tool is a regular expression, in which _* repeats the underscore: write %q",
 			strings.ReplaceAll(tool, "_*", "_.*")), path...)
 	case tools.onlyStandard() && n.tools.onlyStandard() && !tools.has(inMatcher):
