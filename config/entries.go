@@ -34,6 +34,9 @@ func (l *loader) loadTOML(path string, scope Scope) {
 		l.refuseAll(file, err)
 		return
 	}
+	if document.blank && path != os.DevNull {
+		l.warn(&Problem{File: path, Err: errors.New("the file has only comments: if you mean no hooks, write hook = []")})
+	}
 	if err := l.applySettings(file, document); err != nil {
 		file.Err = &Problem{File: path, Line: document.lines().of(pathOf(err)), Err: err}
 	}
@@ -46,7 +49,7 @@ func (l *loader) loadTOML(path string, scope Scope) {
 		names[entry.Hook.Name] = true
 		if entry.Hook.Broken == nil {
 			for _, warning := range Warnings(&entry.Hook) {
-				l.config.Warnings = append(l.config.Warnings, entry.Problem(warning).Error())
+				l.warn(entry.Problem(warning))
 			}
 		}
 		l.config.Entries = append(l.config.Entries, entry)

@@ -140,9 +140,8 @@ func (l *loader) warnOfFileAbove(userFile string) {
 	for dir := l.Dir; dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		if path := filepath.Join(dir, FileName); path != userFile && stampOf(path) != (stamp{}) {
-			warning := &Problem{File: path, Err: errors.New("not read from a subfolder, because its folder is no repository: " +
-				"start there, run git init there, or name it with --config")}
-			l.config.Warnings = append(l.config.Warnings, warning.Error())
+			l.warn(&Problem{File: path, Err: errors.New("not read from a subfolder, because its folder is no repository: " +
+				"start there, run git init there, or name it with --config")})
 			return
 		}
 	}
@@ -198,6 +197,8 @@ func (l *loader) addFile(path string, scope Scope) *File {
 	l.config.Files = append(l.config.Files, file)
 	return file
 }
+
+func (l *loader) warn(problem error) { l.config.Warnings = append(l.config.Warnings, problem.Error()) }
 
 // refuseAll stands in for a file whose hooks are unknown.
 func (l *loader) refuseAll(file *File, problem error) {

@@ -396,3 +396,17 @@ func TestSettleWaitsForTheRestOfASave(t *testing.T) {
 	p.write(FileName, entry(`name = "a"`))
 	assert.Equal(t, []string{`hook "b"`}, before.Losses(p.load().Settle(before)))
 }
+
+func TestAFileWithoutHooks(t *testing.T) {
+	p := newPlace(t)
+	for _, empty := range []string{"\ufeff", "\ufeff\r\n", "\xff\xfe"} {
+		p.write(FileName, empty)
+		assert.ErrorIs(t, p.fault(), errEmpty, "%q", empty)
+	}
+	p.write(FileName, "\ufeff# [[hook]]\r\n")
+	assert.Contains(t, strings.Join(p.load().Warnings, ""), "has only comments")
+	p.write(FileName, "# none\r\nhook = []\r\n")
+	assert.Empty(t, p.load().Warnings)
+	p.File = os.DevNull
+	assert.Empty(t, p.load().Warnings)
+}

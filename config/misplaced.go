@@ -109,7 +109,7 @@ func (l *loader) reportMisplaced(path, dir string, scope Scope, refuse bool) {
 			filepath.Join(dir, FileName) + ", or name the file with --config")
 	}
 	if !refuse {
-		l.config.Warnings = append(l.config.Warnings, problem.Error())
+		l.warn(problem)
 	} else if file := l.addFile(path, scope); !file.SetAside {
 		l.refuseAll(file, problem)
 	}

@@ -19,6 +19,8 @@ type parsed struct {
 	// faults has the first fault of each of Hooks, or nil.
 	faults []error
 	lines  func() lines
+	// blank says that the text has no key at all.
+	blank bool
 }
 
 // parse returns a [Problem] when the file as a whole cannot be understood. A fault within one
@@ -28,7 +30,7 @@ func parse(path, text string) (*parsed, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &parsed{lines: sync.OnceValue(func() lines { return indexLines(text) })}
+	file := &parsed{blank: len(table) == 0, lines: sync.OnceValue(func() lines { return indexLines(text) })}
 	entries := table["hook"]
 	delete(table, "hook")
 	err = assign("", table, reflect.ValueOf(&file.Document).Elem())

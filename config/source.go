@@ -64,8 +64,7 @@ func (s *SourceLoader) UnknownEvent(file *File, line int, name string, known []s
 		s.Refuse(file, line, Unknown("event", name, known))
 		return
 	}
-	warning := &Problem{File: file.Path, Line: line, Err: fmt.Errorf("the event %.80q never fires here", name)}
-	s.loader.config.Warnings = append(s.loader.config.Warnings, warning.Error())
+	s.loader.warn(&Problem{File: file.Path, Line: line, Err: fmt.Errorf("the event %.80q never fires here", name)})
 }
 
 // Add appends one of a file's hooks.
