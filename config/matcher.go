@@ -6,8 +6,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/wasmhooks/wasmhooks/abi"
 )
 
@@ -83,14 +81,4 @@ func (s toolSet) advice(name string) string {
 		}
 	}
 	return ""
-}
-
-// isTypo reports whether typed is meant with one letter wrong, or with its letters in another order or case.
-func isTypo(typed, meant string) bool {
-	if len(typed) > len(meant)+1 {
-		return false
-	}
-	typed, meant = strings.ToLower(typed), strings.ToLower(meant)
-	letters := func(word string) []rune { return slices.Sorted(slices.Values([]rune(word))) }
-	return levenshtein.ComputeDistance(typed, meant) == 1 || slices.Equal(letters(typed), letters(meant))
 }

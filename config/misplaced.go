@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 )
 
@@ -76,19 +74,9 @@ func looksLikeOurFile(name string) bool {
 // looksLikeOurs reports whether name is one of ourNames with this extension, but for letter case, a
 // leading dot and one slip. A digit or a tilde marks a copy, and is no slip.
 func looksLikeOurs(name, extension string) bool {
-	name = strings.ToLower(strings.TrimPrefix(name, "."))
+	name = strings.TrimPrefix(name, ".")
 	return !strings.ContainsAny(name, "0123456789~") &&
-		slices.ContainsFunc(ourNames, func(ours string) bool { return oneSlipFrom(name, ours+extension) })
-}
-
-// oneSlipFrom allows one wrong, missing or extra letter, or two that changed places.
-func oneSlipFrom(typed, meant string) bool {
-	if len(typed) < len(meant)-1 || len(typed) > len(meant)+1 {
-		return false
-	}
-	sorted := func(word string) []byte { return slices.Sorted(slices.Values([]byte(word))) }
-	distance := levenshtein.ComputeDistance(typed, meant)
-	return distance <= 1 || distance == 2 && slices.Equal(sorted(typed), sorted(meant))
+		slices.ContainsFunc(ourNames, func(ours string) bool { return isTypo(name, ours+extension) })
 }
 
 // reportMisplaced says nothing of a file without hooks, which may be another program's.

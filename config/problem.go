@@ -96,3 +96,15 @@ func nearest(word string, choices []string) string {
 	}
 	return best
 }
+
+// isTypo reports whether typed is meant, but for letter case and one slip: a wrong, missing or extra
+// letter, or two that changed places.
+func isTypo(typed, meant string) bool {
+	if len(typed) < len(meant)-1 || len(typed) > len(meant)+1 {
+		return false
+	}
+	typed, meant = strings.ToLower(typed), strings.ToLower(meant)
+	sorted := func(word string) []byte { return slices.Sorted(slices.Values([]byte(word))) }
+	distance := levenshtein.ComputeDistance(typed, meant)
+	return distance <= 1 || distance == 2 && slices.Equal(sorted(typed), sorted(meant))
+}
