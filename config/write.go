@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,30 +19,40 @@ import (
 // Add appends an entry to the file at path, which is made if need be, and records trust in that
 // entry alone. What the file holds stays byte for byte. An entry that would not load is refused.
 func Add(options Options, path string, hook Hook) error {
-	l := newLoader(options)
-	path = l.locate(path)
 	entry, err := encodeEntry(hook)
 	if err != nil {
 		return err
 	}
+	return edit(options, path, hook, func(_, old string) (string, error) { return appendParagraph(old, entry), nil })
+}
+
+// edit replaces the file at path with what change makes of it, if hook's entry in that loads, and
+// records trust in the entry.
+func edit(options Options, path string, hook Hook, change func(path, old string) (string, error)) error {
+	l := newLoader(options)
+	path = l.locate(path)
 	record := l.trustFor(path)
 	if record.err != nil {
 		return record.err
 	}
 	var claims []*Claim
-	err = record.locked(func() error {
+	err := record.locked(func() error {
 		old, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		if !utf8.Valid(old) {
-			return &Problem{File: path, Err: errors.New("only a UTF-8 file can be added to: save it as UTF-8")}
+			return &Problem{File: path, Err: errors.New("only a UTF-8 file can be changed: save it as UTF-8")}
 		}
-		grown := appendParagraph(old, entry)
-		if claims, err = l.claimsOfLast(path, grown, 1); err != nil {
+		text, err := change(path, string(old))
+		if err != nil {
 			return err
 		}
-		return replaceFile(path, grown)
+		claims, err = l.claimsOf(path, text, hook.EffectiveName())
+		if err != nil {
+			return err
+		}
+		return replaceFile(path, []byte(text))
 	})
 	if err != nil {
 		return err
@@ -57,7 +66,7 @@ func Init(options Options, path string) ([]string, error) {
 	l := newLoader(options)
 	path = l.locate(path)
 	names := slices.Clone(defaultHooks)
-	text := []byte("# Hooks run in the order of this file. \"agent check\" shows what loads.\n")
+	text := "# Hooks run in the order of this file. \"agent check\" shows what loads.\n"
 	for _, name := range names {
 		module, err := Builtin(name)
 		if err != nil {
@@ -69,11 +78,11 @@ func Init(options Options, path string) ([]string, error) {
 		}
 		text = appendParagraph(text, "# "+module.Manifest.Description+"\n"+entry)
 	}
-	claims, err := l.claimsOfLast(path, text, len(names))
+	claims, err := l.claimsOf(path, text, names...)
 	if err != nil {
 		return nil, err
 	}
-	if err := createFile(path, text); errors.Is(err, fs.ErrExist) {
+	if err := createFile(path, []byte(text)); errors.Is(err, fs.ErrExist) {
 		return nil, &Problem{File: path, Err: fmt.Errorf(
 			"%w, and was left as it is: add a hook to it with agent add builtin:guard", fs.ErrExist)}
 	} else if err != nil {
@@ -93,38 +102,47 @@ func encodeEntry(hook Hook) (string, error) {
 }
 
 // appendParagraph adds text after a blank line, with the line ends that old has.
-func appendParagraph(old []byte, text string) []byte {
-	if len(old) > 0 {
+func appendParagraph(old, text string) string {
+	if old != "" {
 		text = "\n" + text
-		if !bytes.HasSuffix(old, []byte("\n")) {
+		if !strings.HasSuffix(old, "\n") {
 			text = "\n" + text
 		}
 	}
-	if bytes.Contains(old, []byte("\r\n")) {
+	if strings.Contains(old, "\r\n") {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	return append(slices.Clip(old), text...)
+	return old + text
 }
 
-// claimsOfLast checks the last entries of a text that is about to be written. Faults in the
+// claimsOf checks the entries with these names in a text that is about to be written. Faults in the
 // others are left alone, so that adding can be part of a repair.
-func (l *loader) claimsOfLast(path string, data []byte, count int) ([]*Claim, error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return nil, &Problem{File: path, Err: err}
-	}
-	document, err := parse(path, string(text))
+func (l *loader) claimsOf(path, text string, names ...string) ([]*Claim, error) {
+	document, err := parseSaved(path, text)
 	if err != nil {
 		return nil, err
 	}
 	l.reviewing = true
 	file := &File{Path: path, Scope: ProjectScope}
-	for i := len(document.Hooks) - count; i < len(document.Hooks); i++ {
+	for _, name := range names {
+		i := document.indexOf(name)
+		if i < 0 {
+			return nil, &Problem{File: path, Hook: name, Err: errors.New("the name cannot be written as TOML: choose another")}
+		}
 		if err := l.entry(file, document, i).Hook.Broken; err != nil {
 			return nil, err
 		}
 	}
 	return file.Claims, nil
+}
+
+// parseSaved parses a file's bytes, in any encoding and with any line ends.
+func parseSaved(path, data string) (*parsed, error) {
+	text, err := textfile.Decode([]byte(data))
+	if err != nil {
+		return nil, &Problem{File: path, Err: err}
+	}
+	return parse(path, string(text))
 }
 
 func (l *loader) trustWritten(record *trustRecord, path string, claims []*Claim) error {
