@@ -69,6 +69,8 @@ func syntaxRemedy(text string, fault toml.ParseError) string {
 	switch {
 	case strings.Contains(line, "\r"):
 		return "save the file with LF or CRLF line ends"
+	case strings.HasPrefix(line, "[[hook]]") && strings.Contains(text, "hook = []"):
+		return "remove the line hook = []"
 	case strings.HasPrefix(line, "```"):
 		return "remove the Markdown fence"
 	case strings.Contains(line, "\u00a0"):

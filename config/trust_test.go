@@ -175,6 +175,17 @@ func TestAddKeepsTheFileAndTrustsOnlyWhatItWrote(t *testing.T) {
 	assert.Equal(t, text, after)
 }
 
+func TestAddToAFileThatSaysItHasNoHooks(t *testing.T) {
+	p := newPlace(t)
+	p.write(FileName, "hook = []\n"+entry())
+	require.ErrorContains(t, p.fault(), "remove the line hook = []")
+	path := p.write(FileName, "# mine\r\nhook=[ ]\r\n# more\r\n")
+	require.NoError(t, Add(p.Options, FileName, Hook{Module: "builtin:guard"}))
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, "# mine\r\n# more\r\n\r\n[[hook]]\r\nmodule = \"builtin:guard\"\r\n", string(text))
+}
+
 func TestConcurrentAddsLoseNothing(t *testing.T) {
 	p := newPlace(t)
 	var group sync.WaitGroup

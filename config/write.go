@@ -17,13 +17,26 @@ import (
 )
 
 // Add appends an entry to the file at path, which is made if need be, and records trust in that
-// entry alone. What the file holds stays byte for byte. An entry that would not load is refused.
+// entry alone. What the file holds stays byte for byte, but for hook = []. An entry that would not
+// load is refused.
 func Add(options Options, path string, hook Hook) error {
 	entry, err := encodeEntry(hook)
 	if err != nil {
 		return err
 	}
-	return edit(options, path, hook, func(_, old string) (string, error) { return appendParagraph(old, entry), nil })
+	return edit(options, path, hook, func(path, old string) (string, error) {
+		return appendParagraph(withoutEmptyList(path, old), entry), nil
+	})
+}
+
+// withoutEmptyList drops the line hook = [], after which TOML allows no [[hook]].
+func withoutEmptyList(path, text string) string {
+	document, err := parseSaved(path, text)
+	if err != nil || len(document.Hooks) > 0 || document.hookLine(0) == 0 {
+		return text
+	}
+	line := document.hookLine(0)
+	return strings.Join(slices.Delete(strings.SplitAfter(text, "\n"), line-1, line), "")
 }
 
 // edit replaces the file at path with what change makes of it, if hook's entry in that loads, and
