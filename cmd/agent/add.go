@@ -57,7 +57,8 @@ are granted only as you name them.`,
 	flags.StringArrayVar(&f.Entry.Grant.HTTP, "http", nil, "grant requests under this `URL`")
 	flags.StringArrayVar(&f.Entry.Grant.Read, "read", nil, "grant reading this `PATH`")
 	flags.StringArrayVar(&f.commands, "run", nil, "grant a command, as `NAME=COMMAND`")
-	flags.StringArrayVar(&f.secrets, "secret", nil, "grant an environment variable's value, as `NAME=VARIABLE`")
+	flags.StringArrayVar(&f.secrets, "secret", nil,
+		"grant an environment variable's value as `NAME=VARIABLE`, or a file's as NAME=./FILE")
 	flags.BoolVar(&f.network.PlainHTTP, "plain-http", false, plainHTTPHelp)
 	cmd.MarkFlagsMutuallyExclusive("user", "config")
 	return cmd
