@@ -26,8 +26,9 @@ type place struct {
 }
 
 func newPlace(t *testing.T) *place {
-	p := &place{t: t, home: realDir(t.TempDir()), root: realDir(t.TempDir())}
-	p.Dir, p.Getenv = p.root, environ.Getenv([]string{"AGENT_HOME=" + p.home, "HOME=" + p.home})
+	w := testkit.NewWorkspace(t)
+	p := &place{t: t, home: realDir(w.Home), root: realDir(w.Dir)}
+	p.Dir, p.Getenv = p.root, environ.Getenv(append(w.Env, "AGENT_HOME="+p.home, "HOME="+p.home))
 	p.write(".git/HEAD", "ref: refs/heads/main\n")
 	p.write("p.wasm", module(t, "parrot"))
 	p.write(filepath.Join(p.home, "p.wasm"), module(t, "parrot"))

@@ -37,7 +37,6 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	s := &scene{Workspace: testkit.NewWorkspace(t), t: t}
-	s.Env = append(s.Env, "AGENT_RESIDENT=off")
 	s.place("parrot")
 	return s
 }
