@@ -230,6 +230,13 @@ func TestALinkDoesNotLeadOutWhenTheEventHasNoRealPath(t *testing.T) {
 			events = append(events, read)
 		}
 	}
+	for tool, key := range map[string]string{"Read": "File_Path", "multiedit": "file_path", "NOTEBOOKEDIT": "notebook_path"} {
+		for _, file := range []string{"out", "inside.txt"} {
+			call := guesttest.Tool(tool, map[string]any{key: file})
+			call.Cwd = u.Dir
+			events = append(events, call)
+		}
+	}
 	for i, outcome := range u.eval(t, defaults, events...) {
 		require.Equal(t, []abi.Decision{abi.Block, abi.Pass}[i%2], outcome.Decision, "%d: %s", i, outcome.Reason)
 	}

@@ -35,13 +35,13 @@ func Subject(tool string, input []byte) string {
 
 // lookupTool also knows MultiEdit and NotebookEdit, which an embedder may send under those names.
 func lookupTool(name string) abi.ToolSpec {
-	spec, standard := abi.LookupTool(name)
-	if !standard && strings.HasSuffix(name, "Edit") {
-		spec, _ = abi.LookupToolAlias(name)
+	switch {
+	case strings.EqualFold(name, "MultiEdit"):
+		name = "Edit"
+	case strings.EqualFold(name, "NotebookEdit"):
+		return abi.ToolSpec{Effect: abi.ChangesFile, Subject: "notebook_path"}
 	}
-	if name == "NotebookEdit" {
-		spec.Subject = "notebook_path"
-	}
+	spec, _ := abi.LookupTool(name)
 	return spec
 }
 
@@ -61,10 +61,10 @@ func target(tool string, input gjson.Result) string {
 	return ""
 }
 
-// lastString reads a repeated key as the JSON decoders of tools do: the last one counts.
+// lastString reads a key as encoding/json does, and so the tools: in any letter case, and the last one counts.
 func lastString(object gjson.Result, key string) (text string) {
 	object.ForEach(func(k, value gjson.Result) bool {
-		if k.Str == key {
+		if strings.EqualFold(k.Str, key) {
 			text = value.Str
 		}
 		return true
