@@ -40,7 +40,11 @@ func (s *Server) listHooks(r *request) error {
 	for i, hook := range stored.Hooks {
 		entries[i] = hook.Entry
 	}
-	return r.reply(http.StatusOK, object{"hooks": entries})
+	warnings := []string{}
+	for _, entry := range decodeEntries(stored) {
+		warnings = append(warnings, r.tenant.warningsFor(&entry, stored)...)
+	}
+	return r.reply(http.StatusOK, object{"hooks": entries, "warnings": warnings})
 }
 
 func (s *Server) getHook(r *request) error {
@@ -89,6 +93,7 @@ func (s *Server) putHook(r *request) error {
 	// The hook is started alone first. That engine stays open until the new policy has taken over
 	// the initialised module.
 	var started []*engine.Engine
+	var warnings []string
 	defer func() {
 		for _, e := range started {
 			_ = e.Close(r.ctx)
@@ -107,10 +112,11 @@ func (s *Server) putHook(r *request) error {
 		if err := ceiling.checkLimits(entry); err != nil {
 			return nil, err
 		}
-		hook, _, err := t.resolve(entry, stored, ceiling)
+		hook, _, err := t.resolve(entry, entry.Resolve, stored, ceiling)
 		if err != nil {
 			return nil, err
 		}
+		warnings = t.warningsFor(entry, stored)
 		e, err := engine.New(r.ctx, engine.Options{Hooks: []engine.Hook{hook}, Runtime: s.runtime, Scheduler: t.share})
 		if err == nil {
 			started = append(started, e)
@@ -130,7 +136,10 @@ func (s *Server) putHook(r *request) error {
 	if _, err := s.store.Requeue(r.ctx, t.hookID(row.Name)); err != nil {
 		s.logFault("cannot queue a hook's events again", err)
 	}
-	return r.reply(http.StatusOK, json.RawMessage(row.Entry))
+	return r.reply(http.StatusOK, struct {
+		*config.Hook
+		Warnings []string `json:"warnings,omitempty"`
+	}{entry, warnings})
 }
 
 func (t *tenant) hookID(name string) engine.HookID {

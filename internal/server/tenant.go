@@ -164,17 +164,10 @@ func (t *tenant) engineOptions(operator *operatorPolicy, stored *store.Policy, c
 		options.Hooks = append(options.Hooks, hook)
 	}
 	for _, row := range stored.Hooks {
-		var entry config.Hook
-		err := config.DecodeJSON(row.Entry, &entry)
-		hook, manifest, resolveErr := t.resolve(&entry, stored, ceiling)
-		err = errors.Join(err, resolveErr)
-		if err != nil {
-			hook = entry.Refusing(manifest, err) // as after the operator has taken back a grant
-		}
-		hook.Name, hook.Tenant, hook.Source = row.Name, t.id, tenantSource
-		options.Hooks = append(options.Hooks, hook)
+		options.Hooks = append(options.Hooks, t.storedHook(row, stored, ceiling))
 	}
-	config.ShareGuardRules(options.Hooks)
+	// The operator's guard does not stand in for a tenant's, since it may ask for less.
+	config.ShareGuardRules(options.Hooks[len(options.Hooks)-len(stored.Hooks):])
 	return options
 }
 
@@ -197,15 +190,15 @@ func (t *tenant) read(ctx context.Context) (*store.Policy, Ceiling, error) {
 	return stored, ceiling, err
 }
 
-// resolve makes the hook for an entry, within the ceiling.
+// resolve has build make the hook for an entry, and holds that within the ceiling.
 func (t *tenant) resolve(
-	entry *config.Hook, stored *store.Policy, ceiling *Ceiling,
+	entry *config.Hook, build func(config.Module) (engine.Hook, error), stored *store.Policy, ceiling *Ceiling,
 ) (engine.Hook, abi.Manifest, error) {
 	module, err := t.module(entry.Module, stored)
 	if err := cmp.Or(ceiling.checkGrant(entry.Grant), err); err != nil {
 		return engine.Hook{}, module.Manifest, err
 	}
-	hook, err := entry.Resolve(module)
+	hook, err := build(module)
 	if err != nil {
 		return hook, module.Manifest, invalid(err)
 	}
