@@ -3,6 +3,8 @@ package author
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 )
 
 // Set puts a value into the entry's config. The text is read as TOML, or else taken as a string.
@@ -49,15 +52,26 @@ func GrantCommand(entry *config.Hook, name, command string) error {
 	return nil
 }
 
-// GrantSecret lets the entry's requests hold the value of an environment variable.
-func GrantSecret(entry *config.Hook, name, variable string) error {
-	if name == "" || !syntax.ValidName(variable) {
-		return errors.New("a secret is granted as NAME=VARIABLE, " +
-			"with the name of an environment variable and not its value")
+// GrantSecret lets the entry's requests hold the value of an environment variable, or of a file
+// if source has a slash. No error quotes source, which may be the secret itself.
+func GrantSecret(entry *config.Hook, name, source string) error {
+	secret := engine.Secret{Env: source}
+	usable := syntax.ValidName(source)
+	if strings.Contains(filepath.ToSlash(source), "/") {
+		file, _ := filepath.Abs(source) // without a working folder, no file is found
+		secret = engine.Secret{File: file}
+		if rest, inHome := strings.CutPrefix(source, "~/"); inHome {
+			file, secret.File = filepath.Join(dirs.Home(os.Getenv), rest), source
+		}
+		usable = exists(file) && !isDir(file)
+	}
+	if name == "" || !usable {
+		return errors.New("a secret is granted as NAME=VARIABLE, with the name of an environment variable " +
+			"and not its value, or as NAME=./FILE, with a file that exists")
 	}
 	if entry.Grant.Secrets == nil {
 		entry.Grant.Secrets = map[string]engine.Secret{}
 	}
-	entry.Grant.Secrets[name] = engine.Secret{Env: variable}
+	entry.Grant.Secrets[name] = secret
 	return nil
 }

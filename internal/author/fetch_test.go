@@ -117,3 +117,13 @@ func TestPullBelievesNothingThatARegistrySays(t *testing.T) {
 		assert.Contains(t, u.agent(1, "inspect", reference+tag), want)
 	}
 }
+
+func TestASecretCanComeFromAFile(t *testing.T) {
+	u := startUser(t)
+	u.write("hook.wasm", string(module("{}", `{"name":"gate","events":["Stop"]}`)))
+	u.write("keys/token", "open-sesame")
+	assert.NotContains(t, u.agent(2, "add", "--yes", "hook.wasm", "--secret", "TOKEN=sk/123"), "sk/123")
+	u.agent(2, "add", "--yes", "hook.wasm", "--secret", "TOKEN=./keys")
+	u.agent(0, "add", "--yes", "hook.wasm", "--secret", "TOKEN=./keys/token")
+	assert.Regexp(t, `file = "/.*/keys/token"`, u.read("agent.toml"))
+}
