@@ -2,7 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -49,17 +49,31 @@ func (f *recordFlags) withRecords(cmd *cobra.Command, use func(*store.Store) err
 		}
 	}
 	return withStore(cmd, f.database, func(s *store.Store) error {
-		if f.database != "" {
-			f.tenantID, err = records.TenantID(cmd.Context(), s, f.tenant)
-		}
-		if errors.Is(err, records.ErrTenant) {
-			return usageError(err)
-		}
-		if err != nil {
+		if err := f.findTenant(cmd.Context(), s); err != nil {
 			return err
 		}
 		return use(s)
 	})
+}
+
+// findTenant sets tenantID. Without a name it is that of the user's own records, which a server's
+// database does not have.
+func (f *recordFlags) findTenant(ctx context.Context, s *store.Store) error {
+	if f.tenant != "" {
+		tenant, err := server.Directory{Store: s}.Find(ctx, f.tenant)
+		f.tenantID = tenant.ID
+		return refusalAsUsage(err)
+	}
+	own, err := s.Decisions(ctx, store.Filter{Limit: 1})
+	if err != nil || len(own) > 0 || f.database == "" {
+		return err
+	}
+	tenants, err := s.Tenants(ctx)
+	if len(tenants) > 0 {
+		const missing = "--tenant is missing: this is a server's database, so name one, such as %s"
+		return usageError(fmt.Errorf(missing, tenants[0].Name))
+	}
+	return err
 }
 
 // withStore runs use on the database at dsn, or else on the user's own.

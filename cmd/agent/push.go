@@ -22,14 +22,15 @@ reference with its digest. A version that is published keeps its bytes, unless -
 		Example: `  agent push oci://ghcr.io/acme/no-force-push
   agent push no-force-push.wasm oci://localhost:5000/no-force-push:1.0.0`,
 		Args: usageArgs(cobra.RangeArgs(1, 2)),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, stop := untilInterrupted(cmd)
 			defer stop()
 			if len(args) == 1 {
 				args = []string{".", args[0]}
 			}
-			if err := author.CheckReference(args[1]); err != nil {
-				return usageError(printable(err))
+			registry, err := network.OpenRegistry(args[1])
+			if err != nil {
+				return usageError(printable(fmt.Errorf("%s: %w", author.WithoutCredentials(args[1]), err)))
 			}
 			var module *author.Module
 			if info, missing := os.Stat(args[0]); missing == nil && info.IsDir() {
@@ -41,7 +42,7 @@ reference with its digest. A version that is published keeps its bytes, unless -
 				return err
 			}
 			done := showWait(cmd, "Pushing")
-			pushed, err := network.Push(ctx, module, args[1], force)
+			pushed, err := registry.Publish(ctx, module, force)
 			done()
 			if err != nil {
 				return printable(err)

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/config"
-	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
@@ -57,24 +56,13 @@ func newReplayCommand() *cobra.Command {
 	return cmd
 }
 
-// replayPolicy is the hooks that records are replayed through.
-type replayPolicy struct {
-	engine *engine.Engine
-	// covers reports whether an entry is one for these hooks.
-	covers func(*store.Entry) bool
-	close  func()
-}
-
 // open loads the policy that --config names, or else the tenant's, or else the one that loads here.
-func (f *replayFlags) open(cmd *cobra.Command, s *store.Store, adjust func(*app.Options)) (*replayPolicy, error) {
+func (f *replayFlags) open(cmd *cobra.Command, s *store.Store, adjust func(*app.Options)) (*records.Policy, error) {
 	named := cmd.Flags().Changed("config")
 	if f.tenant != "" && !named {
 		defer showWait(cmd, "Loading the tenant's hooks")()
-		tenant, err := server.NewReplayer(cmd.Context(), s, f.tenantID)
-		if err != nil {
-			return nil, refusalAsUsage(err)
-		}
-		return &replayPolicy{tenant.Engine, tenant.Covers, func() { _ = tenant.Close(cmd.Context()) }}, nil
+		policy, err := server.ReplayPolicy(cmd.Context(), s, f.tenantID)
+		return policy, refusalAsUsage(err)
 	}
 	opened, err := f.app.open(cmd, adjust)
 	if err != nil {
@@ -82,7 +70,7 @@ func (f *replayFlags) open(cmd *cobra.Command, s *store.Store, adjust func(*app.
 	}
 	loaded := opened.Config()
 	covers := func(entry *store.Entry) bool { return named || records.MadeUnder(entry, loaded) }
-	return &replayPolicy{opened.Engine(), covers, func() { closeApp(cmd, opened) }}, nil
+	return &records.Policy{Engine: opened.Engine(), Covers: covers, Close: func() { closeApp(cmd, opened) }}, nil
 }
 
 func (f *replayFlags) replayOne(cmd *cobra.Command, s *store.Store, id string) error {
@@ -106,11 +94,11 @@ func (f *replayFlags) replayOne(cmd *cobra.Command, s *store.Store, id string) e
 	if err != nil {
 		return err
 	}
-	defer policy.close()
-	if f.tenant != "" && !policy.covers(entry) {
+	defer policy.Close()
+	if f.tenant != "" && !policy.Covers(entry) {
 		return usageError(fmt.Errorf("decision %d was made with the operator's hooks: %s", entry.ID, operatorRemedy))
 	}
-	c, err := records.Replay(cmd.Context(), policy.engine, entry)
+	c, err := policy.Replay(cmd.Context(), entry)
 	if err != nil {
 		return err
 	}
@@ -130,14 +118,13 @@ func (f *replayFlags) replayAll(cmd *cobra.Command, s *store.Store, filter store
 	if err != nil {
 		return err
 	}
-	defer policy.close()
+	defer policy.Close()
 	done := showWait(cmd, "Replaying the log")
 	entries := records.Read(cmd.Context(), s, filter, false)
-	tally, err := records.ReplayAll(cmd.Context(), policy.engine, entries, policy.covers,
-		func(c *records.Comparison) error {
-			done()
-			return f.print(cmd, c)
-		})
+	tally, err := policy.ReplayAll(cmd.Context(), entries, func(c *records.Comparison) error {
+		done()
+		return f.print(cmd, c)
+	})
 	done()
 	if err != nil {
 		return err

@@ -41,7 +41,7 @@ type wasmConfig struct {
 	LayerDigests []string  `json:"layerDigests"`
 }
 
-// Pushed is what [Network.Push] did.
+// Pushed is what [Registry.Publish] did.
 type Pushed struct {
 	// Reference has the tag, and Digest is the artifact's.
 	Reference, Digest string
@@ -49,26 +49,22 @@ type Pushed struct {
 	Replaced string
 }
 
-// Push publishes a module as a Wasm OCI artifact, with Docker's credentials. Without a tag it
+// Publish stores a module as a Wasm OCI artifact, with Docker's credentials. Without a tag it
 // takes the manifest's version. Unless force is set, it refuses to give a version other bytes, and
 // to replace anything that is not a Wasm artifact. Other tags, such as "latest", move.
-func (n Network) Push(ctx context.Context, module *Module, target string, force bool) (Pushed, error) {
+func (r *Registry) Publish(ctx context.Context, module *Module, force bool) (Pushed, error) {
 	ctx, cancel := withTransferTimeout(ctx)
 	defer cancel()
-	r, err := n.openRegistry(target)
-	if err != nil {
-		return Pushed{}, fmt.Errorf("%s: %w", target, err)
-	}
 	version := strings.ReplaceAll(module.Manifest().Version, "+", "_") // a tag cannot hold a plus
 	tag := cmp.Or(r.Reference.Reference, version)
 	r.Reference.Reference = tag
 	if r.Reference.ValidateReferenceAsTag() != nil {
-		return Pushed{}, fmt.Errorf("%s needs a tag, such as :1.0.0, or the module a version that can be one", target)
+		return Pushed{}, errors.New("the reference needs a tag, such as :1.0.0, or the module a version that can be one")
 	}
 	// A registry may refuse a token that can only pull from a repository that does not exist yet.
 	ctx = auth.AppendRepositoryScope(ctx, r.Reference, auth.ActionPull, auth.ActionPush)
 	pushed := Pushed{Reference: ociPrefix + r.Reference.String()}
-	err = r.exchange(func() error {
+	err := r.exchange(func() error {
 		old, err := r.findArtifact(ctx)
 		switch {
 		case errors.Is(err, errdef.ErrNotFound):
@@ -99,7 +95,7 @@ func looksLikeVersion(tag string) bool {
 }
 
 // upload stores a module under the registry's tag, and returns the artifact's digest.
-func (r *registry) upload(ctx context.Context, module *Module) (string, error) {
+func (r *Registry) upload(ctx context.Context, module *Module) (string, error) {
 	blobs, manifest, err := pack(module)
 	if err != nil {
 		return "", err
@@ -157,7 +153,7 @@ func pack(module *Module) (blobs []blob, manifest blob, err error) {
 }
 
 func (n Network) pull(ctx context.Context, source string) (wasm []byte, err error) {
-	r, err := n.openRegistry(source)
+	r, err := n.OpenRegistry(source)
 	if err != nil {
 		return nil, err
 	}
@@ -184,7 +180,7 @@ type artifact struct {
 var errNotWasm = errors.New("not a Wasm artifact")
 
 // findArtifact reads the manifest that the reference names. With errNotWasm it gives the digest alone.
-func (r *registry) findArtifact(ctx context.Context) (artifact, error) {
+func (r *Registry) findArtifact(ctx context.Context) (artifact, error) {
 	descriptor, body, err := r.FetchReference(ctx, r.Reference.ReferenceOrDefault())
 	if err != nil {
 		return artifact{}, err

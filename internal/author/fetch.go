@@ -47,7 +47,7 @@ func (n Network) Fetch(ctx context.Context, source string) (*Module, error) {
 	default:
 		err = errors.New("unknown kind of source: use " + sourceKinds)
 	}
-	source = withoutCredentials(source)
+	source = WithoutCredentials(source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
@@ -63,8 +63,8 @@ func withTransferTimeout(ctx context.Context) (context.Context, context.CancelFu
 	return context.WithTimeoutCause(ctx, transferTimeout, cause)
 }
 
-// withoutCredentials drops the parts of a URL that may be secret, so that it can be shown.
-func withoutCredentials(source string) string {
+// WithoutCredentials drops the parts of a URL that may be secret, so that it can be shown.
+func WithoutCredentials(source string) string {
 	parsed, err := url.Parse(source)
 	if err != nil {
 		return source

@@ -23,8 +23,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
-// registry is one reference in an OCI registry. It makes one request at a time.
-type registry struct {
+// Registry is one reference in an OCI registry. It makes one request at a time.
+type Registry struct {
 	*remote.Repository
 	transport http.RoundTripper
 	// loginErr says why Docker's credentials could not be read.
@@ -35,15 +35,8 @@ type registry struct {
 	reason string
 }
 
-// CheckReference says what is wrong with a registry reference, without asking the registry.
-func CheckReference(reference string) error {
-	if _, err := (Network{}).openRegistry(reference); err != nil {
-		return fmt.Errorf("%s: %w", withoutCredentials(reference), err)
-	}
-	return nil
-}
-
-func (n Network) openRegistry(reference string) (*registry, error) {
+// OpenRegistry reads a reference, and asks the registry nothing yet.
+func (n Network) OpenRegistry(reference string) (*Registry, error) {
 	if scheme, rest, found := strings.Cut(reference, "://"); found && strings.EqualFold(scheme, "oci") {
 		reference = rest
 	}
@@ -60,7 +53,7 @@ func (n Network) openRegistry(reference string) (*registry, error) {
 		return nil, errors.New("it names no registry: " + remedy)
 	}
 	client := n.client()
-	r := &registry{Repository: repository, transport: retry.NewTransport(client.Transport)}
+	r := &Registry{Repository: repository, transport: retry.NewTransport(client.Transport)}
 	client.Transport = r
 	r.PlainHTTP = n.PlainHTTP
 	r.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Credential: r.credential}
@@ -69,7 +62,7 @@ func (n Network) openRegistry(reference string) (*registry, error) {
 
 // credential reads Docker's file, only when the registry asks who we are. If that fails, as with
 // a credsStore that is no longer installed, it goes on without: a public artifact needs no login.
-func (r *registry) credential(ctx context.Context, name string) (auth.Credential, error) {
+func (r *Registry) credential(ctx context.Context, name string) (auth.Credential, error) {
 	var login auth.Credential
 	store, err := credentials.NewStoreFromDocker(credentials.StoreOptions{})
 	if err == nil {
@@ -82,7 +75,7 @@ func (r *registry) credential(ctx context.Context, name string) (auth.Credential
 
 // RoundTrip notes the reason for a refusal, which oras drops for a 404, for a challenge that it
 // has no password for, and when it is not JSON.
-func (r *registry) RoundTrip(request *http.Request) (*http.Response, error) {
+func (r *Registry) RoundTrip(request *http.Request) (*http.Response, error) {
 	_, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	r.sent = append(r.sent, token)
 	r.reason = ""
@@ -104,7 +97,7 @@ func (r *registry) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // exchange runs requests, and explains their error. As with Docker, a registry on this machine
 // need not have TLS.
-func (r *registry) exchange(requests func() error) error {
+func (r *Registry) exchange(requests func() error) error {
 	err := requests()
 	if errors.Is(err, http.ErrSchemeMismatch) && isLoopback(r.Reference.Registry) {
 		r.PlainHTTP = true

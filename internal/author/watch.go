@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 )
 
 // Polling works on every platform and file system, and a hook's folder is small.
@@ -20,17 +22,12 @@ var watchedTypes = []string{".go", ".mod", ".sum", ".rs", ".ts", ".c", ".h", ".t
 // Watch calls run at once, and again whenever the sources, the module, the policy or the cases
 // have changed, until ctx ends.
 func (s *Suite) Watch(ctx context.Context, run func()) {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
 	for ctx.Err() == nil {
 		before := s.fingerprint() // taken first, so that an edit during the run counts
 		run()
-		for changed := false; !changed; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-				changed = s.fingerprint() != before || s.policy != nil && s.policy.Changed()
+		for wait.Sleep(ctx, pollInterval) {
+			if s.fingerprint() != before || s.policy != nil && s.policy.Changed() {
+				break
 			}
 		}
 	}

@@ -17,7 +17,7 @@ func (s *Server) listTenants(r *request) error {
 func (s *Server) getTenant(r *request) error { return s.replyNamed(r, http.StatusOK, "") }
 
 func (s *Server) replyNamed(r *request, status int, token string) error {
-	tenant, err := s.directory.find(r.ctx, r.PathValue("name"))
+	tenant, err := s.directory.Find(r.ctx, r.PathValue("name"))
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,8 @@ func (d Directory) Add(ctx context.Context, name string, changes []byte) (string
 	return token.Token, err
 }
 
-func (d Directory) find(ctx context.Context, name string) (store.Tenant, error) {
+// Find returns the tenant with a name.
+func (d Directory) Find(ctx context.Context, name string) (store.Tenant, error) {
 	tenant, err := d.Store.Tenant(ctx, name)
 	if errors.Is(err, store.ErrNoTenant) {
 		err = notFound("there is no tenant %.80q: agent tenant list shows those that there are", name)
@@ -77,7 +78,7 @@ func (d Directory) holder(ctx context.Context, name string) (store.Tenant, error
 	if name == "" {
 		return store.Tenant{}, nil
 	}
-	return d.find(ctx, name)
+	return d.Find(ctx, name)
 }
 
 // edit changes a tenant, or with an empty name the operator. It decides again if another change
@@ -133,7 +134,7 @@ func (d Directory) SetLimits(ctx context.Context, name string, limits store.Limi
 
 // Remove erases a tenant and all of its data.
 func (d Directory) Remove(ctx context.Context, name string) error {
-	tenant, err := d.find(ctx, name)
+	tenant, err := d.Find(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -162,7 +163,7 @@ func (d Directory) List(ctx context.Context) ([]TenantSummary, error) {
 
 // Describe returns a tenant's ceiling, usage and tokens.
 func (d Directory) Describe(ctx context.Context, name string) (*TenantInfo, error) {
-	tenant, err := d.find(ctx, name)
+	tenant, err := d.Find(ctx, name)
 	if err != nil {
 		return nil, err
 	}

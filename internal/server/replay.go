@@ -7,48 +7,35 @@ import (
 	"slices"
 
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// Replayer has the hooks that a server would run for a tenant now, to replay the tenant's log
-// through. It delivers and stores nothing.
-type Replayer struct {
-	Engine *engine.Engine
-	server *Server
-}
-
-// NewReplayer loads the operator's hooks, and those of the tenant with an ID.
-func NewReplayer(ctx context.Context, database *store.Store, tenantID string) (*Replayer, error) {
+// ReplayPolicy loads the hooks that a server would run now for the tenant with an ID. They deliver
+// and store nothing.
+func ReplayPolicy(ctx context.Context, database *store.Store, tenantID string) (*records.Policy, error) {
 	s, err := newServer(ctx, Options{Store: database, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return nil, err
 	}
-	t := s.newTenant(tenantID)
+	t, operator := s.newTenant(tenantID), s.operator.Load()
 	stored, ceiling, err := t.read(ctx)
 	if err != nil {
 		return nil, errors.Join(err, s.Close(ctx))
 	}
-	e, err := engine.New(ctx, t.engineOptions(s.operator.Load(), stored, &ceiling))
+	e, err := engine.New(ctx, t.engineOptions(operator, stored, &ceiling))
 	if err != nil {
 		return nil, errors.Join(err, s.Close(ctx))
 	}
-	return &Replayer{Engine: e, server: s}, nil
-}
-
-// Covers reports whether the operator's hooks that made an entry are loaded. Their file is not in
-// the database, so this machine may lack it.
-func (r *Replayer) Covers(entry *store.Entry) bool {
-	loaded := r.server.operator.Load().Hooks()
-	for _, run := range entry.Runs {
+	// The operator's file is not in the database, so this machine may lack it.
+	loaded := operator.Hooks()
+	missing := func(run engine.Run) bool {
 		named := func(hook engine.Hook) bool { return hook.Name == run.Hook.Name }
-		if run.Hook.Source == operatorSource && !slices.ContainsFunc(loaded, named) {
-			return false
-		}
+		return run.Hook.Source == operatorSource && !slices.ContainsFunc(loaded, named)
 	}
-	return true
-}
-
-// Close frees the hooks.
-func (r *Replayer) Close(ctx context.Context) error {
-	return errors.Join(r.Engine.Close(ctx), r.server.Close(ctx))
+	return &records.Policy{
+		Engine: e,
+		Covers: func(entry *store.Entry) bool { return !slices.ContainsFunc(entry.Runs, missing) },
+		Close:  func() { _, _ = e.Close(ctx), s.Close(ctx) },
+	}, nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/base/wait"
 	"github.com/wasmhooks/wasmhooks/internal/server/fair"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -219,14 +220,7 @@ func Database(named string) (string, error) {
 
 func (s *Server) every(interval time.Duration, failure string, job func(context.Context) error) {
 	s.jobs.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-s.life.Done():
-				return
-			case <-ticker.C:
-			}
+		for wait.Sleep(s.life, interval) {
 			ctx, cancel := context.WithTimeout(s.life, eventTime)
 			if err := job(ctx); err != nil && s.life.Err() == nil {
 				s.logFault(failure, err)

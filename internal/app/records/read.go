@@ -26,32 +26,6 @@ const (
 // PermissionDenied names the entry for a tool call that permissions denied. No hook gets it.
 const PermissionDenied abi.EventName = "PermissionDenied"
 
-// ErrTenant marks a tenant's name that is wrong or missing.
-var ErrTenant = errors.New("--tenant")
-
-// TenantID returns the ID that a tenant's records are stored under. The empty name stands for the
-// user's own records, and is an error in a database that has only tenants.
-func TenantID(ctx context.Context, s *store.Store, name string) (string, error) {
-	if name != "" {
-		tenant, err := s.Tenant(ctx, name)
-		if errors.Is(err, store.ErrNoTenant) {
-			err = fmt.Errorf("%w: the database has no tenant %.80q: agent tenant list shows their names",
-				ErrTenant, name)
-		}
-		return tenant.ID, err
-	}
-	own, err := s.Decisions(ctx, store.Filter{Limit: 1})
-	if err != nil || len(own) > 0 {
-		return "", err
-	}
-	tenants, err := s.Tenants(ctx)
-	if len(tenants) > 0 {
-		err = fmt.Errorf("%w is missing: this is a server's database, so name one, such as %s",
-			ErrTenant, tenants[0].Name)
-	}
-	return "", err
-}
-
 // Find returns the entry with an ID, or the entries of the event with that event_id. The entry of
 // the enforcing hooks comes before those of observers. Finding none is an error.
 func Find(ctx context.Context, s *store.Store, tenant, id string) ([]store.Entry, error) {

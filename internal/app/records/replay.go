@@ -46,8 +46,8 @@ type Comparison struct {
 	diverged bool
 }
 
-// Replay runs an entry through e, with no outside effects, and compares the verdicts.
-func Replay(ctx context.Context, e *engine.Engine, entry *store.Entry) (*Comparison, error) {
+// Replay runs an entry through the policy, with no outside effects, and compares the verdicts.
+func (p *Policy) Replay(ctx context.Context, entry *store.Entry) (*Comparison, error) {
 	c := &Comparison{
 		ID: entry.ID, EventID: entry.EventID, EventName: entry.EventName,
 		Result: NotComparable, Recorded: entry.Outcome, Entry: entry,
@@ -66,7 +66,7 @@ func Replay(ctx context.Context, e *engine.Engine, entry *store.Entry) (*Compari
 	if c.Why != "" {
 		return c, nil
 	}
-	replayed, err := e.Replay(ctx, &entry.Record)
+	replayed, err := p.Engine.Replay(ctx, &entry.Record)
 	switch {
 	case ctx.Err() != nil:
 		return c, ctx.Err()

@@ -18,12 +18,19 @@ type Tally map[Result]int
 // Compared returns how many events had a verdict to compare.
 func (t Tally) Compared() int { return t[Same] + t[Reworded] + t[Changed] }
 
-// ReplayAll replays the entries that covers accepts, and counts each event once: the log has an
+// Policy is the hooks that entries are replayed through.
+type Policy struct {
+	Engine *engine.Engine
+	// Covers reports whether an entry is one for these hooks.
+	Covers func(*store.Entry) bool
+	Close  func()
+}
+
+// ReplayAll replays the entries that the policy covers, and counts each event once: the log has an
 // entry for its enforcing hooks, and one for each try of each observer. It calls show for the
 // events that changed or could not be compared.
-func ReplayAll(
-	ctx context.Context, e *engine.Engine, entries iter.Seq2[*store.Entry, error],
-	covers func(*store.Entry) bool, show func(*Comparison) error,
+func (p *Policy) ReplayAll(
+	ctx context.Context, entries iter.Seq2[*store.Entry, error], show func(*Comparison) error,
 ) (Tally, error) {
 	tally, events := Tally{}, map[string]countedEvent{}
 	for entry, err := range entries {
@@ -34,8 +41,8 @@ func ReplayAll(
 			continue
 		}
 		c := &Comparison{Result: LeftOut}
-		if covers(entry) {
-			if c, err = Replay(ctx, e, entry); err != nil {
+		if p.Covers(entry) {
+			if c, err = p.Replay(ctx, entry); err != nil {
 				return nil, err
 			}
 		}
@@ -47,7 +54,7 @@ func ReplayAll(
 			}
 			event.judged = true
 		} else if !event.judged && c.Replayed != nil {
-			c.applyIfEnforced(e)
+			c.applyIfEnforced(p.Engine)
 		}
 		if rank := c.rank(delivery); rank > event.rank {
 			if event.rank > 0 {
