@@ -6,10 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -19,44 +17,22 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
-// newUser returns the environment of someone who has only agent and Go, and no network.
-func newUser(t testing.TB, home string) []string {
-	t.Helper()
-	require.NoError(t, os.MkdirAll(home, 0o700))
-	require.NoError(t, os.MkdirAll(testkit.CacheDir(), 0o700))
-	require.NoError(t, os.Symlink(testkit.CacheDir(), filepath.Join(home, "cache")))
-	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
-	require.NoError(t, err)
-	return []string{
-		"PATH=" + filepath.Dir(testkit.Agent(t)) + string(os.PathListSeparator) + os.Getenv("PATH"),
-		"HOME=" + home, "AGENT_HOME=" + home, "AGENT_RESIDENT=off",
-		"GOCACHE=" + strings.TrimSpace(string(goCache)), "GOPROXY=off", "GOTOOLCHAIN=local",
-	}
-}
-
-// user runs agent in a folder of its own.
+// user has only agent and Go, and no network.
 type user struct {
 	*testing.T
-	dir string
-	env []string
+	*testkit.Workspace
 }
 
 func startUser(t *testing.T) *user {
 	t.Helper()
 	t.Parallel()
-	return &user{T: t, dir: t.TempDir(), env: newUser(t, t.TempDir())}
-}
-
-func (u *user) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(testkit.Agent(u), args...)
-	cmd.Dir, cmd.Env = u.dir, u.env
-	return cmd
+	return &user{t, testkit.NewWorkspace(t).WithToolchains()}
 }
 
 // agent returns stdout and stderr together.
 func (u *user) agent(wantStatus int, args ...string) string {
 	u.Helper()
-	cmd := u.command(args...)
+	cmd := u.Command(args...)
 	out, _ := cmd.CombinedOutput()
 	require.Equal(u, wantStatus, cmd.ProcessState.ExitCode(), "agent %s\n%s", args, out)
 	return string(out)
@@ -64,16 +40,8 @@ func (u *user) agent(wantStatus int, args ...string) string {
 
 func (u *user) write(name, content string) {
 	u.Helper()
-	path := filepath.Join(u.dir, name)
-	require.NoError(u, os.MkdirAll(filepath.Dir(path), 0o700))
-	require.NoError(u, os.WriteFile(path, []byte(content), 0o600))
-}
-
-func (u *user) read(name string) string {
-	u.Helper()
-	content, err := os.ReadFile(filepath.Join(u.dir, name))
-	require.NoError(u, err)
-	return string(content)
+	require.NoError(u, os.MkdirAll(filepath.Join(u.Dir, filepath.Dir(name)), 0o700))
+	u.Write(name, content)
 }
 
 // module assembles a native guest that always gives one verdict.
@@ -106,7 +74,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, newUser(t, filepath.Join(env.WorkDir, ".home"))...)
+			env.Vars = append(env.Vars, testkit.NewWorkspace(t).WithToolchains().Env...)
 			env.Setenv("AGENT_DIR", filepath.Dir(testkit.Agent(t)))
 			env.Setenv("RUNAWAY", filepath.Join(testkit.Root(), "testdata", "runaway"))
 			return nil

@@ -87,7 +87,7 @@ func TestWatchRunsAgainAfterEachChangeAndOutlivesErrors(t *testing.T) {
 	u := startUser(t)
 	u.write("hook.wasm", string(module("{}", "")))
 	u.write("tests/cases.toml", soundCase)
-	cmd := u.command("test", "hook.wasm", "--watch", "--junit", "tests/report.xml")
+	cmd := u.Command("test", "hook.wasm", "--watch", "--junit", "tests/report.xml")
 	pipe, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	cmd.Stderr = cmd.Stdout
@@ -150,6 +150,6 @@ func TestAReportHoldsNoSecret(t *testing.T) {
 	u.write("hook.wasm", string(module(`{"decision":"block","reason":"`+reason+`"}`, "")))
 	u.write("tests/cases.toml", soundCase+"expect.reason = '"+strings.Replace(reason, "a1", "z9", 1)+"'\n")
 	out := u.agent(1, "test", "hook.wasm", "--junit", "report.xml")
-	assert.NotContains(t, out+u.read("report.xml"), "ghp_")
+	assert.NotContains(t, out+u.Read("report.xml"), "ghp_")
 	assert.Contains(t, out, "differs only in a masked secret")
 }

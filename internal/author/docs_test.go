@@ -23,7 +23,7 @@ func TestWritingHooksRunsAsWritten(t *testing.T) {
 	require.NotEmpty(t, blocks["text"])
 
 	cmd := exec.Command("sh", "-e", "-c", blocks["sh"])
-	cmd.Dir, cmd.Env = u.dir, u.env
+	cmd.Dir, cmd.Env = u.Dir, u.Env
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 

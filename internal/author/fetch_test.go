@@ -27,7 +27,7 @@ func serveTLS(t *testing.T, handler http.Handler) *httptest.Server {
 
 func (u *user) trust(server *httptest.Server) {
 	u.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
-	u.env = append(u.env, "SSL_CERT_FILE="+filepath.Join(u.dir, "ca.pem"))
+	u.Env = append(u.Env, "SSL_CERT_FILE="+filepath.Join(u.Dir, "ca.pem"))
 }
 
 func TestAddFromAURL(t *testing.T) {
@@ -66,18 +66,18 @@ func TestAddFromAURL(t *testing.T) {
 	}
 	assert.Contains(t, u.agent(1, "add", "--yes", "--plain-http", plain.URL+"/endless"), "at most 64MiB")
 	u.agent(2, "add", server.URL+"/gate.wasm")
-	assert.NoFileExists(t, filepath.Join(u.dir, "agent.toml"))
-	assert.NoDirExists(t, filepath.Join(u.dir, ".agent"))
+	assert.NoFileExists(t, filepath.Join(u.Dir, "agent.toml"))
+	assert.NoDirExists(t, filepath.Join(u.Dir, ".agent"))
 
 	const original = "\ufeff# Saved on Windows.\r\n# No newline at the end"
 	u.write("agent.toml", original)
 	u.agent(0, "add", "--yes", "--sha256", digestOf(wasm), server.URL+"/moved")
 	u.agent(0, "add", "--yes", "--update", server.URL+"/newer.wasm")
 	stored := ".agent/hooks/gate-" + digestOf(newer)[:12] + ".wasm"
-	assert.Equal(t, original+"\r\n\r\n[[hook]]\r\nname = \"gate\"\r\nmodule = \""+stored+"\"\r\nsha256 = \""+digestOf(newer)+"\"\r\n", u.read("agent.toml"))
+	assert.Equal(t, original+"\r\n\r\n[[hook]]\r\nname = \"gate\"\r\nmodule = \""+stored+"\"\r\nsha256 = \""+digestOf(newer)+"\"\r\n", u.Read("agent.toml"))
 
 	server.Close()
-	eval := u.command("eval")
+	eval := u.Command("eval")
 	eval.Stdin = strings.NewReader(`{"hook_event_name":"UserPromptSubmit","prompt":"hi"}`)
 	out, err := eval.CombinedOutput()
 	require.NoError(t, err, "%s", out)
@@ -125,5 +125,5 @@ func TestASecretCanComeFromAFile(t *testing.T) {
 	assert.NotContains(t, u.agent(2, "add", "--yes", "hook.wasm", "--secret", "TOKEN=sk/123"), "sk/123")
 	u.agent(2, "add", "--yes", "hook.wasm", "--secret", "TOKEN=./keys")
 	u.agent(0, "add", "--yes", "hook.wasm", "--secret", "TOKEN=./keys/token")
-	assert.Regexp(t, `file = "/.*/keys/token"`, u.read("agent.toml"))
+	assert.Regexp(t, `file = "/.*/keys/token"`, u.Read("agent.toml"))
 }

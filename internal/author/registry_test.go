@@ -63,7 +63,7 @@ func TestAPublishedVersionKeepsItsBytes(t *testing.T) {
 	u.write("second.wasm", string(second))
 	for i, tag := range []string{"", ":1.0.0", ":v2"} {
 		pushed := u.agent(0, "push", "first.wasm", reference+tag)
-		u.env = append(u.env, fmt.Sprint("SOURCE_DATE_EPOCH=", i+1))
+		u.Env = append(u.Env, fmt.Sprint("SOURCE_DATE_EPOCH=", i+1))
 		assert.Equal(t, pushed, u.agent(0, "push", "first.wasm", reference+tag))
 		assert.Regexp(t, "published already.*"+digestOf(first)+".*--force", u.agent(1, "push", "second.wasm", reference+tag))
 	}
@@ -89,7 +89,7 @@ func TestAPublicPullNeedsNoWorkingLogin(t *testing.T) {
 	wasm := module("{}", "")
 	u.write("hook.wasm", string(wasm))
 	u.agent(0, "push", "hook.wasm", reference+":1")
-	u.env = append(u.env, "DOCKER_CONFIG="+filepath.Join(u.dir, "docker"))
+	u.Env = append(u.Env, "DOCKER_CONFIG="+filepath.Join(u.Dir, "docker"))
 	for settings, cause := range map[string]string{`{"credsStore":"long-gone"}`: "docker-credential-long-gone", "{": "config"} {
 		u.write("docker/config.json", settings)
 		assert.Contains(t, u.agent(0, "inspect", reference+":1"), digestOf(wasm))
@@ -102,7 +102,7 @@ func TestARefusalHasTheRegistrysReason(t *testing.T) {
 	u.write("hook.wasm", string(module("{}", "")))
 	assert.Contains(t, u.agent(1, "inspect", startRegistry(t, nil)+":1"), `does not have it (it says "manifest unknown: it expired")`)
 	for _, command := range []string{"push", "inspect"} {
-		out, _ := u.command(command, "oci://me:open-sesame@localhost:1/hook:1").CombinedOutput()
+		out, _ := u.Command(command, "oci://me:open-sesame@localhost:1/hook:1").CombinedOutput()
 		assert.Equal(t, "agent: oci://localhost:1/hook:1: a reference cannot hold a login: use docker login\n", string(out))
 	}
 	for _, c := range []struct {

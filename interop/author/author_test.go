@@ -6,7 +6,6 @@ package author
 import (
 	"bytes"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,30 +15,19 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
-// user runs agent in a folder of its own. HOME is a scratch folder too, but Go keeps its cache.
 type user struct {
 	*testing.T
-	dir string
-	env []string
+	*testkit.Workspace
 }
 
-func newUser(t *testing.T) *user {
-	t.Helper()
-	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
-	require.NoError(t, err)
-	home := t.TempDir()
-	return &user{T: t, dir: t.TempDir(), env: []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "AGENT_HOME=" + home, "AGENT_RESIDENT=off",
-		"GOCACHE=" + strings.TrimSpace(string(goCache)), "GOPROXY=off", "CARGO_NET_OFFLINE=true",
-	}}
-}
+func newUser(t *testing.T) *user { return &user{t, testkit.NewWorkspace(t).WithToolchains()} }
 
 // run returns stdout, and stderr after it if the status is not zero.
 func (u *user) run(wantStatus int, stdin string, args ...string) string {
 	u.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.Command(testkit.Agent(u), args...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = u.dir, u.env, strings.NewReader(stdin), &stdout, &stderr
+	cmd := u.Command(args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	err := cmd.Run()
 	require.Equal(u, wantStatus, cmd.ProcessState.ExitCode(), "agent %s: %v\n%.8000s%s", args, err, &stdout, &stderr)
 	if args[0] == "build" && wantStatus == 0 {
@@ -58,16 +46,9 @@ func (u *user) agent(args ...string) string {
 
 func (u *user) write(name string, content []byte) {
 	u.Helper()
-	path := filepath.Join(u.dir, name)
+	path := filepath.Join(u.Dir, name)
 	require.NoError(u, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(u, os.WriteFile(path, content, 0o600))
-}
-
-func (u *user) read(name string) []byte {
-	u.Helper()
-	content, err := os.ReadFile(filepath.Join(u.dir, name))
-	require.NoError(u, err)
-	return content
 }
 
 // copyIn copies the files that match patterns under from, over any that are there.

@@ -3,7 +3,6 @@
 package author
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -31,10 +30,10 @@ func TestInteropScaffoldsPassTheirTestsAndBuildReproducibly(t *testing.T) {
 			assert.Contains(t, first.agent("test", "demo"), "3 passed, 0 failed")
 			first.agent("build", "demo")
 
-			second.env = append(second.env, "TZ=Asia/Tokyo", "LANG=C")
+			second.Env = append(second.Env, "TZ=Asia/Tokyo", "LANG=C")
 			second.agent("new", "another place/demo", "--lang", language)
 			second.agent("build", "another place/demo")
-			assert.True(t, bytes.Equal(first.read("demo/demo.wasm"), second.read("another place/demo/demo.wasm")), "two builds differ")
+			assert.Equal(t, digestOf([]byte(first.Read("demo/demo.wasm"))), digestOf([]byte(second.Read("another place/demo/demo.wasm"))), "two builds differ")
 		})
 	}
 }

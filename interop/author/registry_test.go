@@ -65,7 +65,7 @@ auth: {htpasswd: {realm: test, path: %[1]s/htpasswd}}
 func (u *user) logIn(registry, password string) {
 	login := base64.StdEncoding.EncodeToString([]byte(registryUser + ":" + password))
 	u.write("docker/config.json", fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, registry, login))
-	u.env = append(u.env, "DOCKER_CONFIG="+filepath.Join(u.dir, "docker"))
+	u.Env = append(u.Env, "DOCKER_CONFIG="+filepath.Join(u.Dir, "docker"))
 }
 
 func get(t *testing.T, url string) []byte {
@@ -93,7 +93,7 @@ func TestInteropPublishAndInstallThroughARegistry(t *testing.T) {
 	publisher := newUser(t)
 	publisher.agent("new", "gate", "--lang", "c")
 	publisher.agent("build", "gate")
-	wasm := publisher.read("gate/gate.wasm")
+	wasm := []byte(publisher.Read("gate/gate.wasm"))
 	assert.Contains(t, publisher.run(1, "", "push", "gate/gate.wasm", reference), "run docker login "+registry)
 	publisher.logIn(registry, "wrong")
 	assert.Contains(t, publisher.run(1, "", "push", "gate/gate.wasm", reference), "run docker login "+registry)
@@ -133,7 +133,7 @@ func TestInteropPublishAndInstallThroughARegistry(t *testing.T) {
 	assert.Contains(t, installer.run(0, push, "eval"), "git push --force is not allowed here")
 
 	stored := ".agent/hooks/gate-" + strings.TrimPrefix(digestOf(wasm), "sha256:")[:12] + ".wasm"
-	require.Equal(t, wasm, installer.read(stored))
+	require.Equal(t, wasm, []byte(installer.Read(stored)))
 	installer.write(stored, append(wasm, 0, 2, 1, 'x'))
 	assert.Contains(t, installer.run(2, push, "eval"), "does not match its sha256 pin")
 }
