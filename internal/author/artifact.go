@@ -157,7 +157,7 @@ func (n Network) pull(ctx context.Context, source string) (wasm []byte, err erro
 	if err != nil {
 		return nil, err
 	}
-	err = r.exchange(func() error {
+	fetch := func() error {
 		found, err := r.findArtifact(ctx)
 		if err != nil {
 			return err
@@ -167,7 +167,15 @@ func (n Network) pull(ctx context.Context, source string) (wasm []byte, err erro
 		}
 		wasm, err = content.FetchAll(ctx, r.Blobs(), found.layer) // checks the size and the digest
 		return err
-	})
+	}
+	err = r.exchange(fetch)
+	if errors.Is(err, errRefused) {
+		// Docker's login may have expired, and a public artifact needs none.
+		r.Client = &auth.Client{Client: r.Client.(*auth.Client).Client}
+		if r.exchange(fetch) == nil {
+			return wasm, nil
+		}
+	}
 	return wasm, err
 }
 

@@ -95,6 +95,8 @@ func (r *Registry) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+var errRefused = errors.New("the registry refused access")
+
 // exchange runs requests, and explains their error. As with Docker, a registry on this machine
 // need not have TLS.
 func (r *Registry) exchange(requests func() error) error {
@@ -119,7 +121,7 @@ func (r *Registry) exchange(requests func() error) error {
 			remedy = fmt.Sprintf("Docker's credentials cannot be read (%v): repair its config.json, "+
 				"and run docker login %s", r.loginErr, r.Reference.Registry)
 		}
-		return fmt.Errorf("the registry refused access%s: %s", reason, remedy)
+		return fmt.Errorf("%w%s: %s", errRefused, reason, remedy)
 	case status != 0:
 		return fmt.Errorf("the registry answered %d %s%s", status, http.StatusText(status), reason)
 	case errors.Is(err, errdef.ErrNotFound):

@@ -41,6 +41,8 @@ func startRegistry(t *testing.T, refuse func(http.ResponseWriter, *http.Request)
 	stored.Store("image", []byte(`{"schemaVersion":2,"layers":[]}`))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
+		case r.URL.Path == "/token" && r.Header.Get("Authorization") != "":
+			http.Error(w, "the password has expired", http.StatusUnauthorized)
 		case r.URL.Path == "/token":
 			_, _ = io.WriteString(w, `{"token":"the-issued-one"}`)
 		case r.Header.Get("Authorization") == "":
@@ -95,6 +97,10 @@ func TestAPublicPullNeedsNoWorkingLogin(t *testing.T) {
 		assert.Contains(t, u.agent(0, "inspect", reference+":1"), digestOf(wasm))
 		assert.Regexp(t, `refused access: Docker's credentials cannot be read \(.*`+cause, u.agent(1, "inspect", reference+":private"))
 	}
+	u.write("docker/config.json", fmt.Sprintf(`{"auths":{%q:{"auth":"bWU6b2xkLW9uZQ=="}}}`, strings.Split(reference, "/")[2]))
+	assert.Contains(t, u.agent(0, "inspect", reference+":1"), digestOf(wasm))
+	assert.Contains(t, u.agent(1, "inspect", reference+":private"), "the password has expired")
+	assert.Contains(t, u.agent(1, "push", "hook.wasm", reference+":2"), "the password has expired")
 }
 
 func TestARefusalHasTheRegistrysReason(t *testing.T) {
