@@ -120,8 +120,7 @@ func (f *replayFlags) replayAll(cmd *cobra.Command, s *store.Store, filter store
 	}
 	defer policy.Close()
 	done := showWait(cmd, "Replaying the log")
-	entries := records.Read(cmd.Context(), s, filter, false)
-	tally, err := policy.ReplayAll(cmd.Context(), entries, func(c *records.Comparison) error {
+	tally, err := policy.ReplayAll(cmd.Context(), s, filter, func(c *records.Comparison) error {
 		done()
 		return f.print(cmd, c)
 	})

@@ -261,6 +261,8 @@ func TestReplayCountsAnEventOnceWhateverObservedIt(t *testing.T) {
 		assert.Equal(t, changed, strings.Count(out, "changed: "), out)
 	}
 
+	w.Run(0, "replay", "--check", "--hook", "watch") // the enforcing entries that it leaves out are no change
+
 	// A case is made of the enforcing hooks' record, wherever that stands among the observers'.
 	blocked, _ := w.Run(0, "log", "--json", "--grep", "echo publish")
 	lines := slices.Collect(strings.Lines(blocked))
@@ -298,4 +300,9 @@ config.rule = [{ match.prompt = "deploy", decision = "block", reason = "not toda
 	w.Write("new.toml", strings.Replace(policy, "observe", "enforce", 1))
 	out, _ := w.Run(1, "replay", "--check", "--config", "new.toml", "--event", "UserPromptSubmit")
 	assert.Regexp(t, `(?s)changed: would block -> block +UserPromptSubmit +deploy it.*2 decisions: 1 changed`, out)
+
+	added := strings.NewReplacer("observe", "enforce", "deploy", "test", "[[hook]]", "[[hook]]\nname = 'new'").Replace(policy)
+	w.Write("new.toml", policy+added)
+	out, _ = w.Run(1, "replay", "--check", "--config", "new.toml", "--event", "UserPromptSubmit")
+	assert.Regexp(t, `(?s)changed: observed -> block +UserPromptSubmit +test it.*2 decisions: 1 changed`, out)
 }

@@ -2,8 +2,6 @@ package records
 
 import (
 	"context"
-	"iter"
-	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -26,14 +24,14 @@ type Policy struct {
 	Close  func()
 }
 
-// ReplayAll replays the entries that the policy covers, and counts each event once: the log has an
-// entry for its enforcing hooks, and one for each try of each observer. It calls show for the
-// events that changed or could not be compared.
+// ReplayAll replays the entries that f picks and the policy covers, and counts each event once: the
+// log has an entry for its enforcing hooks, and one for each try of each observer. It calls show
+// for the events that changed or could not be compared.
 func (p *Policy) ReplayAll(
-	ctx context.Context, entries iter.Seq2[*store.Entry, error], show func(*Comparison) error,
+	ctx context.Context, s *store.Store, f store.Filter, show func(*Comparison) error,
 ) (Tally, error) {
 	tally, events := Tally{}, map[string]countedEvent{}
-	for entry, err := range entries {
+	for entry, err := range Read(ctx, s, f, false) {
 		if err != nil {
 			return nil, err
 		}
@@ -53,8 +51,10 @@ func (p *Policy) ReplayAll(
 				event = countedEvent{} // the sender used an event_id twice
 			}
 			event.judged = true
-		} else if !event.judged && c.Replayed != nil {
-			c.applyIfEnforced(p.Engine)
+		} else if !event.judged && c.Result != LeftOut {
+			if c, err = p.judgeObserved(ctx, s, f.Tenant, c); err != nil {
+				return nil, err
+			}
 		}
 		if rank := c.rank(delivery); rank > event.rank {
 			if event.rank > 0 {
@@ -80,16 +80,30 @@ type countedEvent struct {
 	judged bool // its enforcing entry has been seen
 }
 
-// applyIfEnforced is for an event that only an observer saw. If that hook now enforces, its
-// verdict is applied, and anything but a pass is a change.
-func (c *Comparison) applyIfEnforced(e *engine.Engine) {
-	spec, _ := abi.LookupEvent(string(c.EventName))
-	now := Shown(c.Replayed)
-	enforces := func(h engine.HookInfo) bool { return h.Name == now.Hooks[0].Name && h.Mode != abi.Observe }
-	if spec.Power != abi.Observed && now.Decision != abi.Pass && slices.ContainsFunc(e.Hooks(), enforces) {
-		now.Hooks[0].Observed = false
-		c.Result, c.Replayed = Changed, &now
+// judgeObserved is for an event that only observers saw, and that therefore passed. If the enforcing
+// hooks would now change that, it returns their comparison, and else the observer's.
+func (p *Policy) judgeObserved(
+	ctx context.Context, s *store.Store, tenant string, observer *Comparison,
+) (*Comparison, error) {
+	entry := observer.Entry
+	passed := *entry
+	passed.Outcome = abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}}
+	c, err := p.Replay(ctx, &passed)
+	if err != nil || c.Result != Changed {
+		return observer, err
 	}
+	// The entry of its enforcing hooks may come later, or be one that the caller's filter left out.
+	siblings := store.Filter{Tenant: tenant, Event: entry.EventName, Session: entry.SessionID}
+	if entry.EventName != abi.Stop {
+		siblings.EventID = entry.EventID
+	}
+	for other, err := range Read(ctx, s, siblings, false) {
+		if err != nil || !IsDelivery(&other.Outcome) && eventKey(other) == eventKey(entry) {
+			return observer, err
+		}
+	}
+	c.Recorded = entry.Outcome
+	return c, nil
 }
 
 // rank decides which of an event's entries gives the event its result: the highest. An observer
