@@ -60,6 +60,17 @@ func TestSecretsFilesStayWhereTheyAre(t *testing.T) {
 	})
 }
 
+func TestUtilLinuxWrappersAreFollowed(t *testing.T) {
+	reasons := map[string]string{"setarch": "", "prlimit --pid 1": "", "unshare -r git status": ""}
+	for _, wrapper := range []string{
+		"prlimit --nofile=64", "setarch -R", "setarch x86_64 -R", "linux32", "unshare -rn", "nsenter -t 1 -n",
+		"setpriv --reuid 1000 --clear-groups",
+	} {
+		reasons[wrapper+" git reset --hard"] = "git-reset-hard"
+	}
+	hooktest.Commands(t, load(t, "{}"), nil, reasons)
+}
+
 func TestDisposableWorktrees(t *testing.T) {
 	commands := []string{"rm -rf ../trees/a", "git worktree remove --force ../trees/a", "git -C ../trees/a reset --hard"}
 	strict, lenient := load(t, "{}"), load(t, `{"disposable": ["../trees/*"]}`)

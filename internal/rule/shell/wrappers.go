@@ -29,9 +29,15 @@ func wrapperNamed(name string) (wrapper, bool) {
 		return wrapper{valued: "-u --unset -C --chdir -S --split-string", chdir: "-C --chdir"}, true
 	case "command":
 		return wrapper{inert: "-v -V"}, true
-	case "builtin", "nohup", "setsid", "busybox", "unbuffer", "chronic", "caffeinate", "noglob", "fakeroot", "cross-env", "proxychains",
-		"k3s", "k0s", "microk8s", "xvfb-run", "entr":
+	case "builtin", "nohup", "setsid", "busybox", "unbuffer", "chronic", "caffeinate", "noglob", "fakeroot", "cross-env",
+		"proxychains", "k3s", "k0s", "microk8s", "xvfb-run", "entr", "prlimit", "setarch", "linux32", "linux64":
 		return wrapper{}, true
+	case "unshare":
+		return wrapper{valued: "-R --root -w --wd -S --setuid -G --setgid", chdir: "-w --wd"}, true
+	case "nsenter":
+		return wrapper{valued: "-t --target -S --setuid -G --setgid"}, true
+	case "setpriv":
+		return wrapper{valued: "--reuid --regid --groups --inh-caps --ambient-caps --bounding-set"}, true
 	case "exec":
 		return wrapper{valued: "-a"}, true
 	case "time":
@@ -71,8 +77,9 @@ func (w *walker) unwrap(name string, args []string, stdin string) (string, bool)
 	if !ok || kind.verb != "" && !OneOf(first(args), kind.verb) {
 		return "", false
 	}
-	if kind.verb != "" {
-		args = args[1:]
+	// setarch may start with an architecture.
+	if kind.verb != "" || name == "setarch" && !isFlag(first(args)) {
+		args = drop(args, 1)
 	}
 	o := parseLeading(args, kind.valued)
 	if o.Has(kind.inert) {
