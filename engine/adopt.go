@@ -10,7 +10,8 @@ import (
 // from before the hook was edited or mended, or before the project had the secrets at all. It
 // returns the rest.
 func (c *courier) takeOver(ctx context.Context, q *queue) (map[Sender]int, error) {
-	if q.hook.Broken != nil || c.engine.options.Remote {
+	// A server's hook has only one queue, since its identity has the tenant.
+	if q.hook.Broken != nil || c.engine.options.Remote && c.engine.queueTenant(q.hook.ID()) == "" {
 		return nil, nil
 	}
 	own, err := c.name(ctx, q)
@@ -25,7 +26,9 @@ func (c *courier) takeOver(ctx context.Context, q *queue) (map[Sender]int, error
 		theirs, here := parseQueueName(sender.Queue), sender.Dir == c.engine.options.Dir
 		sameSecrets := theirs.fingerprint == own.fingerprint || theirs.fingerprint == "" && here ||
 			own.fingerprint == "" && !q.unset && !q.hook.Grant.Model
-		if theirs.tenant != own.tenant || !sameSecrets || own.dir != "" && !here {
+		// An earlier version recorded no tenant, so its engines shared a hook's events.
+		sameTenant := theirs.tenant == own.tenant || sender.Dir == "" && !c.needsSender(q.hook)
+		if !sameTenant || !sameSecrets || own.dir != "" && !here {
 			continue
 		}
 		if err := c.outbox.Move(ctx, q.hook.ID(), sender, own.String()); err != nil {
@@ -74,51 +77,40 @@ func (e *Engine) Stranded(ctx context.Context) error {
 			}
 		}
 		note(unrecorded, "from an earlier version, which did not record their folder and secrets")
-		note(changed, "that this project sent with other secrets. A flush sends them with the secrets that it has")
+		note(changed, "that this project sent with other secrets. Flush with those, or with the ones that replaced them")
 	}
 	return errors.Join(notes...)
 }
 
 // Adopt makes this engine the sender of the events that wait for its hooks, if their sender was not
 // recorded, or was in this project and had other secrets. They are then delivered in its folder and
-// with its secrets, so it is for a person to ask for.
+// with its secrets, even if they are another sender's, so it is for a person to ask for. It leaves a
+// hook's events alone if one of its secrets has no value.
 //
-// It leaves a hook's events alone if one of its secrets has no value. It also leaves those with
-// other secrets while any wait with the present ones, since the project may have two senders.
-func (e *Engine) Adopt(ctx context.Context) error {
+// If accept is not nil, it says whether a sender's events may move to the engine's queue.
+func (e *Engine) Adopt(ctx context.Context, accept func(hook HookID, from Sender, queue string) bool) error {
 	c := e.courier
 	for _, q := range c.ownQueues(ctx) {
-		if err := c.adopt(ctx, q); err != nil {
-			return err
-		}
-		c.wake(q)
-	}
-	return nil
-}
-
-func (c *courier) adopt(ctx context.Context, q *queue) error {
-	if q.unset {
-		return nil
-	}
-	own, err := c.name(ctx, q)
-	if err != nil {
-		return err
-	}
-	waiting, err := c.outbox.Waiting(ctx, q.hook.ID(), own.String())
-	if err != nil {
-		return err
-	}
-	senders, err := c.stranded(ctx, q)
-	if err != nil {
-		return err
-	}
-	for sender := range senders {
-		if sender.Dir != "" && waiting > 0 {
+		if q.unset {
 			continue
 		}
-		if err := c.outbox.Move(ctx, q.hook.ID(), sender, own.String()); err != nil {
+		own, err := c.name(ctx, q)
+		if err != nil {
 			return err
 		}
+		senders, err := c.stranded(ctx, q)
+		if err != nil {
+			return err
+		}
+		for sender := range senders {
+			if accept != nil && !accept(q.hook.ID(), sender, own.String()) {
+				continue
+			}
+			if err := c.outbox.Move(ctx, q.hook.ID(), sender, own.String()); err != nil {
+				return err
+			}
+		}
+		c.wake(q)
 	}
 	return nil
 }

@@ -14,9 +14,9 @@ type Delivery struct {
 	// Tries counts failed tries, and Faults those among them that were the hook's own and not
 	// a receiver's outage.
 	Tries, Faults int
-	// Due is when the next try should start.
-	Due       time.Time
-	LastError string
+	// Queued is when it was stored, if the outbox keeps that. Due is when the next try should start.
+	Queued, Due time.Time
+	LastError   string
 	// SetAside takes the event out of the queue, without losing it, so that later ones go on.
 	SetAside bool
 }

@@ -71,7 +71,7 @@ func TestOnlyAnEngineWithTheSendersSecretsDelivers(t *testing.T) {
 	require.NoError(t, s.outbox.Add(t.Context(), deliveries))
 
 	require.NoError(t, b.Stranded(t.Context()), "another project's events are not its concern")
-	require.NoError(t, b.Adopt(t.Context()))
+	require.NoError(t, b.Adopt(t.Context(), nil))
 	require.Equal(t, []string{"b1"}, s.flush(b))
 	require.Equal(t, []string{"a1", "a2"}, s.flush(s.open(there, "token-a")), "it needs no folder")
 }
@@ -81,16 +81,16 @@ func TestEventsOfASecretThatChangedWaitUntilTheyAreAdopted(t *testing.T) {
 	s.send(s.open(here, "token-old"), "old")
 
 	unset := s.open(here, "")
-	require.NoError(t, unset.Adopt(t.Context()))
+	require.NoError(t, unset.Adopt(t.Context(), nil))
 	require.Empty(t, s.flush(unset))
 
 	changed := s.open(here, "token-new")
 	s.send(changed, "new")
-	require.NoError(t, changed.Adopt(t.Context()))
-	require.Equal(t, []string{"new"}, s.flush(changed), "the project may have two senders")
+	require.NoError(t, changed.Adopt(t.Context(), func(engine.HookID, engine.Sender, string) bool { return false }))
+	require.Equal(t, []string{"new"}, s.flush(changed))
 	require.ErrorContains(t, changed.Stranded(t.Context()), "wait for agent flush: 1 that this project sent")
 
-	require.NoError(t, changed.Adopt(t.Context()))
+	require.NoError(t, changed.Adopt(t.Context(), nil))
 	require.Equal(t, []string{"old"}, s.flush(changed))
 	require.Equal(t, "token-new", s.got.all()[1].header)
 }
@@ -122,7 +122,7 @@ func TestTenantsThatShareAnOutboxKeepTheirEvents(t *testing.T) {
 	s := newSenders(t)
 	s.send(s.open(engine.Options{Tenant: "acme inc"}, "token-a"), "acme's")
 	other := s.open(engine.Options{Tenant: "acme"}, "token-a")
-	require.NoError(t, other.Adopt(t.Context()))
+	require.NoError(t, other.Adopt(t.Context(), nil))
 	require.Empty(t, s.flush(other))
 	require.Equal(t, []string{"acme's"}, s.flush(s.open(engine.Options{Tenant: "acme inc"}, "token-a")))
 }
@@ -232,4 +232,21 @@ func TestAFuncThatRunsCommandsGetsOnlyItsProjectsEvents(t *testing.T) {
 	_, err := e.Flush(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, []string{there.Dir}, seen.all())
+}
+
+func TestATenantsEngineDeliversWhatAnEarlierVersionLeftIfItNeedsNoSecret(t *testing.T) {
+	for _, remote := range []bool{false, true} {
+		s := newSenders(t)
+		plain, seen := collector("prompt")
+		left := []engine.Delivery{{Hook: plain.ID(), Event: s.event("plain")}, {Hook: s.hook.ID(), Event: s.event("secret")}}
+		require.NoError(t, s.outbox.Add(t.Context(), left))
+		open(t, engine.Options{Tenant: "acme", Outbox: s.outbox, Remote: remote}, plain)
+		require.Equal(t, []string{"plain"}, seen.await(t, 1))
+		if !remote {
+			e := s.open(engine.Options{Tenant: "acme"}, "token-a")
+			require.Empty(t, s.flush(e))
+			require.NoError(t, e.Adopt(t.Context(), nil))
+			require.Equal(t, []string{"secret"}, s.flush(e))
+		}
+	}
 }

@@ -25,7 +25,15 @@ func (o outbox) Add(ctx context.Context, deliveries []engine.Delivery) error {
 	if len(deliveries) == 0 {
 		return nil
 	}
-	return o.write(ctx, func(tx *txn) error { return tx.enqueue(deliveries) })
+	if err := o.write(ctx, func(tx *txn) error { return tx.enqueue(deliveries) }); err != nil {
+		return err
+	}
+	for _, d := range deliveries {
+		if hasHistory(&d) {
+			o.notedQueues.Store(hookQueue{d.Hook, d.Sender.Queue}, true)
+		}
+	}
+	return nil
 }
 
 // enqueue adds events to the outbox, together with whatever else tx writes.
@@ -56,6 +64,9 @@ func (tx *txn) enqueue(deliveries []engine.Delivery) error {
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
 			hookArgs(d.Hook, from.Queue, from.Dir, from.Origin, from.Environ, millis(tx.store.now()), size, d.Event)...)
 		if err != nil {
+			return err
+		}
+		if err := tx.noteFirst(&d); err != nil {
 			return err
 		}
 	}
@@ -107,22 +118,28 @@ func (o outbox) Lease(ctx context.Context, hook engine.HookID, queue, owner stri
 
 func (o outbox) Next(ctx context.Context, hook engine.HookID, queue string) (*engine.Delivery, error) {
 	d := engine.Delivery{Hook: hook, Sender: engine.Sender{Queue: queue}}
-	var due int64
-	row := o.get(ctx, `SELECT id, dir, origin, environ, tries, own_faults, due, last_error, event FROM outbox
-		WHERE `+isQueue+` AND set_aside = 0 ORDER BY id LIMIT 1`, hookArgs(hook, queue)...)
+	var queued, due int64
+	row := o.get(ctx, `SELECT id, dir, origin, environ, queued, tries, own_faults, due, last_error, event
+		FROM outbox WHERE `+isQueue+` AND set_aside = 0 ORDER BY id LIMIT 1`, hookArgs(hook, queue)...)
 	from := &d.Sender
-	err := row.Scan(&d.ID, &from.Dir, &from.Origin, &from.Environ, &d.Tries, &d.Faults, &due, &d.LastError, &d.Event)
+	err := row.Scan(&d.ID, &from.Dir, &from.Origin, &from.Environ,
+		&queued, &d.Tries, &d.Faults, &due, &d.LastError, &d.Event)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	d.Due = fromMillis(due)
+	d.Queued, d.Due = fromMillis(queued), fromMillis(due)
 	return &d, nil
 }
 
 func (o outbox) Delivered(ctx context.Context, d *engine.Delivery) error {
 	return o.write(ctx, func(tx *txn) error {
+		if late := d.Tries > 0 || o.now().Sub(d.Queued) > engine.ExitWait; late && hasHistory(d) {
+			if err := tx.noteBacklog(d.Hook, d.Sender.Queue); err != nil {
+				return err
+			}
+		}
 		_, _, err := tx.dropEvents(d.Hook, "", `id = $4`, d.ID)
 		return err
 	})

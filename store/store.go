@@ -25,6 +25,8 @@ type Store struct {
 
 	log    recorder
 	limits sync.Map // tenant to cachedLimits
+	// notedQueues has each hookQueue whose first event is known to be on record.
+	notedQueues sync.Map
 }
 
 // backend is all that differs between the two databases.

@@ -20,7 +20,7 @@ func newFlushCommand() *cobra.Command {
 	var flags appFlags
 	var timeout time.Duration
 	var discard string
-	var asJSON bool
+	var asJSON, adopt bool
 	cmd := &cobra.Command{
 		Use:   "flush",
 		Short: "Deliver the observed events that wait in the outbox",
@@ -55,7 +55,7 @@ func newFlushCommand() *cobra.Command {
 			slow := time.AfterFunc(5*time.Second, func() {
 				warn(cmd, "still delivering, for at most "+timeout.String()+" in all")
 			})
-			flushed, err := records.Flush(ctx, database, enginesOf(apps))
+			flushed, err := records.Flush(ctx, database, enginesOf(apps), adopt)
 			slow.Stop()
 			if err == nil && asJSON {
 				err = printJSONLine(cmd.OutOrStdout(), flushed)
@@ -73,6 +73,8 @@ func newFlushCommand() *cobra.Command {
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "give up after this `TIME`")
 	cmd.Flags().StringVar(&discard, "discard", "",
 		"deliver nothing, and drop the events of the hook with this `NAME` (or FILE:NAME)")
+	cmd.Flags().BoolVar(&adopt, "adopt", false,
+		"send all of this project's events with the secrets that are set now, even those of a second sender")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
 }
@@ -116,8 +118,8 @@ func describeFlush(f records.Flushed) string {
 		text += "Not delivered:\n" + describeQueues(f.Stuck)
 	}
 	if f.Withheld {
-		text += "Some were not sent with the secrets that are set now. Flush with their own secrets;\n" +
-			"or, if those have been replaced, flush again with the new ones.\n"
+		text += "Some were sent with other secrets than are set now, and may be another sender's. Flush with theirs;\n" +
+			"or, if those were replaced, set the new ones and run agent flush --adopt.\n"
 	}
 	if len(f.Orphaned) > 0 {
 		text += "For hooks that are not configured here (flush in their own project, or with their --config):\n" +

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,8 @@ func Covers(ctx context.Context, s *store.Store, engines []*engine.Engine) (bool
 
 // Flush tries every event that the engines can deliver or adopt, those that were set aside
 // included, until ctx ends. They should hold their deliveries, or some are made before they are counted.
-func Flush(ctx context.Context, s *store.Store, engines []*engine.Engine) (f Flushed, err error) {
+// Without adoptAll, events that may be a second sender's are left to that sender.
+func Flush(ctx context.Context, s *store.Store, engines []*engine.Engine, adoptAll bool) (f Flushed, err error) {
 	lasting := context.WithoutCancel(ctx)
 	before, err := s.Queues(lasting, "")
 	if err != nil {
@@ -57,10 +59,19 @@ func Flush(ctx context.Context, s *store.Store, engines []*engine.Engine) (f Flu
 			}
 		}
 	}
-	// All adopt before any delivers, since Adopt goes by what waits.
+	var undecided error
+	accept := func(hook engine.HookID, from engine.Sender, queue string) bool {
+		if adoptAll || from.Dir == "" {
+			return true
+		}
+		replaced, err := s.Replaces(lasting, hook, from, queue)
+		undecided = cmp.Or(undecided, err)
+		return replaced
+	}
+	// All adopt before any delivers, since Replaces goes by what waits.
 	for _, e := range engines {
-		if err := e.Adopt(lasting); err != nil {
-			return f, err
+		if err := e.Adopt(lasting, accept); err != nil || undecided != nil {
+			return f, cmp.Or(err, undecided)
 		}
 		f.Withheld = f.Withheld || e.Stranded(lasting) != nil
 	}

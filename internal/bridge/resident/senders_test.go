@@ -226,3 +226,69 @@ func TestAnUntrustedOrBrokenFileDoesNotStopAFlush(t *testing.T) {
 		assert.Contains(t, listed.stderr, project)
 	}
 }
+
+func TestAFlushLeavesASecondSendersEventsAlone(t *testing.T) {
+	// Each history leaves an event of "theirs" waiting, and shows that "ours" has not replaced it.
+	histories := map[string]func(ours, theirs *user, service *receiver){
+		"both wait": func(ours, theirs *user, _ *receiver) {
+			theirs.ends("theirs")()
+			ours.ends("ours")()
+		},
+		"both waited, and a run has delivered ours": func(ours, theirs *user, service *receiver) {
+			theirs.ends("theirs")()
+			ours.ends("ours")()
+			service.up.Store(true)
+			ours.ends("ours")()
+		},
+		"ours was in use before, in another project": func(ours, theirs *user, service *receiver) {
+			service.up.Store(true)
+			ours.in(ours.newProject()).ends("ours")()
+			service.up.Store(false)
+			theirs.ends("theirs")()
+		},
+		"two others wait": func(ours, theirs *user, _ *receiver) {
+			theirs.ends("theirs")()
+			ours.with("TOKEN=token-third").ends("third")()
+		},
+	}
+	for name, history := range histories {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t).with("AGENT_RESIDENT=off")
+			service := newReceiver(t)
+			u.configure(service.hook("SessionEnd"))
+			ours := u.with("TOKEN=token-ours")
+			history(ours, u.with("TOKEN=token-theirs"), service)
+			service.up.Store(true)
+			for range 2 {
+				flushed := ours.run("", "flush")
+				assert.Equal(t, 1, flushed.exit)
+				assert.Contains(t, flushed.stdout, "agent flush --adopt")
+			}
+			for len(service.got) > 0 {
+				d := service.next(t)
+				assert.Equal(t, "token-"+d.event.Get("session_id").Str, d.token)
+			}
+
+			assert.Zero(t, ours.run("", "flush", "--adopt").exit)
+			d := service.next(t)
+			assert.Equal(t, "theirs token-ours", d.event.Get("session_id").Str+" "+d.token)
+		})
+	}
+}
+
+func TestASecretThatChangedInTwoProjectsNeedsOnlyAFlushInEach(t *testing.T) {
+	u := newUser(t).with("AGENT_RESIDENT=off")
+	service := newReceiver(t)
+	u.configure(service.hook("SessionEnd"))
+	projects := []*user{u, u.in(u.newProject())}
+	for _, project := range projects {
+		project.with("TOKEN=token-old").ends("old")()
+	}
+	service.up.Store(true)
+	u.with("TOKEN=token-new").ends("new")()
+	assert.Equal(t, "new", service.next(t).event.Get("session_id").Str)
+	for _, project := range projects {
+		assert.Contains(t, project.with("TOKEN=token-new").run("", "flush").stdout, "Delivered 1 event.")
+		assert.Equal(t, "token-new", service.next(t).token)
+	}
+}
