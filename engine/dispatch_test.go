@@ -232,6 +232,8 @@ func TestMatcherAndWhen(t *testing.T) {
 		{"Read|mcp__*", nil, fields{"tool_name": "mcp__a__b"}, true},
 		{"Bash, mcp__.*", nil, nil, true},
 		{"Bash mcp__.{1,9}", nil, fields{"tool_name": "mcp__a"}, true},
+		{"[^ ]+", nil, nil, true},
+		{`[^(]x, Bash`, nil, nil, true},
 		{"*__delete", nil, fields{"tool_name": "mcp__a__delete"}, true},
 		{`mcp__\w*`, nil, fields{"tool_name": "mcp__a-b"}, false},
 		{"Write", nil, fields{"hook_event_name": "Stop"}, true},

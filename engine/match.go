@@ -119,15 +119,21 @@ func checkNotPermissionRule(matcher string) error {
 // joinAlternatives reads the commas and blanks between the names of an expression as in a list of names.
 func joinAlternatives(matcher string) string {
 	var out []byte
-	depth, separated := 0, false
+	depth, separated, inClass, escaped := 0, false, false, false
 	for _, c := range []byte(matcher) {
-		switch c {
-		case '(', '[', '{':
+		literal := inClass || escaped
+		switch {
+		case escaped:
+		case c == '[' || c == ']':
+			inClass = c == '['
+		case inClass:
+		case c == '(' || c == '{':
 			depth++
-		case ')', ']', '}':
+		case c == ')' || c == '}':
 			depth--
 		}
-		if c == ' ' || c == ',' && depth == 0 {
+		escaped = c == '\\' && !escaped
+		if !literal && (c == ' ' || c == ',' && depth == 0) {
 			separated = depth == 0 && len(out) > 0
 			continue
 		}
