@@ -22,14 +22,19 @@ func NewMemoryOutbox(warn func(message string)) Outbox {
 	if warn == nil {
 		warn = func(string) {}
 	}
-	return &memoryOutbox{warn: warn, queues: make(map[HookID]map[string]*memoryQueue)}
+	return &memoryOutbox{warn: warn, queues: make(map[memoryKey]*memoryQueue)}
 }
 
 type memoryOutbox struct {
 	warn   func(string)
 	lock   sync.Mutex
 	lastID int64
-	queues map[HookID]map[string]*memoryQueue
+	queues map[memoryKey]*memoryQueue
+}
+
+type memoryKey struct {
+	hook  HookID
+	queue string
 }
 
 type memoryQueue struct {
@@ -57,13 +62,12 @@ func (q *memoryQueue) startsWith(d *Delivery) bool {
 
 // queue needs the lock.
 func (o *memoryOutbox) queue(hook HookID, name string) *memoryQueue {
-	if o.queues[hook] == nil {
-		o.queues[hook] = make(map[string]*memoryQueue)
+	q := o.queues[memoryKey{hook, name}]
+	if q == nil {
+		q = new(memoryQueue)
+		o.queues[memoryKey{hook, name}] = q
 	}
-	if o.queues[hook][name] == nil {
-		o.queues[hook][name] = new(memoryQueue)
-	}
-	return o.queues[hook][name]
+	return q
 }
 
 func (o *memoryOutbox) Add(_ context.Context, deliveries []Delivery) error {
@@ -145,12 +149,12 @@ func (o *memoryOutbox) Elsewhere(_ context.Context, hook HookID, queue string) (
 	o.lock.Lock()
 	defer o.lock.Unlock()
 	counts := make(map[Sender]int)
-	for name, q := range o.queues[hook] {
-		if name == queue {
+	for key, q := range o.queues {
+		if key.hook != hook || key.queue == queue {
 			continue
 		}
 		for _, d := range q.events {
-			counts[Sender{Queue: name, Dir: d.Sender.Dir}]++
+			counts[Sender{Queue: key.queue, Dir: d.Sender.Dir}]++
 		}
 	}
 	return counts, nil

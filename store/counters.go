@@ -35,12 +35,13 @@ func hookArgs(hook engine.HookID, more ...any) []any {
 // whole stands for a tenant where a hook is expected.
 func whole(tenant string) engine.HookID { return engine.HookID{Tenant: tenant} }
 
+const addToCounter = `INSERT INTO counters (tenant, source, hook, name, value) VALUES ($1, $2, $3, $4, $5)
+	ON CONFLICT (tenant, source, hook, name) DO UPDATE SET value = counters.value + excluded.value RETURNING value`
+
 // count adds to a counter and returns the sum. Other transactions that count the same wait
 // until this one ends, so it also serves as the lock on what is counted.
 func (tx *txn) count(owner engine.HookID, name string, delta int64) (sum int64, err error) {
-	err = tx.get(`INSERT INTO counters (tenant, source, hook, name, value) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (tenant, source, hook, name) DO UPDATE SET value = counters.value + excluded.value RETURNING value`,
-		hookArgs(owner, name, delta)...).Scan(&sum)
+	err = tx.get(addToCounter, hookArgs(owner, name, delta)...).Scan(&sum)
 	return sum, err
 }
 

@@ -17,8 +17,8 @@ import (
 const (
 	fingerprintBytes = 16
 	keyBytes         = 32
-	// slowRounds is what OWASP advises for a password under PBKDF2 with SHA-256.
-	slowRounds = 600_000
+	// slowRounds makes a guess cost about 2 ms. A sender's first event waits as long.
+	slowRounds = 10_000
 )
 
 func (o outbox) Fingerprint(ctx context.Context, text string) (string, error) {

@@ -21,10 +21,15 @@ type outbox struct{ *Store }
 // isQueue is the condition for a queue's rows, with its name after the arguments from hookArgs.
 const isQueue = isHook + ` AND queue = $4`
 
+const insertEvent = `INSERT INTO outbox (tenant, source, hook, queue, dir, origin, environ, queued, size, event)
+	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
+
 func (o outbox) Add(ctx context.Context, deliveries []engine.Delivery) error {
 	if len(deliveries) == 0 {
 		return nil
 	}
+	o.keep(ctx, addToCounter)
+	o.keep(ctx, insertEvent)
 	if err := o.write(ctx, func(tx *txn) error { return tx.enqueue(deliveries) }); err != nil {
 		return err
 	}
@@ -60,8 +65,7 @@ func (tx *txn) enqueue(deliveries []engine.Delivery) error {
 			}
 		}
 		from := d.Sender
-		_, err = tx.exec(`INSERT INTO outbox (tenant, source, hook, queue, dir, origin, environ, queued, size, event)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+		_, err = tx.exec(insertEvent,
 			hookArgs(d.Hook, from.Queue, from.Dir, from.Origin, from.Environ, millis(tx.store.now()), size, d.Event)...)
 		if err != nil {
 			return err
@@ -119,10 +123,10 @@ func (o outbox) Lease(ctx context.Context, hook engine.HookID, queue, owner stri
 func (o outbox) Next(ctx context.Context, hook engine.HookID, queue string) (*engine.Delivery, error) {
 	d := engine.Delivery{Hook: hook, Sender: engine.Sender{Queue: queue}}
 	var queued, due int64
-	row := o.get(ctx, `SELECT id, dir, origin, environ, queued, tries, own_faults, due, last_error, event
-		FROM outbox WHERE `+isQueue+` AND set_aside = 0 ORDER BY id LIMIT 1`, hookArgs(hook, queue)...)
+	query := o.keep(ctx, `SELECT id, dir, origin, environ, queued, tries, own_faults, due, last_error, event
+		FROM outbox WHERE `+isQueue+` AND set_aside = 0 ORDER BY id LIMIT 1`)
 	from := &d.Sender
-	err := row.Scan(&d.ID, &from.Dir, &from.Origin, &from.Environ,
+	err := o.get(ctx, query, hookArgs(hook, queue)...).Scan(&d.ID, &from.Dir, &from.Origin, &from.Environ,
 		&queued, &d.Tries, &d.Faults, &due, &d.LastError, &d.Event)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
@@ -167,8 +171,8 @@ func (o outbox) Failed(ctx context.Context, d *engine.Delivery) error {
 }
 
 func (o outbox) Waiting(ctx context.Context, hook engine.HookID, queue string) (waiting int, err error) {
-	row := o.get(ctx, `SELECT count(*) FROM outbox WHERE `+isQueue+` AND set_aside = 0`, hookArgs(hook, queue)...)
-	err = row.Scan(&waiting)
+	query := o.keep(ctx, `SELECT count(*) FROM outbox WHERE `+isQueue+` AND set_aside = 0`)
+	err = o.get(ctx, query, hookArgs(hook, queue)...).Scan(&waiting)
 	return waiting, err
 }
 
@@ -176,6 +180,12 @@ func (o outbox) Elsewhere(ctx context.Context, hook engine.HookID, queue string)
 	counts := map[engine.Sender]int{}
 	// Two ranges of the index, so that a long queue of one's own is not read.
 	const others = `SELECT queue, dir FROM outbox WHERE ` + isHook + ` AND set_aside = 0 AND queue `
+	// Nearly always there is none, which is quicker to find out.
+	var found bool
+	query := o.keep(ctx, `SELECT EXISTS (`+others+`< $4) OR EXISTS (`+others+`> $4)`)
+	if err := o.get(ctx, query, hookArgs(hook, queue)...).Scan(&found); err != nil || !found {
+		return counts, err
+	}
 	err := o.each(ctx, func(rows *sql.Rows) error {
 		var sender engine.Sender
 		var count int

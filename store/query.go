@@ -84,8 +84,36 @@ func (s *Store) reader(ctx context.Context) (*txn, error) {
 	return &txn{store: s, ctx: ctx, on: db}, err
 }
 
+// keep has SQLite compile a frequent query only once, and returns it. Call it outside a transaction.
+// PostgreSQL's driver does the same by itself.
+func (s *Store) keep(ctx context.Context, query string) string {
+	_, isSQLite := s.backend.(*sqliteFile)
+	_, kept := s.statements.Load(query)
+	if db := s.db.Load(); isSQLite && !kept && db != nil {
+		if statement, err := db.PrepareContext(ctx, query); err == nil { // running it reports a failure
+			s.statements.Store(query, statement)
+		}
+	}
+	return query
+}
+
+// kept returns the compiled query, or nil.
+func (tx *txn) kept(query string) *sql.Stmt {
+	value, _ := tx.store.statements.Load(query)
+	statement, _ := value.(*sql.Stmt)
+	if inside, ok := tx.on.(*sql.Tx); ok && statement != nil {
+		return inside.StmtContext(tx.ctx, statement)
+	}
+	return statement
+}
+
 func (tx *txn) exec(query string, args ...any) (changed int64, err error) {
-	result, err := tx.on.ExecContext(tx.ctx, query, storable(args)...)
+	var result sql.Result
+	if statement := tx.kept(query); statement != nil {
+		result, err = statement.ExecContext(tx.ctx, storable(args)...)
+	} else {
+		result, err = tx.on.ExecContext(tx.ctx, query, storable(args)...)
+	}
 	if err == nil {
 		changed, err = result.RowsAffected()
 	}
@@ -93,6 +121,9 @@ func (tx *txn) exec(query string, args ...any) (changed int64, err error) {
 }
 
 func (tx *txn) get(query string, args ...any) row {
+	if statement := tx.kept(query); statement != nil {
+		return row{store: tx.store, row: statement.QueryRowContext(tx.ctx, storable(args)...)}
+	}
 	return row{store: tx.store, row: tx.on.QueryRowContext(tx.ctx, query, storable(args)...)}
 }
 

@@ -25,6 +25,8 @@ type Store struct {
 
 	log    recorder
 	limits sync.Map // tenant to cachedLimits
+	// statements maps each query that was kept to its *sql.Stmt.
+	statements sync.Map
 	// notedQueues has each hookQueue whose first event is known to be on record.
 	notedQueues sync.Map
 }
