@@ -214,3 +214,28 @@ func TestAFingerprintHoldsOnlyWithinOneDatabase(t *testing.T) {
 		assert.NotEqual(t, first, fingerprint(openAt(t, dsn), "a secret"), "the database alone does not give it")
 	}
 }
+
+func TestSecretsReplaceOthersOnlyIfTheyAreNewerAndHaveHadNoBacklog(t *testing.T) {
+	s, ctx := openTest(t), t.Context()
+	advance, box := movableClock(s), s.Outbox()
+	sender := func(queue string) engine.Sender { return engine.Sender{Queue: queue, Dir: "/here", Origin: "run"} }
+	add := func(queue string) {
+		require.NoError(t, box.Add(ctx, []engine.Delivery{{Hook: hookA, Sender: sender(queue), Event: []byte("{}")}}))
+	}
+	deliver := func(queue string, after time.Duration) {
+		add(queue)
+		advance(after)
+		d, err := box.Next(ctx, hookA, queue)
+		require.NoError(t, err)
+		require.NoError(t, box.Delivered(ctx, d))
+	}
+	deliver("earlier", 0)
+	add("old")
+	deliver("later", 0)
+	deliver("behind", time.Minute)
+	for queue, want := range map[string]bool{"earlier": false, "later": true, "behind": false, "unused": true} {
+		replaces, err := s.Replaces(ctx, hookA, sender("old"), queue)
+		require.NoError(t, err)
+		assert.Equal(t, want, replaces, queue)
+	}
+}

@@ -14,11 +14,10 @@ import (
 // ErrAbsent says that no resident process runs, or may run.
 var ErrAbsent = errors.New("no resident process is running")
 
-// HandOver has the resident process deliver the events that wait for a policy's observers, with
-// this process's environment. It starts one if need be, and does not wait for the deliveries.
+// HandOver has the resident process deliver the events that wait for a resolved policy's observers,
+// with this process's environment. It starts one if need be, and does not wait for the deliveries.
 func HandOver(policy app.Policy) error {
 	dir, _ := os.Getwd()
-	policy.ConfigFile = absolute(policy.Dir, policy.ConfigFile)
 	payload, err := json.Marshal(policy)
 	if err == nil {
 		request := client.Request{Kind: client.Adopt, Start: time.Now(), Dir: dir, Env: os.Environ(), Payload: payload}

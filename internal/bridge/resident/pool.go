@@ -103,9 +103,8 @@ func (p *pool) open(ctx context.Context, l *loaded) {
 	}()
 	// Others may be waiting for it, and a caller who gives up should find it loaded next time.
 	l.app, l.err = app.Open(context.WithoutCancel(ctx), app.Options{
-		Policy: l.policy,
-
-		Environ: l.env, KeepBroken: true, HoldDeliveries: p.passing, Runtime: p.runtime, Warn: p.warn,
+		Policy: l.policy, Environ: l.env, KeepBroken: true, HoldDeliveries: p.passing,
+		Runtime: p.runtime, Warn: p.warn,
 	})
 }
 
