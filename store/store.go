@@ -97,11 +97,6 @@ func (s *Store) pool(ctx context.Context) (*sql.DB, error) {
 	return s.db.Load(), nil
 }
 
-// Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error {
-	return s.get(ctx, `SELECT 1`).Scan(new(int))
-}
-
 // Close writes the records that wait, and closes the database. Its error says how many records
 // were lost, if any.
 func (s *Store) Close() error {

@@ -88,7 +88,7 @@ func TestDamagedDatabaseIsNamedAndKept(t *testing.T) {
 	junk := []byte("this was never a database, and is long enough to be read as a header")
 	require.NoError(t, os.WriteFile(path, junk, 0o600))
 	s := Lazy(path)
-	err := s.Ping(t.Context())
+	err := s.get(t.Context(), `SELECT 1`).Scan(new(int))
 	require.ErrorContains(t, err, path)
 	require.ErrorContains(t, err, "it is damaged")
 	kept, err := os.ReadFile(path)
@@ -96,9 +96,9 @@ func TestDamagedDatabaseIsNamedAndKept(t *testing.T) {
 	assert.Equal(t, junk, kept)
 
 	require.NoError(t, os.Remove(path))
-	require.NoError(t, s.Ping(t.Context()), "the remedy works without a restart")
+	require.NoError(t, s.get(t.Context(), `SELECT 1`).Scan(new(int)), "the remedy works without a restart")
 	require.NoError(t, s.Close())
-	assert.ErrorIs(t, s.Ping(t.Context()), errClosed)
+	assert.ErrorIs(t, s.get(t.Context(), `SELECT 1`).Scan(new(int)), errClosed)
 }
 
 func TestBadURLsDoNotShowTheirPassword(t *testing.T) {
