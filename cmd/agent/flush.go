@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -63,6 +64,7 @@ func newFlushCommand() *cobra.Command {
 				_, err = fmt.Fprint(cmd.OutOrStdout(), describeFlush(flushed))
 			}
 			if err == nil && flushed.Remaining > 0 {
+				warnOfProblems(apps)
 				remain := english.Plural(int(flushed.Remaining), "event remains", "events remain")
 				err = fmt.Errorf("%s in the outbox", remain)
 			}
@@ -84,8 +86,13 @@ func newFlushCommand() *cobra.Command {
 // it was named and no event waits: otherwise the flush goes on, and lists what it could not deliver.
 func openForFlush(cmd *cobra.Command, flags *appFlags, database *store.Store) (apps []*app.App, err error) {
 	named := slices.ContainsFunc([]string{"config", "server", "trust-project"}, cmd.Flags().Changed)
+	say := warnOnce(cmd)
+	// A fault in one file must not hold up the hooks of another.
+	adjust := func(o *app.Options) { o.HoldDeliveries, o.KeepBroken, o.Warn = true, !named, say }
 	if !named {
-		apps, err = app.OpenSenders(cmd.Context(), database, flags.options(cmd))
+		options := flags.options(cmd)
+		adjust(&options)
+		apps, err = app.OpenSenders(cmd.Context(), database, options)
 		if err != nil {
 			return nil, err
 		}
@@ -94,15 +101,33 @@ func openForFlush(cmd *cobra.Command, flags *appFlags, database *store.Store) (a
 	if err != nil || covered && !named {
 		return apps, err
 	}
-	usual, err := flags.open(cmd, func(o *app.Options) { o.HoldDeliveries = true })
+	usual, err := flags.open(cmd, adjust)
 	if err == nil {
 		return append(apps, usual), nil
 	}
 	if covered {
 		return nil, err
 	}
-	warn(cmd, err.Error())
+	say(err.Error())
 	return apps, nil
+}
+
+// warnOnce is for several Apps, which may load the same files.
+func warnOnce(cmd *cobra.Command) func(string) {
+	var said sync.Map
+	return func(message string) {
+		if _, again := said.LoadOrStore(message, true); !again {
+			warn(cmd, message)
+		}
+	}
+}
+
+func warnOfProblems(apps []*app.App) {
+	for _, opened := range apps {
+		for _, problem := range opened.Problems() {
+			opened.Options().Warn(problem.Error())
+		}
+	}
 }
 
 func enginesOf(apps []*app.App) (engines []*engine.Engine) {

@@ -292,3 +292,17 @@ func TestASecretThatChangedInTwoProjectsNeedsOnlyAFlushInEach(t *testing.T) {
 		assert.Equal(t, "token-new", service.next(t).token)
 	}
 }
+
+func TestAProjectsFaultyFileDoesNotHoldUpTheUsersEvents(t *testing.T) {
+	u := newUser(t).with("AGENT_RESIDENT=off", "TOKEN=the-token")
+	service := newReceiver(t)
+	u.configure(service.hook("SessionEnd"))
+	for _, faulty := range []string{"[[hook", checking("touch ran") + "mode = 'observe'\n"} {
+		u.write(filepath.Join(u.dir, "agent.toml"), faulty)
+		service.up.Store(false)
+		u.ends("waits")()
+		service.up.Store(true)
+		assert.Zero(t, u.run("", "flush").exit)
+		assert.Equal(t, "waits", service.next(t).event.Get("session_id").Str)
+	}
+}
