@@ -12,6 +12,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 )
 
+var errOnlyComments = errors.New("the file has only comments: if you mean no hooks, write hook = []")
+
 // loadTOML adds one agent.toml.
 func (l *loader) loadTOML(path string, scope Scope) {
 	before := len(l.config.Files)
@@ -35,7 +37,7 @@ func (l *loader) loadTOML(path string, scope Scope) {
 		return
 	}
 	if document.blank && path != os.DevNull {
-		l.warn(&Problem{File: path, Err: errors.New("the file has only comments: if you mean no hooks, write hook = []")})
+		l.warn(&Problem{File: path, Err: errOnlyComments})
 	}
 	if err := l.applySettings(file, document); err != nil {
 		file.Err = &Problem{File: path, Line: document.lines().of(pathOf(err)), Err: err}

@@ -140,8 +140,9 @@ func (l *loader) warnOfFileAbove(userFile string) {
 	for dir := l.Dir; dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		if path := filepath.Join(dir, FileName); path != userFile && stampOf(path) != (stamp{}) {
-			l.warn(&Problem{File: path, Err: errors.New("not read from a subfolder, because its folder is no repository: " +
-				"start there, run git init there, or name it with --config")})
+			err := errors.New("not read from a subfolder, because its folder is no repository: " +
+				"start there, run git init there, or name it with --config")
+			l.warn(&Problem{File: path, Err: err})
 			return
 		}
 	}

@@ -61,8 +61,8 @@ func Repin(options Options, path string, hook Hook) error {
 		}
 		text := strings.Join(lines, "")
 		if after, err := parseSaved(path, text); err != nil || !reflect.DeepEqual(after.find(name), &hook) {
-			return "", &Problem{File: path, Hook: name, Err: fmt.Errorf(
-				"the entry cannot be changed in place: remove it and add the hook again, or set sha256 = %q", hook.SHA256)}
+			return "", &Problem{File: path, Hook: name, Err: fmt.Errorf("the entry cannot be changed in place: "+
+				"remove it and add the hook again, or set sha256 = %q", hook.SHA256)}
 		}
 		return text, nil
 	})

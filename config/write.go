@@ -140,7 +140,7 @@ func (l *loader) claimsOf(path, text string, names ...string) ([]*Claim, error) 
 	for _, name := range names {
 		i := document.indexOf(name)
 		if i < 0 {
-			return nil, &Problem{File: path, Hook: name, Err: errors.New("the name cannot be written as TOML: choose another")}
+			return nil, fmt.Errorf("the name %q cannot be written as TOML: choose another", name)
 		}
 		if err := l.entry(file, document, i).Hook.Broken; err != nil {
 			return nil, err
