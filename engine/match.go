@@ -66,7 +66,8 @@ func newFilter(matcher string, when map[string]string) (filter, error) {
 var bareStar = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[|(]|(?:^|[^\\])[\w-])\*`) })
 
 func (f *filter) setMatcher(matcher string) error {
-	switch matcher = strings.TrimSpace(matcher); {
+	matcher = strings.TrimSpace(matcher)
+	switch {
 	case matcher == "" || matcher == "*":
 	case len(matcher) > maxPatternBytes:
 		return fmt.Errorf("the matcher is longer than %d bytes", maxPatternBytes)
@@ -84,7 +85,8 @@ func (f *filter) setMatcher(matcher string) error {
 		if err != nil {
 			return fmt.Errorf(`the matcher must be tool names, as in "Bash|Write", or a regular expression: %w`, err)
 		}
-		if f.steps = expandedSize(parsed); f.steps > maxMatcherSteps {
+		f.steps = expandedSize(parsed)
+		if f.steps > maxMatcherSteps {
 			return errors.New("the matcher repeats too much: use * or + in place of large counts")
 		}
 		f.pattern, err = regexp.Compile(`(?is)^(?:` + expression + `)$`)

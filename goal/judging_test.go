@@ -52,7 +52,8 @@ func TestTheJudgesOwnTimeoutIsInForce(t *testing.T) {
 func TestAFailingGateOutranksEveryJudgeAndRunsAgain(t *testing.T) {
 	r := newRig(t, done, always(abi.GoalEvaluate, abi.Allow))
 	r.work = func(_ context.Context, n int, turn *headless.Turn) error {
-		if turn.Text = "I wrote the file."; n < 2 {
+		turn.Text = "I wrote the file."
+		if n < 2 {
 			return nil
 		}
 		return os.WriteFile(filepath.Join(r.session.Cwd, "out.txt"), nil, 0o600)

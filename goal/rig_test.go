@@ -130,7 +130,8 @@ func (r *rig) Work(ctx context.Context, turn *headless.Turn, input headless.Prom
 		r.prompts, r.standing = append(r.prompts, input.Text), append(r.standing, turn.Standing)
 		n = len(r.prompts)
 	})
-	if turn.Text = fmt.Sprint("reply ", n); r.work == nil {
+	turn.Text = fmt.Sprint("reply ", n)
+	if r.work == nil {
 		return nil
 	}
 	return r.work(ctx, n, turn)

@@ -182,7 +182,8 @@ func TestEveryPromptGetsExactlyOneResult(t *testing.T) {
 		queue, prompts := headless.NewQueue(), 0
 		finish := serve(t.Context(), r, queue)
 		for _, action := range rapid.SliceOfN(rapid.SampledFrom([]string{"hi", "bad", "fail", "/go", "refuse", "interrupt"}), 0, 8).Draw(random, "actions") {
-			switch prompts++; action {
+			prompts++
+			switch action {
 			case "interrupt":
 				prompts--
 				queue.Interrupt(false)

@@ -75,7 +75,8 @@ func TestStopBlockSendsTheTurnBack(t *testing.T) {
 	agent := newEcho()
 	var attempts []abi.Event
 	r := rig.New(t, t.TempDir(), agent, rig.Hook("finish", abi.Stop, func(event abi.Event) abi.Verdict {
-		if attempts = append(attempts, event); event.StopBlocks < 2 {
+		attempts = append(attempts, event)
+		if event.StopBlocks < 2 {
 			return rig.Block("run the tests")
 		}
 		return abi.Verdict{}

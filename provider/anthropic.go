@@ -120,7 +120,8 @@ func markForCache(params *anthropic.MessageNewParams) {
 		}
 		if mark := message.OfUser.Content[len(message.OfUser.Content)-1].GetCacheControl(); mark != nil {
 			*mark = anthropic.NewCacheControlEphemeralParam()
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				return
 			}
 		}

@@ -86,7 +86,8 @@ func skipBlanks(s string, i int) int {
 // skipString returns the end of the string that opens at i.
 func skipString(s string, i int) int {
 	for {
-		if i = nextQuote(s, i+1); i >= len(s) {
+		i = nextQuote(s, i+1)
+		if i >= len(s) {
 			return len(s)
 		}
 		slashes := 0
@@ -112,7 +113,8 @@ func skipValue(s string, i int) int {
 			case '{', '[':
 				depth++
 			case '}', ']':
-				if depth--; depth == 0 {
+				depth--
+				if depth == 0 {
 					return i + 1
 				}
 			}
@@ -128,11 +130,13 @@ func skipValue(s string, i int) int {
 // nextKey reads an object's next key, still escaped, and finds the start of its value. That is
 // zero at the end of the object.
 func nextKey(s string, i int) (key string, value int) {
-	if i = skipBlanks(s, i); i >= len(s) || s[i] != '"' {
+	i = skipBlanks(s, i)
+	if i >= len(s) || s[i] != '"' {
 		return "", 0
 	}
 	end := skipString(s, i)
-	if value = skipBlanks(s, end); value >= len(s) {
+	value = skipBlanks(s, end)
+	if value >= len(s) {
 		return "", 0
 	}
 	return s[i+1 : end-1], value
@@ -146,7 +150,8 @@ func unescape(s string) string {
 	}
 	out := append(reserve(len(s)), s[:i]...)
 	for i < len(s) {
-		if out, i = unescapeASCII(out, s, i); i == len(s) {
+		out, i = unescapeASCII(out, s, i)
+		if i == len(s) {
 			break
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
@@ -166,7 +171,8 @@ func unescapeASCII(out []byte, s string, i int) ([]byte, int) {
 		w := word(s[i:])
 		binary.LittleEndian.PutUint64(room[n:], w)
 		plain := bits.TrailingZeros64(special(w)) >> 3
-		if i, n = i+plain, n+plain; plain == 8 {
+		i, n = i+plain, n+plain
+		if plain == 8 {
 			continue
 		}
 		if s[i] != '\\' || shortEscapes[s[i+1]] == 0 {
@@ -188,13 +194,15 @@ func escaped(s string) (r rune, size int) {
 	if s[1] != 'u' {
 		return rune(shortEscapes[s[1]]), 2
 	}
-	if r = codeUnit(s); r < 0 {
+	r = codeUnit(s)
+	if r < 0 {
 		return utf8.RuneError, 2
 	}
 	if !utf16.IsSurrogate(r) {
 		return r, 6
 	}
-	if r = utf16.DecodeRune(r, codeUnit(s[6:])); r != utf8.RuneError {
+	r = utf16.DecodeRune(r, codeUnit(s[6:]))
+	if r != utf8.RuneError {
 		return r, 12
 	}
 	return r, 6

@@ -88,7 +88,8 @@ func (v Value) Get(key string) Value {
 			return Value{v.raw[start:end]}
 		}
 		if mayMatch(name, key) {
-			if name = unescape(name); name == key {
+			name = unescape(name)
+			if name == key {
 				return Value{v.raw[start:end]}
 			} else if strings.EqualFold(name, key) {
 				folded = Value{v.raw[start:end]}

@@ -102,7 +102,8 @@ func converse(cmd *exec.Cmd) (err error) {
 		if gjson.GetBytes(lines.Bytes(), "subtype").Str != "success" {
 			return fmt.Errorf("turn %d failed: %s", turn, lines.Bytes())
 		}
-		if costs = append(costs, time.Since(start)); turn != window && turn%(*turns/10) != 0 {
+		costs = append(costs, time.Since(start))
+		if turn != window && turn%(*turns/10) != 0 {
 			continue
 		}
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))

@@ -16,7 +16,8 @@ func (s *server) populate(wasm []byte, from, to, modules int) []servetest.Client
 	tenants := make([]servetest.Client, to-from)
 	each(len(tenants), 2, func(i int) (err error) {
 		id := fmt.Sprint("t", from+i)
-		if tenants[i], err = s.operator.AddTenant(ctx, id, nil); err != nil {
+		tenants[i], err = s.operator.AddTenant(ctx, id, nil)
+		if err != nil {
 			return err
 		}
 		return tenants[i].Install(ctx, "rule", variant(wasm, (from+i)%modules), own(id))
@@ -72,7 +73,8 @@ func (b *bench) modules() {
 			cold = append(cold, times...)
 		}
 		times, reloaded := ask(0, busiest)
-		if warm, peak = append(warm, times...), max(peak, s.pss()); reloaded {
+		warm, peak = append(warm, times...), max(peak, s.pss())
+		if reloaded {
 			disturbed++
 		}
 	}

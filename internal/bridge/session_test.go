@@ -20,7 +20,8 @@ func playTurn(t *testing.T, r *rig, stop abi.Verdict) (blocks int, last bridge.R
 	r.send(payloadFor(t, host, abi.UserPromptSubmit))
 	r.say(stop)
 	for changes := []string{}; blocks < 20; blocks++ {
-		if last = r.send(payloadFor(t, host, abi.Stop, changes...)); refusal(host, last) == "" {
+		last = r.send(payloadFor(t, host, abi.Stop, changes...))
+		if refusal(host, last) == "" {
 			break
 		}
 		switch host {

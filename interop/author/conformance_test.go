@@ -114,7 +114,8 @@ func (u *user) checkRandomText() {
 		text, escaped := "<", `"<`
 		for range random.IntN(40) {
 			char := string(random.Int32N([]int32{0x30, 0x80, 0x900, 0x10000, 0x110000}[random.IntN(5)]))
-			if text += char; random.IntN(2) == 0 {
+			text += char
+			if random.IntN(2) == 0 {
 				escaped += quote(char)[1 : len(quote(char))-1]
 				continue
 			}

@@ -80,7 +80,8 @@ func readManifests() ([]byte, error) {
 	}
 	manifests := make([]json.RawMessage, len(files))
 	for i, file := range files {
-		if manifests[i], err = os.ReadFile(file); err != nil {
+		manifests[i], err = os.ReadFile(file)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -12,7 +12,8 @@ import (
 // anyFile tests each of a command's files, and notes the one that is to blame.
 func (c *call) anyFile(test func(shell.Access) bool) bool {
 	for _, file := range c.Files {
-		if file.Path = c.places.Real(file.Path); test(file) {
+		file.Path = c.places.Real(file.Path)
+		if test(file) {
 			c.subject = file.Path
 			return true
 		}
@@ -36,7 +37,8 @@ func deletes(kind loss) func(*call) bool {
 		if c.losses == nil {
 			c.losses = make([]loss, len(c.Files))
 			for i, file := range c.Files {
-				if file.Path = c.places.Real(file.Path); file.Use == shell.Deletes {
+				file.Path = c.places.Real(file.Path)
+				if file.Use == shell.Deletes {
 					c.losses[i] = c.lossOf(file)
 				}
 			}

@@ -157,7 +157,8 @@ func subcommand(words []string, o *shell.Options, from int) (end int, ok bool) {
 			return i, true
 		}
 		if wordMatches(words[0], o.Operands[i]) {
-			if end, ok = subcommand(words[1:], o, i+1); ok {
+			end, ok = subcommand(words[1:], o, i+1)
+			if ok {
 				return end, true
 			}
 		}

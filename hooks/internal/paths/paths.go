@@ -38,7 +38,8 @@ func Setup(self abi.Self) (guest.Hook, error) {
 		return nil, err
 	}
 	for _, file := range append(p.Modules, self.Source) {
-		if file = shell.Slashed(file); strings.HasPrefix(file, "/") {
+		file = shell.Slashed(file)
+		if strings.HasPrefix(file, "/") {
 			p.own = append(p.own, strings.ToLower(file))
 		}
 	}
@@ -69,7 +70,8 @@ func (p *paths) judgeScript(m *places.Map, script string) (reason string) {
 			reason = "This command changes hook or agent settings, which only the user may do. Tell them what you need."
 		}
 		for _, file := range c.Files {
-			if file.Path = m.Real(file.Path); reason == "" {
+			file.Path = m.Real(file.Path)
+			if reason == "" {
 				reason = cmp.Or(p.forbidden(m, file), p.outside(m, file, true))
 			}
 		}
@@ -94,7 +96,8 @@ func (p *paths) judgeTool(m *places.Map, e *guest.Event) string {
 			file.Path = realPath
 			reason = cmp.Or(reason, p.forbidden(m, file))
 		}
-		if reason = cmp.Or(reason, p.outside(m, file, false)); reason != "" {
+		reason = cmp.Or(reason, p.outside(m, file, false))
+		if reason != "" {
 			return reason
 		}
 	}

@@ -30,7 +30,8 @@ const unnamedHome = "/home/~"
 // home_dir, home is the /home/NAME or /Users/NAME that holds the working directory.
 func Of(e *guest.Event) *Map {
 	clean := func(dir string) string {
-		if dir = shell.Slashed(dir); !strings.HasPrefix(dir, "/") {
+		dir = shell.Slashed(dir)
+		if !strings.HasPrefix(dir, "/") {
 			return ""
 		}
 		return path.Clean(dir)
@@ -180,7 +181,8 @@ func (g Globs) Check(key string) error {
 func (g Globs) Has(m *Map, p string) bool {
 	return slices.ContainsFunc(g, func(glob string) bool {
 		base := m.Project
-		switch glob = shell.Slashed(glob); {
+		glob = shell.Slashed(glob)
+		switch {
 		case glob == "~" || strings.HasPrefix(glob, "~/"):
 			base, glob = m.Home, "."+glob[1:]
 		case glob[0] == '/':

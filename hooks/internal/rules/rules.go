@@ -43,7 +43,8 @@ func Setup(self abi.Self) (guest.Hook, error) {
 	rules := make([]rule, len(config.Rule))
 	for i, e := range config.Rule {
 		var err error
-		if rules[i], err = e.compile(self); err != nil {
+		rules[i], err = e.compile(self)
+		if err != nil {
 			return nil, fmt.Errorf("config.rule[%d]: %w", i+1, err)
 		}
 	}

@@ -47,7 +47,8 @@ const (
 
 func escapingFor(contentType string) (escaping, error) {
 	media, _, _ := strings.Cut(strings.ToLower(contentType), ";")
-	switch media = strings.TrimSpace(media); {
+	media = strings.TrimSpace(media)
+	switch {
 	case strings.HasSuffix(media, "json"):
 		return jsonValue, nil
 	case media == "application/x-www-form-urlencoded":
@@ -81,7 +82,8 @@ func parseTemplate(text, contentType string) (*template, error) {
 		escape = escape.after(before)
 		p := part{before: before, escape: escape}
 		field, limit, limited := strings.Cut(inside, ":")
-		if p.limit, _ = strconv.Atoi(limit); limited && p.limit < 1 {
+		p.limit, _ = strconv.Atoi(limit)
+		if limited && p.limit < 1 {
 			return nil, fmt.Errorf("${%s}: want a number of characters after the colon", inside)
 		}
 		if err := kit.CheckField(field); err != nil {
@@ -167,7 +169,8 @@ func shorten(text string, limit int) string {
 		if i < markEnd {
 			continue
 		}
-		if count++; count > limit {
+		count++
+		if count > limit {
 			return text[:last] + "…"
 		}
 		last = i

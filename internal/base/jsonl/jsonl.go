@@ -48,7 +48,8 @@ func LendLines(input io.Reader, handle func(line []byte, whole bool)) error {
 		if trimmed := bytes.TrimSpace(bytes.TrimPrefix(piece, []byte("\uFEFF"))); len(trimmed) > 0 || !whole {
 			handle(trimmed, whole)
 		}
-		if line, whole = line[:0], true; cap(line) > keptBuffer {
+		line, whole = line[:0], true
+		if cap(line) > keptBuffer {
 			line = nil
 		}
 		if errors.Is(err, io.EOF) {

@@ -78,7 +78,8 @@ type scanner struct {
 func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Member) {
 	data := s.data
 	var keys keySet
-	if at = s.space(at + 1); s.byteAt(at) == '}' {
+	at = s.space(at + 1)
+	if s.byteAt(at) == '}' {
 		return at + 1, members
 	}
 	for {
@@ -93,7 +94,8 @@ func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Mem
 		key, unusual := data[at+1:end], s.byteAt(end) != '"'
 		end++
 		if unusual {
-			if end = s.text(end - 1); end < 0 {
+			end = s.text(end - 1)
+			if end < 0 {
 				return end, nil
 			}
 			key, _ = Text(data[at:end])
@@ -103,7 +105,8 @@ func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Mem
 				return s.repeated(at, earlier, key), nil
 			}
 		}
-		if at = s.seek(end, ':'); s.byteAt(at) != ':' {
+		at = s.seek(end, ':')
+		if s.byteAt(at) != ':' {
 			return s.unexpected(at, `":"`), nil
 		}
 		if at = s.seek(at+1, '"'); s.byteAt(at) != '"' {
@@ -119,7 +122,8 @@ func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Mem
 		if depth == 1 {
 			members = append(members, Member{key, data[at:end]})
 		}
-		switch at = s.seek(end, ','); s.byteAt(at) {
+		at = s.seek(end, ',')
+		switch s.byteAt(at) {
 		case ',':
 			at++
 		case '}':
@@ -148,10 +152,12 @@ func (s *scanner) array(at, depth int) int {
 		if s.values > s.maxValues {
 			return s.tooMany(at)
 		}
-		if at = s.value(at, depth, false); at < 0 {
+		at = s.value(at, depth, false)
+		if at < 0 {
 			return at
 		}
-		switch at = s.space(at); s.byteAt(at) {
+		at = s.space(at)
+		switch s.byteAt(at) {
 		case ',':
 			at = s.space(at + 1)
 		case ']':
@@ -272,7 +278,8 @@ func (s *scanner) text(at int) int {
 	data := s.data
 	for {
 		start := at
-		if at = plainRun(data, at); at-start == shortRun {
+		at = plainRun(data, at)
+		if at-start == shortRun {
 			at = plainRun(data, longRun(data, at))
 		}
 		if at >= len(data) {
@@ -282,7 +289,8 @@ func (s *scanner) text(at int) int {
 		case c == '"':
 			return at + 1
 		case c == '\\':
-			if at = s.escape(at); at < 0 {
+			at = s.escape(at)
+			if at < 0 {
 				return at
 			}
 		case c < ' ':

@@ -19,7 +19,8 @@ func (s *scanner) guess(start, bare, end int) (Match, bool) {
 	}
 	switch {
 	case slices.Contains(programs[:], name):
-		if s.program = name; end > s.lineEnd {
+		s.program = name
+		if end > s.lineEnd {
 			s.lineEnd = span(text, end, func(c byte) bool { return c != '\n' })
 		}
 		return Match{}, false

@@ -54,7 +54,8 @@ func (s *scanner) words() {
 				s.word(start, end)
 			}
 		}
-		if carry = inside >> 63; starts != 0 {
+		carry = inside >> 63
+		if starts != 0 {
 			open = base + bits.TrailingZeros64(starts)
 		}
 	}

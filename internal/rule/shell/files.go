@@ -145,7 +145,8 @@ func filtered(name string, args []string) []Access {
 		valued = "-F -v -f -i"
 	case "jq", "yq":
 		valued, scripts = "-f --from-file --indent", "-f --from-file"
-		if args = withoutJQArguments(args); name == "yq" && OneOf(first(args), "e eval") {
+		args = withoutJQArguments(args)
+		if name == "yq" && OneOf(first(args), "e eval") {
 			args = args[1:]
 		}
 	}

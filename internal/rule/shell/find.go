@@ -77,7 +77,8 @@ func (f *finder) expression(outer selection) selection {
 		switch arg := f.next(); arg {
 		case "", ")", "-o", "-or", ",":
 			everything, union = everything || current == nil, append(union, current...)
-			if current = outer; arg != "" && arg != ")" {
+			current = outer
+			if arg != "" && arg != ")" {
 				continue
 			}
 			if everything {

@@ -98,7 +98,8 @@ func Join(words ...string) (string, error) {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		var err error
-		if quoted[i], err = syntax.Quote(word, syntax.LangPOSIX); err != nil {
+		quoted[i], err = syntax.Quote(word, syntax.LangPOSIX)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -116,7 +116,8 @@ func (w *walker) printf(args []string) string {
 			if !found || verb == "" {
 				break
 			}
-			if rest = verb[1:]; verb[0] == '%' {
+			rest = verb[1:]
+			if verb[0] == '%' {
 				out.WriteByte('%')
 			} else {
 				out.WriteString(first(values))

@@ -70,7 +70,8 @@ type Command struct {
 
 // Resolve makes a path absolute, unless it starts with a marker.
 func Resolve(dir, name string) string {
-	if name = Slashed(name); name != "" && (name[0] == '/' || !Known(name[:1])) {
+	name = Slashed(name)
+	if name != "" && (name[0] == '/' || !Known(name[:1])) {
 		return path.Clean(name)
 	}
 	return path.Clean(dir + "/" + name)

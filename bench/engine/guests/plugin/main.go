@@ -42,7 +42,8 @@ func hook() int32 {
 		event[at] = byte(inputByte(at))
 	}
 	verdict := rule.Judge(event)
-	if n = uint64(len(verdict)); n == 0 {
+	n = uint64(len(verdict))
+	if n == 0 {
 		return 0
 	}
 	block := alloc(n)
