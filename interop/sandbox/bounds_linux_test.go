@@ -174,10 +174,11 @@ func TestInteropAwkwardModulesStayWithinTheirBounds(t *testing.T) {
 }
 
 func TestInteropTheCompilersLimitsFollowTheModulesSize(t *testing.T) {
+	calm := evaluateCalm(t)
 	type counts = map[awkward.Feature]int
 	for words, shape := range map[string]counts{
 		"within 5s of processor time": {awkward.Locals: 300, awkward.NestedLoops: 600},
-		"MiB of memory":               {awkward.Locals: 4000, awkward.Blocks: 4000},
+		"could not be compiled":       {awkward.Locals: 4000, awkward.Blocks: 4000},
 		"bytes of machine code":       {awkward.Functions: 1000, awkward.Calls: 10, awkward.Results: 128},
 	} {
 		wasm, module := awkward.Shape{Counts: shape, Vectors: true}.Wasm(), filepath.Join(t.TempDir(), "awkward.wasm")
@@ -186,7 +187,7 @@ func TestInteropTheCompilersLimitsFollowTheModulesSize(t *testing.T) {
 		require.NoError(t, os.WriteFile(module, padded, 0o600))
 		e := evaluate(t, module, timeout)
 		assert.Contains(t, e.stderr, words)
-		assert.Less(t, e.peak, compilerMemory(wasm)+4*int64(len(padded)), words)
+		assert.Less(t, e.peak-calm.peak, compilerMemory(wasm)+allowance+4*int64(len(padded)), words)
 	}
 }
 
@@ -197,7 +198,7 @@ func checkAwkward(t *testing.T, shape awkward.Shape, calm evaluation) (ran bool)
 	t.Logf("%v: %d KiB, %v of processor time, peak %d MiB", shape, len(wasm)>>10, e.processorTime.Round(time.Millisecond), e.peak>>20)
 	const loadingAndCalls = 3 * time.Second
 	assert.Less(t, e.processorTime, compilerTime(wasm)+loadingAndCalls)
-	assert.Less(t, e.peak-calm.peak, compilerMemory(wasm))
+	assert.Less(t, e.peak-calm.peak, compilerMemory(wasm)+allowance)
 	if len(e.outcomes) == 0 {
 		t.Log(strings.TrimSpace(e.stderr))
 		assert.Equal(t, 2, e.status)

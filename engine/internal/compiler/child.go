@@ -43,6 +43,7 @@ func serve(stdin io.Reader, stdout io.Writer) error {
 	}
 	debug.SetGCPercent(300) // the process is short-lived, and somebody is waiting for it
 	debug.SetMemoryLimit(o.Memory / 2)
+	go watchMemory(o.Memory)
 	if err := errors.Join(limitMemory(o.Memory), limitProcess(o.ProcessorTime, o.LowPriority)); err != nil {
 		return fmt.Errorf("cannot set its limits: %w", err)
 	}
