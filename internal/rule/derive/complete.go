@@ -1,30 +1,42 @@
 package derive
 
 import (
+	"bytes"
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/jsonscan"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
-// Complete adds real_path to the JSON event of a file tool, and returns any other event as it is.
+// Complete adds real_path to the checked JSON event of a file tool, and returns any other event as it is.
 // Since hooks compare real_path with the project's folder, it also adds real_cwd and resolves the
 // links in project_dir. A relative cwd starts at dir. It does not change the bytes of event.
 func Complete(event []byte, tool, dir string) []byte {
 	if !takesPath(tool) {
 		return event
 	}
-	fields := gjson.GetManyBytes(event, "tool_input", "cwd", "real_cwd", "project_dir")
-	path, cwd, realCwd, projectDir := target(tool, fields[0]), fields[1].Str, fields[2].Str, fields[3].Str
+	// A file's content may be megabytes, which gjson and sjson would copy for each field.
+	fields, _ := jsonscan.Object(event, "", nil)
+	input, _ := jsonscan.Object(member(fields, "tool_input"), "", nil)
+	path := target(tool, func(key string) string { return text(input, key) })
+	cwd, realCwd, projectDir := text(fields, "cwd"), text(fields, "real_cwd"), text(fields, "project_dir")
 	if path == "" || !filepath.IsAbs(cwd) && strings.Contains(cwd, ":") {
 		return event // a folder such as C:\project is another system's
 	}
+	added := []byte("{")
 	set := func(key, old, value string) {
-		if value != old {
+		switch {
+		case value == old:
+		case member(fields, key) == nil:
+			added = fmt.Appendf(added, `"%s":"%s",`, key, plainjson.Escape(value))
+		default:
 			event, _ = sjson.SetBytes(event, key, value) // the event is an object, and the key is plain
 		}
 	}
@@ -34,21 +46,35 @@ func Complete(event []byte, tool, dir string) []byte {
 		set("project_dir", projectDir, project.Resolve(dir, projectDir))
 	}
 	set("real_path", "", project.Resolve(resolvedCwd, path))
-	return event
+	return append(added, event[bytes.IndexByte(event, '{')+1:]...)
+}
+
+// member finds a key in any letter case, as the tools do. Checked JSON has at most one such key.
+func member(object []jsonscan.Member, key string) []byte {
+	for _, m := range object {
+		if bytes.EqualFold(m.Key, []byte(key)) {
+			return m.Value
+		}
+	}
+	return nil
+}
+
+func text(object []jsonscan.Member, key string) string {
+	return gjson.ParseBytes(member(object, key)).Str
 }
 
 // WithInput replaces the tool's input in a JSON event, and brings real_path up to date. With remote
 // it looks at no disk, so the links in a new path stay unresolved.
 func WithInput(event []byte, tool string, input []byte, remote bool) ([]byte, error) {
 	fields := gjson.GetManyBytes(event, "tool_input", "cwd", "real_cwd")
-	cwd, path := cmp.Or(fields[2].Str, fields[1].Str), target(tool, gjson.ParseBytes(input))
+	cwd, path := cmp.Or(fields[2].Str, fields[1].Str), target(tool, stringsOf(gjson.ParseBytes(input)))
 	event, err := sjson.SetRawBytes(event, "tool_input", input)
 	switch {
 	case err != nil:
 		return nil, err
 	case path == "":
 		return sjson.DeleteBytes(event, "real_path")
-	case path == target(tool, fields[0]):
+	case path == target(tool, stringsOf(fields[0])):
 		return event, nil
 	case !remote:
 		path = project.Resolve(cwd, path)

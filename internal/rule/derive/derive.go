@@ -18,7 +18,7 @@ func RealPath(cwd, tool string, input []byte) string {
 	if !takesPath(tool) {
 		return ""
 	}
-	if path := target(tool, gjson.ParseBytes(input)); path != "" {
+	if path := target(tool, stringsOf(gjson.ParseBytes(input))); path != "" {
 		return project.Resolve(cwd, path)
 	}
 	return ""
@@ -30,7 +30,7 @@ func Subject(tool string, input []byte) string {
 	if !standard {
 		return ""
 	}
-	return lastString(gjson.ParseBytes(input), spec.Subject)
+	return stringsOf(gjson.ParseBytes(input))(spec.Subject)
 }
 
 // lookupTool also knows MultiEdit and NotebookEdit, which an embedder may send under those names.
@@ -51,25 +51,26 @@ func takesPath(tool string) bool {
 }
 
 // target returns a file tool's target as it is written, or "".
-func target(tool string, input gjson.Result) string {
+func target(tool string, argument func(key string) string) string {
 	switch spec := lookupTool(tool); spec.Effect {
 	case abi.ReadsFile, abi.ChangesFile:
-		return lastString(input, spec.Subject)
+		return argument(spec.Subject)
 	case abi.SearchesFolder:
-		return cmp.Or(lastString(input, spec.Subject), ".")
+		return cmp.Or(argument(spec.Subject), ".")
 	}
 	return ""
 }
 
-// lastString reads a key as encoding/json does, and so the tools: in any letter case, and the last one counts.
-func lastString(object gjson.Result, key string) (text string) {
-	object.ForEach(func(k, value gjson.Result) bool {
-		if strings.EqualFold(k.Str, key) {
-			text = value.Str
+// stringsOf reads keys as encoding/json does, and so the tools: in any letter case, and the last one counts.
+func stringsOf(object gjson.Result) func(key string) string {
+	return func(key string) (text string) {
+		for k, value := range object.ForEach {
+			if strings.EqualFold(k.Str, key) {
+				text = value.Str
+			}
 		}
-		return true
-	})
-	return text
+		return text
+	}
 }
 
 // Fields fills in the fields that come from this machine: project_dir, unless it is set,
