@@ -23,7 +23,7 @@ func TestTheClockEndsASliceThatFuelWouldNot(t *testing.T) {
 	if bits.UintSize == 32 {
 		t.Skip("the interpreter moves no locals")
 	}
-	spec := shaped(awkward.Shape{Counts: counts{awkward.Locals: 30, awkward.Cases: 1500}, Vectors: true, Ending: awkward.Spins})
+	spec := shaped(awkward.Shape{Counts: counts{awkward.Locals: 30, awkward.Cases: 5000}, Vectors: true, Ending: awkward.Spins})
 	spec.Timeout = 10 * time.Millisecond
 	p := testhost.Start(t, testhost.Runtime(t, sandbox.Options{}), spec)
 	ctx, stop := context.WithCancel(t.Context())
