@@ -86,7 +86,7 @@ func (p *playback) reply(call abi.Call) abi.Reply {
 	maskCall(mask.Masker{}, &call)
 	wanted, _ := plainjson.Marshal(call)
 	for i, exchange := range p.Calls {
-		if recorded, _ := plainjson.Marshal(exchange.Call); sameJSON(recorded, wanted) {
+		if recorded, _ := plainjson.Marshal(exchange.Call); plainjson.Same(recorded, wanted) {
 			p.Calls = slices.Delete(p.Calls, i, i+1)
 			if exchange.Reply.Error != "" {
 				return exchange.Reply

@@ -1,14 +1,13 @@
 package engine
 
 import (
-	"bytes"
 	"encoding/json"
-	"reflect"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
 
@@ -33,7 +32,7 @@ func (ev *evaluation) rewrite(h *hook, verdict abi.Verdict) ([]byte, error) {
 		}
 		raw, err = ev.withOutput(*verdict.UpdatedOutput)
 	} else {
-		if sameJSON([]byte(gjson.GetBytes(raw, spec.Input).Raw), verdict.UpdatedInput) {
+		if plainjson.Same([]byte(gjson.GetBytes(raw, spec.Input).Raw), verdict.UpdatedInput) {
 			return nil, nil
 		}
 		raw, err = ev.withInput(verdict.UpdatedInput)
@@ -66,17 +65,4 @@ func (ev *evaluation) withInput(input json.RawMessage) ([]byte, error) {
 	}
 	// The host's own payload shows an input that will no longer run.
 	return sjson.DeleteBytes(raw, "host_event.tool_input")
-}
-
-// sameJSON ignores spacing, escapes and the order of keys.
-func sameJSON(a, b []byte) bool {
-	var values [2]any
-	for i, text := range [][]byte{a, b} {
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.UseNumber()
-		if decoder.Decode(&values[i]) != nil {
-			return false
-		}
-	}
-	return reflect.DeepEqual(values[0], values[1])
 }

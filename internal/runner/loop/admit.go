@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
 )
 
@@ -152,7 +152,7 @@ func (u *toolUse) apply(outcome abi.Outcome) bool {
 	if len(outcome.UpdatedInput) == 0 {
 		return false
 	}
-	changed := exact(u.call.Input) != exact(outcome.UpdatedInput)
+	changed := !plainjson.Same(u.call.Input, outcome.UpdatedInput)
 	u.call.Input = outcome.UpdatedInput
 	return changed
 }
@@ -171,17 +171,5 @@ func handedBack(asked, answer []byte) bool {
 		return false
 	}
 	spelt, _ := json.Marshal(rounded)
-	return exact(answer) == exact(asked) || exact(answer) == string(spelt)
-}
-
-// exact spells JSON one way, whatever its spacing, escapes and order of keys. Numbers keep their digits.
-func exact(input []byte) string {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(input))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
-		return string(input)
-	}
-	spelt, _ := json.Marshal(value)
-	return string(spelt)
+	return plainjson.Same(answer, asked) || plainjson.Same(answer, spelt)
 }
