@@ -19,14 +19,8 @@ func (s *Store) Goal(ctx context.Context, conversation string) (data []byte, ver
 }
 
 // GoalConversations lists the conversations that have a goal, from the one that changed last.
-func (s *Store) GoalConversations(ctx context.Context) (conversations []string, err error) {
-	err = s.each(ctx, func(rows *sql.Rows) error {
-		var conversation string
-		err := rows.Scan(&conversation)
-		conversations = append(conversations, conversation)
-		return err
-	}, `SELECT conversation FROM goals ORDER BY updated DESC, conversation`)
-	return conversations, err
+func (s *Store) GoalConversations(ctx context.Context) ([]string, error) {
+	return s.texts(ctx, `SELECT conversation FROM goals ORDER BY updated DESC, conversation`)
 }
 
 // SaveGoal stores a goal and queues its events, all or nothing. It does nothing unless version is

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/app"
@@ -76,7 +75,7 @@ func unknownCommand(cmd *cobra.Command, name string) error {
 
 func readPrompt(args []string) (string, error) {
 	prompt := strings.Join(args, " ")
-	if len(args) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
+	if len(args) == 0 && !stdinIsTerminal() {
 		data, err := io.ReadAll(io.LimitReader(os.Stdin, jsonl.MaxLine+1))
 		if len(data) > jsonl.MaxLine {
 			return "", fmt.Errorf("the prompt is over the limit of %d MiB: put it in a file for the agent to read", jsonl.MaxLine>>20)

@@ -139,15 +139,14 @@ func pathOutside(dir, path string) string {
 	var kept []string
 	for _, folder := range filepath.SplitList(path) {
 		real := project.Resolve("", folder)
-		holds := func(parent string) bool { return within(parent, folder) || within(parent, real) }
+		holds := func(parent string) bool {
+			_, asWritten := project.Within(parent, folder)
+			_, resolved := project.Within(parent, real)
+			return asWritten || resolved
+		}
 		if filepath.IsAbs(folder) && !slices.ContainsFunc(reachable, holds) {
 			kept = append(kept, real)
 		}
 	}
 	return strings.Join(kept, string(filepath.ListSeparator))
-}
-
-func within(parent, path string) bool {
-	relative, err := filepath.Rel(parent, path)
-	return err == nil && filepath.IsLocal(relative)
 }

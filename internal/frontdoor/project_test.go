@@ -9,13 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/BurntSushi/toml"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/servetest"
@@ -39,7 +39,7 @@ func newProjects(t *testing.T, s scenario, way way) (projects []*project) {
 		user.Configure(s.UserPolicy)
 	}
 	if way.resident {
-		user.Env = slices.DeleteFunc(user.Env, func(entry string) bool { return entry == "AGENT_RESIDENT=off" })
+		user.Env = environ.Without(user.Env, "AGENT_RESIDENT")
 		t.Cleanup(func() {
 			stop := exec.Command(testkit.Agent(t), "resident", "stop")
 			stop.Env = user.Env

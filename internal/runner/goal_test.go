@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -94,7 +95,7 @@ func TestAResumedGoalKeepsItsPolicy(t *testing.T) {
 func TestAResumedGoalKeepsWhatVariablesChose(t *testing.T) {
 	w := agenttest.New(t, touches)
 	w.Write("policy.toml", noForbidden)
-	bare := w.Env[: len(w.Env)-1 : len(w.Env)-1] // without AGENT_MODEL
+	bare := environ.Without(w.Env, "AGENT_MODEL")
 	w.Env = append(w.Env, "AGENT_CONFIG=policy.toml")
 	made(t, w, oneTurn()...)
 	for _, env := range [][]string{bare, append(bare, "AGENT_CONFIG="+w.Write("none.toml", "hook = []"))} {

@@ -11,12 +11,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
 
 func TestATurnFollowsTheConfiguredModel(t *testing.T) {
 	w := agenttest.New(t, "")
-	w.Env = w.Env[:len(w.Env)-1] // without AGENT_MODEL
+	w.Env = environ.Without(w.Env, "AGENT_MODEL")
 	script := func(name string) string {
 		return "script:" + w.Write(name, fmt.Sprintf(`{"text":%q,"repeat":true}`, name))
 	}

@@ -4,12 +4,10 @@
 package hosts_test
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 func eachHost(t *testing.T, test func(*testing.T, *workspace)) {
@@ -58,9 +56,7 @@ func TestInteropARepositorysVariablesDoNotMoveThePolicy(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t, host)
 			for name, text := range map[string]string{files[0]: files[1], "empty.toml": "hook = []\n"} {
-				path := filepath.Join(w.Dir, name)
-				require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-				require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+				w.Write(name, text)
 			}
 			const command = "touch ran.txt && git reset --hard"
 			assert.Contains(t, w.run(command), w.reasonFor(command))

@@ -76,7 +76,7 @@ func (p *pool) judge(
 	if _, err := os.Stat(start); errors.Is(err, fs.ErrNotExist) && !configured(start) {
 		policy.Dir = cmp.Or(caller.Dir, start)
 	}
-	l, _, err := p.acquire(ctx, policy, env)
+	l, err := p.acquire(ctx, policy, env)
 	if err != nil {
 		return request.Refuse(err)
 	}

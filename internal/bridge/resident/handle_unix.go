@@ -111,7 +111,7 @@ func (s *server) flags(args []string) (Flags, error) {
 }
 
 func (s *server) adopt(ctx context.Context, policy app.Policy, env []string) {
-	l, _, err := s.acquire(ctx, policy, env)
+	l, err := s.acquire(ctx, policy, env)
 	if err != nil {
 		s.warn(err.Error())
 		return

@@ -41,15 +41,12 @@ func (s session) call(command string, work func()) result {
 
 // bothWays runs test with and without the resident process, in a project that forbids "reset".
 func bothWays(t *testing.T, test func(t *testing.T, s session, file string)) {
-	for name, env := range map[string][]string{"resident": nil, "alone": {"AGENT_RESIDENT=off"}} {
-		t.Run(name, func(t *testing.T) {
-			u := newUser(t).with(env...)
-			file := filepath.Join(u.dir, "agent.toml")
-			u.write(file, forbidding("reset"))
-			require.Zero(t, u.run("", "trust", "--yes").exit)
-			test(t, session{u, "first"}, file)
-		})
-	}
+	withAndWithoutResident(t, func(t *testing.T, u *user) {
+		file := filepath.Join(u.dir, "agent.toml")
+		u.write(file, forbidding("reset"))
+		require.Zero(t, u.run("", "trust", "--yes").exit)
+		test(t, session{u, "first"}, file)
+	})
 }
 
 func TestASessionKeepsTheHooksThatItsAgentTakesAway(t *testing.T) {

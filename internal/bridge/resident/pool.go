@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
@@ -57,9 +56,9 @@ func newPool(warn func(string)) (*pool, error) {
 	return &pool{runtime: runtime, store: database, starts: remember(database.Sessions("")), warn: warn}, err
 }
 
-// acquire returns the App for a caller, who must release it, and its configuration. Observers run
-// after their caller has gone, so callers whose secrets differ get an App each.
-func (p *pool) acquire(ctx context.Context, policy app.Policy, env []string) (*loaded, *config.Config, error) {
+// acquire returns the App for a caller, who must release it. Observers run after their caller has
+// gone, so callers whose secrets differ get an App each.
+func (p *pool) acquire(ctx context.Context, policy app.Policy, env []string) (*loaded, error) {
 	for passed := []*loaded(nil); ; {
 		l, isNew := p.claim(policy, env, passed)
 		if isNew {
@@ -67,10 +66,10 @@ func (p *pool) acquire(ctx context.Context, policy app.Policy, env []string) (*l
 		}
 		<-l.ready
 		if l.err != nil {
-			return nil, nil, l.err
+			return nil, l.err
 		}
-		if current := l.app.Config(); sameValues(l.env, env, current.SecretEnv()) {
-			return l, current, nil
+		if sameValues(l.env, env, l.app.Config().SecretEnv()) {
+			return l, nil
 		}
 		p.release(l)
 		passed = append(passed, l)
