@@ -78,7 +78,6 @@ func (d *Driver) runGates(ctx context.Context, g *Goal) (passed []abi.GateResult
 		defer done()
 	}
 	for _, command := range g.Gates {
-		d.say("goal: gate: " + d.masker(ctx).Text(command))
 		result, ending := d.runGate(ctx, g, command)
 		if !result.Passed {
 			reason := fmt.Sprintf("The gate `%s` %s.\n%s", result.Command, ending, result.Output)
@@ -91,9 +90,10 @@ func (d *Driver) runGates(ctx context.Context, g *Goal) (passed []abi.GateResult
 
 // runGate also returns the words for how the gate ended.
 func (d *Driver) runGate(ctx context.Context, g *Goal, command string) (result abi.GateResult, ending string) {
+	masker := d.masker(ctx)
+	d.say("goal: gate: " + masker.Text(command))
 	ctx, cancel := context.WithTimeout(ctx, g.GateTimeout)
 	defer cancel()
-	masker := d.masker(ctx)
 	result.Command = masker.Held(command)
 	shell, err := proc.Shell()
 	if err != nil {

@@ -18,7 +18,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/author"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
-	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -128,7 +127,7 @@ func (f *testFlags) runOnce(ctx context.Context, cmd *cobra.Command) error {
 		if errors.Is(stopped, author.ErrBuild) || ctx.Err() != nil {
 			return printable(stopped)
 		}
-		return usageError(errors.New(termtext.Text(mask.Masker{}.Text(stopped.Error()))))
+		return usageError(stopped)
 	}
 	if _, err := fmt.Fprintf(out, "%d passed, %d failed\n", len(results)-failed, failed); err != nil || failed == 0 {
 		return err

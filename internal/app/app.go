@@ -198,7 +198,9 @@ func (a *App) Options() Options { return a.options }
 func HostSecrets() []string { return append(provider.KeyVariables(), remote.TokenVariable) }
 
 // SecretEnv names the variables that tools must not see.
-func (a *App) SecretEnv() []string { return slices.Concat(HostSecrets(), a.Config().SecretEnv()) }
+func (a *App) SecretEnv() []string { return a.latest().secretEnv() }
+
+func (g *generation) secretEnv() []string { return slices.Concat(HostSecrets(), g.config.SecretEnv()) }
 
 // AddHooks adds hooks after the configured ones, for the rest of the App's life. It adds all of
 // them or none.

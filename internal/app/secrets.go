@@ -30,9 +30,10 @@ func (a *App) HiddenEnv() []string {
 
 // Secrets lists the values that [App.Masker] knows.
 func (a *App) Secrets(ctx context.Context) []string {
-	declared := a.Engine().Secrets(ctx)
+	current := a.latest()
+	declared := current.engine.Secrets(ctx)
 	var others []string
-	for _, name := range a.SecretEnv() {
+	for _, name := range current.secretEnv() {
 		others = append(others, a.getenv(name))
 	}
 	// Read and Grep show a file line by line.

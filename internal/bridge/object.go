@@ -21,8 +21,8 @@ type member struct {
 }
 
 // parseObject refuses a key that is given twice, since the host may read the other one.
-func parseObject(value gjson.Result) (object, error) {
-	found, err := jsonscan.Members([]byte(value.Raw))
+func parseObject(data []byte) (object, error) {
+	found, err := jsonscan.Members(data)
 	if err != nil {
 		return nil, fmt.Errorf("the input is unreadable: %w", err)
 	}

@@ -72,7 +72,7 @@ func (r *Request) parse() (err error) {
 	if jsonscan.Depth(r.payload) > maxDepth {
 		return fmt.Errorf("the input nests deeper than the limit of %d levels", maxDepth)
 	}
-	r.fields, err = parseObject(gjson.ParseBytes(r.payload))
+	r.fields, err = parseObject(r.payload)
 	return err
 }
 

@@ -92,7 +92,7 @@ func (r *Request) calls(getenv func(string) string) ([]call, error) {
 func toolInput(value gjson.Result) (object, error) {
 	switch {
 	case value.IsObject():
-		return parseObject(value)
+		return parseObject([]byte(value.Raw))
 	case value.Type == gjson.Null:
 		return nil, nil
 	}
@@ -130,7 +130,7 @@ func (t tool) translate(theirs object) ([]call, error) {
 
 // restored returns a hook's rewrite of c as the host wants it, or nil.
 func (c call) restored(rewritten json.RawMessage) json.RawMessage {
-	input, err := parseObject(gjson.ParseBytes(rewritten))
+	input, err := parseObject(rewritten)
 	if err != nil || c.restore == nil {
 		return nil
 	}
