@@ -45,7 +45,7 @@ func (t *watchedTurn) askModel(ctx context.Context, judge Model, g *Goal, seen e
 		return failed(JudgeTimeout, "the judge did not answer within "+g.JudgeTimeout.String())
 	case modelFailed(err, modelError.OutOfQuota):
 		return failed(Quota, "the judge's account has run out: "+err.Error())
-	case modelFailed(err, modelError.CutOff):
+	case modelFailed(err, modelError.Unanswered):
 		return failed(JudgeFailure, "the judge gave no verdict: "+err.Error())
 	case err != nil:
 		return failed(APIError, "the request to the judge failed: "+err.Error())

@@ -35,6 +35,7 @@ func TestAFailingJudgeIsNamedAndNeverMeansDone(t *testing.T) {
 		{`{"judge": true, "error": "passing"} {"judge": "prose"} {"judge": true, "error": "passing"}`, APIError, "HTTP 503", 3},
 		{`{"judge": true, "error": "quota"}`, Quota, "has run out", 1},
 		{`{"judge": {"verdict": "done"}, "stop_reason": "max_tokens", "repeat": true}`, JudgeFailure, "cut off at its output limit", 3},
+		{`{"judge": {"verdict": "done"}, "stop_reason": "refusal", "repeat": true}`, JudgeFailure, "declined to answer", 3},
 		{"", JudgeFailure, "there is no model to ask", 1},
 	} {
 		r := newRig(t, test.judge)

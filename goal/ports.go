@@ -59,7 +59,7 @@ type modelError interface {
 	error
 	Passing() bool
 	OutOfQuota() bool
-	CutOff() bool
+	Unanswered() bool
 }
 
 // modelFailed reports whether err is a [modelError] of one kind.

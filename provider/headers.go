@@ -10,7 +10,8 @@ import (
 )
 
 func (e *endpoint) setHeader(name, value string) {
-	if value = strings.TrimSpace(value); value != "" {
+	value = strings.TrimSpace(value)
+	if value != "" {
 		e.header.Set(name, value)
 	}
 }

@@ -134,9 +134,9 @@ type Error struct {
 	// remedy replaces the kind's usual one.
 	remedy string
 	// overload marks a passing fault of a server that is there, but busy.
-	overload bool
-	scripted bool
-	cutOff   bool
+	overload   bool
+	scripted   bool
+	unanswered bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -155,8 +155,8 @@ func (e *Error) OutOfQuota() bool { return e.Is(ErrQuota) }
 // ResetAt is when the server says that a quota starts again, or zero if it does not say.
 func (e *Error) ResetAt() time.Time { return e.resetAt }
 
-// CutOff reports whether a [Completer]'s reply reached the model's output limit.
-func (e *Error) CutOff() bool { return e.cutOff }
+// Unanswered reports whether a [Completer]'s model declined, or reached its output limit.
+func (e *Error) Unanswered() bool { return e.unanswered }
 
 // Completer lets a [Model] answer single prompts. It implements engine.Model and goal.Model.
 type Completer struct{ Model Model }
@@ -182,9 +182,15 @@ func (c Completer) Ask(ctx context.Context, system, prompt string) (string, abi.
 		return "", failed, err
 	}
 	usage := failed.Plus(response.Usage)
-	if response.StopReason == MaxTokens {
-		message := c.Model.Name() + ": the reply was cut off at its output limit: raise " + envMaxOutput
-		return "", usage, &Error{Kind: ErrRejected, Message: message, cutOff: true}
+	// A hook that looks for a warning in the text would take either of these for consent.
+	var problem string
+	switch response.StopReason {
+	case MaxTokens:
+		problem = "the reply was cut off at its output limit: raise " + envMaxOutput
+	case Refusal:
+		problem = "the model declined to answer: reword the question, or choose another model"
+	default:
+		return response.Message.Text(), usage, nil
 	}
-	return response.Message.Text(), usage, nil
+	return "", usage, &Error{Kind: ErrRejected, Message: c.Model.Name() + ": " + problem, unanswered: true}
 }

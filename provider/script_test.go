@@ -86,6 +86,15 @@ func TestRepliesAreChosenByPurposeAndWords(t *testing.T) {
 	assert.ErrorContains(t, err, "no reply is left for a judge")
 }
 
+func TestAReplyThatIsNoAnswerFailsACompletion(t *testing.T) {
+	for reason, want := range map[string]string{"refusal": "declined to answer", "max_tokens": "cut off"} {
+		model := open(t, scriptSpec(t, `{"judge":"It is","stop_reason":"`+reason+`"}`))
+		reply, err := provider.Completer{Model: model}.Complete(t.Context(), "Is this command dangerous?")
+		assert.ErrorContains(t, err, want)
+		assert.Empty(t, reply)
+	}
+}
+
 func TestAScriptPlaysErrorsAndDelays(t *testing.T) {
 	model := open(t, scriptSpec(t, `{"error":429} {"text":"ha","error":"cut"} "whole" {"error":{"status":401,"message":"who?"}} {"delay":"1h"}`))
 	request, attempts, _ := watched(t)

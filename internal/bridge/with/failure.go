@@ -24,7 +24,7 @@ type modelError struct {
 func (e *modelError) Error() string      { return e.message }
 func (e *modelError) Passing() bool      { return e.passing }
 func (e *modelError) OutOfQuota() bool   { return e.quota }
-func (e *modelError) CutOff() bool       { return false }
+func (e *modelError) Unanswered() bool   { return false }
 func (e *modelError) ResetAt() time.Time { return e.resetAt }
 
 func (e *modelError) failure() error { return &headless.Failure{Reason: headless.APIError, Err: e} }
