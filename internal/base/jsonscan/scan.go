@@ -87,7 +87,8 @@ func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Mem
 		if s.values > s.maxValues {
 			return s.tooMany(at), nil
 		}
-		if at = s.seek(at, '"'); s.byteAt(at) != '"' {
+		at = s.seek(at, '"')
+		if s.byteAt(at) != '"' {
 			return s.unexpected(at, "a key"), nil
 		}
 		end := plainRun(data, at+1)
@@ -109,12 +110,13 @@ func (s *scanner) object(at, depth int, fold bool, members []Member) (int, []Mem
 		if s.byteAt(at) != ':' {
 			return s.unexpected(at, `":"`), nil
 		}
-		if at = s.seek(at+1, '"'); s.byteAt(at) != '"' {
+		at = s.seek(at+1, '"')
+		if s.byteAt(at) != '"' {
 			end = s.value(at, depth, depth == 1 && string(key) == s.folded)
-		} else if end = plainRun(data, at+1); s.byteAt(end) == '"' {
-			end++
+		} else if plain := plainRun(data, at+1); s.byteAt(plain) == '"' {
+			end = plain + 1
 		} else {
-			end = s.text(end)
+			end = s.text(plain)
 		}
 		if end < 0 {
 			return end, nil
