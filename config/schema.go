@@ -44,6 +44,8 @@ type Hook struct {
 	Module       string         `json:"module,omitempty" toml:"module,omitempty" jsonschema:"A .wasm file, relative to this file, or builtin:NAME."`
 	Command      []string       `json:"command,omitempty" toml:"command,omitempty" jsonschema:"In place of module, and only in a file: a program and its arguments, in Claude Code's hook contract."`
 	SHA256       string         `json:"sha256,omitempty" toml:"sha256,omitempty" jsonschema:"Pins the module's digest."`
+	Source       string         `json:"source,omitempty" toml:"source,omitempty" jsonschema:"The oci:// reference or https URL of the module, from which it is fetched if it is missing, and updated."`
+	Version      string         `json:"version,omitempty" toml:"version,omitempty" jsonschema:"The version of the pinned module, for people to read."`
 	Function     string         `json:"function,omitempty" toml:"function,omitempty" jsonschema:"The export to call in an Extism plug-in. The default is hook."`
 	Events       []string       `json:"events,omitempty" toml:"events,omitempty" jsonschema:"The events to handle. The default is the manifest's."`
 	Matcher      string         `json:"matcher,omitempty" toml:"matcher,omitempty" jsonschema:"A regular expression for the whole tool name, in any letter case."`
@@ -58,6 +60,7 @@ type Hook struct {
 	Fuel         Fuel           `json:"fuel,omitempty" toml:"fuel,omitzero" jsonschema:"Work done in one call. The default is 5000000000."`
 	WarmUp       *bool          `json:"warm_up,omitempty" toml:"warm_up,omitempty" jsonschema:"Take the snapshot after made-up events, so that calls find the guest's caches filled. The default is the manifest's, or else true for an Extism plug-in."`
 	Sandbox      *bool          `json:"sandbox,omitempty" toml:"sandbox,omitempty" jsonschema:"false runs this hook's command, or those of its run grant, unconfined."`
+	Overridable  *bool          `json:"overridable,omitempty" toml:"overridable,omitempty" jsonschema:"Whether a person may let through a call that this hook stops. The default is true, but false for an organisation's or a server's hook."`
 	Config       map[string]any `json:"config,omitempty" toml:"config,omitempty" jsonschema:"The hook's own settings."`
 	Grant        engine.Grant   `json:"grant,omitzero" toml:"grant,omitempty" jsonschema:"What the hook may reach. The default is nothing."`
 }
