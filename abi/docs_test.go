@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var update = flag.Bool("update", false, "rewrite the tables in docs/events.md")
+var update = flag.Bool("update", false, "rewrite the tables in docs/reference/events.md")
 
 func TestTheManualHasTheEventTable(t *testing.T) {
 	var table strings.Builder
@@ -33,7 +33,7 @@ func TestTheManualHasTheToolTable(t *testing.T) {
 }
 
 func checkTable(t *testing.T, mark, rows string) {
-	const page = "../docs/events.md"
+	const page = "../docs/reference/events.md"
 	start, end := "<!-- "+mark+" -->\n", "<!-- /"+mark+" -->"
 	text, err := os.ReadFile(page)
 	require.NoError(t, err)

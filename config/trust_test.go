@@ -212,7 +212,7 @@ func TestInitIsTrustedAndNeverOverwrites(t *testing.T) {
 
 func TestTheManualsSamplesAreValid(t *testing.T) {
 	for _, page := range []string{"configuration.md", "hosting.md"} {
-		text, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", page))
+		text, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "reference", page))
 		require.NoError(t, err)
 		samples := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllSubmatch(text, -1)
 		require.NotEmpty(t, samples)

@@ -207,7 +207,7 @@ func TestMissingGrant(t *testing.T) {
 
 func TestManualsSamplesLoad(t *testing.T) {
 	u := newUser(t)
-	text, err := os.ReadFile("../docs/standard-hooks.md")
+	text, err := os.ReadFile("../docs/reference/standard-hooks.md")
 	require.NoError(t, err)
 	samples := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllSubmatch(text, -1)
 	require.NotEmpty(t, samples)

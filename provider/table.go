@@ -41,7 +41,7 @@ var aliases = map[string]string{
 	"fable": "claude-fable-5-2", "opus": "claude-opus-5-6", "sonnet": "claude-sonnet-5-6", "haiku": "claude-haiku-5-5",
 }
 
-// table holds the makers' figures as of 2027-01-02. docs/models.md names the sources. A row has
+// table holds the makers' figures as of 2027-01-02. docs/reference/models.md names the sources. A row has
 // the window, the cap, efforts, budgeted, the price (in, out, cache read, cache write) and retired.
 var table = map[string]traits{
 	"claude-fable-5-2":  {1_000_000, 128_000, toMax, false, &price{8, 40, 0.2, 10, tier{}}, false},

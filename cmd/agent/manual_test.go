@@ -52,10 +52,10 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	pages := sources(t, "*.md")
 	for page, want := range map[string]string{
 		"README.md":             `{"decision":"block"`,
-		"docs/configuration.md": `{"decision":"pass"`, // it has no agent.toml here
-		"docs/hosts.md":         ".claude/settings.json",
-		"docs/records.md":       "1.0 GiB",
-		"docs/sdks.md":          "export LETTA_CLI_PATH=",
+		"docs/reference/configuration.md": `{"decision":"pass"`, // it has no agent.toml here
+		"docs/reference/hosts.md":         ".claude/settings.json",
+		"docs/reference/records.md":       "1.0 GiB",
+		"docs/reference/sdks.md":          "export LETTA_CLI_PATH=",
 	} {
 		t.Run(page, func(t *testing.T) {
 			script := strings.Join(blocks("sh", pages[filepath.Join(testkit.Root(), page)]), "")

@@ -61,7 +61,7 @@ func (f *runnerFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.NoPersistence, "no-session-persistence", false, "do not store the conversation")
 }
 
-// registerSDK adds the flags that only SDKs send. docs/sdks.md lists them, and --help does not.
+// registerSDK adds the flags that only SDKs send. docs/reference/sdks.md lists them, and --help does not.
 func (f *runnerFlags) registerSDK(cmd *cobra.Command) {
 	flags := pflag.NewFlagSet("sdk", pflag.ContinueOnError)
 	flags.BoolVar(&f.Verbose, "verbose", false, "")

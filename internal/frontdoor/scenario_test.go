@@ -212,7 +212,7 @@ func checkObserved(t *testing.T, p *project, wanted want, way way) {
 }
 
 func TestTheManualsTableOfHostsAgrees(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "hosts.md"))
+	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "reference", "hosts.md"))
 	require.NoError(t, err)
 	_, section, _ := strings.Cut(string(page), "## What each host supports\n\n")
 	section, _, _ = strings.Cut(section, "\n#")

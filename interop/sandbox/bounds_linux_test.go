@@ -28,7 +28,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/testkit/awkward"
 )
 
-// The bounds that docs/sandbox.md states.
+// The bounds that docs/reference/sandbox.md states.
 const (
 	timeout   = 200 * time.Millisecond
 	lateness  = 50 * time.Millisecond

@@ -37,7 +37,7 @@ type optionSet struct {
 	// calls are the model's first replies. After them it says that it is done.
 	calls []providertest.Call
 	want  outcome
-	// ours is set where the runner differs on purpose, as docs/sdks.md says.
+	// ours is set where the runner differs on purpose, as docs/reference/sdks.md says.
 	ours *outcome
 	// trusted has the user run agent trust first.
 	trusted bool

@@ -16,7 +16,7 @@ import (
 )
 
 func TestInteropTheManualsSetUpWorksWithCurl(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "hosting.md"))
+	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "reference", "hosting.md"))
 	require.NoError(t, err)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)

@@ -22,7 +22,7 @@ import (
 )
 
 // What a child may use follows the size of the module, so a small one cannot ask for much. Real
-// modules need a fraction of it, also on a slow machine. docs/sandbox.md states these.
+// modules need a fraction of it, also on a slow machine. docs/reference/sandbox.md states these.
 const (
 	baseMemory                       = 512 << 20
 	memoryPerByte, memoryPerCodeByte = 4, 64
