@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Decision is a hook's opinion of an event. The empty decision is [Pass].
@@ -41,7 +42,13 @@ type Verdict struct {
 	Context       string          `json:"context,omitempty" jsonschema:"Text to add to what the model sees."`
 	UpdatedInput  json.RawMessage `json:"updated_input,omitempty" jsonschema:"Replaces the whole of tool_input. Needs the rewrite grant."`
 	UpdatedOutput *string         `json:"updated_output,omitempty" jsonschema:"Replaces the tool's result. Needs the rewrite grant."`
+	// Behind is for a hook written in Go that stands for others, such as a server's: their results.
+	Behind []HookResult `json:"-"`
 }
+
+// RuleSelfApproval is the rule of a block that keeps an agent from answering in a person's place.
+// Nobody can lift it.
+const RuleSelfApproval = "self-approval"
 
 // WithRule returns the verdict with the id of the rule that decided it.
 func (v Verdict) WithRule(id string) Verdict {
@@ -82,6 +89,24 @@ type Outcome struct {
 	// Error says why the input was not an event. The decision is then [Block].
 	Error string       `json:"error,omitempty"`
 	Hooks []HookResult `json:"hooks"`
+	// AllowID is set on a block or an ask that a person can lift. It is the start of the event's id.
+	AllowID string `json:"allow_id,omitempty"`
+	// Answer is set on a call that a person has let through, whose Hooks still show their
+	// objections, and on the log's record of the answer itself.
+	Answer *Answer `json:"answer,omitempty"`
+}
+
+// Answer is what a person said about a call that hooks blocked or asked about.
+type Answer struct {
+	// Decision is [Allow] or [Block].
+	Decision Decision `json:"decision"`
+	// EventID is that of the event which was blocked or asked about.
+	EventID string `json:"event_id"`
+	// By is the user's or the token's name, and empty if nobody answered.
+	By string `json:"by,omitempty"`
+	// Via is the way: terminal, browser or server. With nobody, it is timeout or interrupt.
+	Via  string    `json:"via"`
+	Time time.Time `json:"time"`
 }
 
 // HookResult is what one hook did with an event.
@@ -93,10 +118,17 @@ type HookResult struct {
 	// Failure is set only when the hook failed. Reason then has the detail.
 	Failure Failure `json:"failure,omitempty"`
 	// Observed marks an observer, whose decision was not applied.
-	Observed bool  `json:"observed,omitempty"`
-	Fuel     int64 `json:"fuel"`
-	Micros   int64 `json:"micros"`
+	Observed bool `json:"observed,omitempty"`
+	// Overridable marks an objection that a person may lift.
+	Overridable bool `json:"overridable,omitempty"`
+	// Behind has the objections of the hooks that this one stands for.
+	Behind []HookResult `json:"behind,omitempty"`
+	Fuel   int64        `json:"fuel"`
+	Micros int64        `json:"micros"`
 }
+
+// Objects reports whether an enforcing hook blocked or asked.
+func (h HookResult) Objects() bool { return !h.Observed && h.Decision.Stricter(Allow) }
 
 // Failure is the way in which a hook failed.
 type Failure string

@@ -55,6 +55,10 @@ type Options struct {
 	Recorder  Recorder
 	Model     Model
 	Scheduler Scheduler
+	// Lift, with a Recorder, is asked about each record that is [Record.Liftable], before it is masked. It
+	// returns the answer of a person who has allowed that call, which then passes. It sets the record's
+	// Call if a person still can. Package store has one.
+	Lift func(context.Context, *Record) *abi.Answer
 
 	// Remote says that events come from other machines, so their paths are never looked up here.
 	// Otherwise a file tool's event that has no real_path gets one before a hook sees it.

@@ -79,6 +79,8 @@ type Hook struct {
 	BySession bool
 	// OnFailure is [abi.Pass] to carry on when the hook fails. Otherwise the event table decides.
 	OnFailure abi.Decision
+	// Overridable lets a person lift the hook's block or ask for one call: see [Options.Lift].
+	Overridable bool
 	// Labelled puts the hook's name before its reason and context, for a hook whose words the
 	// user has not vouched for.
 	Labelled bool

@@ -26,6 +26,10 @@ type Record struct {
 	Clipped bool `json:"clipped,omitempty"`
 	// Diverged, on the result of [Engine.Replay], says what the old record could not answer.
 	Diverged string `json:"diverged,omitempty"`
+	// Call and Objections are set by [Options.Lift]. They are digests of the call, and of what a person
+	// who allows it lifts. Masking and clipping leave them as they are.
+	Call       string   `json:"call,omitempty"`
+	Objections []string `json:"objections,omitempty"`
 
 	secrets []string
 }
