@@ -45,6 +45,10 @@ type Filter struct {
 	Decision abi.Decision
 	// Failed picks entries in which a hook failed. With Hook, that hook.
 	Failed bool
+	// Person, Machine, Repository and Policy say where an entry was made, and under which version.
+	Person, Machine, Repository, Policy string
+	// Observed picks only the entries of observers.
+	Observed bool
 	// Text must occur in one of the record's strings.
 	Text string
 

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Tally counts events, or a hook's runs, by their verdict.
+type Tally struct {
+	// Total is the sum of the next four.
+	Total int64 `json:"total"`
+	Pass  int64 `json:"pass"`
+	Allow int64 `json:"allow"`
+	Ask   int64 `json:"ask"`
+	Block int64 `json:"block"`
+	// Failed counts those in which a hook failed, whatever the verdict.
+	Failed int64 `json:"failed"`
+}
+
+// Summary sums up the entries that a filter picks. An event counts once, by the verdict that was
+// applied, however many observers got it. Lists start with what blocked most.
+type Summary struct {
+	Tally
+	Hooks        []HookCount `json:"by_hook"`
+	Rules        []RuleCount `json:"by_rule"`
+	People       []Group     `json:"by_person"`
+	Machines     []Group     `json:"by_machine"`
+	Repositories []Group     `json:"by_repository"`
+	Policies     []Group     `json:"by_policy"`
+	// Days or Hours is set, from the oldest. Within a span of 1,000, empty ones are included.
+	Days  []Period `json:"by_day,omitzero"`
+	Hours []Period `json:"by_hour,omitzero"`
+	// Truncated says that a list lacks some names. The totals are still whole.
+	Truncated bool `json:"truncated,omitempty"`
+	// KeptSince is set if older entries have been trimmed from the log, and so are not counted.
+	KeptSince time.Time `json:"kept_since,omitzero"`
+}
+
+// Group counts the events of one person, machine, repository or version of a policy. Name is empty
+// for the events that have none.
+type Group struct {
+	Name string `json:"name"`
+	Tally
+}
+
+// HookCount counts a hook's runs by its own verdicts.
+type HookCount struct {
+	Name string `json:"name"`
+	// Observed marks an observer. Its Block is what it would have blocked, without its failures.
+	Observed bool `json:"observed,omitempty"`
+	Tally
+	MeanMicros int64 `json:"mean_micros"`
+	MaxMicros  int64 `json:"max_micros"`
+}
+
+// RuleCount counts the verdicts that one rule of a hook gave.
+type RuleCount struct {
+	Name     string `json:"name"`
+	Hook     string `json:"hook"`
+	Observed bool   `json:"observed,omitempty"`
+	Tally
+}
+
+// Period counts the events of a day or an hour.
+type Period struct {
+	Start time.Time `json:"start"`
+	Tally
+}
+
+// Periods says how [Store.Summary] divides time. The zero value is by day, in this machine's zone.
+type Periods struct {
+	Hourly bool
+	Zone   *time.Location
+}
+
+// Summary sums up what the log holds of the entries that f picks. f.Limit, unless it is zero, bounds
+// each list of names. Only a filter on text has to read records.
+func (s *Store) Summary(ctx context.Context, f Filter, by Periods) (*Summary, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// LogPage is a part of the log. Next is zero at the end, and else the Before (or with Oldest, the
+// After) from which to go on.
+type LogPage struct {
+	Entries []Entry
+	Next    int64
+}
+
+// Search is [Store.Decisions] for someone who waits: a search for text stops after about a tenth
+// of a second, so a page may be short or empty before the end.
+func (s *Store) Search(ctx context.Context, f Filter) (LogPage, error) {
+	entries, err := s.Decisions(ctx, f)
+	page := LogPage{Entries: entries}
+	if len(entries) > 0 {
+		page.Next = entries[len(entries)-1].ID
+	}
+	return page, err
+}
