@@ -41,6 +41,9 @@ type Scope string
 
 // The scopes.
 const (
+	// OrganisationScope is that of [OrganisationFile], which loads first and which nothing loosens.
+	OrganisationScope Scope = "organisation"
+
 	UserScope    Scope = "user"
 	ProjectScope Scope = "project"
 	NamedScope   Scope = "named" // by --config or AGENT_CONFIG

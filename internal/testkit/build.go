@@ -13,6 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
+
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 // Root returns the root of the checkout.
@@ -24,8 +26,15 @@ func Root() string {
 // Agent returns the path of the agent binary, built from the current sources.
 func Agent(t testing.TB) string {
 	t.Helper()
-	return build(t, "agent", nil, "./cmd/agent")
+	seam := "-ldflags=-X github.com/wasmhooks/wasmhooks/internal/rule/rootonly.TestVariable=" + SystemVariable
+	return build(t, "agent", nil, seam, "./cmd/agent")
 }
+
+// SystemVariable holds the folder that stands for the system's root, in tests and in [Agent]. Without
+// it they have no organisation's policy and no managed settings, whatever this machine has.
+const SystemVariable = "WASMHOOKS_TEST_SYSTEM"
+
+func init() { rootonly.TestVariable = SystemVariable }
 
 // Program builds the main package in dir, which is relative to [Root], and returns its path.
 func Program(t testing.TB, dir string) string {
