@@ -122,3 +122,18 @@ func TestBashCompletesThroughItsScript(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "schema\n", string(out))
 }
+
+func TestHelpListsEveryCommandInAGroup(t *testing.T) {
+	overview := printedBy(t, "--help")
+	for _, command := range newRoot().Commands() {
+		if !command.Hidden && command.Name() != "help" && command.Name() != "completion" {
+			assert.Regexp(t, `(?m)^  `+command.Name()+` +\S`, overview, "root.go must add it with addGroup")
+		}
+	}
+	assert.Equal(t, overview, printedBy(t))
+	assert.Equal(t, overview, printedBy(t, "help"))
+
+	const explained = "--model MODEL"
+	assert.NotContains(t, overview, explained)
+	assert.Contains(t, printedBy(t, "-p", "--help"), explained)
+}

@@ -29,7 +29,7 @@ func usageError(err error) error { return &exitError{status: exitUsage, err: err
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "agent",
-		Short:         "Run an AI agent under sandboxed WebAssembly hooks",
+		Short:         "Guard AI agents with sandboxed WebAssembly hooks",
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -46,13 +46,43 @@ func newRoot() *cobra.Command {
 	}
 	root.SetErr(withStatusLine(os.Stderr))
 	addRunner(root)
-	root.AddCommand(newInstallCommand(), newUninstallCommand(), newHookCommand(), newResidentCommand())
-	root.AddCommand(newInitCommand(), newCheckCommand(), newTrustCommand(), newEvalCommand())
-	root.AddCommand(newLogCommand(), newReplayCommand(), newFlushCommand(), newOutboxCommand(), newGoalCommand())
-	root.AddCommand(newConversationCommand())
-	root.AddCommand(newNewCommand(), newBuildCommand(), newTestCommand(), newInspectCommand(), newSchemaCommand(), newPushCommand(), newAddCommand())
-	root.AddCommand(newWrapCommand())
-	root.AddCommand(newServeCommand(), newTenantCommand())
+	addGroup(root, "Guard the agent that you use:",
+		newInitCommand(),
+		newInstallCommand(),
+		newCheckCommand(),
+		newAddCommand(),
+		newTrustCommand(),
+		newUninstallCommand(),
+	)
+	addGroup(root, "See and answer what hooks decided:",
+		newLogCommand(),
+		newOutboxCommand(),
+		newFlushCommand(),
+	)
+	addGroup(root, "Write and share hooks and policies:",
+		newNewCommand(),
+		newBuildCommand(),
+		newTestCommand(),
+		newEvalCommand(),
+		newReplayCommand(),
+		newInspectCommand(),
+		newSchemaCommand(),
+		newPushCommand(),
+	)
+	addGroup(root, "Run an agent headless, with agent -p and these:",
+		newGoalCommand(),
+		newConversationCommand(),
+	)
+	addGroup(root, "Host hooks for tenants:",
+		newServeCommand(),
+		newTenantCommand(),
+	)
+	addGroup(root, "Started by other programs, once agent install has set them up:",
+		newHookCommand(),
+		newResidentCommand(),
+		newWrapCommand(),
+	)
+	addOverview(root)
 	addCompletion(root)
 	return root
 }
