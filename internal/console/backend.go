@@ -19,8 +19,11 @@ import (
 type Backend interface {
 	Viewer() Viewer
 
-	// Decisions returns a page of the viewer's log. The filter has no Tenant.
-	Decisions(ctx context.Context, f store.Filter) ([]store.Entry, error)
+	// Search, Summary and Decision read the viewer's log. A filter has no Tenant.
+	Search(ctx context.Context, f store.Filter) (store.LogPage, error)
+	Summary(ctx context.Context, f store.Filter, by store.Periods) (*store.Summary, error)
+	// Decision returns the entries of an event, as records.Find does. Finding none is a 404.
+	Decision(ctx context.Context, id string) ([]store.Entry, error)
 
 	// Policy describes the hooks of a project, which is one of Policy.Projects or else empty.
 	Policy(ctx context.Context, project string) (Policy, error)
@@ -122,9 +125,13 @@ type Tenant struct {
 	Name    string          `json:"name"`
 	Created time.Time       `json:"created"`
 	Ceiling json.RawMessage `json:"ceiling"`
-	Usage   store.Activity  `json:"usage"`
-	Tokens  []Token         `json:"tokens"`
-	Outbox  []store.Queue   `json:"outbox"`
+	Usage   struct {
+		store.Activity
+		Hooks       int   `json:"hooks"`
+		StoredBytes int64 `json:"stored_bytes"`
+	} `json:"usage"`
+	Tokens []Token       `json:"tokens"`
+	Outbox []store.Queue `json:"outbox"`
 }
 
 // Token describes a token without giving it away.
