@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/confine"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
+	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
@@ -60,14 +62,27 @@ func (t target) editAccess() Access {
 	if !ok {
 		return Anything
 	}
-	for name := range strings.SplitSeq(strings.ToLower(relative), "/") {
-		// A change to one of these runs commands later, or changes the policy itself.
-		switch name {
-		case ".git", "agent.toml", ".letta", ".claude", ".codex", ".gemini", ".mcp.json":
-			return Anything
-		}
+	if holdsSettings(relative) {
+		return Anything
 	}
 	return EditsProject
+}
+
+// holdsSettings reports whether a change to a project's file runs commands later, or changes a policy.
+func holdsSettings(relative string) bool {
+	names := slices.Concat([]string{".git", "agent.toml"}, hostsettings.LooseFiles)
+	for _, host := range hostsettings.All {
+		if host.Folder != hostsettings.Copilot.ProjectFolder {
+			names = append(names, host.Folder)
+			continue
+		}
+		// Most of .github is the project's own.
+		for _, guarded := range host.Guarded {
+			names = append(names, host.Folder+"/"+guarded)
+		}
+	}
+	path := "/" + strings.ToLower(relative) + "/"
+	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(path, "/"+name+"/") })
 }
 
 // openRegular refuses what is not a regular file, since opening a pipe can hang and opening a
