@@ -19,6 +19,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/sandbox"
+	"github.com/wasmhooks/wasmhooks/internal/base/glob"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 )
@@ -26,8 +27,6 @@ import (
 // Matching runs outside the sandbox and cannot be interrupted, so the patterns are bounded instead.
 const (
 	maxPatternBytes = 4096
-	maxGlobBraces   = 4
-	maxGlobForms    = 1024
 	maxConditions   = 32
 	// maxMatcherSteps bounds a compiled matcher, which "{1000}" makes far longer than its text.
 	maxMatcherSteps = 8192
@@ -236,45 +235,17 @@ type condition struct {
 	steps int64
 }
 
-func newCondition(field, glob string) (condition, error) {
-	switch {
-	case len(glob) > maxPatternBytes || strings.Count(glob, "{") > maxGlobBraces:
-		return condition{}, fmt.Errorf("a glob may have %d bytes and %d groups in braces", maxPatternBytes, maxGlobBraces)
-	case globForms(glob) > maxGlobForms:
-		return condition{}, fmt.Errorf("a glob's braces may give %d combinations", maxGlobForms)
-	case !doublestar.ValidatePattern(glob):
-		return condition{}, fmt.Errorf("%q is not a valid glob: close its brackets and braces", glob)
+func newCondition(field, pattern string) (condition, error) {
+	if err := glob.Check(pattern); err != nil {
+		return condition{}, err
 	}
 	keys := strings.Split(field, ".")
 	for i, key := range keys {
 		keys[i] = gjson.Escape(key)
 	}
 	isPath := field == "cwd" || strings.HasSuffix(field, "path") || strings.HasSuffix(field, "_dir")
-	return condition{query: strings.Join(keys, "."), glob: glob, isPath: isPath, steps: globForms(glob) * int64(len(glob))}, nil
-}
-
-// globForms is at least the number of globs that the braces stand for, each of which is tried in turn.
-func globForms(glob string) int64 {
-	forms := int64(1)
-	var open []int64 // the choices so far in each group
-	for i, inClass := 0, false; i < len(glob); i++ {
-		switch c := glob[i]; {
-		case c == '\\':
-			i++
-		case c == '[' || c == ']':
-			inClass = c == '['
-		case c == '{':
-			open = append(open, 1)
-		case c == ',' && len(open) > 0:
-			open[len(open)-1]++
-		case c == '}' && len(open) > 0 && !inClass:
-			forms, open = forms*open[len(open)-1], open[:len(open)-1]
-		}
-	}
-	for _, choices := range open {
-		forms *= choices
-	}
-	return forms
+	steps := glob.Forms(pattern) * int64(len(pattern))
+	return condition{query: strings.Join(keys, "."), glob: pattern, isPath: isPath, steps: steps}, nil
 }
 
 // matches reads a glob as its author would: on a path it also matches from the project folder

@@ -15,6 +15,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/gitignore"
+	"github.com/wasmhooks/wasmhooks/internal/base/glob"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
@@ -247,8 +248,8 @@ func (f *gateFinder) candidates(dir, word string, c caller) (paths []string) {
 	}
 	for _, name := range tried {
 		matches := []string{name}
-		if look(name) == nil && shell.HasGlob(word) {
-			matches, _ = doublestar.FilepathGlob(name, doublestar.WithNoFollow()) // a bad glob matches nothing
+		if look(name) == nil && shell.HasGlob(word) && glob.Check(name) == nil {
+			matches, _ = doublestar.FilepathGlob(name, doublestar.WithNoFollow()) // the glob is valid
 		}
 		for _, match := range matches {
 			if info, err := os.Stat(match); err == nil && info.Mode().IsRegular() {

@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/gitignore"
+	"github.com/wasmhooks/wasmhooks/internal/base/glob"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
@@ -35,19 +36,13 @@ type named struct {
 	Chmod bool `json:"chmod,omitempty"`
 }
 
-// Matching takes time exponential in the number of {a,b} groups.
-const maxGlob, maxGlobGroups = 1000, 6
-
 // CheckGlob refuses a glob that cannot be used.
-func CheckGlob(glob string) error {
-	pattern := filepath.ToSlash(strings.TrimPrefix(glob, "!"))
-	switch {
-	case len(pattern) > maxGlob || strings.Count(pattern, "{") > maxGlobGroups:
-		return fmt.Errorf("a glob may have %d bytes and %d {a,b} groups at most", maxGlob, maxGlobGroups)
-	case strings.TrimSpace(pattern) == "" || !doublestar.ValidatePattern(pattern):
-		return fmt.Errorf("%q is not a valid glob", glob)
+func CheckGlob(written string) error {
+	pattern := filepath.ToSlash(strings.TrimPrefix(written, "!"))
+	if strings.TrimSpace(pattern) == "" {
+		return fmt.Errorf("%q is not a valid glob", written)
 	}
-	return nil
+	return glob.Check(pattern)
 }
 
 var escapeGlob = strings.NewReplacer(

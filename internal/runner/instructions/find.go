@@ -15,6 +15,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/hooks"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
+	"github.com/wasmhooks/wasmhooks/internal/base/glob"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
@@ -183,6 +184,12 @@ func (s *Set) open(path string, from source, imported bool) (_ file, ok bool) {
 		return file{}, false
 	}
 	patterns, body := splitFrontMatter(text)
+	for _, pattern := range patterns {
+		if err := glob.Check(pattern); err != nil {
+			s.leaveOut("the instructions in %s are left out: %v", path, err)
+			return file{}, false
+		}
+	}
 	// Twice the limit is masked, so that the cut leaves no half of a secret.
 	body = strings.TrimSpace(s.Mask(clip.Head(withoutComments(body), 2*MaxBytes)))
 	return file{path: path, text: body, from: from, patterns: patterns}, true

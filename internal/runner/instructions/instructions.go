@@ -11,6 +11,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/base/glob"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
@@ -91,7 +92,9 @@ func Load(options Options) *Set {
 		// A run that depends on a broken settings file has refused to start.
 		document, _ := hostsettings.Read(f.Path)
 		for _, pattern := range document.Get("claudeMdExcludes").Array() {
-			if f.Scope.InRepository() {
+			if err := glob.Check(pattern.Str); err != nil {
+				s.leaveOut("an item of claudeMdExcludes in %s is left out: %v", f.Path, err)
+			} else if f.Scope.InRepository() {
 				s.repositoryExcludes = append(s.repositoryExcludes, pattern.Str)
 			} else {
 				s.Excludes = append(s.Excludes, pattern.Str)

@@ -225,3 +225,17 @@ func TestOthersCannotAddOrTakeAwayTheUsersInstructions(t *testing.T) {
 	require.Len(t, tr.warnings, 1)
 	assert.Contains(t, tr.warnings[0], "any user")
 }
+
+func TestARepositorysGlobCannotHoldUpARun(t *testing.T) {
+	endless := strings.Repeat("{,}", 60) + "x"
+	tr := plant(t, files{
+		"up/repo/.claude/rules/slow.md": "---\npaths: \"" + endless + "\"\n---\n+slow",
+		"up/repo/.claude/settings.json": `{"claudeMdExcludes": ["` + endless + `"]}`,
+		"up/repo/AGENTS.md":             "+usual",
+	})
+	set := Load(tr.Options)
+	set.Touch(tr.Dir + "/main.go")
+	assert.Equal(t, "usual", marks(set.Text()))
+	require.Len(t, tr.warnings, 2)
+	assert.Contains(t, tr.warnings[0], "groups in braces")
+}

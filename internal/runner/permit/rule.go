@@ -5,9 +5,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/glob"
 )
 
 // Rule names tool calls: Tool, or Tool(pattern).
@@ -65,8 +64,8 @@ func parseRule(text string) (Rule, error) {
 	if rule.pattern == "*" || rule.pattern == ":*" {
 		rule.pattern = ""
 	}
-	if rule.isForFiles() && !doublestar.ValidatePattern(rule.pattern) {
-		return rule, fmt.Errorf("the path in %q is not a valid glob", text)
+	if err := glob.Check(rule.pattern); err != nil && rule.isForFiles() {
+		return rule, fmt.Errorf("the path in %.200q: %w", text, err)
 	}
 	return rule, nil
 }

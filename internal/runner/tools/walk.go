@@ -13,11 +13,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/gitignore"
+	globs "github.com/wasmhooks/wasmhooks/internal/base/glob"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
-
-// Matching takes time exponential in the number of {a,b} groups.
-const maxGlob, maxGlobGroups = 1000, 6
 
 // glob is a pattern for paths below a search's folder.
 type glob struct {
@@ -32,10 +30,10 @@ type glob struct {
 func newGlob(root target, pattern string) (glob, error) {
 	pattern = strings.TrimPrefix(pattern, filepath.ToSlash(root.path)+"/")
 	pattern = strings.TrimPrefix(pattern, "./")
-	switch {
-	case len(pattern) > maxGlob || strings.Count(pattern, "{") > maxGlobGroups:
-		return glob{}, fmt.Errorf("a glob may have %d bytes and %d {a,b} groups at most", maxGlob, maxGlobGroups)
-	case pattern == "" || !doublestar.ValidatePattern(pattern):
+	switch err := globs.Check(pattern); {
+	case err != nil:
+		return glob{}, err
+	case pattern == "":
 		return glob{}, fmt.Errorf("%q is not a valid glob", pattern)
 	case filepath.IsAbs(pattern) || pattern[0] == '/' || slices.Contains(strings.Split(pattern, "/"), ".."):
 		return glob{}, fmt.Errorf(`%q leads out of %s: put the folder to search in "path"`, pattern, root.path)
