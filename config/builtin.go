@@ -59,7 +59,7 @@ func (c *Config) withOwnFiles(entry *Entry) engine.Hook {
 		for _, key := range []string{"allow", "allow_read", "read_only", "disposable", "secret_files", "not_secret"} {
 			hook.Config = withPaths(hook.Config, key, c.linked(hook.Config[key]))
 		}
-		hook.Config = withPaths(hook.Config, "secret_files", c.secretFiles())
+		hook.Config = withPaths(hook.Config, "secret_files", c.secretGlobs())
 	}
 	return hook
 }
@@ -106,13 +106,24 @@ func (c *Config) linked(list any) (globs []string) {
 	return globs
 }
 
-// secretFiles returns a glob for each.
-func (c *Config) secretFiles() (globs []string) {
+// secretFiles lists the files of hooks' secrets, and of the tokens for reports.
+func (c *Config) secretFiles() (paths []string) {
 	for _, entry := range c.Entries {
 		for _, secret := range entry.Hook.Grant.Secrets {
-			if secret.File != "" && !strings.ContainsAny(secret.File, "*?[]{}") {
-				globs = append(globs, filepath.ToSlash(secret.File))
-			}
+			paths = append(paths, secret.File)
+		}
+	}
+	for _, report := range c.Reports {
+		paths = append(paths, report.Token.File)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+}
+
+// secretGlobs returns a glob for each.
+func (c *Config) secretGlobs() (globs []string) {
+	for _, path := range c.secretFiles() {
+		if !strings.ContainsAny(path, "*?[]{}") {
+			globs = append(globs, filepath.ToSlash(path))
 		}
 	}
 	slices.Sort(globs)

@@ -20,6 +20,8 @@ type Config struct {
 	Ceiling Limits
 	// Sandbox is what the files' [sandbox] tables add up to. See [Config.Bounds].
 	Sandbox engine.Sandbox
+	// Reports are the servers that get each decision, in the order of their files.
+	Reports []Reporting
 	// Files and Entries are in the order in which hooks run.
 	Files   []*File
 	Entries []*Entry
@@ -137,6 +139,7 @@ func (c *Config) SameHooks(other *Config) bool {
 		}
 		return a.Hook.ID() == b.Hook.ID() && a.digest == b.digest && a.Trusted == b.Trusted
 	}) && c.Ceiling == other.Ceiling && c.ProjectDir == other.ProjectDir && c.Model == other.Model &&
+		slices.Equal(c.Reports, other.Reports) &&
 		len(c.Sandbox.Widened(other.Sandbox))+len(other.Sandbox.Widened(c.Sandbox)) == 0
 }
 

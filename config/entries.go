@@ -84,6 +84,7 @@ func (l *loader) applySettings(file *File, document *parsed) error {
 		l.config.Model = document.Model
 	}
 	err := l.applySandbox(file, document.Sandbox, allowed)
+	err = cmp.Or(err, l.applyReport(file, document.Report, allowed))
 	return cmp.Or(err, refusal)
 }
 

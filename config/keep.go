@@ -89,7 +89,7 @@ func (c *Config) Losses(next *Config) (losses []string) {
 	if next.MaxStopBlocks < c.MaxStopBlocks {
 		losses = append(losses, "max_stop_blocks")
 	}
-	return slices.Concat(losses, c.lostGuardRules(next), c.widenings(next))
+	return slices.Concat(losses, c.lostGuardRules(next), c.widenings(next), c.changedReports(next))
 }
 
 // runsAs reports whether other does all that e does.
@@ -124,6 +124,7 @@ func (c *Config) Keeping(before *Config) *Config {
 	merged.ProjectDir, merged.Model = before.ProjectDir, cmp.Or(c.Model, before.Model)
 	merged.MaxStopBlocks = max(c.MaxStopBlocks, before.MaxStopBlocks)
 	merged.Sandbox = before.Sandbox.With(engine.Sandbox{Hide: c.Sandbox.Hide, NoNetwork: c.Sandbox.NoNetwork})
+	merged.Reports = before.Reports
 	merged.modules = slices.Concat(before.modules, c.modules)
 	kept := slices.DeleteFunc(slices.Clone(before.Entries), func(entry *Entry) bool { return entry.Hook.Broken != nil })
 	merged.Files = slices.DeleteFunc(slices.Clone(c.Files), func(file *File) bool { return isGone(file.Err) })

@@ -87,13 +87,7 @@ func (l *loader) applySandbox(file *File, table Sandbox, allowed func(key string
 func (c *Config) Bounds() engine.Sandbox {
 	bounds := c.Sandbox.With(engine.Sandbox{})
 	bounds.Project = c.ProjectDir
-	for _, entry := range c.Entries {
-		for _, secret := range entry.Hook.Grant.Secrets {
-			if secret.File != "" {
-				bounds.Hide = append(bounds.Hide, secret.File)
-			}
-		}
-	}
+	bounds.Hide = append(bounds.Hide, c.secretFiles()...)
 	slices.Sort(bounds.Hide)
 	return bounds
 }
