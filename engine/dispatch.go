@@ -52,7 +52,9 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 	defer release()
 	ev.judge()
 	if recording && (explain || len(ev.outcome.Hooks) > 0) {
-		e.options.Recorder.Record(ev.record())
+		record := ev.record()
+		ev.lift(record)
+		e.options.Recorder.Record(record)
 	}
 	if observe && !bytes.Equal(ev.event.raw, ev.event.original) {
 		observers = e.matching(&ev.event, r.observers)

@@ -25,6 +25,8 @@ type evaluation struct {
 	failures string
 	// decided holds the verdicts that did more than pass.
 	decided []abi.Verdict
+	// updatedInput is the rewrite that a block has taken out of the outcome.
+	updatedInput []byte
 
 	standIn StandIn
 	replay  *replay
@@ -82,6 +84,7 @@ func (ev *evaluation) judge() {
 		}
 	}
 	ev.outcome.Decision, ev.outcome.Reason, ev.outcome.Rule = abi.Strictest(ev.decided)
+	ev.updatedInput = ev.outcome.UpdatedInput
 	if ev.outcome.Decision == abi.Block {
 		ev.outcome.UpdatedInput, ev.outcome.UpdatedOutput = nil, nil
 	} else if ev.outcome.Failed {
@@ -128,7 +131,7 @@ func (ev *evaluation) askAgain(h, lastRewriter *hook) answer {
 		again.Reason = fmt.Sprintf("hooks %q and %q keep rewriting each other's result: "+
 			"make one of them accept the other's", h.Name, lastRewriter.Name)
 		result := &ev.outcome.Hooks[len(ev.outcome.Hooks)-1]
-		result.Decision, result.Reason, result.Rule = again.Decision, again.Reason, ""
+		result.Decision, result.Reason, result.Rule, result.Overridable = again.Decision, again.Reason, "", false
 	}
 	return again
 }
@@ -200,6 +203,9 @@ func (ev *evaluation) ask(h *hook, observing bool) answer {
 			result.Failure == abi.FailLoad || result.Failure == abi.FailCanceled
 	}
 	result.Decision, result.Reason, result.Rule = a.Decision, a.Reason, a.Rule
+	if err == nil && result.Objects() {
+		markOverridable(&result, h, verdict.Behind)
+	}
 	ev.outcome.Hooks = append(ev.outcome.Hooks, result)
 	if ev.recording {
 		c.tape.Verdict = verdict

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
@@ -18,6 +19,15 @@ func maskVerdict(m mask.Masker, v *abi.Verdict) {
 	v.Rule = m.Text(v.Rule)
 	if v.UpdatedOutput != nil {
 		v.UpdatedOutput = new(m.Text(*v.UpdatedOutput))
+	}
+}
+
+func maskResults(m mask.Masker, results []abi.HookResult) {
+	for i := range results {
+		result := &results[i]
+		result.Reason, result.Rule = m.Text(result.Reason), m.Text(result.Rule)
+		result.Behind = slices.Clone(result.Behind) // the caller's outcome has it too
+		maskResults(m, result.Behind)
 	}
 }
 
@@ -38,10 +48,7 @@ func (r *Record) Mask() {
 	r.Masked = r.Masked || !bytes.Equal(event, r.Event)
 	r.Event = event
 	maskVerdict(m, &r.Outcome.Verdict)
-	for i := range r.Outcome.Hooks {
-		result := &r.Outcome.Hooks[i]
-		result.Reason, result.Rule = m.Text(result.Reason), m.Text(result.Rule)
-	}
+	maskResults(m, r.Outcome.Hooks)
 	for i := range r.Runs {
 		run := &r.Runs[i]
 		maskVerdict(m, &run.Verdict)

@@ -15,6 +15,15 @@ type Record struct {
 	EventName abi.EventName `json:"event_name"`
 	SessionID string        `json:"session_id,omitempty"`
 	ToolName  string        `json:"tool_name,omitempty"`
+	// User, Machine, Repository and PolicyVersion say who made the decision, where, and under which
+	// policy. The engine leaves them to its Recorder.
+	User          string `json:"user,omitempty"`
+	Machine       string `json:"machine,omitempty"`
+	Repository    string `json:"repository,omitempty"`
+	PolicyVersion string `json:"policy_version,omitempty"`
+	// ReportedBy, on a server, names the token that sent a decision which was made elsewhere. All
+	// else in such a record is the sender's word.
+	ReportedBy string `json:"reported_by,omitempty"`
 	// Event is what the first hook saw, before any rewrite.
 	Event   json.RawMessage `json:"event"`
 	Outcome abi.Outcome     `json:"outcome"`

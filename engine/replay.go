@@ -31,6 +31,7 @@ func (e *Engine) Replay(ctx context.Context, past *Record) (*Record, error) {
 		ev.observe(slices.DeleteFunc(listeners, func(h *hook) bool { return h.Name != results[0].Name }))
 	} else {
 		ev.judge()
+		ev.liftAsRecorded(past)
 	}
 	return ev.record(), nil
 }

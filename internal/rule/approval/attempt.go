@@ -1,0 +1,34 @@
+package approval
+
+import (
+	"context"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// Attempt is one tool call over all the times that it is judged: before and after a rewrite, at
+// PermissionRequest, and for each file of a patch. It uses one allowance for all of them.
+type Attempt struct {
+	// Entry tells apart two entries in a host's settings, which both get the call.
+	Entry string
+
+	// The rest is the allowance that the attempt has taken, if any.
+	Answer     *abi.Answer
+	Call       string
+	Objections []string
+}
+
+type attemptKey struct{}
+
+// WithAttempt makes the events that are judged under ctx, one after another, parts of attempt.
+func WithAttempt(ctx context.Context, attempt *Attempt) context.Context {
+	return context.WithValue(ctx, attemptKey{}, attempt)
+}
+
+// AttemptOf returns the attempt of ctx, or a new one.
+func AttemptOf(ctx context.Context) *Attempt {
+	if attempt, ok := ctx.Value(attemptKey{}).(*Attempt); ok {
+		return attempt
+	}
+	return &Attempt{}
+}
