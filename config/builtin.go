@@ -13,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 // defaultHooks are those that agent init writes.
@@ -53,11 +54,12 @@ func (h *Hook) impliedEvents(events []abi.EventName) []abi.EventName {
 func (c *Config) withOwnFiles(entry *Entry) engine.Hook {
 	hook := entry.Hook
 	if entry.Module == BuiltinPrefix+"paths" {
-		hook.Config = withPaths(hook.Config, "modules", slices.Concat(c.modules, c.ownFolders()))
+		hook.Config = withPaths(hook.Config, "modules", slices.Concat(c.modules, c.ownFolders(), c.organisationsFolder()))
 	}
 	if entry.Module == BuiltinPrefix+"paths" || entry.Module == BuiltinPrefix+"guard" {
 		for _, key := range []string{"allow", "allow_read", "read_only", "disposable", "secret_files", "not_secret"} {
-			hook.Config = withPaths(hook.Config, key, c.linked(hook.Config[key]))
+			onlyRoots := entry.File.Scope == OrganisationScope && key != "read_only" && key != "secret_files"
+			hook.Config = withPaths(hook.Config, key, c.linked(hook.Config[key], onlyRoots))
 		}
 		hook.Config = withPaths(hook.Config, "secret_files", c.secretGlobs())
 	}
@@ -86,7 +88,8 @@ func (c *Config) ownFolders() (own []string) {
 
 // linked returns the globs of a list that start outside the project and lead through a link, with
 // that link resolved. Hooks compare them with resolved paths: on macOS, /tmp is /private/tmp.
-func (c *Config) linked(list any) (globs []string) {
+// onlyRoots leaves out the links that a user could have made.
+func (c *Config) linked(list any, onlyRoots bool) (globs []string) {
 	items, _ := list.([]any)
 	for _, item := range items {
 		glob, _ := item.(string)
@@ -99,6 +102,9 @@ func (c *Config) linked(list any) (globs []string) {
 		base, rest := doublestar.SplitPattern(glob + "/*")
 		written := resolve(c.ProjectDir, base, func(string) string { return "" })
 		real := project.Resolve("", written)
+		if real != written && onlyRoots && rootonly.CheckWay(written) != nil {
+			continue
+		}
 		if real != written && !strings.ContainsAny(real, "*?[]{}") {
 			globs = append(globs, path.Join(filepath.ToSlash(real), strings.TrimSuffix(rest, "*")))
 		}

@@ -133,7 +133,7 @@ func checkScripts(file *File, argv []string, scripts hookcmd.Scripts) error {
 		case !present && slices.Contains(argv, script.Path):
 			return goneError{fmt.Errorf("%s is not a file that can be read: restore it, "+
 				"correct the path (it is relative to this file), or remove the entry", script.Path)}
-		case present && file.Scope == UserScope && !filepath.IsAbs(script.Word):
+		case present && (file.Scope == UserScope || file.Scope == OrganisationScope) && !filepath.IsAbs(script.Word):
 			return fmt.Errorf("the command would run %s, which any project can supply: "+
 				"write the whole path of the script that you mean, or give Python -I", script.Path)
 		}

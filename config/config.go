@@ -36,6 +36,8 @@ type Config struct {
 	// modules are the modules and scripts that entries name.
 	modules []string
 	trust   *trustRecord
+
+	organisation organisation
 }
 
 // Scope says how a file came to be read, and so whether it needs trust.
@@ -108,6 +110,9 @@ func (c *Config) Hooks() []engine.Hook {
 	for i, entry := range c.Entries {
 		hooks[i] = c.withOwnFiles(entry)
 		hooks[i].Explain = entry.Problem
+		if entry.File.Scope == OrganisationScope && entry.Hook.Command != nil {
+			hooks[i].Launch.Bounds = c.organisationsBounds()
+		}
 	}
 	ShareGuardRules(hooks)
 	return hooks
@@ -139,7 +144,7 @@ func (c *Config) SameHooks(other *Config) bool {
 		}
 		return a.Hook.ID() == b.Hook.ID() && a.digest == b.digest && a.Trusted == b.Trusted
 	}) && c.Ceiling == other.Ceiling && c.ProjectDir == other.ProjectDir && c.Model == other.Model &&
-		slices.Equal(c.Reports, other.Reports) &&
+		slices.Equal(c.Reports, other.Reports) && c.organisation.digest == other.organisation.digest &&
 		len(c.Sandbox.Widened(other.Sandbox))+len(other.Sandbox.Widened(c.Sandbox)) == 0
 }
 

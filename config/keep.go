@@ -59,7 +59,7 @@ func (c *Config) Settle(previous *Config) *Config {
 	for c.hasEmptyFile() || previous != nil && len(previous.Losses(c)) > 0 {
 		late := time.Now().After(deadline)
 		switch {
-		case late && previous != nil && c.watch.moved():
+		case late && previous != nil && c.watch.moved() && c.organisation.digest == previous.organisation.digest:
 			stale := *previous
 			stale.watch.racy = true
 			return &stale
@@ -75,7 +75,7 @@ func (c *Config) Settle(previous *Config) *Config {
 }
 
 func (c *Config) hasEmptyFile() bool {
-	return slices.ContainsFunc(c.Files, func(file *File) bool { return c.inputs[file.Path].Empty })
+	return slices.ContainsFunc(c.Files, func(file *File) bool { return errors.Is(file.Err, errEmpty) })
 }
 
 // Losses names the hooks and settings of c that next lacks or has changed. Whether a changed hook
@@ -118,7 +118,7 @@ func (c *Config) Removed(next *Config) (lines []string) {
 
 // Keeping returns c with every working hook of before, and no wider a sandbox. A changed entry runs in
 // both versions. A fault still refuses, unless it is only that something which before supplies is gone
-// or untrusted.
+// or untrusted. The organisation's entries are those of c.
 func (c *Config) Keeping(before *Config) *Config {
 	merged := *c
 	merged.ProjectDir, merged.Model = before.ProjectDir, cmp.Or(c.Model, before.Model)
@@ -126,10 +126,16 @@ func (c *Config) Keeping(before *Config) *Config {
 	merged.Sandbox = before.Sandbox.With(engine.Sandbox{Hide: c.Sandbox.Hide, NoNetwork: c.Sandbox.NoNetwork})
 	merged.Reports = before.Reports
 	merged.modules = slices.Concat(before.modules, c.modules)
-	kept := slices.DeleteFunc(slices.Clone(before.Entries), func(entry *Entry) bool { return entry.Hook.Broken != nil })
-	merged.Files = slices.DeleteFunc(slices.Clone(c.Files), func(file *File) bool { return isGone(file.Err) })
-	merged.Entries = slices.Clone(kept)
-	for _, entry := range c.Entries {
+	kept := slices.DeleteFunc(slices.Clone(before.Entries), func(entry *Entry) bool {
+		return entry.Hook.Broken != nil || entry.File.Scope == OrganisationScope
+	})
+	merged.Files = slices.DeleteFunc(slices.Clone(c.Files), func(file *File) bool {
+		return isGone(file.Err) && file.Scope != OrganisationScope
+	})
+	isLater := func(entry *Entry) bool { return entry.File.Scope != OrganisationScope }
+	organisations := slices.DeleteFunc(slices.Clone(c.Entries), isLater)
+	merged.Entries = slices.Concat(organisations, kept)
+	for _, entry := range c.Entries[len(organisations):] {
 		i := slices.IndexFunc(kept, func(old *Entry) bool { return old.Hook.ID() == entry.Hook.ID() })
 		switch fault := entry.Hook.Broken; {
 		case isGone(entry.File.Err), before.lacksUnconfined(entry):

@@ -19,7 +19,7 @@ import (
 
 // Options say whose configuration to load.
 type Options struct {
-	// File replaces every other file, and is trusted. The default is AGENT_CONFIG.
+	// File replaces the user's and the project's files, and is trusted. The default is AGENT_CONFIG.
 	File string
 	// UserFile is the user's own file. The default is that of [UserFile].
 	UserFile string
@@ -100,36 +100,49 @@ func inRealDir(path string) string {
 // Locate returns the absolute name under which a file that the user has named is loaded.
 func Locate(options Options, path string) string { return newLoader(options).locate(path) }
 
-func (l *loader) locate(path string) string { return inRealDir(resolve(l.Dir, path, l.Getenv)) }
+func (l *loader) locate(path string) string {
+	if path == os.DevNull { // which on Windows is in no folder
+		return path
+	}
+	return inRealDir(resolve(l.Dir, path, l.Getenv))
+}
 
 func (l *loader) load() *Config {
-	defer l.loadSource()
+	l.loadOrganisation()
 	l.noteInput(projectInput, []byte(l.config.ProjectDir))
 	if l.File != "" {
-		l.loadTOML(l.locate(l.File), NamedScope)
-		return l.config
+		l.loadLater(l.locate(l.File), NamedScope)
+	} else {
+		l.loadFound()
 	}
+	l.loadSource()
+	l.holdToOrganisation()
+	return l.config
+}
+
+// loadFound adds the user's file and the project's.
+func (l *loader) loadFound() {
 	userFile, err := UserFile(l.Getenv)
 	if l.UserFile != "" {
 		userFile = l.UserFile
 	} else if err != nil {
 		err = fmt.Errorf("%w, or name a file with --config", err)
 		l.refuseAll(l.addFile(FileName, UserScope), &Problem{File: FileName, Err: err})
-		return l.config
+		return
 	}
 	userFile = inRealDir(userFile)
 	l.userFile = userFile
-	l.loadTOML(userFile, UserScope)
-	if len(l.config.Files) == 0 {
+	before := len(l.config.Files)
+	l.loadLater(userFile, UserScope)
+	if len(l.config.Files) == before {
 		l.findMisplacedUserFile()
 	}
 	for _, dir := range l.projectDirs() {
 		if path := filepath.Join(dir, FileName); path != userFile {
-			l.loadTOML(path, ProjectScope)
+			l.loadLater(path, ProjectScope)
 		}
 	}
 	l.warnOfFileAbove(userFile)
-	return l.config
 }
 
 // warnOfFileAbove is for a project that is no repository, whose file a subfolder does not get.

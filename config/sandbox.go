@@ -75,11 +75,20 @@ func (l *loader) applySandbox(file *File, table Sandbox, allowed func(key string
 	if len(table.Write) > 0 && allowed("sandbox.write", table.Write) {
 		more.Write = paths("write", table.Write)
 	}
-	bounds := &l.config.Sandbox
+	bounds := l.config.Sandbox
 	if table.Network != nil && *table.Network && bounds.NoNetwork && allowed("sandbox.network", true) {
 		bounds.NoNetwork = false
 	}
-	*bounds = bounds.With(more)
+	bounds = bounds.With(more)
+	if file.Scope == OrganisationScope {
+		bounds.Hide = append(bounds.Hide, inAccountsHome(table.Hide)...)
+		l.config.organisation.sandbox.note(table)
+		l.config.organisation.sandbox.bounds = bounds
+	}
+	l.config.Sandbox = l.config.Narrow(bounds)
+	for _, key := range l.config.Sandbox.Widened(bounds) {
+		l.warn(&Problem{File: file.Path, Err: fmt.Errorf("sandbox.%s applies only within the organisation's [sandbox]", key)})
+	}
 	return err
 }
 
@@ -89,7 +98,7 @@ func (c *Config) Bounds() engine.Sandbox {
 	bounds.Project = c.ProjectDir
 	bounds.Hide = append(bounds.Hide, c.secretFiles()...)
 	slices.Sort(bounds.Hide)
-	return bounds
+	return c.Narrow(bounds)
 }
 
 // widenings names what next lets commands and hooks reach that c does not.

@@ -203,5 +203,5 @@ func (l *loader) trustFor(path string) *trustRecord {
 // isProjectFile reports whether a session could read path as a project's file.
 func (l *loader) isProjectFile(path string) bool {
 	userFile, _ := UserFile(l.Getenv)
-	return filepath.Base(path) == FileName && path != inRealDir(userFile)
+	return filepath.Base(path) == FileName && path != inRealDir(userFile) && path != inRealDir(OrganisationFile())
 }

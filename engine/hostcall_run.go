@@ -79,7 +79,7 @@ func fillFile(argv []string, dir string, event []byte) ([]string, error) {
 
 func (c *call) runCommand(ctx context.Context, argv []string) (abi.RunResult, error) {
 	e := c.evaluation.engine
-	dir, env := e.dir(ctx), environ.Without(e.environ(ctx), e.hiddenEnv...)
+	dir, env := e.dir(ctx), e.commandEnviron(ctx, c.hook)
 	program, err := proc.LookPath(argv[0], environ.Getenv(env)("PATH"))
 	if err != nil {
 		return abi.RunResult{}, err

@@ -22,6 +22,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/rule/confine"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hookcmd"
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 const (
@@ -144,12 +145,11 @@ func (p *program) Verdict(event []byte, exit claudehook.Exit) (abi.Verdict, erro
 // environ has no secrets but those of the hook's grant, each under its name there.
 func (p *program) environ(ctx context.Context) ([]string, error) {
 	e := p.engine
-	given := e.environ(ctx)
-	getenv, secrets := environ.Getenv(given), e.Secrets(ctx)
+	getenv, secrets := environ.Getenv(e.environ(ctx)), e.Secrets(ctx)
 	for _, name := range e.hiddenEnv {
 		secrets = append(secrets, getenv(name))
 	}
-	env := hookcmd.WithoutSecrets(environ.Without(given, e.hiddenEnv...), secrets)
+	env := hookcmd.WithoutSecrets(e.commandEnviron(ctx, p.hook), secrets)
 	for name, secret := range p.hook.Grant.Secrets {
 		value, queued := deliveringFor(ctx).secrets[name]
 		var err error
@@ -172,7 +172,7 @@ func (p *program) run(ctx context.Context, request *hookcmd.Request) error {
 	if h.Launch.Scripts.Fault != nil {
 		return h.Launch.Scripts.Fault
 	}
-	path, err := proc.LookPath(h.Command[0], environ.Getenv(e.environ(ctx))("PATH"))
+	path, err := proc.LookPath(h.Command[0], environ.Getenv(e.commandEnviron(ctx, h))("PATH"))
 	if err != nil {
 		return fmt.Errorf("the command could not start: %w", err)
 	}
@@ -235,10 +235,23 @@ func (p *program) plan(ctx context.Context) *confine.Plan {
 	return e.plan(ctx, h, read...)
 }
 
+// commandEnviron is the environment of a command that h starts.
+func (e *Engine) commandEnviron(ctx context.Context, h *hook) []string {
+	env := environ.Without(e.environ(ctx), e.hiddenEnv...)
+	if h.Launch.RootsOwn {
+		return rootonly.Environ(env)
+	}
+	return env
+}
+
 // plan returns the bounds of a command that h starts, which may also read these paths.
 func (e *Engine) plan(ctx context.Context, h *hook, read ...string) *confine.Plan {
 	bounds := e.options.Sandbox()
-	bounds.Project, bounds.Off, bounds.Read = e.dir(ctx), bounds.Off || h.Unconfined, slices.Concat(bounds.Read, read)
+	off := bounds.Off || h.Unconfined
+	if h.Launch.Bounds != nil {
+		bounds = *h.Launch.Bounds
+	}
+	bounds.Project, bounds.Off, bounds.Read = e.dir(ctx), off, slices.Concat(bounds.Read, read)
 	plan := bounds.Plan(e.environ(ctx))
 	if !bounds.Off {
 		e.toldOfGaps.Do(func() {

@@ -39,6 +39,10 @@ func (a *App) loadConfig() *config.Config {
 		options.Source = a.options.Source(a)
 	}
 	loaded, _ := config.Load(options)
+	if a.options.NoSandbox && loaded.RequiresSandbox() {
+		loaded.Warnings = append(loaded.Warnings, "--no-sandbox has no effect, since "+config.OrganisationFile()+
+			" has a [sandbox]")
+	}
 	return loaded
 }
 
@@ -118,7 +122,9 @@ func (a *App) build(ctx context.Context, loaded *config.Config) (*generation, er
 	options.Dir, options.Hooks = loaded.ProjectDir, slices.Concat(loaded.Hooks(), a.added)
 	options.Origin = a.origin(loaded)
 	options.Sandbox = func() engine.Sandbox { return a.sandboxUnder(loaded) }
-	if options.Model == nil {
+	if fixed := loaded.FixedModel(); fixed != "" {
+		options.Model = NewModel(a.getenv, fixed, "")
+	} else if options.Model == nil {
 		options.Model = NewModel(a.getenv, "", loaded.Model)
 	}
 	if a.server != nil {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,16 +24,22 @@ func (a *App) sandboxUnder(loaded *config.Config) engine.Sandbox {
 	if more := a.runSandbox.Load(); more != nil {
 		bounds = bounds.With((*more)())
 	}
-	return bounds
+	return loaded.Narrow(bounds)
 }
 
 // RequireSandbox fails if commands should be confined and cannot be. It is for a run that could start
 // one without a person's approval.
 func (a *App) RequireSandbox() error {
-	if a.options.NoSandbox {
+	required := a.Config().RequiresSandbox()
+	if a.options.NoSandbox && !required {
 		return nil
 	}
-	return confine.Available()
+	err := confine.Available()
+	if err != nil && required {
+		return errors.New("commands cannot be confined on this system, and the organisation's policy has a [sandbox]: " +
+			"ask your administrator")
+	}
+	return err
 }
 
 // HooksStartCommands reports whether a hook could start or approve a command that must be confined.

@@ -1,8 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,7 +22,7 @@ const (
 	tenantSource   = "tenant"
 )
 
-// operatorPolicy is the operator's file, as last loaded without a fault.
+// operatorPolicy is the organisation's policy, and the operator's file as last loaded without a fault.
 type operatorPolicy struct {
 	*config.Config
 	model *app.Model
@@ -27,30 +30,51 @@ type operatorPolicy struct {
 	latest atomic.Pointer[config.Config]
 }
 
-func (s *Server) readOperator() (*config.Config, error) {
-	if s.options.ConfigFile == "" {
-		return &config.Config{MaxStopBlocks: config.DefaultMaxStopBlocks}, nil
+// Hooks gives each hook a name of its own, since those of all the files have one source here.
+func (p *operatorPolicy) Hooks() []engine.Hook {
+	hooks, taken := p.Config.Hooks(), map[string]bool{}
+	for i := range hooks {
+		hook, name := &hooks[i], hooks[i].Name
+		for n := 2; taken[hook.Name]; n++ {
+			hook.Name = fmt.Sprintf("%s (%d)", name, n)
+		}
+		taken[hook.Name] = true
+		hook.Launch.Bounds = nil // the server's own hide its database
 	}
-	loaded, _ := config.Load(config.Options{
-		File: s.options.ConfigFile, Getenv: environ.Getenv(s.options.Environ), Inspect: s.runtime.Inspect,
-	})
-	if old := s.operator.Load(); old != nil {
-		loaded = loaded.Settle(old.Config)
-	}
-	return loaded, errors.Join(loaded.Problems()...)
+	return hooks
 }
 
+// loadOperator loads the organisation's policy and the operator's file. After a fault the operator's
+// hooks stay as they were, but the organisation's are as they now stand: broken, they refuse every call.
 func (s *Server) loadOperator(ctx context.Context) error {
-	loaded, err := s.readOperator()
-	if old := s.operator.Load(); old != nil {
-		old.latest.Store(loaded)
-		if err == nil && old.SameHooks(loaded) && old.MaxStopBlocks == loaded.MaxStopBlocks {
-			return nil
-		}
+	loaded, _ := config.Load(config.Options{
+		File: cmp.Or(s.options.ConfigFile, os.DevNull), Getenv: environ.Getenv(s.options.Environ),
+		Inspect: s.runtime.Inspect,
+	})
+	old := s.operator.Load()
+	if old != nil {
+		loaded = loaded.Settle(old.Config)
 	}
-	if err != nil {
-		return err
+	err := errors.Join(loaded.Problems()...)
+	if err == nil && !old.serves(loaded) {
+		err = s.tryHooks(ctx, loaded)
 	}
+	switch {
+	case err == nil:
+		s.useOperator(loaded, loaded)
+	case old != nil:
+		s.useOperator(loaded.Reload(old.Inputs()), loaded)
+	}
+	return err
+}
+
+// serves reports whether p, which may be nil, has the hooks and settings of loaded.
+func (p *operatorPolicy) serves(loaded *config.Config) bool {
+	return p != nil && p.SameHooks(loaded) && p.MaxStopBlocks == loaded.MaxStopBlocks
+}
+
+// tryHooks finds the faults that show only on a server, or when a hook starts.
+func (s *Server) tryHooks(ctx context.Context, loaded *config.Config) error {
 	for _, entry := range loaded.Entries {
 		for _, argv := range entry.Hook.Grant.Run {
 			if slices.ContainsFunc(argv, func(word string) bool { return strings.Contains(word, "{file}") }) {
@@ -64,16 +88,29 @@ func (s *Server) loadOperator(ctx context.Context) error {
 		}
 		defer func() { _ = started.Close(ctx) }()
 	}
-	model := app.NewModel(environ.Getenv(s.options.Environ), s.options.Model, loaded.Model)
+	return nil
+}
+
+// useOperator puts loaded in force. latest is the files as they stand.
+func (s *Server) useOperator(loaded, latest *config.Config) {
+	if s.options.ConfigFile == "" && len(loaded.Entries) == 0 {
+		loaded.ProjectDir = "" // replicas may start in different folders
+	}
+	old := s.operator.Load()
+	if old.serves(loaded) {
+		old.latest.Store(latest)
+		return
+	}
+	model := app.NewModel(environ.Getenv(s.options.Environ), cmp.Or(loaded.FixedModel(), s.options.Model), loaded.Model)
 	next := &operatorPolicy{Config: loaded, model: model}
-	next.latest.Store(loaded)
-	if old := s.operator.Swap(next); old != nil {
+	next.latest.Store(latest)
+	s.operator.Store(next)
+	if old != nil {
 		for _, line := range old.Removed(loaded) {
 			s.log.Warn(line)
 		}
 	}
 	s.log.Info("loaded the operator's hooks", "file", s.options.ConfigFile, "hooks", len(loaded.Entries))
-	return nil
 }
 
 // followOperator applies a changed file. Each tenant picks it up at its next event.

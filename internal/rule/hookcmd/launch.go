@@ -9,6 +9,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/rule/claudehook"
+	"github.com/wasmhooks/wasmhooks/internal/rule/confine"
 	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 )
 
@@ -27,6 +28,10 @@ type Launch struct {
 	// Once is for an observer that must never get an event twice. Its failure is only reported, and
 	// it is left to finish if it is slow.
 	Once bool
+	// RootsOwn keeps the user's variables from the program, and from the commands of a run grant.
+	RootsOwn bool
+	// Bounds, if set, stand in for the run's.
+	Bounds *confine.Bounds
 }
 
 // Contract says what a program is given, and what its answer means.

@@ -2,15 +2,22 @@ package rootonly
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 )
 
-// SearchPath is a value for PATH: the system's folders of programs that only root can change.
-func SearchPath() string {
-	dirs := slices.DeleteFunc(programDirs(), func(dir string) bool { return Check(dir) != nil })
+// SearchPath is a value for PATH: the system's folders of programs and then those in usersPath, as far
+// as only root can change them.
+func SearchPath(usersPath string) string {
+	var dirs []string
+	for _, dir := range append(programDirs(), filepath.SplitList(usersPath)...) {
+		if filepath.IsAbs(dir) && !slices.Contains(dirs, dir) && Check(dir) == nil {
+			dirs = append(dirs, dir)
+		}
+	}
 	return strings.Join(dirs, string(os.PathListSeparator))
 }
 
@@ -21,5 +28,6 @@ func Environ(env []string) []string {
 		name, _, _ := strings.Cut(entry, "=")
 		return !environ.Among(name, "HOME", "USER", "LOGNAME", "TMPDIR", "USERPROFILE", "SystemRoot", "TEMP", "TMP")
 	})
-	return append(kept, "PATH="+SearchPath(), "LANG=C.UTF-8", "PYTHONNOUSERSITE=1")
+	path := SearchPath(environ.Getenv(env)("PATH"))
+	return append(kept, "PATH="+path, "LANG=C.UTF-8", "PYTHONNOUSERSITE=1")
 }

@@ -49,7 +49,12 @@ const maxLinks = 40
 
 // Check fails unless only root can change what is at path, which is absolute. That covers each folder
 // and link on the way. A path that is missing passes if only root could make it.
-func Check(path string) error {
+func Check(path string) error { return check(path, atTheEnd) }
+
+// CheckWay is [Check] for a folder that may be like /tmp, where anyone can add files.
+func CheckWay(path string) error { return check(path, onTheWay) }
+
+func check(path string, last role) error {
 	dir, names := split("", path)
 	for links := 0; len(names) > 0; {
 		next := filepath.Join(dir, names[0])
@@ -79,7 +84,7 @@ func Check(path string) error {
 	if err != nil {
 		return err
 	}
-	return checkOne(dir, info, atTheEnd)
+	return checkOne(dir, info, last)
 }
 
 // role is a place in a path. Others may add files to a folder on the way, as long as they cannot
