@@ -37,6 +37,8 @@ type Event struct {
 	CannotAsk      bool            `json:"cannot_ask,omitempty" jsonschema:"Nobody can be asked here, so ask would block."`
 	MaskReplaces   string          `json:"mask_replaces,omitempty" jsonschema:"For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell."`
 
+	Outcome *Judgement `json:"outcome,omitempty" jsonschema:"What the enforcing hooks decided. Only observers get it."`
+
 	Source string `json:"source,omitempty" jsonschema:"How the session began: startup or resume, and on some hosts clear, compact or fork."`
 	Prompt string `json:"prompt,omitempty" jsonschema:"What the person sent, followed by the titles and the text of any documents."`
 
@@ -81,6 +83,27 @@ type Event struct {
 
 	// Extra holds keys outside the table, which reach hooks unchanged.
 	Extra map[string]json.RawMessage `json:"-"`
+}
+
+// Judgement is what observers learn of an event's [Outcome].
+type Judgement struct {
+	Decision Decision `json:"decision" jsonschema:"pass, allow, ask or block."`
+	Reason   string   `json:"reason" jsonschema:"Why, with secrets masked."`
+	Rule     string   `json:"rule" jsonschema:"The id of the rule that decided."`
+	Hooks    []string `json:"hooks" jsonschema:"The hooks that gave the decision, or whose failure counts. Empty for a plain pass."`
+	Failed   bool     `json:"failed" jsonschema:"A hook's failure counts against the event."`
+}
+
+// ForObservers returns [Event.Outcome], for an event that is judged first and observed afterwards.
+func (o *Outcome) ForObservers() *Judgement {
+	j := &Judgement{Decision: cmp.Or(o.Decision, Pass), Reason: o.Reason, Rule: o.Rule, Hooks: []string{}, Failed: o.Failed}
+	for _, hook := range o.Hooks {
+		decided := hook.Decision == j.Decision && j.Decision != Pass || o.Failed && hook.Failure != ""
+		if decided && !hook.Observed && !slices.Contains(j.Hooks, hook.Name) {
+			j.Hooks = append(j.Hooks, hook.Name)
+		}
+	}
+	return j
 }
 
 // Usage counts tokens and what they cost. InputTokens includes the cached ones.

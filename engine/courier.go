@@ -110,6 +110,9 @@ func (c *courier) wake(q *queue) {
 func (c *courier) work(q *queue) {
 	troubles := 0
 	for c.stillNeeded(q) {
+		if q.hook.Receive != nil {
+			wait.Sleep(c.waiting, gatherTime)
+		}
 		// A starting process tries at once, whatever back-off an earlier one left.
 		for hurried, taken := false, 0; ; {
 			progress, err := c.drain(c.working, q, hurried || !q.tried.Load())
@@ -223,6 +226,9 @@ func (c *courier) drain(ctx context.Context, q *queue, now bool) (done drained, 
 			continue // the last holder may have delivered d since it was read
 		}
 		q.tried.Store(true)
+		if q.hook.Receive != nil {
+			return c.drainBatches(ctx, q, queue)
+		}
 		if q.hook.BySession {
 			sessions, err := c.drainSessions(ctx, q, queue, now)
 			sessions.settled += done.settled
@@ -288,8 +294,22 @@ func (e *Engine) Flush(ctx context.Context) (left int, err error) {
 	defer cancel()
 	defer context.AfterFunc(c.working, cancel)()
 	var flushing errgroup.Group
-	for _, q := range c.allQueues() {
-		flushing.Go(func() error { return c.flush(ctx, q) })
+	var observing sync.WaitGroup
+	queues := c.allQueues()
+	for _, q := range queues {
+		if q.hook.Receive == nil {
+			observing.Add(1)
+			flushing.Go(func() error {
+				defer observing.Done()
+				_, err := c.flush(ctx, q, maxFaults)
+				return err
+			})
+		}
+	}
+	for _, q := range queues {
+		if q.hook.Receive != nil {
+			flushing.Go(func() error { return c.flushSent(ctx, q, &observing) })
+		}
 	}
 	flushErr := flushing.Wait()
 	left, err = e.Waiting(lasting)
@@ -325,28 +345,40 @@ func (e *Engine) Backlog(ctx context.Context) (map[string]int, error) {
 	return backlog, nil
 }
 
-func (c *courier) flush(ctx context.Context, q *queue) error {
+// flush gives up after so many failures in a row, and reports whether it has emptied the queue.
+func (c *courier) flush(ctx context.Context, q *queue, patience int) (emptied bool, _ error) {
 	for failures := 0; ; {
 		done, err := c.drain(ctx, q, true)
 		delay := leasePoll
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return false, nil
 		case errors.Is(err, errTaken):
 		case err != nil || done.delay == 0:
-			return err
+			return err == nil, err
 		default:
 			if done.settled > 0 {
 				failures = 0
 			}
 			failures++
-			if failures == maxFaults {
-				return nil
+			if failures >= patience && done.settled == 0 {
+				return false, nil
 			}
 			delay = backoff(failures)
 		}
 		wait.Sleep(ctx, delay)
 	}
+}
+
+// flushSent flushes a queue of [Engine.Send], and again for what the observers' last verdicts add to it.
+// It does not wait out a failure, or each exit would be late on a machine that is offline.
+func (c *courier) flushSent(ctx context.Context, q *queue, observing *sync.WaitGroup) error {
+	if emptied, err := c.flush(ctx, q, 1); !emptied {
+		return err
+	}
+	observing.Wait()
+	_, err := c.flush(ctx, q, 1)
+	return err
 }
 
 func (c *courier) stop(ctx context.Context) {

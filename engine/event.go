@@ -40,6 +40,8 @@ type event struct {
 	needsRealPath bool
 	// original is what the first hook saw.
 	original []byte
+	// stated is the outcome that the event came with, if any.
+	stated []byte
 
 	timeSlices engineSlices
 	// unmatched is why the last filter could not be applied.
@@ -89,6 +91,9 @@ func (e *Engine) scan(raw []byte) (event, error) {
 			field = &parsed.session
 		case "timestamp":
 			field = &parsed.issued
+		case outcomeKey:
+			parsed.stated = member.Value
+			continue
 		case "real_path":
 			if member.Value[0] == '"' && len(member.Value) > len(`""`) {
 				parsed.needsRealPath = false

@@ -97,7 +97,7 @@ func (c *courier) queueFor(ctx context.Context, h *hook) *queue {
 	q := c.queues[id]
 	if q == nil {
 		q = &queue{queueID: id, secrets: secrets, latest: env, delivering: lock.New(), news: make(chan struct{}, 1)}
-		q.unset = len(secrets) < len(h.Grant.Secrets)
+		q.unset = len(secrets) < len(h.Grant.Secrets) && !readsOwnSecrets(h)
 		q.checkOthers.Store(true)
 		c.queues[id] = q
 	}
@@ -107,7 +107,18 @@ func (c *courier) queueFor(ctx context.Context, h *hook) *queue {
 // needsSender reports whether h does different things for different senders. A remote sender's
 // folder and secrets are not here, so all of those get the engine's own, as they are at the time.
 func (c *courier) needsSender(h *hook) bool {
-	return !c.engine.options.Remote && (len(h.Grant.Secrets) > 0 || needsDir(h))
+	return !c.engine.options.Remote && !readsOwnSecrets(h) && (len(h.Grant.Secrets) > 0 || needsDir(h))
+}
+
+// readsOwnSecrets picks out a hook with [Hook.Receive] whose secrets are in files. Those are the same for
+// every sender, so a token that is replaced leaves nothing behind.
+func readsOwnSecrets(h *hook) bool {
+	for _, secret := range h.Grant.Secrets {
+		if secret.File == "" {
+			return false
+		}
+	}
+	return h.Receive != nil
 }
 
 // needsDir counts the model, since the project chooses it.

@@ -75,6 +75,18 @@ func (e *Event) CannotAsk() bool { return e.Get("cannot_ask").Bool() }
 // lacks, "mask" if it has the mask already, "nothing" if it has neither, or "" if it does not tell.
 func (e *Event) MaskReplaces() string { return e.Get("mask_replaces").String() }
 
+// Outcome is what the enforcing hooks decided. Only observers get it: its Decision is otherwise "".
+func (e *Event) Outcome() abi.Judgement {
+	v := e.Get("outcome")
+	return abi.Judgement{
+		Decision: abi.Decision(v.Get("decision").String()),
+		Reason:   v.Get("reason").String(),
+		Rule:     v.Get("rule").String(),
+		Hooks:    list(v.Get("hooks"), Value.String),
+		Failed:   v.Get("failed").Bool(),
+	}
+}
+
 // Source says how the session began.
 func (e *Event) Source() string { return e.Get("source").String() }
 
