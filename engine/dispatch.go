@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -33,7 +32,7 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 	// The log answers "why did this call run?", so it also has the tool calls that nothing matched.
 	explain := recording && r.spec.Name == abi.PreToolUse && len(e.hooks) > 0
 	if !explain && !e.anyMatch(&v, r.rewriters) && !e.anyMatch(&v, r.judges) &&
-		(!observe || !e.anyMatch(&v, r.observers)) {
+		(!observe || len(e.possibleObservers(&v)) == 0) {
 		return abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}, Hooks: []abi.HookResult{}}, nil
 	}
 	if err := e.enter(); err != nil {
@@ -43,7 +42,7 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 	defer e.finish(ev)
 	var observers []*hook
 	if observe || requestOf(ctx) != nil {
-		observers = e.matching(&ev.event, r.observers)
+		observers = e.possibleObservers(&ev.event)
 	}
 	release, err := e.reserve(ctx, &ev.event, observers)
 	if err != nil {
@@ -56,8 +55,8 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 		ev.lift(record)
 		e.options.Recorder.Record(record)
 	}
-	if observe && !bytes.Equal(ev.event.raw, ev.event.original) {
-		observers = e.matching(&ev.event, r.observers)
+	if observe {
+		observers = ev.observers()
 	}
 	if observe && len(observers) > 0 {
 		ev.event.raw = ev.observedEvent()
@@ -123,6 +122,8 @@ func (e *Engine) observers(ctx context.Context, raw []byte) (event, []*hook, err
 	observers := e.matching(&v, v.route.observers)
 	if len(observers) > 0 && v.route.spec.Name == abi.Stop && stop.WasBlocked(v.raw) {
 		v.raw = e.masker(ctx).JSON(v.raw)
+	} else if len(observers) > 0 {
+		e.maskStated(ctx, &v)
 	}
 	return v, observers, nil
 }

@@ -77,6 +77,7 @@ type answer struct {
 
 func (ev *evaluation) judge() {
 	r := ev.event.route
+	ev.event.dropOutcome()
 	ev.runRewriters(r.rewriters)
 	for _, h := range r.judges {
 		if ev.matches(h) {
@@ -161,7 +162,7 @@ func joinLines(a, b string) string {
 // runAll runs the enforcing hooks, and then the observers.
 func (ev *evaluation) runAll() {
 	ev.judge()
-	ev.observe(ev.engine.matching(&ev.event, ev.event.route.observers))
+	ev.observe(ev.observers())
 }
 
 // observe runs observers on the spot.

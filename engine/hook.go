@@ -35,7 +35,7 @@ type Func func(ctx context.Context, event []byte) (abi.Verdict, error)
 // event is then tried again until the outbox's age bound, and not set aside after five tries.
 var ErrOutage = errors.New("the receiver is unavailable")
 
-// Hook describes one hook. It needs a Name, and one of Wasm, Load, Func, Command and Broken.
+// Hook describes one hook. It needs a Name, and one of Wasm, Load, Func, Receive, Command and Broken.
 type Hook struct {
 	Name string
 	// Tenant and Source complete the hook's [HookID].
@@ -47,6 +47,9 @@ type Hook struct {
 	// is set, since compiled code is cached by digest.
 	Load func(context.Context) ([]byte, error)
 	Func Func
+	// Receive makes a hook that gets no events, but what [Engine.Send] has queued: in order, and many at a
+	// time. It says why it refuses some, by their index. Those are set aside.
+	Receive func(ctx context.Context, batch [][]byte) (refused map[int]string, err error)
 	// RunsCommands marks a Func that uses its program's folder and environment. As with a run grant,
 	// its observed events are then delivered only in the project that sent them.
 	RunsCommands bool

@@ -47,6 +47,9 @@ type hook struct {
 func (h *hook) load(ctx context.Context, runtime *Runtime, dir string) {
 	var moduleErr error
 	switch {
+	case h.Receive != nil:
+		h.kind, h.Mode, h.Events, h.observes = "go", abi.Observe, nil, true
+		return
 	case h.Func != nil:
 		h.kind = "go"
 	case h.Command != nil:

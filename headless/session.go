@@ -111,6 +111,7 @@ func (s *Session) watchedTurn(ctx context.Context, prompt Prompt, watch Watch) R
 	result.end(err)
 	if result.Stop != PromptBlocked && !prompt.NoReply {
 		event := turn.stopEvent(result.Stop)
+		event.Outcome = turn.stopOutcome
 		if err != nil {
 			event.Error = err.Error()
 		}
@@ -154,6 +155,7 @@ func (s *Session) work(ctx context.Context, turn *Turn, input Prompt) error {
 			return err
 		}
 		outcome := s.Judge(ctx, turn.stopEvent(EndTurn))
+		turn.stopOutcome = outcome.ForObservers()
 		feedback, err := decideStop(outcome, turn.stopBlocks, s.MaxStopBlocks)
 		if feedback == "" {
 			if err == nil {

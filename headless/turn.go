@@ -103,7 +103,9 @@ type Turn struct {
 
 	// stopBlocks counts how often Stop hooks have sent the turn back.
 	stopBlocks int
-	check      func() error
+	// stopOutcome is that of the last attempt to stop.
+	stopOutcome *abi.Judgement
+	check       func() error
 }
 
 // Check returns the error with which the turn must end, if its [Watch] has one. An agent asks

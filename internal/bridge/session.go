@@ -199,6 +199,7 @@ func (x *exchange) judgeStop(ctx context.Context, t *turn) (ruling, error) {
 	outcome.Failed = outcome.Failed || fault != nil
 	v, ending := x.stopRuling("the turn", outcome, t.Blocks)
 	if ending != "" {
+		attempt.Outcome = outcome.ForObservers()
 		return v, cmp.Or(fault, x.observeStop(context.WithoutCancel(ctx), t, attempt, ending))
 	}
 	t.Blocks++

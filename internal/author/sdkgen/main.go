@@ -48,6 +48,7 @@ var records = []record{
 	{"tool_result", "One tool call of a turn, as a goal's judge sees it.", reflect.TypeFor[abi.ToolResult]()},
 	{"gate_result", "One run of an operator's gate command.", reflect.TypeFor[abi.GateResult]()},
 	{"file_change", "A file that differs from what it was when the goal was set.", reflect.TypeFor[abi.FileChange]()},
+	{"judgement", "What the enforcing hooks decided, for an observer.", reflect.TypeFor[abi.Judgement]()},
 	{"event", "The fields of every event. Those that an event lacks are empty or zero.", reflect.TypeFor[abi.Event]()},
 	{"grants", "What a hook may reach, by name.", reflect.TypeFor[abi.Grants]()},
 	{"identity", "Which hook this is, and what it was granted.", reflect.TypeFor[abi.Self]()},
@@ -111,6 +112,7 @@ func shapeOf(t reflect.Type) (shape, string) {
 	}
 	found, known := map[reflect.Type]shape{
 		reflect.TypeFor[string]():            text,
+		reflect.TypeFor[abi.Decision]():      text,
 		reflect.TypeFor[int]():               integer,
 		reflect.TypeFor[int64]():             integer,
 		reflect.TypeFor[float64]():           number,

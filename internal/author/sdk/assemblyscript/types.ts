@@ -152,6 +152,27 @@ export class FileChange {
   get diff(): string { return this.json.get("diff").text; }
 }
 
+/** What the enforcing hooks decided, for an observer. */
+export class Judgement {
+  /** json has every field as it was sent, also those that are not below. */
+  constructor(readonly json: Json) {}
+
+  static fromJson(json: Json): Judgement {
+    return new Judgement(json);
+  }
+
+  /** pass, allow, ask or block. */
+  get decision(): string { return this.json.get("decision").text; }
+  /** Why, with secrets masked. */
+  get reason(): string { return this.json.get("reason").text; }
+  /** The id of the rule that decided. */
+  get rule(): string { return this.json.get("rule").text; }
+  /** The hooks that gave the decision, or whose failure counts. Empty for a plain pass. */
+  get hooks(): string[] { return this.json.get("hooks").strings; }
+  /** A hook's failure counts against the event. */
+  get failed(): bool { return this.json.get("failed").bool; }
+}
+
 /** The fields of every event. Those that an event lacks are empty or zero. */
 export class Event {
   /** json has every field as it was sent, also those that are not below. */
@@ -205,6 +226,8 @@ export class Event {
   get cannotAsk(): bool { return this.json.get("cannot_ask").bool; }
   /** For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell. */
   get maskReplaces(): string { return this.json.get("mask_replaces").text; }
+  /** What the enforcing hooks decided. Only observers get it. */
+  get outcome(): Judgement { return new Judgement(this.json.get("outcome")); }
   /** How the session began: startup or resume, and on some hosts clear, compact or fork. */
   get source(): string { return this.json.get("source").text; }
   /** What the person sent, followed by the titles and the text of any documents. */

@@ -101,6 +101,16 @@ wh_file_change wh_file_change_from_json(wh_json *json) {
   return out;
 }
 
+wh_judgement wh_judgement_from_json(wh_json *json) {
+  wh_judgement out = {.json = json};
+  out.decision = wh_json_text(wh_json_get(json, "decision"));
+  out.reason = wh_json_text(wh_json_get(json, "reason"));
+  out.rule = wh_json_text(wh_json_get(json, "rule"));
+  LIST(out.hooks, wh_json_get(json, "hooks"), wh_json_text);
+  out.failed = wh_json_bool(wh_json_get(json, "failed"));
+  return out;
+}
+
 wh_event wh_event_from_json(wh_json *json) {
   wh_event out = {.json = json};
   out.name = event_name(wh_json_get(json, "hook_event_name"));
@@ -125,6 +135,7 @@ wh_event wh_event_from_json(wh_json *json) {
   out.shell = wh_json_text(wh_json_get(json, "shell"));
   out.cannot_ask = wh_json_bool(wh_json_get(json, "cannot_ask"));
   out.mask_replaces = wh_json_text(wh_json_get(json, "mask_replaces"));
+  out.outcome = wh_judgement_from_json(wh_json_get(json, "outcome"));
   out.source = wh_json_text(wh_json_get(json, "source"));
   out.prompt = wh_json_text(wh_json_get(json, "prompt"));
   out.tool_name = wh_json_text(wh_json_get(json, "tool_name"));

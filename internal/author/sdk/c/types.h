@@ -142,6 +142,25 @@ typedef struct {
 
 wh_file_change wh_file_change_from_json(wh_json *json);
 
+// What the enforcing hooks decided, for an observer.
+typedef struct {
+  // pass, allow, ask or block.
+  const char *decision;
+  // Why, with secrets masked.
+  const char *reason;
+  // The id of the rule that decided.
+  const char *rule;
+  // The hooks that gave the decision, or whose failure counts. Empty for a plain pass.
+  const char **hooks;
+  size_t hooks_count;
+  // A hook's failure counts against the event.
+  bool failed;
+  // Every field as it was sent, also those that are not above.
+  wh_json *json;
+} wh_judgement;
+
+wh_judgement wh_judgement_from_json(wh_json *json);
+
 // The fields of every event. Those that an event lacks are empty or zero.
 typedef struct {
   // Which event this is.
@@ -189,6 +208,8 @@ typedef struct {
   bool cannot_ask;
   // For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell.
   const char *mask_replaces;
+  // What the enforcing hooks decided. Only observers get it.
+  wh_judgement outcome;
   // How the session began: startup or resume, and on some hosts clear, compact or fork.
   const char *source;
   // What the person sent, followed by the titles and the text of any documents.

@@ -52,6 +52,7 @@ declare module "wasmhooks" {
     | "shell"
     | "cannot_ask"
     | "mask_replaces"
+    | "outcome"
 
   /** The arguments of the standard tools. A call has only its own tool's. */
   export interface ToolInput {
@@ -171,6 +172,20 @@ declare module "wasmhooks" {
     diff?: string;
   }
 
+  /** What the enforcing hooks decided, for an observer. */
+  export interface Judgement {
+    /** pass, allow, ask or block. */
+    decision: string;
+    /** Why, with secrets masked. */
+    reason: string;
+    /** The id of the rule that decided. */
+    rule: string;
+    /** The hooks that gave the decision, or whose failure counts. Empty for a plain pass. */
+    hooks: string[];
+    /** A hook's failure counts against the event. */
+    failed: boolean;
+  }
+
   /** The fields of every event. */
   export interface EventFields {
     /** Which event this is. */
@@ -217,6 +232,8 @@ declare module "wasmhooks" {
     cannot_ask?: boolean;
     /** For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell. */
     mask_replaces?: string;
+    /** What the enforcing hooks decided. Only observers get it. */
+    outcome?: Judgement;
     /** How the session began: startup or resume, and on some hosts clear, compact or fork. */
     source: string;
     /** What the person sent, followed by the titles and the text of any documents. */

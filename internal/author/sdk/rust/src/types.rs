@@ -227,6 +227,33 @@ impl FromJson for FileChange {
     }
 }
 
+/// What the enforcing hooks decided, for an observer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Judgement {
+    /// pass, allow, ask or block.
+    pub decision: String,
+    /// Why, with secrets masked.
+    pub reason: String,
+    /// The id of the rule that decided.
+    pub rule: String,
+    /// The hooks that gave the decision, or whose failure counts. Empty for a plain pass.
+    pub hooks: Vec<String>,
+    /// A hook's failure counts against the event.
+    pub failed: bool,
+}
+
+impl FromJson for Judgement {
+    fn from_json(mut json: Json) -> Self {
+        Self {
+            decision: FromJson::from_json(json.take("decision")),
+            reason: FromJson::from_json(json.take("reason")),
+            rule: FromJson::from_json(json.take("rule")),
+            hooks: FromJson::from_json(json.take("hooks")),
+            failed: FromJson::from_json(json.take("failed")),
+        }
+    }
+}
+
 /// The fields of every event. Those that an event lacks are empty or zero.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Event {
@@ -274,6 +301,8 @@ pub struct Event {
     pub cannot_ask: bool,
     /// For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell.
     pub mask_replaces: String,
+    /// What the enforcing hooks decided. Only observers get it.
+    pub outcome: Judgement,
     /// How the session began: startup or resume, and on some hosts clear, compact or fork.
     pub source: String,
     /// What the person sent, followed by the titles and the text of any documents.
@@ -377,6 +406,7 @@ impl FromJson for Event {
             shell: FromJson::from_json(json.take("shell")),
             cannot_ask: FromJson::from_json(json.take("cannot_ask")),
             mask_replaces: FromJson::from_json(json.take("mask_replaces")),
+            outcome: FromJson::from_json(json.take("outcome")),
             source: FromJson::from_json(json.take("source")),
             prompt: FromJson::from_json(json.take("prompt")),
             tool_name: FromJson::from_json(json.take("tool_name")),
