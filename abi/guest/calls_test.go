@@ -53,7 +53,9 @@ func fill(v reflect.Value, n *int64) {
 		fill(v.Index(0), n)
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
-			fill(v.Field(i), n)
+			if v.Type().Field(i).Tag.Get("json") != "-" {
+				fill(v.Field(i), n)
+			}
 		}
 	}
 }
