@@ -58,7 +58,7 @@ func (s *Suite) AddRecords(entries []store.Entry, want abi.Decision) (file strin
 	}
 	switch {
 	case len(names) == 0:
-		return "", nil, errors.New("no hook judged that record: pick the PreToolUse before it in agent log")
+		return "", nil, errNotJudged
 	case len(added) == 0:
 		return "", nil, fmt.Errorf("%s already has this record: to change what its case expects, edit the file", file)
 	case len(text) > maxCaseFileBytes:
@@ -70,6 +70,22 @@ func (s *Suite) AddRecords(entries []store.Entry, want abi.Decision) (file strin
 	}
 	return file, added, nil
 }
+
+// RecordedCase returns a file with one case for a policy, from the entries of one event. It reads no file.
+func RecordedCase(entries []store.Entry) ([]byte, error) {
+	var maker caseMaker
+	picked := maker.onePerEvent(entries)
+	if len(picked) == 0 {
+		return nil, errNotJudged
+	}
+	c, notes, err := maker.caseFrom(picked[0])
+	if err != nil {
+		return nil, err
+	}
+	return appendCase(nil, c, notes)
+}
+
+var errNotJudged = errors.New("no hook judged that record: pick the PreToolUse before it in agent log")
 
 // testedName returns the name that the tested hook has in a record, or "" for a policy.
 func (s *Suite) testedName() (string, error) {
@@ -104,7 +120,7 @@ func (m *caseMaker) onePerEvent(entries []store.Entry) []*engine.Record {
 		record := &entries[i].Record
 		place, seen := places[record.EventID]
 		switch {
-		case record.EventName == records.PermissionDenied:
+		case record.EventName == records.PermissionDenied, record.Outcome.Answer != nil && len(record.Runs) == 0:
 		case !seen:
 			places[record.EventID] = len(picked)
 			picked = append(picked, record)
@@ -127,6 +143,10 @@ func (m *caseMaker) caseFrom(record *engine.Record) (c testCase, notes []string,
 	}
 	verdict, runs := record.Outcome.Verdict, record.Runs
 	results := record.Outcome.Hooks
+	if record.Outcome.Answer != nil {
+		verdict = abi.Verdict{Decision: liftedDecision(results)}
+		notes = append(notes, "A person allowed this call. The case expects what the hooks decided.")
+	}
 	if m.hook != "" {
 		runs, results = nil, nil
 		if own := lastRunOf(record, m.hook); own >= 0 {
@@ -148,6 +168,15 @@ func (m *caseMaker) caseFrom(record *engine.Record) (c testCase, notes []string,
 	}
 	_, err = c.Expect.prepare()
 	return c, notes, err
+}
+
+func liftedDecision(results []abi.HookResult) (strictest abi.Decision) {
+	for _, result := range results {
+		if result.Objects() && result.Decision.Stricter(strictest) {
+			strictest = result.Decision
+		}
+	}
+	return strictest
 }
 
 func expectationOf(verdict abi.Verdict, results []abi.HookResult) expectation {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/goal"
 	"github.com/wasmhooks/wasmhooks/internal/app"
@@ -30,12 +31,10 @@ type Backend interface {
 	// Try runs an event through those hooks. It records nothing and has no outside effects.
 	Try(ctx context.Context, project string, event []byte) (*engine.Record, error)
 
-	// Approvals lists the calls that wait for a person, from the oldest.
-	Approvals(ctx context.Context) ([]Approval, error)
-	// Standing says whether the call of a block or an ask can be allowed once.
-	Standing(ctx context.Context, entry *store.Entry) (Standing, error)
-	// Answer allows or denies the call with an [Approval.ID] or a [Standing.ID].
-	Answer(ctx context.Context, id string, allow bool) error
+	// Approvals and Approval are the store's. Answer allows or denies the call of an entry from the log.
+	Approvals(ctx context.Context) ([]store.Approval, error)
+	Approval(ctx context.Context, eventID string) (store.Approval, error)
+	Answer(ctx context.Context, entry *store.Entry, decision abi.Decision) error
 
 	Queues(ctx context.Context) ([]Queue, error)
 	// Pending lists the oldest events of one of the Queues.
@@ -86,24 +85,6 @@ type Policy struct {
 	app.Report
 	// Projects are the folders whose hooks can be shown.
 	Projects []string
-}
-
-// Approval is a call that waits for a person.
-type Approval struct {
-	ID string
-	// Record has the masked event, the outcome, and the time at which the wait began.
-	engine.Record
-	Expires time.Time
-}
-
-// Standing is what a person can do about a decision, or has done.
-type Standing struct {
-	// ID is for [Backend.Answer]. It is empty if the call cannot be allowed now.
-	ID string
-	// Waiting says that the agent waits for the answer, so the call can be denied too.
-	Waiting bool
-	// Note says why the call cannot be allowed, or who has answered.
-	Note string
 }
 
 // Queue is a hook's part of the outbox. Tenant is a name, and is set only for an operator.
