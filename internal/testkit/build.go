@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 
@@ -18,9 +17,19 @@ import (
 )
 
 // Root returns the root of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+func Root() string { return root }
+
+// root is found before any test changes the working directory.
+var root = findRoot()
+
+func findRoot() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "testkit")); err == nil {
+			break
+		}
+	}
+	return dir
 }
 
 // Agent returns the path of the agent binary, built from the current sources.
