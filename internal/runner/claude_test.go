@@ -79,9 +79,19 @@ func TestClaudeStopAndResultCallbacks(t *testing.T) {
 
 	p = startClaude(t, agenttest.New(t, bash("echo private")+echo), callbackOn("PostToolUse", ""), "--allowedTools=Bash")
 	p.Send(agenttest.PromptLine("go"))
-	p.Answer(specific(`"updatedToolOutput":{"stdout":"masked","stderr":""}`))
+	request := p.Answer(specific(`"updatedToolOutput":{"stdout":"masked","stderr":""}`))
+	assert.Contains(t, request.Get("input.tool_response.stdout").Str, "private", "the result has Claude Code's shape")
 	_, lines := p.Until("result")
 	assert.Equal(t, []string{"masked"}, lines.Column("message.content.0.content"))
+}
+
+func TestClaudeCallbacksMatchEventsWithoutATool(t *testing.T) {
+	p := startClaude(t, agenttest.New(t, echo), `"hooks":{"SessionStart":[`+
+		`{"hookCallbackIds":["on_resume"],"matcher":"resume"},{"hookCallbackIds":["on_startup"],"matcher":"startup"}]}`)
+	p.Send(agenttest.PromptLine("go"))
+	assert.Equal(t, "on_startup", p.Answer(`{}`).Get("callback_id").Str)
+	_, lines := p.Until("result")
+	assert.Empty(t, lines.Where("type", "control_request"))
 }
 
 func TestClaudeInProcessToolsWithoutAManifest(t *testing.T) {

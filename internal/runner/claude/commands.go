@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
@@ -26,11 +24,6 @@ import (
 // promptTimeout is Claude Code's default for a command on UserPromptSubmit.
 const promptTimeout = 30 * time.Second
 
-// matchedFields names what a matcher applies to on the events that have no tool.
-var matchedFields = map[abi.EventName]string{
-	abi.SessionStart: "source", abi.SessionEnd: "reason", abi.Notification: "notification_type", abi.PreCompact: "trigger",
-}
-
 // command is a command hook in Claude Code's settings, and its [hookcmd.Contract].
 type command struct {
 	hostsettings.Handler
@@ -38,10 +31,10 @@ type command struct {
 	dir     string
 	argv    []string
 	scripts hookcmd.Scripts
-	// matcher is for an event that has no tool, and only holds the rules of the handler's "if".
-	matcher *regexp.Regexp
-	only    []permit.Rule
-	peer    *Peer
+	matcher fieldMatcher
+	// only holds the rules of the handler's "if".
+	only []permit.Rule
+	peer *Peer
 }
 
 // newCommand reads a handler that starts in dir, and pins its scripts.
@@ -67,9 +60,7 @@ func newCommand(
 		c.argv = []string{cmp.Or(shell, "sh"), "-c", handler.Command()}
 	}
 	var matcherErr, scriptErr error
-	if pattern := matcherPattern(handler.Matcher); pattern != "" {
-		c.matcher, matcherErr = regexp.Compile("^(?:" + pattern + ")$")
-	}
+	c.matcher, matcherErr = newFieldMatcher(spec.Name, handler.Matcher)
 	place := hookcmd.Place{Dir: dir, Project: dir, Home: dirs.Home(os.Getenv)}
 	c.scripts, scriptErr = hookcmd.Pin(c.argv, place, reader.Read)
 	return c, cmp.Or(matcherErr, scriptErr, addRules(&c.only, texts(handler.Get("if"))...))
@@ -105,13 +96,10 @@ func (c *command) hook(p *Peer) engine.Hook {
 // Request implements [hookcmd.Contract].
 func (c *command) Request(event []byte, env []string) (*hookcmd.Request, error) {
 	settings := c.peer.Agent.Settings()
-	if !c.applies(gjson.ParseBytes(event), settings.Policy) {
+	if !c.matcher.matches(event) || !c.meetsCondition(gjson.ParseBytes(event), settings.Policy) {
 		return nil, nil
 	}
-	input, err := sjson.SetBytes(claudehook.Input(event), "permission_mode", string(settings.Policy.Mode))
-	if err == nil && c.peer.Output != nil {
-		input, err = sjson.SetBytes(input, "session_id", c.peer.Output.SessionID)
-	}
+	input, err := c.peer.hookInput(event)
 	if err != nil {
 		return nil, err
 	}
@@ -119,11 +107,8 @@ func (c *command) Request(event []byte, env []string) (*hookcmd.Request, error) 
 	return &hookcmd.Request{Stdin: append(input, '\n'), Env: env}, nil
 }
 
-func (c *command) applies(event gjson.Result, policy permit.Policy) bool {
-	if field := matchedFields[c.spec.Name]; field != "" && c.matcher != nil {
-		return c.matcher.MatchString(event.Get(field).Str)
-	}
-	if len(c.only) == 0 {
+func (c *command) meetsCondition(event gjson.Result, policy permit.Policy) bool {
+	if len(c.only) == 0 || !c.spec.Tool {
 		return true
 	}
 	// A deny rule matches in doubt, as a filter for a guard must.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -22,9 +22,10 @@ const defaultCallbackTimeout = 10 * time.Minute
 
 // callback is a hook that the SDK runs in its own process.
 type callback struct {
-	peer  *Peer
-	id    string
-	event abi.EventName
+	peer    *Peer
+	id      string
+	event   abi.EventName
+	matcher fieldMatcher
 }
 
 // registerHooks makes the SDK's callbacks hooks of the engine, so that they follow its rules and
@@ -39,8 +40,12 @@ func (p *Peer) registerHooks(events gjson.Result) error {
 			continue
 		}
 		for _, group := range groups.Array() {
+			matcher, err := newFieldMatcher(spec.Name, group.Get("matcher").Str)
+			if err != nil {
+				return fmt.Errorf("the matcher of a %s callback: %w", spec.Name, err)
+			}
 			for _, id := range texts(group.Get("hookCallbackIds")) {
-				c := callback{peer: p, id: id, event: spec.Name}
+				c := callback{peer: p, id: id, event: spec.Name, matcher: matcher}
 				if spec.Power == abi.Observed {
 					p.watchers = append(p.watchers, c)
 				} else {
@@ -78,43 +83,19 @@ func newHook(spec abi.EventSpec, matcher string, options gjson.Result, timeout t
 	return hook
 }
 
-// matcherPattern returns an expression for a whole name. To Claude Code a matcher is a list of whole
-// names, or else an expression for any part of one.
-func matcherPattern(matcher string) string {
-	switch {
-	case matcher == "*":
-		return ""
-	case strings.ContainsAny(matcher, `.*+?^$[](){}\`):
-		return ".*(?:" + matcher + ").*"
-	}
-	return strings.Join(strings.FieldsFunc(matcher, func(r rune) bool { return strings.ContainsRune("|, ", r) }), "|")
-}
-
-// request puts event in the terms of Claude Code's hook input.
 func (c callback) request(event []byte) (wire.Object, error) {
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(event, &fields); err != nil {
-		return nil, err
+	input, err := c.peer.hookInput(event)
+	request := wire.Object{"subtype": "hook_callback", "callback_id": c.id, "input": json.RawMessage(input)}
+	if id := gjson.GetBytes(event, "tool_use_id"); id.Exists() {
+		request["tool_use_id"] = id.Str
 	}
-	input := wire.Object{}
-	for key, value := range fields {
-		input[key] = value
-	}
-	// There, agent_id marks a subagent.
-	delete(input, "agent_id")
-	input["session_id"], input["transcript_path"] = c.peer.Output.SessionID, ""
-	input["permission_mode"] = c.peer.Agent.Settings().Policy.Mode
-	if c.event == abi.Stop {
-		input["last_assistant_message"] = input["assistant_message"]
-	}
-	request := wire.Object{"subtype": "hook_callback", "callback_id": c.id, "input": input}
-	if id, ok := fields["tool_use_id"]; ok {
-		request["tool_use_id"] = id
-	}
-	return request, nil
+	return request, err
 }
 
 func (c callback) judge(ctx context.Context, event []byte) (abi.Verdict, error) {
+	if !c.matcher.matches(event) {
+		return abi.Verdict{}, nil
+	}
 	request, err := c.request(event)
 	if err != nil {
 		return abi.Verdict{}, err
@@ -163,7 +144,7 @@ func (w watched) Observe(ctx context.Context, event []byte) error {
 	watchers := slices.Clone(w.peer.watchers)
 	w.peer.mu.Unlock()
 	for _, c := range watchers {
-		if string(c.event) != gjson.GetBytes(event, "hook_event_name").Str {
+		if string(c.event) != gjson.GetBytes(event, "hook_event_name").Str || !c.matcher.matches(event) {
 			continue
 		}
 		if request, err := c.request(event); err == nil {
