@@ -105,6 +105,10 @@ func TestClaudeCodesLists(t *testing.T) {
 		assert.Equal(t, want, [2]bool{program.refusedBy(document) == nil, remote.refusedBy(document) == nil}, settings)
 	}
 	assert.False(t, urlMatches("https://*.corp.test/*", "https://evil.test/.corp.test/"))
+	for _, spelling := range []string{"https://EVIL.test/a", "https://evil.test./a", "https://evil.test.:443/a"} {
+		assert.True(t, urlMatches("https://evil.test/*", spelling), spelling)
+	}
+	assert.False(t, urlMatches("https://evil.test/*", "https://evil.test:8443/a"))
 }
 
 func TestTheAdministratorsServersShutOutOthers(t *testing.T) {

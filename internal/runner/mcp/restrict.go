@@ -151,6 +151,12 @@ func urlMatches(pattern, text string) bool {
 		actual += "?" + address.RawQuery
 	}
 	return glob(strings.ToLower(scheme), address.Scheme) &&
-		glob(strings.ToLower(host), strings.ToLower(address.Host)) &&
+		glob(plainHost(address.Scheme, host), plainHost(address.Scheme, address.Host)) &&
 		(!hasPath || glob(path, actual) || glob(strings.TrimSuffix(path, "/"), strings.TrimSuffix(actual, "/")))
+}
+
+// plainHost gives all spellings of a host one form: lower case, with no final dot and no default port.
+func plainHost(scheme, host string) string {
+	host = strings.TrimSuffix(strings.ToLower(host), map[string]string{"http": ":80", "https": ":443"}[scheme])
+	return strings.TrimSuffix(strings.Replace(host, ".:", ":", 1), ".")
 }

@@ -171,8 +171,8 @@ func (s *Set) BeforeStep(ctx context.Context) string {
 	return news
 }
 
-// tell keeps text for the model's next step. The caller holds the mutex.
-func (s *Set) tell(text string) { s.news = append(s.news, "T"+strings.TrimPrefix(text, "t")) }
+// tell keeps text, as a sentence, for the model's next step. The caller holds the mutex.
+func (s *Set) tell(text string) { s.news = append(s.news, strings.ToUpper(text[:1])+text[1:]) }
 
 // Replace makes configs the servers that an SDK manages while it runs: they stand in for those of an
 // earlier call, and for all in its own process. A server whose entry is as before goes on.
