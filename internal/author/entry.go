@@ -73,8 +73,8 @@ func GrantSecret(entry *config.Hook, name, source string) error {
 	if strings.Contains(filepath.ToSlash(source), "/") {
 		file, _ := filepath.Abs(source) // without a working folder, no file is found
 		secret = engine.Secret{File: file}
-		if rest, inHome := strings.CutPrefix(source, "~/"); inHome {
-			file, secret.File = filepath.Join(dirs.Home(os.Getenv), rest), source
+		if expanded := dirs.ExpandHome(source, dirs.Home(os.Getenv)); expanded != source {
+			file, secret.File = expanded, source
 		}
 		usable = exists(file) && !isDir(file)
 	}

@@ -16,10 +16,8 @@ const sourcesSection = "wasmhooks.sources"
 // NewerSource returns a source that was changed after its module, or "". module is an entry's key,
 // in a file in dir. The sources are sought beside the module, and then in dir. It builds nothing.
 func NewerSource(module, dir string) string {
-	path := module
-	if rest, inHome := strings.CutPrefix(module, "~/"); inHome {
-		path = filepath.Join(dirs.Home(os.Getenv), rest)
-	} else if !filepath.IsAbs(module) {
+	path := dirs.ExpandHome(module, dirs.Home(os.Getenv))
+	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, module)
 	}
 	built, err := os.Stat(path)

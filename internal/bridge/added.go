@@ -44,9 +44,7 @@ func (x *exchange) addedDirs(ctx context.Context) (added []string) {
 		named = append(named, x.host.addedOnCommandLine(x.hostArgs())...)
 	}
 	for _, dir := range named {
-		if dir == "~" || strings.HasPrefix(dir, "~/") {
-			dir = dirs.Home(x.getenv) + dir[1:]
-		}
+		dir = dirs.ExpandHome(dir, dirs.Home(x.getenv))
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(start, dir)
 		}

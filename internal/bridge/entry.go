@@ -89,10 +89,7 @@ func (e Entry) Pin(getenv func(string) string) (Entry, error) {
 // WithFile returns e with an absolute path to a file that the person named. Links in the path stay,
 // so that the entry follows them when they change.
 func (e Entry) WithFile(path string, getenv func(string) string) (_ Entry, err error) {
-	if inHome, ok := strings.CutPrefix(path, "~/"); ok {
-		path = filepath.Join(dirs.Home(getenv), inHome)
-	}
-	e.ConfigFile, err = filepath.Abs(path)
+	e.ConfigFile, err = filepath.Abs(dirs.ExpandHome(path, dirs.Home(getenv)))
 	return e, err
 }
 

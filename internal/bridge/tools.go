@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 )
 
 // tool says how one of a host's tools maps to ours.
@@ -241,9 +242,7 @@ func (h *Host) otherReadings(path string, getenv func(string) string) []string {
 	}
 	var others []string
 	for _, reading := range paths {
-		if home := getenv("HOME"); home != "" && (reading == "~" || strings.HasPrefix(reading, "~/")) {
-			reading = home + reading[1:]
-		}
+		reading = dirs.ExpandHome(reading, getenv("HOME"))
 		// Hosts drop "link/.." from the text, where the kernel would follow the link.
 		if strings.Contains(strings.TrimLeft(reading, "./"), "/..") {
 			reading = filepath.Clean(reading)

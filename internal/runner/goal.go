@@ -72,7 +72,7 @@ func WorkOnGoal(
 
 // checkJudge finds a mistake in the judge's model before any turn is spent. Other runs may never need it.
 func (r *Runner) checkJudge() error {
-	if spec := cmp.Or(r.options.JudgeModel, r.options.EnvJudgeModel); spec != "" {
+	if spec := r.options.judgeSpec(); spec != "" {
 		if _, err := provider.Open(spec, os.Getenv); err != nil {
 			return UsageError{fmt.Errorf("the judge's model: %w", err)}
 		}
@@ -92,7 +92,7 @@ func (r *Runner) equipGoals() {
 func (r *Runner) checkPrices() error {
 	settings := r.agent.Settings()
 	models := append([]provider.Model{settings.Model}, settings.Fallback...)
-	if spec := cmp.Or(r.options.JudgeModel, r.options.EnvJudgeModel); spec != "" {
+	if spec := r.options.judgeSpec(); spec != "" {
 		judge, err := provider.Open(spec, provider.BindPrices(settings.Model.Name(), os.Getenv))
 		if err != nil {
 			return err

@@ -146,9 +146,12 @@ func (r *Runner) nameAssumedPrice(model string) {
 		loop.AssumedPrices + " for it (dollars for a million tokens in and out): set that to its prices")
 }
 
+// judgeSpec is empty if the agent's own model judges goals.
+func (o *Options) judgeSpec() string { return cmp.Or(o.JudgeModel, o.EnvJudgeModel) }
+
 // nextJudge settles the models of the next turn, and returns the one that judges goals.
 func (r *Runner) nextJudge() (goal.Model, error) {
-	if spec := cmp.Or(r.options.JudgeModel, r.options.EnvJudgeModel); spec != "" && r.judge == nil {
+	if spec := r.options.judgeSpec(); spec != "" && r.judge == nil {
 		judge := app.NewModel(r.besideMain(), spec, "")
 		judge.Watch(r.count(headless.ForJudge))
 		r.judge = judge

@@ -4,8 +4,10 @@ package dirs
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 )
 
 // Dirs are absolute paths, which need not exist.
@@ -58,4 +60,14 @@ func Home(getenv func(string) string) string {
 		return getenv("USERPROFILE")
 	}
 	return getenv("HOME")
+}
+
+// ExpandHome puts home in place of a leading "~" or "~/". Without a home, and for "~name", it returns
+// path as it is. It does not clean the path, since ".." after a link is not the folder above.
+func ExpandHome(path, home string) string {
+	rest, found := strings.CutPrefix(path, "~")
+	if !found || home == "" || rest != "" && !os.IsPathSeparator(rest[0]) {
+		return path
+	}
+	return home + rest
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/rule/confine"
@@ -134,9 +135,7 @@ func pathsAt(policy *permit.Policy, sandbox gjson.Result, keys ...string) (paths
 			if strings.ContainsAny(path, "*?") {
 				return nil, fmt.Errorf("sandbox.%s: %.200q has a wildcard: name files and folders", key, text)
 			}
-			if path == "~" || strings.HasPrefix(path, "~/") {
-				path = policy.Home + path[1:]
-			}
+			path = dirs.ExpandHome(path, policy.Home)
 			paths = append(paths, project.Resolve(policy.Cwd, cmp.Or(path, "/")))
 		}
 	}

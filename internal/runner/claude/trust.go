@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -61,9 +60,7 @@ func (p *Peer) trustFor(file hostsettings.File, dir string) *config.ProjectFile 
 // addedDirs returns where a file's additional directories lead, so that trust covers their links too.
 func addedDirs(document gjson.Result, base string) (added []string) {
 	for _, dir := range texts(document.Get(dirsKey)) {
-		if dir == "~" || strings.HasPrefix(dir, "~/") {
-			dir = dirs.Home(os.Getenv) + dir[1:]
-		}
+		dir = dirs.ExpandHome(dir, dirs.Home(os.Getenv))
 		added = append(added, project.Resolve(base, dir))
 	}
 	return added

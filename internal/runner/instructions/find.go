@@ -15,6 +15,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/hooks"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/glob"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
@@ -137,10 +138,8 @@ func (s *Set) keep(f file, hops int) {
 		if !s.mayLookUp() {
 			return
 		}
-		path := name
-		if rest, ok := strings.CutPrefix(name, "~/"); ok && s.home != "" {
-			path = filepath.Join(s.home, rest)
-		} else if !filepath.IsAbs(name) {
+		path := dirs.ExpandHome(name, s.home)
+		if !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(project.Resolve("", f.path)), name)
 		}
 		// Most words after an @ are not files at all.

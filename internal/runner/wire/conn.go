@@ -31,7 +31,7 @@ func (Later) Error() string { return "the answer comes later" }
 
 // UnknownSubtype is a [Handler]'s refusal, in the words that Letta's SDK looks for.
 func UnknownSubtype(subtype string) error {
-	return fmt.Errorf("%s control request subtype: %.100s", "Unknown", subtype)
+	return fmt.Errorf("Unknown control request subtype: %.100s", subtype) //nolint:staticcheck // the SDK's words
 }
 
 // Conn is a conversation with an SDK.
