@@ -9,6 +9,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/meter"
+	"github.com/wasmhooks/wasmhooks/internal/rule/claudehook"
 )
 
 // convention is how one module is initialised and called.
@@ -103,9 +104,6 @@ func (c *Invocation) handle(how *convention, event []byte) (Result, *Error) {
 	return Result{Verdict: c.verdict, Output: c.output.bytes(), Fuel: used}, failed
 }
 
-// blockStatus is the exit status by which a command blocks, as a shell hook does.
-const blockStatus = 2
-
 func (c *Invocation) runCommand(event []byte) *Error {
 	c.stdin, c.stdoutAnswers = event, true
 	err := c.instance.run(exportStart)
@@ -120,7 +118,7 @@ func (c *Invocation) runCommand(event []byte) *Error {
 		return nil
 	}
 	failed := c.explain(err)
-	if c.exited && c.status == blockStatus && !c.output.crashed {
+	if c.exited && c.status == claudehook.BlockStatus && !c.output.crashed {
 		c.verdict, _ = json.Marshal(abi.Verdict{Decision: abi.Block, Reason: strings.TrimSpace(string(c.output.bytes()))})
 		failed = nil
 	}
