@@ -18,7 +18,7 @@ export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 .PHONY: build demo test lint interop bench chart
 
 build:
-	CGO_ENABLED=0 go build -o bin/agent ./cmd/agent
+	CGO_ENABLED=0 go build -ldflags "-s -w" -o bin/agent ./cmd/agent
 
 # MODEL, such as anthropic/claude-sonnet-5-6, replaces the scripted model.
 demo: build
