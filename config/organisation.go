@@ -48,7 +48,7 @@ func (l *loader) loadOrganisation() {
 	} else {
 		c.MaxStopBlocks = DefaultMaxStopBlocks
 	}
-	if slices.ContainsFunc(c.Entries, judgesStops) {
+	if c.OrganisationJudges(abi.Stop) || c.OrganisationJudges(abi.SubagentStop) {
 		c.organisation.minStopBlocks = c.MaxStopBlocks
 	}
 	c.organisation.ceiling, c.organisation.model = c.Ceiling, c.Model
@@ -67,11 +67,6 @@ func (l *loader) loadOrganisation() {
 	}
 	c.organisation.digest = digestOf(digests, fmt.Sprint(c.Problems()))
 	clear(c.inputs)
-}
-
-func judgesStops(entry *Entry) bool {
-	events := entry.Hook.Events
-	return entry.Hook.Mode != abi.Observe && (slices.Contains(events, abi.Stop) || slices.Contains(events, abi.SubagentStop))
 }
 
 // checkRootOnly covers all that has been read so far, which is the organisation's.
@@ -203,4 +198,13 @@ func (c *Config) organisationsFolder() []string {
 		return nil
 	}
 	return []string{rootonly.PolicyDir()}
+}
+
+// OrganisationJudges reports whether one of the organisation's hooks could block an event.
+func (c *Config) OrganisationJudges(event abi.EventName) bool {
+	spec, _ := abi.LookupEvent(string(event))
+	return spec.Power != abi.Observed && spec.Power != abi.Advised && slices.ContainsFunc(c.Entries, func(e *Entry) bool {
+		handles := e.Hook.Broken != nil || slices.Contains(e.Hook.Events, event)
+		return e.File.Scope == OrganisationScope && e.Hook.Mode != abi.Observe && handles
+	})
 }

@@ -202,6 +202,9 @@ func hookRows(hook *checkedHook, row func(label string, parts ...string)) {
 		return nil
 	}
 	row("from", strings.TrimSuffix(fmt.Sprint(hook.File, ":", hook.Line), ":0"))
+	if hook.Scope == config.OrganisationScope {
+		row("scope", "the organisation's: no flag or later file loosens it")
+	}
 	switch {
 	case hook.Unsandboxed != "":
 		row("runs", hook.Unsandboxed+" (not sandboxed: it has all your rights)")

@@ -15,6 +15,9 @@ import (
 
 func hostRows(host *bridge.Report, row func(label string, parts ...string)) {
 	status := "configured"
+	if host.Managed {
+		status = "configured for every user (managed)"
+	}
 	if !host.Configured {
 		status = "not installed (agent install " + host.Name + ")"
 	}

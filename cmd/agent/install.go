@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
@@ -22,10 +24,11 @@ func newInstallCommand() *cobra.Command {
 	var flags installFlags
 	var yes bool
 	cmd := &cobra.Command{
-		Use:     "install [HOST]",
-		Short:   "Make another agent run your hooks",
-		Long:    "Without a name, this finds the agents on this machine and offers each.",
-		Example: "  agent install\n  agent install claude-code\n  agent install codex --project",
+		Use:   "install [HOST]",
+		Short: "Make another agent run your hooks",
+		Long:  "Without a name, this finds the agents on this machine and offers each.",
+		Example: "  agent install\n  agent install claude-code\n  agent install codex --project\n" +
+			"  agent install claude-code --managed",
 	}
 	flags.define(cmd)
 	cmd.PersistentFlags().BoolVarP(&yes, "yes", "y", false, "install for every agent that is found, without asking")
@@ -38,7 +41,8 @@ func newInstallCommand() *cobra.Command {
 // keep the others from their hooks.
 func (f *installFlags) offer(cmd *cobra.Command, yes bool) error {
 	hosts := slices.DeleteFunc(bridge.Hosts(), func(host *bridge.Host) bool {
-		return !host.Found(os.Getenv) || f.inProject && host.Files().ProjectFile(".") == ""
+		_, err := f.place.path(host)
+		return !host.Found(os.Getenv) || err != nil && f.place != settingsPlace{}
 	})
 	if len(hosts) == 0 {
 		return errNoHost(cmd, "no agent was found on this machine, so name a host")
@@ -80,7 +84,7 @@ func addTargets(cmd *cobra.Command, target func(*bridge.Host) *cobra.Command, un
 		cmd.AddCommand(target(host))
 	}
 	// Otherwise these would take the host's name for their value when they come before it.
-	for _, name := range []string{"project", "wrap", "allow-commands"} {
+	for _, name := range []string{"project", "managed", "wrap", "allow-commands"} {
 		if cmd.Flags().Lookup(name) == nil {
 			cmd.Flags().Bool(name, false, "")
 			_ = cmd.Flags().MarkHidden(name)
@@ -103,22 +107,45 @@ func errNoHost(cmd *cobra.Command, problem string) error {
 	return usageError(fmt.Errorf("%s: use one of %s", problem, strings.Join(names, ", ")))
 }
 
-func settingsPath(host *bridge.Host, inProject bool) (string, error) {
-	if !inProject {
-		return host.Files().UserFile(os.Getenv)
-	}
-	if path := host.Files().ProjectFile("."); path != "" {
-		return path, nil
-	}
-	return "", fmt.Errorf("%s reads no hooks from a project: leave out --project", host.Title())
+// settingsPlace says whose settings to edit. The zero value is the user's.
+type settingsPlace struct{ inProject, managed bool }
+
+func (p *settingsPlace) define(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&p.inProject, "project", false, "edit this project's settings instead of the user's")
+	cmd.Flags().BoolVar(&p.managed, "managed", false, "as root, edit the settings that hold for every user of this machine")
 }
 
-const projectFlagHelp = "edit this project's settings instead of the user's"
+func (p settingsPlace) path(host *bridge.Host) (string, error) {
+	files := host.Files()
+	switch {
+	case p.managed && p.inProject:
+		return "", errors.New("--managed and --project name different files: keep one")
+	case p.managed && files.ManagedFile() == "":
+		return "", fmt.Errorf("%s has no managed settings on this system: have each user run agent install %s",
+			host.Title(), host.Name())
+	case p.managed:
+		return files.ManagedFile(), nil
+	case p.inProject && files.ProjectFile(".") == "":
+		return "", fmt.Errorf("%s reads no hooks from a project: leave out --project", host.Title())
+	case p.inProject:
+		return files.ProjectFile("."), nil
+	}
+	return files.UserFile(os.Getenv)
+}
+
+// failure adds the remedy for the usual fault with managed settings.
+func (p settingsPlace) failure(err error) error {
+	if p.managed && errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w: only root can change managed settings, so run this with sudo", err)
+	}
+	return usageError(err)
+}
 
 type installFlags struct {
 	appFlags
-	host             *bridge.Host
-	inProject, reset bool
+	host  *bridge.Host
+	place settingsPlace
+	reset bool
 }
 
 const resetFlagHelp = "forget what an earlier install was told"
@@ -139,12 +166,12 @@ func newInstallHostCommand(host *bridge.Host) *cobra.Command {
 
 func (f *installFlags) define(cmd *cobra.Command) {
 	f.register(cmd)
-	cmd.Flags().BoolVar(&f.inProject, "project", false, projectFlagHelp)
+	f.place.define(cmd)
 	cmd.Flags().BoolVar(&f.reset, "reset", false, resetFlagHelp)
 }
 
 func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
-	path, err := settingsPath(f.host, f.inProject)
+	path, err := f.place.path(f.host)
 	if err != nil {
 		return usageError(err)
 	}
@@ -156,6 +183,9 @@ func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
 	opened, err := f.open(cmd, func(options *app.Options) {
 		options.Policy, options.Source = entry.Policy, nil // Letta Code runs its command hooks itself
 		options.Ephemeral, options.KeepBroken, options.Warn = true, entry.ConfigFile == "", nil
+		if entry.Managed { // root's own hooks are not the users'
+			options.ConfigFile = cmp.Or(entry.ConfigFile, os.DevNull)
+		}
 		// The token is for the host's environment, and no server is asked now.
 		options.Environ = append(entry.Apply(options.Environ), remote.TokenVariable+"=unused")
 	})
@@ -166,18 +196,15 @@ func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
 	}
 	defer closeApp(cmd, opened)
 	hooks := opened.Engine().Hooks()
-	program, err := bridge.Program(f.inProject)
+	changed, advice, err := f.write(path, bridge.Installation{OS: runtime.GOOS, Entry: entry, Needs: bridge.Needs(hooks)})
 	if err != nil {
-		return err
-	}
-	installation := bridge.Installation{Program: program, OS: runtime.GOOS, Entry: entry, Needs: bridge.Needs(hooks)}
-	changed, err := f.host.Install(path, installation)
-	if err != nil {
-		return usageError(err)
+		return f.place.failure(err)
 	}
 	state := map[bool]string{true: "Installed", false: "Already installed"}[changed]
-	lines := append([]string{fmt.Sprintf("%s for %s in %s", state, f.host.Title(), path)}, f.advice(entry)...)
-	if len(hooks) == 0 {
+	lines := append([]string{fmt.Sprintf("%s for %s in %s", state, f.host.Title(), path)}, advice...)
+	if len(hooks) == 0 && entry.Managed {
+		lines = append(lines, "Only users' own hooks will run until you write "+config.OrganisationFile()+".")
+	} else if len(hooks) == 0 {
 		lines = append(lines, "No hooks are configured here yet: agent init turns on the standard ones.")
 	}
 	for _, line := range append(lines, "After a session, agent check shows whether the hooks fired.") {
@@ -187,6 +214,28 @@ func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
 		warn(cmd, problem.Error())
 	}
 	return nil
+}
+
+// write completes the installation with its program, and puts it in the file at path.
+func (f *installFlags) write(path string, in bridge.Installation) (changed bool, advice []string, err error) {
+	if !f.place.managed {
+		in.Program, err = bridge.Program(f.place.inProject)
+		if err == nil {
+			changed, err = f.host.Install(path, in)
+		}
+		return changed, f.advice(in.Entry), err
+	}
+	program, copied, err := bridge.ManagedProgram()
+	if err != nil {
+		return false, nil, err
+	}
+	if copied {
+		advice = []string{"Users could replace this program, or could not run it, so the entries name a copy: " +
+			program + ". Install again after each upgrade."}
+	}
+	in.Program = program
+	changed, err = f.host.InstallManaged(in)
+	return changed, append(advice, f.host.ManagedSteps()...), err
 }
 
 // entry lays the flags over what the file at path already says.
@@ -210,7 +259,10 @@ func (f *installFlags) entry(cmd *cobra.Command, path string) (entry bridge.Entr
 	if cmd.Flags().Changed("no-sandbox") {
 		entry.NoSandbox = f.policy.NoSandbox
 	}
-	if f.inProject { // a team shares the file, so it holds nobody's folders
+	if f.place.managed {
+		entry.Managed, entry.Env = true, nil
+	}
+	if f.place.inProject || f.place.managed { // many share the file, so it holds nobody's folders
 		return entry, nil
 	}
 	session, _ := f.host.Files().Load(".", os.Getenv)
@@ -221,9 +273,9 @@ func (f *installFlags) advice(entry bridge.Entry) (lines []string) {
 	if flags := entry.Flags(); len(flags) > 0 {
 		lines = append(lines, "The entries have "+strings.Join(flags, " "))
 	}
-	lines = append(lines, f.host.TrustSteps(f.inProject)...)
+	lines = append(lines, f.host.TrustSteps(f.place.inProject)...)
 	for _, name := range []string{"AGENT_HOME", "AGENT_CONFIG", "AGENT_SERVER"} {
-		if f.inProject && os.Getenv(name) != "" {
+		if f.place.inProject && os.Getenv(name) != "" {
 			lines = append(lines, fmt.Sprintf("%s is set here: set it for %s too.", name, f.host.Title()))
 		}
 	}
@@ -242,26 +294,30 @@ func (f *installFlags) advice(entry bridge.Entry) (lines []string) {
 }
 
 func newUninstallHostCommand(host *bridge.Host) *cobra.Command {
-	var inProject bool
+	var place settingsPlace
 	cmd := &cobra.Command{
 		Use:     host.Name(),
 		Short:   "Take your hooks out of the settings of " + host.Title(),
 		Example: "  agent uninstall " + host.Name() + " --project",
 		Args:    usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			path, err := settingsPath(host, inProject)
+			path, err := place.path(host)
 			if err != nil {
 				return usageError(err)
 			}
-			changed, err := host.Uninstall(path)
+			uninstall := func() (bool, error) { return host.Uninstall(path) }
+			if place.managed {
+				uninstall = host.UninstallManaged
+			}
+			changed, err := uninstall()
 			if err != nil {
-				return usageError(err)
+				return place.failure(err)
 			}
 			state := map[bool]string{true: "Removed from", false: "Not installed in"}[changed]
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), state, termtext.Line(path))
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&inProject, "project", false, projectFlagHelp)
+	place.define(cmd)
 	return cmd
 }

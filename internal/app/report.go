@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app/hold"
 	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 // Report says what loaded, from where, and with which limits and grants.
@@ -38,10 +40,12 @@ type FileReport struct {
 
 // HookReport is a hook as it runs, with every default filled in.
 type HookReport struct {
-	Name   string `json:"name"`
-	File   string `json:"file"`
-	Line   int    `json:"line,omitempty"`
-	Module string `json:"module,omitempty"`
+	Name string `json:"name"`
+	File string `json:"file"`
+	// Scope is that of File.
+	Scope  config.Scope `json:"scope,omitempty"`
+	Line   int          `json:"line,omitempty"`
+	Module string       `json:"module,omitempty"`
 	// Command is the program of a hook that has no module, and Scripts the digests of its files by path.
 	Command []string          `json:"command,omitempty"`
 	Scripts map[string]string `json:"scripts,omitempty"`
@@ -83,13 +87,14 @@ func (a *App) Report() Report {
 	}
 	for _, file := range loaded.Files {
 		report.Files = append(report.Files, FileReport{Path: file.Path, Scope: file.Scope, SetAside: file.SetAside})
+		report.Warnings = append(report.Warnings, closedToUsers(file)...)
 	}
 	for i, info := range current.engine.Hooks() {
 		hook := reportHook(&info)
 		if i < len(loaded.Entries) {
 			entry := loaded.Entries[i]
 			hook.Line, hook.Module, hook.Trusted = entry.Line(), entry.Module, entry.Trusted
-			hook.Unsandboxed = entry.Command
+			hook.Scope, hook.Unsandboxed = entry.File.Scope, entry.Command
 			if entry.Command != "" {
 				hook.Kind = "letta"
 			}
@@ -99,6 +104,17 @@ func (a *App) Report() Report {
 		report.Hooks = append(report.Hooks, hook)
 	}
 	return report
+}
+
+// closedToUsers is for root, who can read what would refuse everybody else's calls.
+func closedToUsers(file *config.File) []string {
+	if file.Scope != config.OrganisationScope {
+		return nil
+	}
+	if closed, ok := errors.AsType[*rootonly.Error](rootonly.CheckPublic(file.Path)); ok {
+		return []string{"the calls of users who cannot read the organisation's policy are refused, and " + closed.Error()}
+	}
+	return nil
 }
 
 func (a *App) unsetSecrets(entry *config.Entry) (warnings []string) {

@@ -20,6 +20,8 @@ type Entry struct {
 	// Env gives the variables that say where the user's folders are, as NAME=VALUE. An entry that
 	// has any is pinned: the host's environment then has no say in which policy applies.
 	Env []string
+	// Managed marks the administrator's entry, which may run beside a user's.
+	Managed bool
 }
 
 const (
@@ -52,7 +54,7 @@ func NewEntry(flags hostsettings.BridgeFlags) (Entry, error) {
 		ConfigFile: flags.ConfigFile, Server: flags.Server, TrustProject: flags.TrustProject,
 		NoSandbox: flags.NoSandbox,
 	}
-	return Entry{Policy: policy, Env: flags.Env}, nil
+	return Entry{Policy: policy, Env: flags.Env, Managed: flags.Managed}, nil
 }
 
 // Pin returns e with the folders of an environment, and with its file and server if e names none.
@@ -130,6 +132,9 @@ func (e Entry) policyFlags() (flags []string) {
 // Flags spells the entry out for agent hook.
 func (e Entry) Flags() []string {
 	flags := e.policyFlags()
+	if e.Managed {
+		flags = append(flags, hostsettings.ManagedFlag)
+	}
 	for _, pair := range e.Env {
 		flags = append(flags, "--env", pair)
 	}

@@ -26,6 +26,10 @@ var gemini = sync.OnceValue(func() *Host {
 		echoesFeedback: true, accumulates: true, failuresAsResults: true, defaultTimeout: time.Minute,
 		settings: settingsFormat{
 			files: hostsettings.Gemini, unit: time.Millisecond, failClosed: exitTwoOnFailure,
+			managedSteps: []string{
+				"Gemini CLI runs no hook in a folder that a user has not trusted. A user can also list an entry in " +
+					"hooksConfig.disabled, or move the file with GEMINI_CLI_SYSTEM_SETTINGS_PATH.",
+			},
 			step: "Gemini CLI runs hooks only in a folder that you trust: answer its question, or set GEMINI_CLI_TRUST_WORKSPACE=true for a headless run (--skip-trust leaves a project's hooks off).",
 		},
 		gaps: []string{

@@ -37,6 +37,10 @@ var hermes = sync.OnceValue(func() *Host {
 		settings: settingsFormat{
 			files: hostsettings.Hermes, unit: time.Second, maxTimeout: 5 * time.Minute, finish: finishHermes,
 			step: "Hermes Agent skips a hook until you approve it, and again when it changes: " + hermesConsent + ".",
+			managedSteps: []string{
+				"Hermes Agent skips these entries until each user approves them, unless you add hooks_auto_accept: true " +
+					"to the file, which approves users' own hooks too. HERMES_MANAGED_DIR moves the file.",
+			},
 		},
 		gaps: []string{
 			"this host was written from its documents and source, and has not been run",

@@ -29,6 +29,8 @@ type settingsFormat struct {
 	quietKey bool
 	// step and projectStep are what the person must do before the host runs a hook.
 	step, projectStep string
+	// managedSteps are for the administrator, and stand in for those.
+	managedSteps []string
 }
 
 // handler is one command hook in a host's settings. Each host has some of the keys.
@@ -89,27 +91,38 @@ type Installation struct {
 // Install adds the bridge to the settings file at path, in place of an earlier installation. It
 // keeps everything else, and reports whether the file changed.
 func (h *Host) Install(path string, in Installation) (changed bool, err error) {
+	hooks, err := h.hooks(in)
+	if err != nil {
+		return false, err
+	}
+	return hostsettings.Rewrite(path, h.withHooks(hooks))
+}
+
+func (h *Host) hooks(in Installation) ([]hostsettings.Hook, error) {
 	hooks := make([]hostsettings.Hook, len(h.events))
 	for i, event := range h.events {
 		entry, err := h.handler(event, in)
 		if err != nil {
-			return false, err
+			return nil, err
 		}
 		hooks[i] = hostsettings.Hook{Event: event.name, Handler: entry}
 	}
-	return h.setHooks(path, hooks)
+	return hooks, nil
 }
 
 // Uninstall takes the bridge out of the settings file at path, and reports whether it was there.
-func (h *Host) Uninstall(path string) (changed bool, err error) { return h.setHooks(path, nil) }
+func (h *Host) Uninstall(path string) (changed bool, err error) {
+	return hostsettings.Rewrite(path, h.withHooks(nil))
+}
 
-func (h *Host) setHooks(path string, hooks []hostsettings.Hook) (changed bool, err error) {
-	return hostsettings.Rewrite(path, func(old []byte) ([]byte, error) {
+// withHooks returns the change that makes hooks our only entries in a settings file.
+func (h *Host) withHooks(hooks []hostsettings.Hook) func(old []byte) ([]byte, error) {
+	return func(old []byte) ([]byte, error) {
 		if h.Files() == hostsettings.OpenCode {
 			return openCodePlugin(old, hooks)
 		}
 		return h.Files().SetHooks(old, hooks)
-	})
+	}
 }
 
 const (
@@ -137,7 +150,11 @@ func (h *Host) timeout(event hostEvent, needs func(abi.EventName) time.Duration)
 }
 
 func (h *Host) handler(event hostEvent, in Installation) (handler, error) {
-	timeout := h.timeout(event, in.Needs)
+	needs := in.Needs
+	if in.Entry.Managed {
+		needs = func(event abi.EventName) time.Duration { return in.Needs(event) + managedAllowance }
+	}
+	timeout := h.timeout(event, needs)
 	deadline := max(timeout-margin, timeout*2/3)
 	words := []string{in.Program, "hook", "--host", h.name, "--timeout", fmt.Sprint(int64(deadline/time.Second), "s")}
 	c := command{words: append(words, in.Entry.Flags()...), windows: in.OS == "windows", shared: !in.Entry.pinned()}

@@ -37,7 +37,8 @@ var openCode = sync.OnceValue(func() *Host {
 				entry.Type, entry.Command, entry.Args = "", c.words[0], c.words[1:]
 				return nil
 			},
-			step: "OpenCode loads the plugin when it next starts.",
+			step:         "OpenCode loads the plugin when it next starts.",
+			managedSteps: []string{"OpenCode loads the plugin when it next starts, unless a user passes --pure."},
 		},
 		gaps: []string{
 			"a plugin that does not load is skipped without a word, and --pure loads none",

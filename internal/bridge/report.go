@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ import (
 type Report struct {
 	Name       string `json:"name"`
 	Configured bool   `json:"configured"`
+	// Managed says that the administrator's settings call the bridge.
+	Managed bool `json:"managed,omitempty"`
 	// Settings lists the files that call the bridge, and Flags what their entries say about the policy.
 	Settings []string `json:"settings"`
 	Flags    []string `json:"flags,omitempty"`
@@ -88,13 +91,18 @@ func (r *reporter) fill(ctx context.Context, projectDir string) {
 	}
 	r.session, r.env = session, slices.Concat(r.options.Environ, session.UserVariables())
 	r.database, _ = app.DatabasePath(getenv)
-	inProject := false
+	inProject, ownFiles := false, 0
 	for _, document := range session.Documents {
 		handlers := hostsettings.BridgeHandlers(document.Result)
 		if len(handlers) == 0 {
 			continue
 		}
 		r.Settings = append(r.Settings, document.File.Path)
+		if document.Scope == hostsettings.Managed {
+			r.Managed = true
+		} else {
+			ownFiles++
+		}
 		inProject = inProject || document.Scope == hostsettings.Project
 		if document.Unread {
 			r.warn("%s is not read when %s starts in this subfolder: start it at the project's root, or install "+
@@ -104,12 +112,15 @@ func (r *reporter) fill(ctx context.Context, projectDir string) {
 		r.review(ctx, document.File, handlers)
 	}
 	r.Configured = len(r.Settings) > 0
-	if len(r.Settings) > 1 {
+	if ownFiles > 1 {
 		r.warn("more than one file calls the hooks, so they may run twice: uninstall from one")
 	}
 	err := r.readHostEvents(ctx, projectDir)
 	if r.Configured && len(r.Seen) == 0 {
 		r.TrustSteps = r.host.TrustSteps(inProject)
+		if r.Managed {
+			r.TrustSteps = r.host.ManagedSteps()
+		}
 		if err != nil {
 			r.warn("whether it has fired is unknown: %v", err)
 		}
@@ -151,8 +162,8 @@ func (r *reporter) review(ctx context.Context, in hostsettings.File, handlers []
 		return
 	}
 	target := r.Name
-	if in.Scope == hostsettings.Project {
-		target += " --project"
+	if in.Scope == hostsettings.Project || in.Scope == hostsettings.Managed {
+		target += " --" + string(in.Scope)
 	}
 	r.warn("%s: %v: run agent install %s again", in.Path, faults[0], target)
 }
@@ -161,6 +172,11 @@ func (r *reporter) review(ctx context.Context, in hostsettings.File, handlers []
 func (r *reporter) reviewHandler(ctx context.Context, in hostsettings.File, handler hostsettings.Handler) error {
 	if err := checkProgram(handler.Program()); err != nil {
 		return err
+	}
+	if in.Scope == hostsettings.Managed {
+		if err := cmp.Or(checkManagedFile(in.Path), checkManagedFile(handler.Program())); err != nil {
+			r.warn("%s does not hold for every user: %v", in.Path, err)
+		}
 	}
 	entry, err := entryOf(handler)
 	if err != nil {

@@ -27,6 +27,18 @@ const byteOrderMark = "\uFEFF"
 // Rewrite puts what change makes of the file at path in its place, and reports whether that differs.
 // The file need not exist. If change returns nothing, the file goes.
 func Rewrite(path string, change func(old []byte) ([]byte, error)) (changed bool, err error) {
+	return rewrite(path, change, func(target string, text []byte) error {
+		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+			return err
+		}
+		// The mode is for a new file, which may come to hold keys. An old one keeps its own.
+		return maybe.WriteFile(target, text, 0o600)
+	})
+}
+
+func rewrite(
+	path string, change func(old []byte) ([]byte, error), write func(target string, text []byte) error,
+) (changed bool, err error) {
 	before, err := readBytes(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
@@ -42,12 +54,7 @@ func Rewrite(path string, change func(old []byte) ([]byte, error)) (changed bool
 		return true, os.Remove(path)
 	}
 	// A link into a folder of dotfiles stays a link.
-	target := project.Resolve("", path)
-	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
-		return false, err
-	}
-	// The mode is for a new file, which may come to hold keys. An old one keeps its own.
-	if err := maybe.WriteFile(target, after, 0o600); err != nil {
+	if err := write(project.Resolve("", path), after); err != nil {
 		return false, fmt.Errorf("writing %s: %w", path, err)
 	}
 	return true, nil

@@ -24,6 +24,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
 	"github.com/wasmhooks/wasmhooks/internal/base/tomlscan"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 // Scope says whose a settings file is. The values are those of Claude Code's --setting-sources.
@@ -134,15 +135,19 @@ func (h *Host) Files(getenv func(string) string, folders ...string) (files []Fil
 	return files
 }
 
-// Folder returns this system's path.
+// Folder returns this system's path, or "".
 func (p SystemPaths) Folder() string {
+	folder := p.Linux
 	switch runtime.GOOS {
 	case "darwin":
-		return p.Darwin
+		folder = p.Darwin
 	case "windows":
-		return p.Windows
+		folder = p.Windows
 	}
-	return p.Linux
+	if folder == "" {
+		return ""
+	}
+	return rootonly.Place(folder)
 }
 
 // managedFiles returns the administrator's files that a user's override, and those that override a user's.
@@ -161,8 +166,8 @@ func (h *Host) managedFiles(getenv func(string) string) (defaults, overrides []s
 	case Copilot:
 		parts, _ := filepath.Glob(in("policy.d/*.json"))
 		return nil, parts
-	case Cursor:
-		return nil, []string{in(h.File)}
+	case Cursor, OpenCode, Hermes:
+		return nil, []string{h.ManagedFile()}
 	}
 	return nil, nil
 }

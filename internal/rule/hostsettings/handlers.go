@@ -121,7 +121,7 @@ type BridgeFlags struct {
 	Timeout            time.Duration
 	ConfigFile, Server string
 	TrustProject       bool
-	NoSandbox          bool
+	NoSandbox, Managed bool
 	Env                []string
 }
 
@@ -135,6 +135,7 @@ func (f *BridgeFlags) Define(set *pflag.FlagSet) {
 	set.StringVar(&f.Server, "server", "", "also ask the agent serve at this `URL`, with the token in AGENT_TOKEN")
 	set.BoolVar(&f.TrustProject, "trust-project", false, "trust the project's agent.toml, as in CI")
 	set.BoolVar(&f.NoSandbox, "no-sandbox", false, "run hooks' commands with all your rights")
+	set.BoolVar(&f.Managed, "managed", false, "marks an entry in the host's managed settings")
 	set.StringArrayVar(&f.Env, "env", nil, "`NAME=FOLDER` for HOME, AGENT_HOME or XDG_*_HOME; "+
 		"with any, the environment has no say in which policy applies")
 }

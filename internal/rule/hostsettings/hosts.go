@@ -63,6 +63,7 @@ var (
 	Hermes = &Host{
 		Folder: ".hermes", FolderVariable: "HERMES_HOME", File: "config.yaml",
 		Guarded: []string{"config.yaml", hermesApprovals, "plugins", "hooks", "agent-hooks", ".env"},
+		Managed: SystemPaths{Linux: "/etc/hermes", Darwin: "/etc/hermes"},
 	}
 )
 
