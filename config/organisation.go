@@ -203,7 +203,7 @@ func (c *Config) organisationsFolder() []string {
 // OrganisationJudges reports whether one of the organisation's hooks could block an event.
 func (c *Config) OrganisationJudges(event abi.EventName) bool {
 	spec, _ := abi.LookupEvent(string(event))
-	return spec.Power != abi.Observed && spec.Power != abi.Advised && slices.ContainsFunc(c.Entries, func(e *Entry) bool {
+	return spec.Power == abi.Gated && slices.ContainsFunc(c.Entries, func(e *Entry) bool {
 		handles := e.Hook.Broken != nil || slices.Contains(e.Hook.Events, event)
 		return e.File.Scope == OrganisationScope && e.Hook.Mode != abi.Observe && handles
 	})

@@ -75,7 +75,7 @@ func (r *Request) Answer(ctx context.Context, hooks engine.Dispatcher, opts Opti
 	r.leaveReceipt(ctx, opts)
 	r.joinConversation(opts.getenv(convkey.Variable))
 	if r.firedByGoal(opts.Machine) {
-		hooks = noHooks{}
+		hooks = r.besideGoal(hooks, opts.Machine)
 	}
 	v, err := (&exchange{Request: r, Options: opts, hooks: hooks}).ruleOnce(ctx)
 	err = cmp.Or(context.Cause(ctx), err)

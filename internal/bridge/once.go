@@ -27,11 +27,11 @@ type lastAnswer struct {
 // answerLife is how long after one entry's answer a host may call the next.
 const answerLife = 10 * time.Second
 
-// ruleOnce is for the hosts that run both their own entry and Claude Code's, one after the other or
-// at the same time. The second repeats the decision of the first. Whether both will be called cannot
+// ruleOnce is for the hosts that run two entries, such as their own and Claude Code's or a managed one,
+// in turn or at once. The second repeats the decision of the first. Whether both will be called cannot
 // be known, so neither stands back for the other, and whatever goes wrong here has both judge.
 func (x *exchange) ruleOnce(ctx context.Context) (ruling, error) {
-	if x.host.sent == nil || x.Machine == nil || x.Machine.Config == nil {
+	if x.Machine == nil || x.Machine.Config == nil || !x.mayHaveTwoEntries() {
 		return x.rule(ctx)
 	}
 	mine := lastAnswer{

@@ -43,6 +43,12 @@ type workspace struct {
 	flags []string
 	// openCodePermission is that key of OpenCode's settings.
 	openCodePermission string
+	// program is this binary, and wrapper the words before every command.
+	program string
+	wrapper []string
+	// codexSettings are added to the user's. unreviewed leaves Codex's review of hooks on.
+	codexSettings string
+	unreviewed    bool
 }
 
 func peer(t *testing.T, variable string) string {
@@ -52,7 +58,14 @@ func peer(t *testing.T, variable string) string {
 }
 
 func newWorkspace(t *testing.T, host string) *workspace {
+	w := withoutEntries(t, host)
+	w.agent("install", strings.TrimRight(host, "12"))
+	return w
+}
+
+func withoutEntries(t *testing.T, host string) *workspace {
 	w := &workspace{Workspace: agenttest.New(t, ""), t: t, host: host, stops: testkit.NewReceiver(t)}
+	w.program = testkit.Agent(t)
 	// The default folders and the resident process, as a user has them.
 	w.Env = []string{
 		"PATH=" + filepath.Dir(peer(t, "HOSTS_NODE")) + ":/usr/bin:/bin", "HOME=" + w.Home,
@@ -66,7 +79,6 @@ func newWorkspace(t *testing.T, host string) *workspace {
 	w.write(".gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false}}`)
 	w.Write("notes.txt", besideTheKey+" "+plantedKey+"\n")
 	w.output(w.Env, "", "git", "init", "-q")
-	w.agent("install", strings.TrimRight(host, "12"))
 	return w
 }
 
@@ -81,7 +93,7 @@ func (w *workspace) write(inHome, content string) { w.Write(filepath.Join(w.Home
 func (w *workspace) output(env []string, stdin string, argv ...string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	defer cancel()
-	cmd := proc.Command(ctx, argv...)
+	cmd := proc.Command(ctx, slices.Concat(w.wrapper, argv)...)
 	cmd.Dir, cmd.Env, cmd.Stdin = w.Dir, env, strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	require.NoError(w.t, err, "%s\n%s", argv, out)
@@ -89,7 +101,7 @@ func (w *workspace) output(env []string, stdin string, argv ...string) string {
 }
 
 func (w *workspace) agent(args ...string) string {
-	return w.output(w.Env, "", append([]string{testkit.Agent(w.t)}, args...)...)
+	return w.output(w.Env, "", append([]string{w.program}, args...)...)
 }
 
 // reasonFor returns why the hooks refuse a command, up to where a host's quoting could differ.
@@ -191,9 +203,12 @@ func (w *workspace) launch(url string) (env, argv []string) {
 model_provider = "mock"
 analytics = { enabled = false }
 model_providers.mock = { name = "mock", base_url = "%s/v1", wire_api = "responses", env_key = "MOCK_KEY" }
-`, url))
-		return []string{"MOCK_KEY=dummy"},
-			[]string{node, modules + "/@openai/codex/bin/codex.js", "exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access", prompt}
+`, url)+w.codexSettings)
+		argv = []string{node, modules + "/@openai/codex/bin/codex.js", "exec"}
+		if !w.unreviewed {
+			argv = append(argv, "--dangerously-bypass-hook-trust")
+		}
+		return []string{"MOCK_KEY=dummy"}, append(argv, "-s", "danger-full-access", prompt)
 	case "gemini":
 		return []string{"GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_API_KEY=dummy", "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true"},
 			[]string{node, modules + "/@google/gemini-cli/bundle/gemini.js", "-m", "gemini-2.5-flash", "--approval-mode", "yolo", "-p", prompt}

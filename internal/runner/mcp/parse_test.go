@@ -14,6 +14,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/internal/runner/loop"
 )
@@ -112,9 +113,9 @@ func TestClaudeCodesLists(t *testing.T) {
 }
 
 func TestTheAdministratorsServersShutOutOthers(t *testing.T) {
-	dir, usual := t.TempDir(), hostsettings.ClaudeCode.Managed
-	hostsettings.ClaudeCode.Managed = hostsettings.SystemPaths{Linux: dir, Darwin: dir, Windows: dir}
-	t.Cleanup(func() { hostsettings.ClaudeCode.Managed = usual })
+	dir := t.TempDir()
+	t.Setenv(testkit.SystemVariable, dir)
+	require.NoError(t, os.MkdirAll(hostsettings.ClaudeCode.Managed.Folder(), 0o700))
 	require.NoError(t, os.WriteFile(managedFile(), []byte(`{"mcpServers":{"theirs":{"command":"x"}}}`), 0o600))
 	place := Place{Dir: dir, Getenv: environ.Getenv(nil)}
 	var warnings string
