@@ -14,9 +14,9 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
-	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/internal/runner/loop"
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
 func parseOne(t *testing.T, entry string) Config {
