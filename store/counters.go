@@ -21,6 +21,11 @@ const (
 	logTrimmed  = "log_trimmed"
 	logLost     = "log_lost"
 	sweptAt     = "swept_at"
+	// The log's index is current for the IDs above logTrimmedTo, up to logIndexedTo. logUnindexed weighs
+	// the records after those.
+	logTrimmedTo = "log_trimmed_to"
+	logIndexedTo = "log_indexed_to"
+	logUnindexed = "log_unindexed"
 	// These belong to the tenant "". unscrubbed counts deletions, and scrubbed those whose bytes have
 	// left the files.
 	fingerprintSalt = "fingerprint_salt"

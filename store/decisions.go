@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"hash/fnv"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/internal/rule/convkey"
 )
 
@@ -33,7 +33,9 @@ type Filter struct {
 	Since, Until  time.Time
 	Event         abi.EventName
 	EventID       string
-	Session       string
+	// ShortID is the short form of an event_id, which a block's message shows.
+	ShortID string
+	Session string
 	// Conversation is a conversation's id, or AGENT/default for an agent's default one.
 	Conversation string
 	// Tool is a whole name, in any letter case.
@@ -47,8 +49,10 @@ type Filter struct {
 	Failed bool
 	// Person, Machine, Repository and Policy say where an entry was made, and under which version.
 	Person, Machine, Repository, Policy string
-	// Observed picks only the entries of observers.
-	Observed bool
+	// Observed picks only the entries of observers, and Applied only the others.
+	Observed, Applied bool
+	// Answered picks the entries that have a person's answer.
+	Answered bool
 	// Text must occur in one of the record's strings.
 	Text string
 
@@ -58,166 +62,161 @@ type Filter struct {
 	Limit int
 }
 
-// maxPageBytes ends a page of large records early.
-const maxPageBytes = 16 << 20
+func (f *Filter) picksShape(s *shape) bool {
+	named := func(name, wanted string) bool { return wanted == "" || name == indexedName(wanted) }
+	decided := func(h hookShape) bool { return named(h.rule, f.Rule) }
+	ran := func(h hookShape) bool {
+		return named(h.name, f.Hook) && decided(h) && (!f.Failed || h.failed) &&
+			(f.Decision == "" || h.decision == f.Decision)
+	}
+	observedSo := func(h hookShape) bool { return h.observed && h.decision == f.Decision }
+	switch {
+	case !named(string(s.event), string(f.Event)), f.Answered && !s.answered,
+		f.Observed && !s.delivery(), f.Applied && s.delivery(),
+		f.Tool != "" && !strings.EqualFold(s.tool, indexedName(f.Tool)):
+		return false
+	case f.Hook != "":
+		return slices.ContainsFunc(s.hooks, ran)
+	}
+	return (f.Rule == "" || slices.ContainsFunc(s.hooks, decided)) && (!f.Failed || s.failed()) &&
+		(f.Decision == "" || s.decision == f.Decision && !s.delivery() || slices.ContainsFunc(s.hooks, observedSo))
+}
+
+func (f *Filter) picksOrigin(o *origin) bool {
+	for i, wanted := range []string{f.Person, f.Machine, f.Repository, f.Policy} {
+		if wanted != "" && o.names[i] != indexedName(wanted) {
+			return false
+		}
+	}
+	return true
+}
+
+// picksRecord checks exactly the ids of which the index has only hashes.
+func (f *Filter) picksRecord(r *engine.Record) bool {
+	return (f.EventID == "" || r.EventID == f.EventID) &&
+		(f.ShortID == "" || approval.ShortID(r.EventID) == f.ShortID) &&
+		(f.Session == "" || r.SessionID == f.Session) &&
+		(f.Conversation == "" || convkey.OfEvent(r.Event) == f.Conversation)
+}
+
+const (
+	// maxPageBytes ends a page of large records early.
+	maxPageBytes = 16 << 20
+	searchTime   = 100 * time.Millisecond
+)
+
+// LogPage is a part of the log. Next is zero at the end, and else the Before (or with Oldest, the
+// After) from which to go on.
+type LogPage struct {
+	Entries []Entry
+	Next    int64
+}
 
 // Decisions returns a page of the log. It may be shorter than the limit before the end: pass its
 // last ID as Before (or with Oldest, as After) until a page is empty.
 func (s *Store) Decisions(ctx context.Context, f Filter) ([]Entry, error) {
-	limit := cmp.Or(max(f.Limit, 0), 100)
-	var page []Entry
-	size := 0
-	for chunk := limit; ; chunk = max(limit, 2000) {
-		query, args := f.query(s.backend, chunk)
-		read := 0
-		err := s.each(ctx, func(rows *sql.Rows) error {
-			var entry Entry
-			var data sql.RawBytes
-			if err := rows.Scan(&entry.ID, &data); err != nil {
+	page, err := s.search(ctx, &f, func() bool { return false })
+	return page.Entries, err
+}
+
+// Search is [Store.Decisions] for someone who waits: a search for text stops after about a tenth
+// of a second, so a page may be short or empty before the end.
+func (s *Store) Search(ctx context.Context, f Filter) (LogPage, error) {
+	began := s.now()
+	return s.search(ctx, &f, func() bool { return f.Text != "" && s.now().Sub(began) > searchTime })
+}
+
+func (s *Store) search(ctx context.Context, f *Filter, outOfTime func() bool) (page LogPage, err error) {
+	tx, err := s.reader(ctx)
+	if err != nil {
+		return page, err
+	}
+	limit, size := cmp.Or(max(f.Limit, 0), 100), 0
+	add := func(rows *sql.Rows) error {
+		var id int64
+		var data sql.RawBytes
+		if err := rows.Scan(&id, &data); err != nil {
+			return err
+		}
+		if record := decodeRecord(data); f.picksRecord(&record) {
+			page.Entries = append(page.Entries, Entry{ID: id, Record: record})
+			size += len(data)
+		}
+		if len(page.Entries) == limit || size > maxPageBytes {
+			page.Next = id
+			return errEnough
+		}
+		return nil
+	}
+	err = newScan(tx, f).each(func(rows []indexRow) error {
+		if err := tx.pickByText(f, rows); err != nil {
+			return err
+		}
+		for ids := range slices.Chunk(pickedIDs(rows), limit) {
+			if err := tx.eachListed(add, "id, record", ids, ` ORDER BY id `+direction(f.Oldest)); err != nil {
 				return err
 			}
-			read++
-			if f.Oldest {
-				f.After = entry.ID
-			} else {
-				f.Before = entry.ID
-			}
-			if err := json.Unmarshal(data, &entry.Record); err != nil {
-				// One damaged record must not hide the rest.
-				damaged := abi.Outcome{Error: "this record is damaged: " + err.Error()}
-				entry.Record = engine.Record{Clipped: true, Outcome: damaged}
-			}
-			if f.picks(&entry.Record) {
-				page = append(page, entry)
-				size += len(data)
-			}
-			if len(page) == limit || size > maxPageBytes {
-				return errEnough
-			}
-			return nil
-		}, query, args...)
-		if err != nil || read < chunk {
-			return page, unlessEnough(err)
 		}
-	}
+		if len(rows) > 0 && outOfTime() {
+			page.Next = rows[len(rows)-1].id
+			return errEnough
+		}
+		return nil
+	})
+	return page, err
 }
 
-func (f *Filter) query(on backend, limit int) (string, []any) {
-	query, args := `SELECT id, record FROM decisions WHERE tenant = $1`, []any{f.Tenant}
-	where := func(wanted bool, condition string, arg any) {
-		if wanted {
-			args = append(args, arg)
-			query += " AND " + strings.ReplaceAll(condition, "?", fmt.Sprint("$", len(args)))
+func pickedIDs(rows []indexRow) (ids []int64) {
+	for i := range rows {
+		if rows[i].picked {
+			ids = append(ids, rows[i].id)
 		}
 	}
-	traits := eventTrait(f.Event) | decisionTrait(f.Decision)
-	if f.Hook != "" {
-		traits = eventTrait(f.Event) // a hook's own decision may have been outranked
+	return ids
+}
+
+// eachListed reads the records with the given IDs. more continues the query, and its arguments start at $2.
+func (tx *txn) eachListed(scan func(*sql.Rows) error, columns string, ids []int64, more string, args ...any) error {
+	list, _ := json.Marshal(ids) // numbers always encode
+	query := `SELECT ` + columns + ` FROM decisions WHERE ` + tx.store.backend.among("id", "$1") + more
+	return tx.each(scan, query, append([]any{string(list)}, args...)...)
+}
+
+// pickByText leaves only those rows picked whose records have the filter's text.
+func (tx *txn) pickByText(f *Filter, rows []indexRow) error {
+	if f.Text == "" {
+		return nil
 	}
-	if f.Failed {
-		traits |= failedTrait
+	ids, found := pickedIDs(rows), map[int64]bool{}
+	if len(ids) == 0 {
+		return nil
 	}
-	where(f.After > 0, `id > ?`, f.After)
-	where(f.Before > 0, `id < ?`, f.Before)
-	where(!f.Since.IsZero(), `at >= ?`, millis(f.Since))
-	where(!f.Until.IsZero(), `at <= ?`, millis(f.Until))
-	where(traits != 0, `traits & ? = ?`, traits)
-	where(f.Hook != "", `hooks & ? = ?`, hookBit(f.Hook))
-	where(f.Rule != "", `hooks & ? = ?`, ruleBit(f.Rule))
-	where(f.Hook != "" && f.Decision != "", `traits & ? <> 0`, hookDecisionTrait(f.Decision))
-	where(f.Tool != "", `tool = ?`, hash(strings.ToLower(f.Tool)))
-	where(f.Session != "", `session = ?`, hash(f.Session))
-	where(f.Conversation != "", fmt.Sprintf(`conversation IN (%d, ?)`, unknownConversation), hash(f.Conversation))
-	where(f.EventID != "", `event_id = ?`, hash(f.EventID))
 	quoted, _ := plainjson.Marshal(f.Text) // a string always encodes
-	where(f.Text != "", on.contains("record", "?"), quoted[1:len(quoted)-1])
-	order := "DESC"
-	if f.Oldest {
-		order = "ASC"
+	err := tx.eachListed(func(rows *sql.Rows) error {
+		var id int64
+		err := rows.Scan(&id)
+		found[id] = true
+		return err
+	}, "id", ids, ` AND `+tx.store.backend.contains("record", "$2"), quoted[1:len(quoted)-1])
+	for i := range rows {
+		rows[i].picked = found[rows[i].id]
 	}
-	return fmt.Sprintf("%s ORDER BY id %s LIMIT %d", query, order, limit), args
+	return err
 }
 
-// picks checks a record exactly, since the query compares only hashes.
-func (f *Filter) picks(r *engine.Record) bool {
-	decided := func(h abi.HookResult) bool { return f.Rule == "" || h.Rule == f.Rule }
-	ran := func(h abi.HookResult) bool {
-		return h.Name == f.Hook && decided(h) && (!f.Failed || h.Failure != "") &&
-			(f.Decision == "" || cmp.Or(h.Decision, abi.Pass) == f.Decision)
+// decodeRecord describes a damaged record in its place, so that it does not hide the rest.
+func decodeRecord(data []byte) (r engine.Record) {
+	if err := json.Unmarshal(data, &r); err != nil {
+		return engine.Record{Clipped: true, Outcome: abi.Outcome{Error: "this record is damaged: " + err.Error()}}
 	}
-	return (f.Event == "" || r.EventName == f.Event) &&
-		(f.EventID == "" || r.EventID == f.EventID) &&
-		(f.Session == "" || r.SessionID == f.Session) &&
-		(f.Conversation == "" || convkey.OfEvent(r.Event) == f.Conversation) &&
-		(f.Tool == "" || strings.EqualFold(r.ToolName, f.Tool)) &&
-		(f.Rule == "" || slices.ContainsFunc(r.Outcome.Hooks, decided)) &&
-		(f.Hook == "" || slices.ContainsFunc(r.Outcome.Hooks, ran))
+	return r
 }
-
-// searchKeys are a record's columns in the index: small, and the same size whatever it holds.
-type searchKeys struct{ traits, hooks, tool, session, eventID, conversation int64 }
 
 // unknownConversation is the conversation column of a row that is older than that column.
 const unknownConversation = 0
 
 func conversationOfRecord(record []byte) string {
 	return convkey.OfEvent([]byte(gjson.GetBytes(record, "event").Raw))
-}
-
-func keysOf(r *engine.Record) searchKeys {
-	keys := searchKeys{
-		traits: eventTrait(r.EventName),
-		tool:   hash(strings.ToLower(r.ToolName)), session: hash(r.SessionID), eventID: hash(r.EventID),
-		conversation: hash(convkey.OfEvent(r.Event)),
-	}
-	enforced := len(r.Outcome.Hooks) == 0
-	for _, h := range r.Outcome.Hooks {
-		decision := cmp.Or(h.Decision, abi.Pass)
-		keys.hooks |= hookBit(h.Name) | ruleBit(h.Rule)
-		keys.traits |= hookDecisionTrait(decision)
-		if h.Observed {
-			keys.traits |= decisionTrait(decision)
-		} else {
-			enforced = true
-		}
-		if h.Failure != "" {
-			keys.traits |= failedTrait
-		}
-	}
-	if enforced {
-		keys.traits |= decisionTrait(cmp.Or(r.Outcome.Decision, abi.Pass))
-	}
-	return keys
-}
-
-// The bits of traits: one for a failure, four for the decision, four for any hook's decision,
-// and the rest for the hash of the event's name.
-const failedTrait = 1
-
-func decisionTrait(d abi.Decision) int64 {
-	if i := slices.Index([]abi.Decision{abi.Pass, abi.Allow, abi.Ask, abi.Block}, d); i >= 0 {
-		return 2 << i
-	}
-	return 0
-}
-
-func hookDecisionTrait(d abi.Decision) int64 { return decisionTrait(d) << 4 }
-
-func eventTrait(name abi.EventName) int64 { return hashBits(string(name), 9) }
-func hookBit(name string) int64           { return hashBits(name, 0) }
-
-// ruleBit shares the hooks column, and starts a bit later so that a rule differs from a hook of its name.
-func ruleBit(id string) int64 { return hashBits(id, 1) }
-
-// hashBits sets up to three bits, none below the first, as in a Bloom filter.
-func hashBits(text string, first int64) (bits int64) {
-	if text == "" {
-		return 0
-	}
-	for h, n := hash(text), 0; n < 3; h, n = h/64, n+1 {
-		bits |= 1 << (first + h%(63-first))
-	}
-	return bits
 }
 
 func hash(text string) int64 {

@@ -123,8 +123,10 @@ func (tx *txn) deleteDecisions(doomed map[string]bool) (int64, error) {
 			return 0, err
 		}
 	}
-	_, err = tx.count(whole(""), logBytes, -freed)
-	return int64(len(ids)), err
+	if _, err = tx.count(whole(""), logBytes, -freed); err != nil {
+		return 0, err
+	}
+	return int64(len(ids)), tx.reindex("", ids)
 }
 
 // numberList writes numbers as an SQL list, which may be longer than a query's arguments may be.
@@ -138,7 +140,8 @@ func (tx *txn) deleteEvents(doomed map[string]bool) (int64, error) {
 		var d engine.Delivery
 		var event sql.RawBytes
 		err := rows.Scan(&d.ID, &d.Hook.Source, &d.Hook.Name, &event)
-		if doomed[convkey.OfEvent(event)] {
+		// A report that waits is a whole record.
+		if doomed[convkey.OfEvent(event)] || doomed[conversationOfRecord(event)] {
 			found = append(found, d)
 		}
 		return err
@@ -164,7 +167,7 @@ func (tx *txn) noteErasures(keys []string) error {
 
 // withoutErased leaves out the records that were made before their conversation was deleted.
 func (tx *txn) withoutErased(rows []logRow) ([]logRow, error) {
-	local := func(row logRow) bool { return row.tenant == "" && row.keys.conversation != hash("") }
+	local := func(row logRow) bool { return row.tenant == "" && row.conversation != hash("") }
 	if !slices.ContainsFunc(rows, local) {
 		return rows, nil
 	}
@@ -173,7 +176,7 @@ func (tx *txn) withoutErased(rows []logRow) ([]logRow, error) {
 		return rows, err
 	}
 	return slices.DeleteFunc(slices.Clone(rows), func(row logRow) bool {
-		return local(row) && row.at <= erased[strconv.FormatInt(row.keys.conversation, 10)]
+		return local(row) && row.at <= erased[strconv.FormatInt(row.conversation, 10)]
 	}), err
 }
 

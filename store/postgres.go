@@ -161,6 +161,10 @@ func (*postgres) contains(whole, part string) string {
 	return "position(" + part + "::bytea IN " + whole + ") > 0"
 }
 
+func (*postgres) among(number, list string) string {
+	return number + " = ANY (translate(" + list + ", '[]', '{}')::bigint[])"
+}
+
 func (*postgres) isStandby() string { return "pg_is_in_recovery()" }
 
 const (

@@ -26,12 +26,26 @@ type txn struct {
 	ctx   context.Context
 	db    *sql.DB
 	on    querier
+	// indexDue names the tenants whose log's index is extended after the commit.
+	indexDue []string
 }
 
 // write runs f in a transaction, which is rolled back if f fails. f must write through tx alone.
 // SQLite runs one such transaction at a time. PostgreSQL does not, so where f reads and then
 // writes, it starts by updating a row that stands for the whole.
 func (s *Store) write(ctx context.Context, f func(tx *txn) error) error {
+	tx := &txn{store: s, ctx: ctx}
+	if err := s.commit(tx, f); err != nil {
+		return err
+	}
+	for _, tenant := range tx.indexDue {
+		_, _ = s.extendIndex(ctx, tenant) // the records are safe, and the next ones try again
+	}
+	return nil
+}
+
+func (s *Store) commit(inside *txn, f func(tx *txn) error) error {
+	ctx := inside.ctx
 	db, err := s.pool(ctx)
 	if err != nil {
 		return err
@@ -51,7 +65,8 @@ func (s *Store) write(ctx context.Context, f func(tx *txn) error) error {
 		return s.explain(err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	if err := f(&txn{store: s, ctx: ctx, db: db, on: tx}); err != nil {
+	inside.db, inside.on = db, tx
+	if err := f(inside); err != nil {
 		return err
 	}
 	return s.explain(tx.Commit())

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/rule/convkey"
 )
 
 const (
@@ -57,9 +58,10 @@ type logRow struct {
 	record *engine.Record
 	tenant string
 	at     int64
-	keys   searchKeys
-	data   []byte
-	weight int
+	// conversation is a hash of its key.
+	conversation int64
+	data, facts  []byte
+	weight       int
 }
 
 // Record queues r for the decision log and returns at once. If the database falls too far
@@ -184,18 +186,28 @@ func (s *Store) FlushLog(ctx context.Context) error {
 
 // encode reports false if the row's record is lost.
 func (l *recorder) encode(row *logRow) bool {
-	r := row.record
-	r.Mask()
-	data, err := encodeRecord(r)
+	row.record.Mask()
+	encoded, err := newRow(row.record)
 	if err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.bytes -= row.weight
-		l.lose(r.Tenant, 1)
+		l.lose(row.tenant, 1)
 		return false
 	}
-	row.record, row.at, row.keys, row.data = nil, millis(r.Time), keysOf(r), data
+	encoded.weight = row.weight
+	*row = encoded
 	return true
+}
+
+// newRow encodes a record that has been masked.
+func newRow(r *engine.Record) (logRow, error) {
+	data, err := encodeRecord(r)
+	conversation := convkey.OfEvent(r.Event)
+	return logRow{
+		tenant: r.Tenant, at: millis(r.Time), conversation: hash(conversation),
+		data: data, facts: encodeFacts(r, conversation),
+	}, err
 }
 
 func (s *Store) writeBatch(ctx context.Context) error {
@@ -207,35 +219,7 @@ func (s *Store) writeBatch(ctx context.Context) error {
 	l.mu.Lock()
 	lost := maps.Clone(l.lost)
 	l.mu.Unlock()
-	err := s.write(ctx, func(tx *txn) error {
-		batch, err := tx.withoutErased(l.encoded[:rows])
-		if err != nil {
-			return err
-		}
-		growth := map[string]int64{}
-		for i := range batch {
-			growth[batch[i].tenant] += int64(len(batch[i].data))
-		}
-		for tenant := range lost {
-			growth[tenant] += 0
-		}
-		// In one order, or two replicas could each wait for the other. Counting before inserting
-		// keeps a tenant's ids in the order of their commits, which paging relies on.
-		excess := map[string]int64{}
-		for _, tenant := range slices.Sorted(maps.Keys(growth)) {
-			excess[tenant], err = tx.growLog(tenant, growth[tenant], lost[tenant])
-			if err != nil {
-				return err
-			}
-		}
-		err = tx.insertRecords(batch)
-		for tenant, bytes := range excess {
-			if err == nil && bytes > 0 {
-				_, err = tx.trimLog(tenant, bytes, 0)
-			}
-		}
-		return err
-	})
+	err := s.write(ctx, func(tx *txn) error { return tx.addRows(l.encoded[:rows], lost) })
 	if err != nil {
 		return err
 	}
@@ -251,6 +235,46 @@ func (s *Store) writeBatch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// addRows adds to the log within its bounds. lost counts each tenant's records that were dropped.
+func (tx *txn) addRows(rows []logRow, lost map[string]int64) error {
+	rows, err := tx.withoutErased(rows)
+	if err != nil {
+		return err
+	}
+	growth, unindexed := map[string]int64{}, map[string]int64{}
+	for i := range rows {
+		size := int64(len(rows[i].data))
+		growth[rows[i].tenant] += size
+		unindexed[rows[i].tenant] += indexWeight(size)
+	}
+	for tenant := range lost {
+		growth[tenant] += 0
+	}
+	// In one order, or two replicas could each wait for the other. Counting before inserting
+	// keeps a tenant's ids in the order of their commits, which paging and the index rely on.
+	excess := map[string]int64{}
+	for _, tenant := range slices.Sorted(maps.Keys(growth)) {
+		excess[tenant], err = tx.growLog(tenant, growth[tenant], lost[tenant])
+		if err != nil {
+			return err
+		}
+		backlog, err := tx.count(whole(tenant), logUnindexed, unindexed[tenant])
+		if err != nil {
+			return err
+		}
+		if backlog >= segmentRecords {
+			tx.indexDue = append(tx.indexDue, tenant)
+		}
+	}
+	err = tx.insertRecords(rows)
+	for tenant, bytes := range excess {
+		if err == nil && bytes > 0 {
+			_, err = tx.trimLog(tenant, bytes, 0)
+		}
+	}
+	return err
 }
 
 // growLog accounts for bytes that are about to be added, and returns how many must then go.
@@ -271,7 +295,7 @@ func (tx *txn) growLog(tenant string, bytes, lost int64) (excess int64, err erro
 }
 
 func (tx *txn) insertRecords(rows []logRow) error {
-	const columns = 10
+	const columns = 6
 	placeholder := func(n int) string { return fmt.Sprint("$", n) }
 	if _, isSQLite := tx.store.backend.(*sqliteFile); isSQLite {
 		placeholder = func(int) string { return "?" } // it would search the statement for each name
@@ -281,11 +305,12 @@ func (tx *txn) insertRecords(rows []logRow) error {
 		for i := range n * columns {
 			separator := ","
 			if i%columns == 0 {
-				separator = "),("
+				separator = "),(0,0,0,0,0,"
 			}
 			values.WriteString(separator + placeholder(i+1))
 		}
-		return `INSERT INTO decisions (tenant, at, size, traits, hooks, tool, session, event_id, conversation, record)
+		return `INSERT INTO decisions
+			(traits, hooks, tool, session, event_id, tenant, at, size, conversation, record, facts)
 			VALUES ` + values.String()[len("),"):] + ")"
 	}
 	args := make([]any, 0, rowsPerInsert*columns)
@@ -299,9 +324,7 @@ func (tx *txn) insertRecords(rows []logRow) error {
 		}
 		args = args[:0]
 		for _, r := range chunk {
-			k := r.keys
-			args = append(args, r.tenant, r.at, int64(len(r.data)),
-				k.traits, k.hooks, k.tool, k.session, k.eventID, k.conversation, r.data)
+			args = append(args, r.tenant, r.at, int64(len(r.data)), r.conversation, r.data, r.facts)
 		}
 		if err := insert(args...); err != nil {
 			return err

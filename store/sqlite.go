@@ -222,6 +222,10 @@ func (*sqliteFile) contains(whole, part string) string {
 	return "instr(" + whole + ", " + part + ") > 0"
 }
 
+func (*sqliteFile) among(number, list string) string {
+	return number + " IN (SELECT value FROM json_each(" + list + "))"
+}
+
 func (*sqliteFile) isStandby() string      { return "false" }
 func (*sqliteFile) locate(context.Context) {}
 func (f *sqliteFile) moves() int64         { return f.reopened.Load() }

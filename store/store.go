@@ -50,6 +50,8 @@ type backend interface {
 	writing(ctx context.Context) (done func(), err error)
 	// contains is the condition that the bytes of part occur in those of whole.
 	contains(whole, part string) string
+	// among is the condition that a number is in list, an array in JSON.
+	among(number, list string) string
 	// isStandby is the condition that the database is a copy, which may lag.
 	isStandby() string
 	// refusesWrites reports whether err is from a database that is full or read-only.

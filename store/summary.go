@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"time"
 )
@@ -14,7 +16,8 @@ type Tally struct {
 	Allow int64 `json:"allow"`
 	Ask   int64 `json:"ask"`
 	Block int64 `json:"block"`
-	// Failed counts those in which a hook failed, whatever the verdict.
+	// Failed counts those in which a hook failed, whatever the verdict. An observer's failure is
+	// not the event's.
 	Failed int64 `json:"failed"`
 }
 
@@ -22,6 +25,8 @@ type Tally struct {
 // applied, however many observers got it. Lists start with what blocked most.
 type Summary struct {
 	Tally
+	// Answers counts what people said to blocks and asks, as Allow and Block. These are not events.
+	Answers      Tally       `json:"answers"`
 	Hooks        []HookCount `json:"by_hook"`
 	Rules        []RuleCount `json:"by_rule"`
 	People       []Group     `json:"by_person"`
@@ -77,23 +82,39 @@ type Periods struct {
 // Summary sums up what the log holds of the entries that f picks. f.Limit, unless it is zero, bounds
 // each list of names. Only a filter on text has to read records.
 func (s *Store) Summary(ctx context.Context, f Filter, by Periods) (*Summary, error) {
-	return nil, errors.ErrUnsupported
-}
-
-// LogPage is a part of the log. Next is zero at the end, and else the Before (or with Oldest, the
-// After) from which to go on.
-type LogPage struct {
-	Entries []Entry
-	Next    int64
-}
-
-// Search is [Store.Decisions] for someone who waits: a search for text stops after about a tenth
-// of a second, so a page may be short or empty before the end.
-func (s *Store) Search(ctx context.Context, f Filter) (LogPage, error) {
-	entries, err := s.Decisions(ctx, f)
-	page := LogPage{Entries: entries}
-	if len(entries) > 0 {
-		page.Next = entries[len(entries)-1].ID
+	tx, err := s.reader(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return page, err
+	by.Zone = cmp.Or(by.Zone, time.Local)
+	c := counting{by: by, quarters: map[int64]*Tally{}}
+	f.Oldest = true
+	err = newScan(tx, &f, timesColumn, microsColumn, eventsColumn).each(func(rows []indexRow) error {
+		if err := tx.pickByText(&f, rows); err != nil {
+			return err
+		}
+		c.add(rows)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	summary := c.summary(&f, s.now())
+	summary.KeptSince, err = tx.keptSince(&f)
+	return summary, err
+}
+
+// keptSince returns the time of the oldest entry, if f asks for earlier ones that have been trimmed.
+func (tx *txn) keptSince(f *Filter) (time.Time, error) {
+	counts, err := tx.counters(whole(f.Tenant))
+	if err != nil || counts[logTrimmed] == 0 {
+		return time.Time{}, err
+	}
+	at := millis(tx.store.now())
+	err = tx.get(`SELECT at FROM decisions WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT 1`,
+		f.Tenant, counts[logTrimmedTo]).Scan(&at)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) || at <= millis(f.Since) {
+		return time.Time{}, err
+	}
+	return fromMillis(at), nil
 }

@@ -91,6 +91,9 @@ func (s *Store) sweep(ctx context.Context, logTime time.Time) (more bool, err er
 		if _, err := tx.exec(`DELETE FROM leases WHERE expires < $1`, millis(now.Add(-sweepEvery))); err != nil {
 			return err
 		}
+		if _, err := tx.exec(`DELETE FROM approvals WHERE expires < $1`, millis(now)); err != nil {
+			return err
+		}
 		return tx.setCounter(whole(""), sweptAt, millis(now))
 	})
 }
@@ -148,6 +151,9 @@ func (tx *txn) trimLog(tenant string, bytes, cutoff int64) (trimmed int64, err e
 	if _, err = tx.exec(`DELETE FROM decisions WHERE tenant = $1 AND id <= $2`, tenant, last); err != nil {
 		return 0, err
 	}
+	if err = tx.trimIndex(tenant, last); err != nil {
+		return 0, err
+	}
 	if _, err = tx.count(whole(tenant), logBytes, -freed); err != nil {
 		return 0, err
 	}
@@ -183,7 +189,7 @@ func (s *Store) EraseRecords(ctx context.Context, tenant string) error {
 	}
 	return s.write(ctx, func(tx *txn) error {
 		for _, table := range []string{
-			"counters", "decisions", "outbox", "outbox_bodies", "state", "leases", "host_sessions",
+			"counters", "decisions", "log_index", "outbox", "outbox_bodies", "state", "leases", "host_sessions", "approvals",
 		} {
 			if _, err := tx.exec(`DELETE FROM `+table+` WHERE tenant = $1`, tenant); err != nil {
 				return err

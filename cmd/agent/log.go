@@ -230,7 +230,7 @@ func setSize(into *int64, flag, text string) error {
 }
 
 func setAge(into *time.Duration, flag, text string) error {
-	if age, ok := server.ParseLength(text); ok {
+	if age, ok := records.ParseLength(text); ok {
 		*into = age
 	} else if text != "" {
 		return usageError(fmt.Errorf("%s: %q is not a length of time: write 12h or 90d", flag, text))

@@ -5,15 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
@@ -111,67 +110,53 @@ func withStore(cmd *cobra.Command, dsn string, use func(*store.Store) error) (er
 	return cmp.Or(err, s.Close())
 }
 
-// filterFlags pick decisions.
+// filterFlags pick decisions. They have the names of the keys of [records.ParseFilter].
 type filterFlags struct {
-	store.Filter
-	event, decision, since, until string
+	flags *pflag.FlagSet
 }
 
 func (f *filterFlags) register(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&f.event, "event", "", "only events with this `NAME`")
-	flags.StringVar(&f.Tool, "tool", "", "only calls of the tool with this `NAME`")
-	flags.StringVar(&f.Hook, "hook", "", "only what the hook with this `NAME` judged")
-	flags.StringVar(&f.Rule, "rule", "", "only what the rule with this `ID` decided")
-	flags.StringVar(&f.decision, "decision", "", "only this `DECISION`: pass, allow, ask or block")
-	flags.BoolVar(&f.Failed, "failed", false, "only where a hook failed")
-	flags.StringVar(&f.Session, "session", "", "only the session with this `ID`")
-	flags.StringVar(&f.Conversation, "conversation", "", "only the conversation with this `ID`")
-	flags.StringVar(&f.Text, "grep", "", "only records that hold this `TEXT`")
-	flags.StringVar(&f.since, "since", "", "only from this `TIME`: "+momentExamples)
-	flags.StringVar(&f.until, "until", "", "only up to this `TIME`")
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.String("event", "", "only events with this `NAME`")
+	flags.String("tool", "", "only calls of the tool with this `NAME`")
+	flags.String("hook", "", "only what the hook with this `NAME` judged")
+	flags.String("rule", "", "only what the rule with this `ID` decided")
+	flags.String("decision", "", "only this `DECISION`: pass, allow, ask or block")
+	flags.Bool("failed", false, "only where a hook failed")
+	flags.Bool("answered", false, "only what a person allowed or denied")
+	flags.String("session", "", "only the session with this `ID`")
+	flags.String("conversation", "", "only the conversation with this `ID`")
+	flags.String("person", "", "only the person with this login `NAME`")
+	flags.String("machine", "", "only the machine with this `NAME`")
+	flags.String("repository", "", "only the repository with this `NAME`, such as github.com/acme/api")
+	flags.String("policy", "", "only this `VERSION` of the policy")
+	flags.String("grep", "", "only records that hold this `TEXT`")
+	flags.String("since", "", "only from this `TIME`: "+momentExamples)
+	flags.String("until", "", "only up to this `TIME`")
+	flags.String("user", "", "")
+	_ = flags.MarkHidden("user") // the record's own name for the person
+	f.flags = flags
+	cmd.Flags().AddFlagSet(flags)
 }
 
-func (f *filterFlags) filter() (filter store.Filter, err error) {
-	filter = f.Filter
-	if spec, known := abi.LookupEvent(f.event); known {
-		filter.Event = spec.Name
-	} else if strings.EqualFold(f.event, string(records.PermissionDenied)) {
-		filter.Event = records.PermissionDenied
-	} else if f.event != "" {
-		return filter, usageError(fmt.Errorf("--event: %w", config.Unknown("event", f.event, config.EventNames())))
+func (f *filterFlags) filter() (store.Filter, error) {
+	values := url.Values{}
+	f.flags.VisitAll(func(flag *pflag.Flag) { values.Set(flag.Name, flag.Value.String()) })
+	filter, err := records.ParseFilter(values)
+	if err != nil {
+		err = usageError(fmt.Errorf("--%w", err))
 	}
-	filter.Decision = abi.Decision(strings.Replace(strings.ToLower(f.decision), "deny", string(abi.Block), 1))
-	if !slices.Contains([]abi.Decision{"", abi.Pass, abi.Allow, abi.Ask, abi.Block}, filter.Decision) {
-		return filter, usageError(fmt.Errorf("--decision: %q is not pass, allow, ask or block", f.decision))
-	}
-	if filter.Since, err = parseMoment("--since", f.since, -1); err != nil {
-		return filter, err
-	}
-	filter.Until, err = parseMoment("--until", f.until, -1)
 	return filter, err
 }
 
-const momentExamples = `90m, 7d, 2027-01-31 or "2027-01-31 14:00"`
+const momentExamples = records.MomentExamples
 
-var momentLayouts = []string{
-	time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly,
-}
-
-// parseMoment reads a local time, or a length of time that lies in the given direction from now.
 func parseMoment(flag, text string, direction time.Duration) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
+	moment, err := records.ParseMoment(text, direction)
+	if err != nil {
+		err = usageError(fmt.Errorf("%s: %w", flag, err))
 	}
-	if length, ok := server.ParseLength(text); ok {
-		return time.Now().Add(direction * length), nil
-	}
-	for _, layout := range momentLayouts {
-		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return moment, nil
-		}
-	}
-	return time.Time{}, usageError(fmt.Errorf("%s: %q is not a time: write %s", flag, text, momentExamples))
+	return moment, err
 }
 
 func printJSONLine(out io.Writer, value any) error {

@@ -12,56 +12,19 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
-	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// outcomeWord tells a hook's failure from its refusal, and a pass from nobody having looked.
-func outcomeWord(o *abi.Outcome) string {
-	shown := records.Shown(o)
-	switch {
-	case records.IsDelivery(o) && shown.Failed:
-		return "undelivered"
-	case records.IsDelivery(o) && shown.Decision == abi.Pass:
-		return "observed"
-	case records.IsDelivery(o):
-		return "would " + string(shown.Decision)
-	case shown.Failed:
-		return "hook failed"
-	case o.Error != "":
-		return "error"
-	case len(o.Hooks) == 0 && o.Decision == abi.Block:
-		return "denied"
-	case len(o.Hooks) == 0:
-		return "no match"
-	case o.UpdatedInput != nil || o.UpdatedOutput != nil:
-		return string(o.Decision) + "+rewrite"
-	}
-	return string(o.Decision)
-}
+func excerpt(text string, most int) string { return records.Excerpt(text, most) }
 
-// excerpt masks text and fits it on one line.
-func excerpt(text string, most int) string {
-	const lookAhead = 16 << 10 // so that a secret which starts in the excerpt is seen whole
-	return termtext.Line(clip.Line(mask.Masker{}.Text(clip.Line(text, most+lookAhead)), most))
-}
+func outcomeWord(o *abi.Outcome) string { return records.OutcomeWord(o) }
 
-// subject says what an event was about.
 func subject(entry *store.Entry) string {
-	about := ""
-	for _, path := range []string{
-		"tool_input.command", "tool_input.file_path", "tool_input", "prompt", "goal_text",
-		"assistant_message", "message", "user_message", "source", "reason",
-	} {
-		about = gjson.GetBytes(entry.Event, path).String()
-		if about != "" {
-			break
-		}
-	}
-	return excerpt(string(entry.EventName)+" "+entry.ToolName, 60) + "  " + excerpt(about, 100)
+	return excerpt(string(entry.EventName)+" "+entry.ToolName, 60) + "  " + excerpt(records.About(entry.Event), 100)
 }
 
 func headline(entry *store.Entry, word string) string {
@@ -69,8 +32,19 @@ func headline(entry *store.Entry, word string) string {
 }
 
 func timelineEntry(entry *store.Entry) string {
-	line := headline(entry, outcomeWord(&entry.Outcome)) + passedBy(&entry.Outcome)
-	return strings.TrimRight(line, " ") + "\n" + objections(&entry.Outcome, "")
+	o := &entry.Outcome
+	line := headline(entry, outcomeWord(o)) + passedBy(o)
+	if entry.ReportedBy != "" {
+		line += "  (" + excerpt(entry.User+" on "+entry.Machine, 80) + ")"
+	}
+	text := strings.TrimRight(line, " ") + "\n"
+	switch {
+	case o.Answer == nil:
+		return text + objections(o, "")
+	case len(o.Hooks) == 0:
+		return text // the entry of the answer itself, whose message has said it all
+	}
+	return text + objections(o, "") + "        " + excerpt(records.AnswerWords(o.Answer), 300) + "\n"
 }
 
 // passedBy names the hooks that ran, if all of them passed.
@@ -94,11 +68,11 @@ func isQuiet(hook abi.HookResult) bool { return hook.Decision == abi.Pass && hoo
 func objections(o *abi.Outcome, label string) string {
 	var out strings.Builder
 	for _, hook := range slices.DeleteFunc(slices.Clone(o.Hooks), isQuiet) {
-		name, why := termtext.Line(hook.Name), excerpt(cause(hook), 300)
+		name, why := termtext.Line(hook.Name), excerpt(records.Cause(hook), 300)
 		if !strings.Contains(why, " rule "+hook.Rule) && hook.Rule != "" {
 			why += " (rule " + excerpt(hook.Rule, 128) + ")"
 		}
-		fmt.Fprintf(&out, "        %s%s: %s: %s\n", label, name, hookWord(hook), why)
+		fmt.Fprintf(&out, "        %s%s: %s: %s\n", label, name, records.HookWord(hook), why)
 	}
 	note := o.Error
 	if len(o.Hooks) == 0 {
@@ -108,18 +82,6 @@ func objections(o *abi.Outcome, label string) string {
 		fmt.Fprintf(&out, "        %s%s\n", label, excerpt(note, 300))
 	}
 	return out.String()
-}
-
-// cause is a hook's reason without the part that its name and hookWord have said.
-func cause(hook abi.HookResult) string {
-	return strings.TrimPrefix(hook.Reason, fmt.Sprintf("hook %q failed (%s): ", hook.Name, hook.Failure))
-}
-
-func hookWord(hook abi.HookResult) string {
-	if hook.Failure != "" {
-		return fmt.Sprintf("failed (%s), counted as %s", hook.Failure, hook.Decision)
-	}
-	return string(hook.Decision)
 }
 
 func describeEntry(entry *store.Entry) string {
@@ -142,6 +104,16 @@ func describeEntry(entry *store.Entry) string {
 	field("decision", fmt.Sprintf("%d, at %s", entry.ID, entry.Time.Local().Format("2006-01-02 15:04:05.000 MST")))
 	field("outcome", outcomeWord(&entry.Outcome))
 	verdict("", entry.Outcome.Verdict)
+	field("allow id", entry.Outcome.AllowID)
+	if answer := entry.Outcome.Answer; answer != nil {
+		field("answer", fmt.Sprintf("%s, at %s, to decision %s", records.AnswerWords(answer),
+			answer.Time.Local().Format(time.DateTime), approval.ShortID(answer.EventID)))
+	}
+	field("person", entry.User)
+	field("machine", entry.Machine)
+	field("repository", entry.Repository)
+	field("policy", entry.PolicyVersion)
+	field("reported by", entry.ReportedBy)
 	field("error", mask.Masker{}.Text(entry.Outcome.Error))
 	if entry.Masked {
 		field("masked", "Secrets were taken out, so it cannot be replayed.")
@@ -153,8 +125,8 @@ func describeEntry(entry *store.Entry) string {
 	for i, run := range entry.Runs[:min(len(entry.Runs), len(entry.Outcome.Hooks))] {
 		result := entry.Outcome.Hooks[i]
 		out.WriteString("\n")
-		field("hook", result.Name+": "+hookWord(result))
-		run.Verdict.Reason = cause(result)
+		field("hook", result.Name+": "+records.HookWord(result))
+		run.Verdict.Reason = records.Cause(result)
 		verdict("  ", run.Verdict)
 		field("  from", run.Hook.Source)
 		field("  digest", run.Digest)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/base/wait"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -26,8 +27,11 @@ const (
 // PermissionDenied names the entry for a tool call that permissions denied. No hook gets it.
 const PermissionDenied abi.EventName = "PermissionDenied"
 
-// Find returns the entry with an ID, or the entries of the event with that event_id. The entry of
-// the enforcing hooks comes before those of observers. Finding none is an error.
+// ErrNotFound is in the error of [Find] for an ID that names no event, or more than one.
+var ErrNotFound = errors.New("the log has no decision")
+
+// Find returns the entry with a number, or the entries of the event with an event_id or its short
+// form. The entry of the enforcing hooks comes before those of observers.
 func Find(ctx context.Context, s *store.Store, tenant, id string) ([]store.Entry, error) {
 	var filters []store.Filter
 	if number, err := strconv.ParseInt(strings.TrimPrefix(id, "#"), 10, 63); err == nil && number > 0 {
@@ -36,11 +40,17 @@ func Find(ctx context.Context, s *store.Store, tenant, id string) ([]store.Entry
 	if id != "" {
 		filters = append(filters, store.Filter{EventID: id})
 	}
+	if len(id) == approval.ShortIDLength {
+		filters = append(filters, store.Filter{ShortID: strings.ToLower(id)})
+	}
 	for _, f := range filters {
 		f.Tenant, f.Oldest = tenant, true
 		found, err := s.Decisions(ctx, f)
 		if err != nil {
 			return nil, err
+		}
+		if slices.ContainsFunc(found, func(e store.Entry) bool { return e.EventID != found[0].EventID }) {
+			return nil, fmt.Errorf("%w %q alone, but several: give its number or its event_id", ErrNotFound, id)
 		}
 		if i := slices.IndexFunc(found, func(e store.Entry) bool { return !IsDelivery(&e.Outcome) }); i > 0 {
 			found[0], found[i] = found[i], found[0]
@@ -49,7 +59,7 @@ func Find(ctx context.Context, s *store.Store, tenant, id string) ([]store.Entry
 			return found, nil
 		}
 	}
-	return nil, fmt.Errorf("the log has no decision %q: agent log lists those that it keeps", id)
+	return nil, fmt.Errorf("%w %q: agent log lists those that it keeps", ErrNotFound, id)
 }
 
 // Last returns the entries of the user's newest event, as [Find] does.

@@ -3,8 +3,6 @@ package records
 import (
 	"context"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -44,7 +42,7 @@ func (p *Policy) ReplayAll(
 				return nil, err
 			}
 		}
-		key, delivery := eventKey(entry), IsDelivery(&entry.Outcome)
+		key, delivery := store.EventKey(&entry.Record), IsDelivery(&entry.Outcome)
 		event := events[key]
 		if !delivery {
 			if event.judged {
@@ -98,7 +96,7 @@ func (p *Policy) judgeObserved(
 		siblings.EventID = entry.EventID
 	}
 	for other, err := range Read(ctx, s, siblings, false) {
-		if err != nil || !IsDelivery(&other.Outcome) && eventKey(other) == eventKey(entry) {
+		if err != nil || !IsDelivery(&other.Outcome) && store.EventKey(&other.Record) == store.EventKey(&entry.Record) {
 			return observer, err
 		}
 	}
@@ -120,13 +118,4 @@ func (c *Comparison) rank(delivery bool) int {
 		return 1
 	}
 	return 4
-}
-
-// eventKey is the same for all entries of one event. A Stop is judged first and observed later,
-// and the two halves need not share an event_id.
-func eventKey(entry *store.Entry) string {
-	if entry.EventName == abi.Stop && gjson.GetBytes(entry.Event, "turn_id").Str != "" {
-		return gjson.GetBytes(entry.Event, "[session_id,turn_id,stop_blocks]").Raw
-	}
-	return entry.EventID
 }

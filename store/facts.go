@@ -1,0 +1,187 @@
+package store
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"hash/fnv"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
+)
+
+// A record's facts are all that a filter or a count needs of it, so that neither reads records. They
+// are one cell for each column from shapesColumn on, but for the time. Their encoding is stored.
+
+const (
+	// keySize is the length of a hash that stands for an id.
+	keySize = 8
+	// maxName is the length beyond which a name is cut.
+	maxName = 256
+)
+
+// shape is what many records have in common: the kind of event, and what each hook made of it.
+type shape struct {
+	event    abi.EventName
+	tool     string
+	decision abi.Decision
+	// answered says that the record has a person's answer.
+	answered bool
+	hooks    []hookShape
+
+	picked bool
+	// counted is nil until a summary has met the shape.
+	counted *countedShape
+}
+
+type hookShape struct {
+	name, rule       string
+	decision         abi.Decision
+	failed, observed bool
+}
+
+// delivery reports whether only observers ran, so that the decision was not applied.
+func (s *shape) delivery() bool {
+	return len(s.hooks) > 0 && !slices.ContainsFunc(s.hooks, func(h hookShape) bool { return !h.observed })
+}
+
+// isAnswer reports whether the record is of a person's answer, and not of an event.
+func (s *shape) isAnswer() bool { return s.answered && len(s.hooks) == 0 }
+
+func (s *shape) failed() bool {
+	return slices.ContainsFunc(s.hooks, func(h hookShape) bool { return h.failed })
+}
+
+// origin has a record's person, machine, repository and version of the policy.
+type origin struct {
+	names [4]string
+
+	picked bool
+	// counted is nil until a summary has met the origin.
+	counted []*Tally
+}
+
+// EventKey is the same for all records of one event. A Stop is judged first and observed later,
+// and the two halves need not share an event_id.
+func EventKey(r *engine.Record) string {
+	if r.EventName == abi.Stop && gjson.GetBytes(r.Event, "turn_id").Str != "" {
+		return gjson.GetBytes(r.Event, "[session_id,turn_id,stop_blocks]").Raw
+	}
+	return r.EventID
+}
+
+func encodeFacts(r *engine.Record, conversation string) []byte {
+	facts, cell := make([]byte, 0, 192), make([]byte, 0, 256)
+	cell = appendNames(cell, string(r.EventName), r.ToolName, string(r.Outcome.Decision))
+	cell = appendFlags(cell, r.Outcome.Answer != nil, false)
+	for i := range r.Outcome.Hooks {
+		h := &r.Outcome.Hooks[i]
+		cell = appendNames(cell, h.Name, h.Rule, string(h.Decision))
+		cell = appendFlags(cell, h.Failure != "", h.Observed)
+	}
+	facts = appendCell(facts, cell)
+	facts = appendCell(facts, appendNames(cell[:0], r.User, r.Machine, r.Repository, r.PolicyVersion))
+	cell = cell[:0]
+	for i := range r.Outcome.Hooks {
+		cell = binary.AppendVarint(cell, min(max(r.Outcome.Hooks[i].Micros, 0), 1<<36))
+	}
+	facts = appendCell(facts, cell)
+	for _, id := range []string{EventKey(r), approval.ShortID(r.EventID), r.SessionID, conversation} {
+		facts = appendCell(facts, appendKey(cell[:0], id))
+	}
+	return facts
+}
+
+func decodeShape(from cursor) *shape {
+	decision := func() abi.Decision { return cmp.Or(abi.Decision(from.cell()), abi.Pass) }
+	s := &shape{event: abi.EventName(from.cell()), tool: string(from.cell()), decision: decision()}
+	s.answered, _ = from.flags()
+	for len(from) > 0 {
+		h := hookShape{name: string(from.cell()), rule: string(from.cell()), decision: decision()}
+		h.failed, h.observed = from.flags()
+		s.hooks = append(s.hooks, h)
+	}
+	return s
+}
+
+func decodeOrigin(from cursor) *origin {
+	var o origin
+	for i := range o.names {
+		o.names[i] = string(from.cell())
+	}
+	return &o
+}
+
+// indexedName keeps long names apart by their hash. Its result is its own indexed name.
+func indexedName(name string) string {
+	if len(name) <= maxName {
+		return name
+	}
+	return fmt.Sprintf("%s...%x", clip.Head(name, maxName-len("...")-2*keySize), appendKey(nil, name))
+}
+
+func appendCell[T string | []byte](to []byte, cell T) []byte {
+	return append(binary.AppendVarint(to, int64(len(cell))), cell...)
+}
+
+func appendNames(to []byte, names ...string) []byte {
+	for _, name := range names {
+		to = appendCell(to, indexedName(name))
+	}
+	return to
+}
+
+func appendFlags(to []byte, first, second bool) []byte {
+	var bits int64
+	if first {
+		bits |= 1
+	}
+	if second {
+		bits |= 2
+	}
+	return binary.AppendVarint(to, bits)
+}
+
+func appendKey(to []byte, id string) []byte {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(id))
+	return binary.LittleEndian.AppendUint64(to, h.Sum64())
+}
+
+// cursor reads what the functions above append. Past its end, or in damaged data, it gives zeros.
+type cursor []byte
+
+func (c *cursor) number() int64 {
+	value, size := binary.Varint(*c)
+	if size <= 0 {
+		size = len(*c)
+	}
+	*c = (*c)[size:]
+	return value
+}
+
+func (c *cursor) take(size int64) []byte {
+	size = min(max(size, 0), int64(len(*c)))
+	taken := (*c)[:size]
+	*c = (*c)[size:]
+	return taken
+}
+
+func (c *cursor) cell() []byte { return c.take(c.number()) }
+
+func (c *cursor) flags() (first, second bool) {
+	bits := c.number()
+	return bits&1 != 0, bits&2 != 0
+}
+
+// key returns a hash as a number.
+func (c *cursor) key() uint64 {
+	var padded [keySize]byte
+	copy(padded[:], c.take(keySize))
+	return binary.LittleEndian.Uint64(padded[:])
+}

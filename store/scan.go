@@ -1,0 +1,265 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"database/sql"
+	"math"
+	"os/user"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
+)
+
+const (
+	// firstRead and firstSegments keep a page of the newest entries cheap. Later reads are larger.
+	firstRead     = 128
+	firstSegments = 1
+	maxSegments   = 32
+	// maxReadBytes bounds the segments in memory, and maxKnownBytes the decoded shapes or origins.
+	maxReadBytes  = 4 << 20
+	maxKnownBytes = 2 << 20
+)
+
+// scan reads a tenant's index for a filter, and the facts of the records that it does not have yet.
+type scan struct {
+	tx     *txn
+	filter *Filter
+	// after and before narrow as the scan goes on.
+	after, before int64
+	indexedTo     int64
+	since, until  int64
+	// reads says which columns are needed, and keys what the filter wants in the columns of hashes.
+	reads [columnCount]bool
+	keys  map[int][]byte
+
+	shapes  repeats[shape]
+	origins repeats[origin]
+	rows    []indexRow
+}
+
+// indexRow is one record. Only the fields of the columns that are read are set.
+type indexRow struct {
+	id, at int64
+	shape  *shape
+	origin *origin
+	micros cursor
+	event  uint64
+	picked bool
+}
+
+// localUser is the person behind a local record that names none.
+var localUser = sync.OnceValue(func() string {
+	current, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return current.Username
+})
+
+func newScan(tx *txn, f *Filter, columns ...int) *scan {
+	c := &scan{
+		tx: tx, filter: f, after: f.After, before: cmp.Or(max(f.Before, 0), math.MaxInt64),
+		since: cmp.Or(millis(f.Since), math.MinInt64), until: cmp.Or(millis(f.Until), math.MaxInt64),
+		keys: map[int][]byte{},
+	}
+	c.reads[idsColumn], c.reads[shapesColumn], c.reads[originsColumn] = true, true, true
+	c.reads[timesColumn] = !f.Since.IsZero() || !f.Until.IsZero()
+	for _, column := range columns {
+		c.reads[column] = true
+	}
+	shortID := f.ShortID
+	if f.EventID != "" {
+		shortID = approval.ShortID(f.EventID)
+	}
+	for column, id := range map[int]string{
+		shortIDsColumn: shortID, sessionsColumn: f.Session, conversationsColumn: f.Conversation,
+	} {
+		if id != "" {
+			c.reads[column], c.keys[column] = true, appendKey(nil, id)
+		}
+	}
+	c.shapes.decode = func(cell []byte) *shape {
+		s := decodeShape(cell)
+		s.picked = f.picksShape(s)
+		return s
+	}
+	c.origins.decode = func(cell []byte) *origin {
+		o := decodeOrigin(cell)
+		if f.Tenant == "" && o.names[0] == "" {
+			o.names[0] = localUser()
+		}
+		o.picked = f.picksOrigin(o)
+		return o
+	}
+	return c
+}
+
+// each calls visit with runs of rows, in the filter's order, until it returns errEnough. visit may query.
+func (c *scan) each(visit func([]indexRow) error) error {
+	if err := c.readBounds(); err != nil {
+		return err
+	}
+	records, segments, unindexed := int64(firstRead), firstSegments, 0
+	for c.after < c.before-1 {
+		var read []*segment
+		var err error
+		if c.filter.Oldest && c.after < c.indexedTo || c.before <= c.indexedTo+1 {
+			read, err = c.readIndex(segments)
+			segments = min(4*segments, maxSegments)
+		} else {
+			read, err = c.readRecords(records)
+			records = segmentRecords
+			unindexed++
+		}
+		for i := 0; err == nil && i < len(read); i++ {
+			err = visit(c.decode(read[i]))
+			c.pass(read[i].firstID, read[i].lastID)
+		}
+		// So many records without an index are an earlier version's.
+		if err == nil && unindexed == 4 {
+			unindexed++
+			err = c.catchUp()
+		}
+		if err != nil {
+			return unlessEnough(err)
+		}
+	}
+	return nil
+}
+
+func (c *scan) readBounds() error {
+	counts, err := c.tx.counters(whole(c.filter.Tenant))
+	c.after, c.indexedTo = max(c.after, counts[logTrimmedTo]), counts[logIndexedTo]
+	return err
+}
+
+// catchUp completes the index, if the database takes writes. The scan is only slower without it.
+func (c *scan) catchUp() error {
+	for {
+		if more, err := c.tx.store.extendIndex(c.tx.ctx, c.filter.Tenant); err != nil || !more {
+			return c.readBounds()
+		}
+	}
+}
+
+// pass moves beyond the IDs from first to last.
+func (c *scan) pass(first, last int64) {
+	if c.filter.Oldest {
+		c.after = last
+	} else {
+		c.before = first
+	}
+}
+
+func (c *scan) readRecords(limit int64) ([]*segment, error) {
+	g, err := c.tx.makeSegment(c.filter.Tenant, max(c.after, c.indexedTo), c.before, c.filter.Oldest, limit)
+	if err != nil || g.records == 0 {
+		c.pass(c.indexedTo+1, c.before-1)
+		return nil, err
+	}
+	return []*segment{g}, nil
+}
+
+func (c *scan) readIndex(limit int) (read []*segment, err error) {
+	names := []string{"first_id", "last_id"}
+	for column, name := range columnNames {
+		if c.reads[column] {
+			names = append(names, name)
+		}
+	}
+	size := 0
+	err = c.tx.each(func(rows *sql.Rows) error {
+		g := &segment{}
+		into := []any{&g.firstID, &g.lastID}
+		for column := range g.columns {
+			if c.reads[column] {
+				into = append(into, &g.columns[column])
+			}
+		}
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		read, size = append(read, g), size+len(g.columns[shapesColumn])+len(g.columns[originsColumn])
+		if size > maxReadBytes {
+			return errEnough
+		}
+		return nil
+	}, `SELECT `+strings.Join(names, ", ")+` FROM log_index
+		WHERE tenant = $1 AND last_id > $2 AND first_id < $3 AND latest >= $4 AND earliest <= $5
+		ORDER BY last_id `+direction(c.filter.Oldest)+` LIMIT $6`,
+		c.filter.Tenant, c.after, min(c.before, c.indexedTo+1), c.since, c.until, limit)
+	if len(read) == 0 {
+		c.pass(0, c.indexedTo)
+	}
+	return read, unlessEnough(err)
+}
+
+// decode returns a segment's rows that the scan has not passed. They are valid until the next call.
+func (c *scan) decode(g *segment) []indexRow {
+	for column, key := range c.keys {
+		if !bytes.Contains(g.columns[column], key) && !c.reads[eventsColumn] {
+			return nil
+		}
+	}
+	var from [columnCount]cursor
+	for column := range from {
+		from[column] = g.columns[column]
+	}
+	c.shapes.inSegment, c.origins.inSegment = c.shapes.inSegment[:0], c.origins.inSegment[:0]
+	c.rows = c.rows[:0]
+	var id, at int64
+	for len(from[idsColumn]) > 0 {
+		id += from[idsColumn].number()
+		row := indexRow{id: id, shape: c.shapes.next(&from[shapesColumn]), origin: c.origins.next(&from[originsColumn])}
+		row.picked = row.shape.picked && row.origin.picked
+		if c.reads[timesColumn] {
+			at += from[timesColumn].number()
+			row.at, row.picked = at, row.picked && at >= c.since && at <= c.until
+		}
+		if c.reads[eventsColumn] {
+			row.micros, row.event = from[microsColumn].cell(), from[eventsColumn].key()
+		}
+		c.rows = append(c.rows, row)
+	}
+	for column, key := range c.keys {
+		for i := range c.rows {
+			c.rows[i].picked = bytes.Equal(from[column].take(keySize), key) && c.rows[i].picked
+		}
+	}
+	if g.firstID <= c.after || g.lastID >= c.before {
+		c.rows = slices.DeleteFunc(c.rows, func(row indexRow) bool { return row.id <= c.after || row.id >= c.before })
+	}
+	if len(c.rows) > 1 && c.rows[0].id < c.rows[1].id != c.filter.Oldest {
+		slices.Reverse(c.rows)
+	}
+	return c.rows
+}
+
+// repeats reads a column of shapes or origins, and decodes each only once for all segments.
+type repeats[T any] struct {
+	decode     func(cell []byte) *T
+	known      map[string]*T
+	knownBytes int
+	inSegment  []*T
+}
+
+func (r *repeats[T]) next(from *cursor) *T {
+	if place := from.number(); place > 0 && place <= int64(len(r.inSegment)) {
+		return r.inSegment[place-1]
+	}
+	cell := from.cell()
+	value := r.known[string(cell)]
+	if value == nil {
+		if r.known == nil || r.knownBytes > maxKnownBytes {
+			r.known, r.knownBytes = map[string]*T{}, 0
+		}
+		value = r.decode(cell)
+		r.known[string(cell)] = value
+		r.knownBytes += len(cell)
+	}
+	r.inSegment = append(r.inSegment, value)
+	return value
+}
