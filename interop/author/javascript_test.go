@@ -216,6 +216,8 @@ func TestInteropJavaScriptIsContained(t *testing.T) {
 	u.write("lib/deep.ts", []byte("interface Gone {\n  a: 1;\n}\nexport async function deep() {\n  await 1;\n"+
 		"  throw new RangeError('far\\ndown');\n}\n"))
 	u.add("wild.ts", `import { deep } from "./lib/deep";
+import { ask, block, pass } from "wasmhooks";
+globalThis.forLater = block("made while loading");
 let calls = await Promise.resolve(0);
 globalThis.interactive = process.stdin.isTTY;
 const recurse = (n) => (n ? recurse(n - 1) + 1 : 0);
@@ -232,6 +234,8 @@ const acts = {
   forgotten: () => void deep(),
   text: () => { throw "only text"; },
   boolean: () => false,
+  unreturned: () => { block("no"); },
+  lost: () => { [1].forEach(() => ask("sure?")); return pass(); },
   undecided: () => ({ reason: "no" }),
   exit: caught(() => process.exit(2)),
   status: () => void (process.exitCode = 2),
@@ -247,7 +251,7 @@ export default (event) => acts[event.tool_input.command]();`)
 		{"nesting", `\(stack\)`}, {"memory", `\(memory\)`}, {"never", "never settles"},
 		{"deep", "lib/deep.ts:6: RangeError: far down"}, {"forgotten", "lib/deep.ts:6"}, {"text", "wild.ts: only text"},
 		{"boolean", "returned false"}, {"exit", "status 2 is no verdict"}, {"status", "status 2 is no verdict"},
-		{"undecided", "without a decision"},
+		{"undecided", "without a decision"}, {"unreturned", `wild.ts:\d+: .*write return block`}, {"lost", "write return ask"},
 	}
 	var commands []string
 	for _, failure := range failures {
