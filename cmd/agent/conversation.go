@@ -58,8 +58,10 @@ func findConversation(ctx context.Context, db *store.Store, id string) (store.Li
 
 func newConversationListCommand(asJSON *bool) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List conversations, from the one that was used last",
+		Use:   "list",
+		Short: "List conversations, from the one that was used last",
+		Long: `Lists conversations, from the one that was used last. With --json, each line has conversation_id,
+agent_id, dir, updated, running, message_count, title, usage, cost_usd (null if unknown) and goal.`,
 		Example: "  agent conversation list\n  agent conversation list --json",
 		Args:    usageArgs(cobra.NoArgs),
 	}
@@ -97,8 +99,13 @@ func newConversationListCommand(asJSON *bool) *cobra.Command {
 
 func newConversationShowCommand(asJSON *bool) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "show ID",
-		Short:   "Print a conversation, with its tool calls, verdicts and cost",
+		Use:   "show ID",
+		Short: "Print a conversation, with its tool calls, verdicts and cost",
+		Long: `Prints every message, compacted ones too, with tool calls, verdicts and cost. Known secrets are
+masked. An agent's default conversation is AGENT/default.
+
+--json has the keys of list, and items. Each item has a time and a kind: user, context, assistant,
+tool_call, model_call, decision, goal_turn or note.`,
 		Example: "  agent conversation show conv-1\n  agent conversation show agent-support/default --full",
 		Args:    usageArgs(cobra.ExactArgs(1)),
 	}
@@ -124,8 +131,14 @@ func newConversationShowCommand(asJSON *bool) *cobra.Command {
 
 func newConversationDeleteCommand(asJSON *bool) *cobra.Command {
 	return &cobra.Command{
-		Use:     "delete ID...",
-		Short:   "Erase conversations, with their records, goals and waiting events",
+		Use:   "delete ID...",
+		Short: "Erase conversations, with their records, goals and waiting events",
+		Long: `Erases conversations, with their records, goals and waiting events. One that a process has open is
+refused. It cannot reach a fork, a backup, a hook's state, or what observers and servers have received.
+
+The database is then rewritten, so that none of the bytes stay. That needs free space of twice its
+size, and other writers wait meanwhile, so name several ids at once. If the rewrite is cut short, the
+next agent conversation command does it.`,
 		Example: "  agent conversation delete conv-1",
 		Args:    usageArgs(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, ids []string) error {
@@ -168,8 +181,10 @@ func deleteConversation(ctx context.Context, db *store.Store, id string, out io.
 
 func newConversationLimitsCommand(asJSON *bool) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "limits",
-		Short:   "Show or change how long unused conversations are kept",
+		Use:   "limits",
+		Short: "Show or change how long unused conversations are kept",
+		Long: `Shows or changes how long unused conversations are kept. The default is for ever. The limit holds for
+every process that shares the database, and erases as agent conversation delete does.`,
 		Example: "  agent conversation limits --age 90d\n  agent conversation limits --age none",
 		Args:    usageArgs(cobra.NoArgs),
 	}

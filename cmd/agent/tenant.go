@@ -185,8 +185,14 @@ func (c *tenantCommand) set() *cobra.Command {
 
 func (c *tenantCommand) remove() *cobra.Command {
 	return &cobra.Command{
-		Use:     "remove NAME",
-		Short:   "Remove a tenant, and erase its data",
+		Use:   "remove NAME",
+		Short: "Remove a tenant, and erase its data",
+		Long: `Erases a tenant's tokens, modules, hooks, versions, secrets, state, outbox and log. Its daily usage
+stays, and so does its audit trail, without what was changed.
+
+With SQLite, no byte of its secrets stays in the files. A database of up to 128 MiB is also rewritten,
+which erases the rest. In a larger one the rest stays in free space until agent tenant scrub. A rewrite
+needs room for two more copies.`,
 		Example: "  agent tenant remove acme",
 		Args:    usageArgs(cobra.ExactArgs(1)),
 		RunE: c.withDirectory(func(cmd *cobra.Command, d server.Directory, name string) error {
@@ -255,8 +261,25 @@ func (c *tenantCommand) printTenants(cmd *cobra.Command, d server.Directory, _ s
 
 func (c *tenantCommand) usage() *cobra.Command {
 	return c.withJSON(&cobra.Command{
-		Use:     "usage [NAME]",
-		Short:   "Show what a tenant uses, beside its ceilings",
+		Use:   "usage [NAME]",
+		Short: "Show what a tenant uses, beside its ceilings",
+		Long: `Shows a tenant's lifetime totals beside its ceilings, or usage by day (UTC) in these columns:
+
+  day, tenant         the day on which the work ended, and the tenant's name
+  tenant_id, removed  a name can be used again after a removal, and an id cannot
+  events, blocks      events that got a verdict, and those of them that were blocked
+  refusals            events that got no verdict
+  observed            events that were sent for observers alone
+  event_bytes         the size of events and observed
+  fuel                the work of all hooks that ran for the tenant, the operator's included
+  deliveries          calls of observers that succeeded
+  failed_deliveries   those that failed; each retry counts
+  model_calls         hooks' calls of the operator's model, with input_tokens and output_tokens
+  cost_usd            their cost
+  unpriced_tokens     tokens that cost_usd leaves out, because their price is unknown
+
+A replica that is killed loses at most about a second of counts. An event that is sent twice counts
+twice. A report may have 100,000 rows.`,
 		Example: "  agent tenant usage acme",
 		Args:    usageArgs(cobra.MaximumNArgs(1)),
 		RunE:    c.withDirectory(c.printUsage),

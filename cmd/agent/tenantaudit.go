@@ -24,8 +24,13 @@ type auditFlags struct {
 func (c *tenantCommand) audit() *cobra.Command {
 	var f auditFlags
 	cmd := &cobra.Command{
-		Use:     "audit [NAME]",
-		Short:   "Show who changed what, and what was refused, the oldest first",
+		Use:   "audit [NAME]",
+		Short: "Show who changed what, and what was refused, the oldest first",
+		Long: `Shows who changed what, and what was refused, the oldest first. An action starts with hook, module,
+secret, token, tenant, outbox or key. Edits of the operator's file are only in the server's log.
+
+For each tenant, the trail keeps the newest 32 MiB of its own changes, 32 MiB of the operator's, and
+1 MiB of the refusals of each. After 100 refusals in 10 s, one entry with the action "more" counts the rest.`,
 		Example: "  agent tenant audit acme --since 7d\n  agent tenant audit --refused --json",
 		Args:    usageArgs(cobra.MaximumNArgs(1)),
 		RunE:    c.withDirectory(f.print),

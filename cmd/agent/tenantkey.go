@@ -15,8 +15,11 @@ import (
 
 func (c *tenantCommand) key() *cobra.Command {
 	cmd := c.withJSON(&cobra.Command{
-		Use:     "key",
-		Short:   "Show which keys encrypt tenants' secrets; or make or rotate one",
+		Use:   "key",
+		Short: "Show which keys encrypt tenants' secrets; or make or rotate one",
+		Long: `Shows each key's id, and how many secrets it encrypts. A key is 32 bytes in hex or base64. Several are
+separated by lines or commas, the newest last. A server reads its key file again at each use, but needs
+a restart for AGENT_SECRETS_KEY.`,
 		Example: "  agent tenant key\n  agent tenant key rotate",
 		Args:    usageArgs(cobra.NoArgs),
 		RunE:    c.withDirectory(c.printKeys),

@@ -3,7 +3,7 @@ package meter
 // MaxModuleBytes is the size of the largest module.
 const MaxModuleBytes = 64 << 20
 
-// The limits on a module's shape. docs/reference/sandbox.md lists them.
+// The limits on a module's shape. docs/reference/sandbox.md points here.
 const (
 	maxTypes  = 10_000
 	maxParams = 128

@@ -1,4 +1,3 @@
-// Package sandbox runs WebAssembly guests under limits, from a clean state on every call.
 package sandbox
 
 import (
