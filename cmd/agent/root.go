@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 	)
 	addGroup(root, "See and answer what hooks decided:",
 		newLogCommand(),
+		newUICommand(),
 		newOutboxCommand(),
 		newFlushCommand(),
 	)

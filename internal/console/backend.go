@@ -48,7 +48,7 @@ type Goals interface {
 	// Goals reports on all without their turns, from the one that changed last.
 	Goals(ctx context.Context) ([]goal.Report, error)
 	Goal(ctx context.Context, conversation string) (goal.Report, error)
-	ChangeGoal(ctx context.Context, conversation string, input goal.Input) error
+	ChangeGoal(ctx context.Context, of goal.Report, input goal.Input) error
 }
 
 // Server is the [Backend] of agent serve.

@@ -58,7 +58,6 @@ function loadHandler() {
   try {
     settle(evaluate());
     clearTimers();
-    call.refused = undefined; // top-level code may make verdicts for later
     handler = defaultExport();
     if (typeof handler !== "function") throw new TypeError("the default export must be a function");
   } catch (error) {
@@ -76,7 +75,6 @@ function judge(event) {
     if (typeof verdict?.then === "function") verdict = settle(verdict);
     else runJobs();
     clearTimers();
-    if (call.refused && !["ask", "block", "deny"].includes(verdict?.decision)) throw call.refused;
     if (verdict !== undefined && verdict !== null) finish(encodeVerdict(verdict));
     const status = modules.get("process")?.exitCode;
     if (status) call.exit(status);
