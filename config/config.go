@@ -63,6 +63,12 @@ type File struct {
 	Claims []*Claim
 	// Err is a fault outside the file's entries.
 	Err error
+	// Document is what an agent.toml says, if it has parsed.
+	Document *Document
+	// Included is nil unless another file includes this one.
+	Included *Inclusion
+	// Pins are the bundles and modules from elsewhere that the file names, unless it is in a bundle.
+	Pins []Pin
 }
 
 // Entry is one configured hook.
@@ -97,7 +103,7 @@ func (e *Entry) Line() int {
 
 // Problem places err at the entry.
 func (e *Entry) Problem(err error) error {
-	problem := &Problem{File: e.File.Path, Hook: e.Hook.Name, Err: err}
+	problem := &Problem{File: e.File.Name(), Hook: e.Hook.Name, Err: err}
 	if e.line != nil {
 		problem.Line = e.line(pathOf(err)...)
 	}

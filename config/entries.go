@@ -16,18 +16,26 @@ var errOnlyComments = errors.New("the file has only comments: if you mean no hoo
 
 // loadTOML adds one agent.toml.
 func (l *loader) loadTOML(path string, scope Scope) {
+	if l.includes.has(path) {
+		return // an earlier file has brought it in, with no fewer rights
+	}
 	before := len(l.config.Files)
-	file, text := l.open(path, scope)
+	if file, text := l.open(path, scope); file != nil {
+		l.loadText(file, text)
+	}
 	if found := l.config.Files[before:]; scope != NamedScope && (len(found) == 0 || !found[0].SetAside) {
 		l.findMisplaced(filepath.Dir(path), scope, len(found) > 0)
 	}
-	if file == nil {
-		return
-	}
+}
+
+// loadText adds what a file includes, and then its own settings and hooks.
+func (l *loader) loadText(file *File, text string) {
+	path := file.Name()
 	if strings.TrimSpace(text) == "" && path != os.DevNull {
-		input := l.config.inputs[path]
-		input.Empty = true
-		l.config.inputs[path] = input
+		if input, isInput := l.config.inputs[path]; isInput {
+			input.Empty = true
+			l.config.inputs[path] = input
+		}
 		l.refuseAll(file, &Problem{File: path, Err: errEmpty})
 		return
 	}
@@ -39,6 +47,8 @@ func (l *loader) loadTOML(path string, scope Scope) {
 	if document.blank && path != os.DevNull {
 		l.warn(&Problem{File: path, Err: errOnlyComments})
 	}
+	file.Document = &document.Document
+	l.loadIncludes(file, document)
 	if err := l.applySettings(file, document); err != nil {
 		file.Err = &Problem{File: path, Line: document.lines().of(pathOf(err)), Err: err}
 	}
@@ -95,8 +105,15 @@ func (l *loader) entry(file *File, document *parsed, i int) *Entry {
 		line: func(path ...string) int { return document.hookLine(i, path...) },
 	}
 	hook, module, err := l.resolve(entry, spec, document.faults[i])
+	if err == nil && file.bundle() != nil {
+		err = spec.checkPortable(hook.Command)
+	}
 	if err == nil {
+		hook.Overridable = hook.Overridable || spec.Overridable == nil && file.Scope != OrganisationScope
 		err = l.admit(entry, spec, hook)
+	}
+	if document.faults[i] == nil {
+		l.notePin(file, spec)
 	}
 	if err != nil {
 		if spec.SHA256 != "" && spec.Pin() != module.Digest {
@@ -104,7 +121,7 @@ func (l *loader) entry(file *File, document *parsed, i int) *Entry {
 		}
 		entry.Hook = spec.Refusing(module.Manifest, entry.Problem(err))
 	}
-	entry.Hook.Source = file.Path
+	entry.Hook.Source = file.Source()
 	for _, secret := range spec.Grant.Secrets {
 		if entry.Trusted && secret.Env != "" {
 			entry.secretEnv = append(entry.secretEnv, secret.Env)
@@ -119,7 +136,7 @@ func (l *loader) resolve(entry *Entry, spec *Hook, fault error) (hook engine.Hoo
 		hook, err = l.command(entry, spec)
 		return hook, module, err
 	}
-	module, err = l.module(entry.File, spec.Module)
+	module, err = l.module(entry.File, spec, fault == nil)
 	entry.Manifest, entry.digest = module.Manifest, digestOf(spec, module.Digest)
 	if err = cmp.Or(fault, under(err, "module")); err == nil {
 		hook, err = spec.Resolve(module)
@@ -127,18 +144,26 @@ func (l *loader) resolve(entry *Entry, spec *Hook, fault error) (hook engine.Hoo
 	return hook, module, err
 }
 
-func (l *loader) module(file *File, name string) (Module, error) {
+// module reads an entry's module. Only a sound entry's source is followed.
+func (l *loader) module(file *File, spec *Hook, sound bool) (Module, error) {
+	name := spec.Module
 	if builtin, ok := strings.CutPrefix(name, BuiltinPrefix); ok {
 		return Builtin(builtin)
 	}
 	if name == "" {
 		return Module{}, errors.New("module is missing")
 	}
+	if file.bundle() != nil {
+		return l.bundledModule(file, name)
+	}
 	path := resolve(filepath.Dir(file.Path), name, l.Getenv)
 	if module, ok := l.modules[path]; ok {
 		return module, nil
 	}
 	l.config.modules = append(l.config.modules, path)
+	if sound && spec.Source != "" && l.kept[path].Data == nil && isMissing(path) {
+		return l.fetchedModule(file, spec, path)
+	}
 	module, err := l.readModule(path)
 	if err != nil {
 		return module, err
@@ -211,5 +236,7 @@ func hookClaim(spec *Hook, hook *engine.Hook) (*Claim, any) {
 	if strings.HasPrefix(spec.Module, BuiltinPrefix) {
 		return claim, spec // a builtin's code is the program's own, so an upgrade asks nothing
 	}
-	return claim, []any{spec, hook.SHA256}
+	return claim, moduleContent(spec, hook.SHA256)
 }
+
+func moduleContent(spec *Hook, digest string) any { return []any{spec, digest} }

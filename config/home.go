@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,13 +11,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 )
 
-// expandHome replaces a ~ that stands alone or before a separator. Without a home folder it stays.
 func expandHome(path string, getenv func(string) string) string {
-	rest, ok := strings.CutPrefix(path, "~")
-	if home := dirs.Home(getenv); ok && home != "" && (rest == "" || os.IsPathSeparator(rest[0])) {
-		return filepath.Join(home, rest)
-	}
-	return path
+	return dirs.ExpandHome(path, dirs.Home(getenv))
 }
 
 // resolve makes a path absolute, from base or the home folder.

@@ -205,6 +205,7 @@ func (h *Hook) Build(module Module) (engine.Hook, error) {
 		Memory:       cmp.Or(int64(h.Memory), engine.DefaultMemory),
 		Fuel:         cmp.Or(int64(h.Fuel), engine.DefaultFuel),
 		Config:       h.Config, Grant: h.Grant, Unconfined: h.Sandbox != nil && !*h.Sandbox, WarmUp: h.WarmUp,
+		Overridable: h.Overridable != nil && *h.Overridable,
 	}, nil
 }
 

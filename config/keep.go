@@ -107,7 +107,7 @@ func (c *Config) Removed(next *Config) (lines []string) {
 			return other.Hook.ID() == entry.Hook.ID() || other.File.Path == entry.File.Path && other.Hook.Broken != nil
 		}
 		if entry.Hook.Broken == nil && !entry.interim && !slices.ContainsFunc(next.Entries, accounts) {
-			lines = append(lines, fmt.Sprintf("hook %q of %s is no longer configured", entry.Hook.Name, entry.File.Path))
+			lines = append(lines, fmt.Sprintf("hook %q of %s is no longer configured", entry.Hook.Name, entry.File.Name()))
 		}
 	}
 	for _, key := range c.Sandbox.Widened(next.Sandbox) {

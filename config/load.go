@@ -33,6 +33,11 @@ type Options struct {
 	Inspect func(wasm []byte) (engine.ModuleInfo, error)
 	// Source, if set, adds hooks from elsewhere, whatever File is.
 	Source Source
+	// Fetch, if set, gets the bundles and pinned modules that are not on this machine yet.
+	Fetch Fetcher
+
+	// reloaded says that these options have been loaded before.
+	reloaded bool
 }
 
 // Load finds and checks the configuration. Its error joins [Config.Problems]. The Config is never
@@ -58,6 +63,7 @@ type loader struct {
 	reviewing bool
 	modules   map[string]Module
 	scripts   hookcmd.Reader
+	includes  includes
 	userFile  string
 	// kept has the inputs to use in place of what is on the disk.
 	kept map[string]Input
@@ -78,6 +84,7 @@ func newLoader(options Options) *loader {
 		ProjectDir: ProjectDir(options.Dir), MaxStopBlocks: DefaultMaxStopBlocks,
 		options: options, inputs: map[string]Input{}, loaded: time.Now(),
 	}
+	config.options.reloaded = true
 	return &loader{Options: options, config: config, modules: map[string]Module{}}
 }
 
@@ -220,7 +227,7 @@ func (l *loader) warn(problem error) { l.config.Warnings = append(l.config.Warni
 func (l *loader) refuseAll(file *File, problem error) {
 	file.Err = problem
 	hook := (&Hook{Name: filepath.Base(file.Path)}).Refusing(abi.Manifest{}, problem)
-	hook.Source = file.Path
+	hook.Source = file.Source()
 	l.config.Entries = append(l.config.Entries, &Entry{File: file, Hook: hook})
 }
 

@@ -81,7 +81,7 @@ func looksLikeOurs(name, extension string) bool {
 
 // reportMisplaced says nothing of a file without hooks, which may be another program's.
 func (l *loader) reportMisplaced(path, dir string, scope Scope, refuse bool) {
-	if stampOf(path) == (stamp{}) || inRealDir(path) == l.userFile || l.isOnTheWay(path) {
+	if stampOf(path) == (stamp{}) || inRealDir(path) == l.userFile || l.isOnTheWay(path) || l.includes.has(path) {
 		return
 	}
 	l.config.watch.add(path)

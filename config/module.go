@@ -49,6 +49,10 @@ func (l *loader) readModule(path string) (Module, error) {
 	if err != nil {
 		return Module{}, err
 	}
+	return l.describeModule(path, wasm)
+}
+
+func (l *loader) describeModule(path string, wasm []byte) (Module, error) {
 	found, err := l.Inspect(wasm)
 	if err != nil {
 		return Module{}, fmt.Errorf("module %s: %w", path, err)

@@ -23,6 +23,7 @@ type parsed struct {
 	lines  func() lines
 	// blank says that the text has no key at all.
 	blank bool
+	text  string
 }
 
 // parse returns a [Problem] when the file as a whole cannot be understood. A fault within one
@@ -32,7 +33,7 @@ func parse(path, text string) (*parsed, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &parsed{blank: len(table) == 0, lines: sync.OnceValue(func() lines { return indexLines(text) })}
+	file := &parsed{blank: len(table) == 0, text: text, lines: sync.OnceValue(func() lines { return indexLines(text) })}
 	entries := table["hook"]
 	delete(table, "hook")
 	err = assign("", table, reflect.ValueOf(&file.Document).Elem())
@@ -41,6 +42,9 @@ func parse(path, text string) (*parsed, error) {
 	}
 	if err == nil {
 		err = under(file.Sandbox.check(), "sandbox")
+	}
+	if err == nil {
+		err = under(checkIncludes(file.Include), "include")
 	}
 	if err == nil && entries != nil {
 		err = file.decodeHooks(reflect.ValueOf(entries))
@@ -119,6 +123,9 @@ func (p *parsed) checkHook(i int) error {
 	if err := check(); err != nil {
 		return err
 	}
+	if err := hook.checkSource(); err != nil {
+		return err
+	}
 	if strings.Contains(hook.Module, "://") {
 		return at("module", "module must be a file or a builtin: agent add %s fetches it and writes the entry", hook.Module)
 	}
@@ -134,6 +141,12 @@ func (p *parsed) checkHook(i int) error {
 		}
 	}
 	return nil
+}
+
+// includeLine returns the line of an item of include, which may be a list over several.
+func (p *parsed) includeLine(i int) int {
+	start, _ := findString(p.text, p.lines()["include"], p.Include[i])
+	return 1 + strings.Count(p.text[:start], "\n")
 }
 
 func (p *parsed) hookLine(i int, path ...string) int {

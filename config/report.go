@@ -48,6 +48,9 @@ func (l *loader) applyReport(file *File, table *Report, allowed func(key string,
 			"with the token in %s or in report.token_file", TokenVariable)
 	}
 	report := Reporting{Server: server, Token: engine.Secret{Env: TokenVariable}, OfProject: file.Scope == ProjectScope}
+	if err := checkSharedPath(table.TokenFile); err != nil && file.bundle() != nil {
+		return under(err, "report", "token_file")
+	}
 	if table.TokenFile != "" {
 		if strings.HasPrefix(expandHome(table.TokenFile, l.Getenv), "~") {
 			return at("report.token_file", "report.token_file: cannot expand %.80q: set HOME, or write the whole path",

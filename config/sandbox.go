@@ -56,7 +56,7 @@ func (l *loader) applySandbox(file *File, table Sandbox, allowed func(key string
 	// A user's file serves every project, and a project's may lie in a subfolder.
 	base := l.config.ProjectDir
 	if file.Scope == ProjectScope {
-		base = filepath.Dir(file.Path)
+		base = filepath.Dir(file.chain()[0].Path)
 	}
 	paths := func(key string, written []string) (found []string) {
 		for _, path := range written {

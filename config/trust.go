@@ -200,6 +200,20 @@ func (l *loader) trustFor(path string) *trustRecord {
 	return findTrust(ProjectDir(filepath.Dir(path)), l.Getenv)
 }
 
+// recordFor finds the record that covers the file at path, or nil if the file needs no trust.
+func (l *loader) recordFor(path string) *trustRecord {
+	if l.isProjectFile(path) {
+		return l.trustFor(path)
+	}
+	session := newLoader(Options{Dir: l.Dir, Getenv: l.Getenv, TrustProject: true})
+	session.File = ""
+	included := func(file *File) bool { return file.Path == path && file.Scope == ProjectScope }
+	if slices.ContainsFunc(session.load().Files, included) {
+		return session.trustRecord()
+	}
+	return nil
+}
+
 // isProjectFile reports whether a session could read path as a project's file.
 func (l *loader) isProjectFile(path string) bool {
 	userFile, _ := UserFile(l.Getenv)

@@ -21,6 +21,8 @@ type watch struct {
 	beside map[string]string
 	// racy says that a file was so new that another write could leave its stamp as it is.
 	racy bool
+	// retry, if set, is when to try again what could not be fetched.
+	retry time.Time
 }
 
 // add comes before the read, so that a write in between shows as a change.
@@ -55,5 +57,5 @@ func (w *watch) moved() bool {
 			return true
 		}
 	}
-	return false
+	return !w.retry.IsZero() && time.Now().After(w.retry)
 }

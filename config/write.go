@@ -24,7 +24,7 @@ func Add(options Options, path string, hook Hook) error {
 	if err != nil {
 		return err
 	}
-	return edit(options, path, hook, func(path, old string) (string, error) {
+	return editEntry(options, path, hook, func(path, old string) (string, error) {
 		return appendParagraph(withoutEmptyList(path, old), entry), nil
 	})
 }
@@ -39,16 +39,26 @@ func withoutEmptyList(path, text string) string {
 	return strings.Join(slices.Delete(strings.SplitAfter(text, "\n"), line-1, line), "")
 }
 
-// edit replaces the file at path with what change makes of it, if hook's entry in that loads, and
-// records trust in the entry.
-func edit(options Options, path string, hook Hook, change func(path, old string) (string, error)) error {
+// editEntry is [edit] for a change to hook's entry, which must then load.
+func editEntry(options Options, path string, hook Hook, change func(path, old string) (string, error)) error {
+	return edit(options, path, change, func(l *loader, path, text string) ([]*File, error) {
+		return l.claimsOf(path, text, hook.EffectiveName())
+	})
+}
+
+// edit replaces the file at path with what change makes of it, if check accepts that, and records trust
+// in the claims of the files that check returns.
+func edit(
+	options Options, path string,
+	change func(path, old string) (string, error), check func(l *loader, path, text string) ([]*File, error),
+) error {
 	l := newLoader(options)
 	path = l.locate(path)
 	record := l.trustFor(path)
 	if record.err != nil {
 		return record.err
 	}
-	var claims []*Claim
+	var checked []*File
 	err := record.locked(func() error {
 		old, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -61,7 +71,7 @@ func edit(options Options, path string, hook Hook, change func(path, old string)
 		if err != nil {
 			return err
 		}
-		claims, err = l.claimsOf(path, text, hook.EffectiveName())
+		checked, err = check(l, path, text)
 		if err != nil {
 			return err
 		}
@@ -70,7 +80,7 @@ func edit(options Options, path string, hook Hook, change func(path, old string)
 	if err != nil {
 		return err
 	}
-	return l.trustWritten(record, path, claims)
+	return l.trustWritten(path, checked)
 }
 
 // Init writes a new file at path with the default hooks on, records trust in them, and returns
@@ -91,7 +101,7 @@ func Init(options Options, path string) ([]string, error) {
 		}
 		text = appendParagraph(text, "# "+module.Manifest.Description+"\n"+entry)
 	}
-	claims, err := l.claimsOf(path, text, names...)
+	checked, err := l.claimsOf(path, text, names...)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +111,7 @@ func Init(options Options, path string) ([]string, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot write the configuration (%w): check the folder's permissions and free space", err)
 	}
-	return names, l.trustWritten(l.trustFor(path), path, claims)
+	return names, l.trustWritten(path, checked)
 }
 
 func encodeEntry(hook Hook) (string, error) {
@@ -130,7 +140,7 @@ func appendParagraph(old, text string) string {
 
 // claimsOf checks the entries with these names in a text that is about to be written. Faults in the
 // others are left alone, so that adding can be part of a repair.
-func (l *loader) claimsOf(path, text string, names ...string) ([]*Claim, error) {
+func (l *loader) claimsOf(path, text string, names ...string) ([]*File, error) {
 	document, err := parseSaved(path, text)
 	if err != nil {
 		return nil, err
@@ -146,7 +156,7 @@ func (l *loader) claimsOf(path, text string, names ...string) ([]*Claim, error) 
 			return nil, err
 		}
 	}
-	return file.Claims, nil
+	return []*File{file}, nil
 }
 
 // parseSaved parses a file's bytes, in any encoding and with any line ends.
@@ -158,13 +168,16 @@ func parseSaved(path, data string) (*parsed, error) {
 	return parse(path, string(text))
 }
 
-func (l *loader) trustWritten(record *trustRecord, path string, claims []*Claim) error {
-	if !l.isProjectFile(path) {
+func (l *loader) trustWritten(path string, files []*File) error {
+	record := l.recordFor(path)
+	if record == nil {
 		return nil
 	}
 	err := record.update(func(record *trustRecord) {
-		for _, claim := range claims {
-			record.Files[path] = append(record.Files[path], claim.digest)
+		for _, file := range files {
+			for _, claim := range file.Claims {
+				record.Files[file.Path] = append(record.Files[file.Path], claim.digest)
+			}
 		}
 	})
 	if err != nil {

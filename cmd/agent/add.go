@@ -12,12 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/author"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 type addFlags struct {
-	network author.Network
+	network registry.Network
 	author.Request
 	user, yes                   bool
 	settings, commands, secrets []string

@@ -12,6 +12,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/hooks"
+	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/author"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
@@ -21,7 +22,7 @@ import (
 const plainHTTPHelp = "allow http:// URLs and registries without TLS"
 
 func newInspectCommand() *cobra.Command {
-	var network author.Network
+	var network registry.Network
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "inspect [SOURCE]",
@@ -76,14 +77,14 @@ func completeSource(_ *cobra.Command, _ []string, typed string) (offers []string
 }
 
 // fetchModule counts a bad local source as bad usage, and a failed transfer as a failure.
-func fetchModule(cmd *cobra.Command, network author.Network, source string) (*author.Module, error) {
+func fetchModule(cmd *cobra.Command, network registry.Network, source string) (*author.Module, error) {
 	if author.IsSource(source) {
 		ctx, stop := untilInterrupted(cmd)
 		defer stop()
 		return buildHook(ctx, cmd, source)
 	}
 	defer showWait(cmd, "Fetching the module")()
-	module, err := network.Fetch(cmd.Context(), source)
+	module, err := author.Fetch(cmd.Context(), network, source)
 	if err != nil && !strings.Contains(source, "://") {
 		return nil, usageError(printable(err))
 	}

@@ -51,7 +51,7 @@ func blocks(language, page string) []string {
 func TestTheManualsCommandsRun(t *testing.T) {
 	pages := sources(t, "*.md")
 	for page, want := range map[string]string{
-		"README.md":             `{"decision":"block"`,
+		"README.md":                       `{"decision":"block"`,
 		"docs/reference/configuration.md": `{"decision":"pass"`, // it has no agent.toml here
 		"docs/reference/hosts.md":         ".claude/settings.json",
 		"docs/reference/records.md":       "1.0 GiB",

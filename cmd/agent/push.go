@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/author"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
 
 func newPushCommand() *cobra.Command {
-	var network author.Network
+	var network registry.Network
 	var force bool
 	cmd := &cobra.Command{
 		Use:   "push [MODULE|FOLDER] REFERENCE",
@@ -28,9 +29,9 @@ reference with its digest. A version that is published keeps its bytes, unless -
 			if len(args) == 1 {
 				args = []string{".", args[0]}
 			}
-			registry, err := network.OpenRegistry(args[1])
+			target, err := network.Open(args[1])
 			if err != nil {
-				return usageError(printable(fmt.Errorf("%s: %w", author.WithoutCredentials(args[1]), err)))
+				return usageError(printable(fmt.Errorf("%s: %w", registry.WithoutCredentials(args[1]), err)))
 			}
 			var module *author.Module
 			if info, missing := os.Stat(args[0]); missing == nil && info.IsDir() {
@@ -42,7 +43,7 @@ reference with its digest. A version that is published keeps its bytes, unless -
 				return err
 			}
 			done := showWait(cmd, "Pushing")
-			pushed, err := registry.Publish(ctx, module, force)
+			pushed, err := module.Publish(ctx, target, force)
 			done()
 			if err != nil {
 				return printable(err)

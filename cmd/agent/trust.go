@@ -10,6 +10,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app/hold"
+	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
@@ -52,7 +53,11 @@ that a session holds back because an agent made it. It needs the answer yes, or 
 }
 
 func trustProject(cmd *cobra.Command, yes bool) error {
-	review, err := config.ReviewProject(config.Options{Source: lettahooks.Source(lettahooks.Events())(nil)})
+	done := showWait(cmd, "Fetching what the project includes")
+	review, err := config.ReviewProject(config.Options{
+		Source: lettahooks.Source(lettahooks.Events())(nil), Fetch: registry.Network{}.Fetcher(cmd.Context()),
+	})
+	done()
 	if err != nil {
 		return usageError(err)
 	}
@@ -90,7 +95,7 @@ func trustProject(cmd *cobra.Command, yes bool) error {
 func describeReview(review *config.Review, pending []string) string {
 	var out strings.Builder
 	for _, file := range review.Files {
-		fmt.Fprintln(&out, termtext.Line(file.Path))
+		fmt.Fprintln(&out, termtext.Line(file.Name()))
 		for _, claim := range file.Claims {
 			state := "new      "
 			if claim.Recorded {

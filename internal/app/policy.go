@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 )
 
 // Policy says which hooks a run uses. Once it is resolved, it is all that another process needs to
@@ -49,6 +50,7 @@ func (p Policy) Resolve(getenv func(string) string) (Policy, error) {
 func (p Policy) configOptions(getenv func(string) string) config.Options {
 	return config.Options{
 		File: p.ConfigFile, UserFile: p.UserFile, Dir: p.Dir, TrustProject: p.TrustProject,
+		Fetch: registry.WhileLoading(),
 		Getenv: func(name string) string {
 			if name == "AGENT_CONFIG" {
 				return ""

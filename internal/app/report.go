@@ -86,7 +86,7 @@ func (a *App) Report() Report {
 		report.Problems = append(report.Problems, problem.Error())
 	}
 	for _, file := range loaded.Files {
-		report.Files = append(report.Files, FileReport{Path: file.Path, Scope: file.Scope, SetAside: file.SetAside})
+		report.Files = append(report.Files, FileReport{Path: file.Name(), Scope: file.Scope, SetAside: file.SetAside})
 		report.Warnings = append(report.Warnings, closedToUsers(file)...)
 	}
 	for i, info := range current.engine.Hooks() {
@@ -95,6 +95,9 @@ func (a *App) Report() Report {
 			entry := loaded.Entries[i]
 			hook.Line, hook.Module, hook.Trusted = entry.Line(), entry.Module, entry.Trusted
 			hook.Scope, hook.Unsandboxed = entry.File.Scope, entry.Command
+			if entry.File.Included != nil {
+				hook.File = entry.File.Name()
+			}
 			if entry.Command != "" {
 				hook.Kind = "letta"
 			}

@@ -16,12 +16,15 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
 // downloadsDir holds fetched modules, beside the file that names them, so that they can be
 // committed with it.
 const downloadsDir = ".agent/hooks"
+
+const maxVersionBytes = 128
 
 // ErrLoad marks an entry that was not written because its hook fails to start.
 var ErrLoad = errors.New("the hook does not load")
@@ -86,6 +89,10 @@ func Plan(module *Module, request Request) (*Installation, error) {
 		plan.Entry, plan.Replaces = *existing, true
 	}
 	plan.Entry.Module, plan.Entry.SHA256 = path, module.Digest
+	plan.Entry.Source, plan.Entry.Version = module.origin, ""
+	if module.origin != "" {
+		plan.Entry.Version = clip.Line(module.Manifest().Version, maxVersionBytes)
+	}
 	if module.builtin != "" {
 		plan.Entry.SHA256 = "" // its code is the program's own, so a pin would break at the next upgrade
 	}

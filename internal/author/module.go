@@ -3,7 +3,6 @@ package author
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +13,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/app/registry"
+	"github.com/wasmhooks/wasmhooks/internal/rule/bundle"
 )
 
 // Module is a hook's code, and what can be learnt of it without running it. Its manifests are
@@ -26,6 +27,8 @@ type Module struct {
 
 	builtin    string // NAME in builtin:NAME
 	downloaded bool
+	// origin is the source key of its entry, or "" if it cannot be fetched again.
+	origin string
 	// unsaved says that it was just built, and that Source is where it belongs.
 	unsaved bool
 }
@@ -56,6 +59,15 @@ func (m *Module) Save(output string) (string, error) {
 		output = filepath.Join(output, filepath.Base(m.Source))
 	}
 	return output, saveFile(output, m.Wasm)
+}
+
+// Publish stores the module in a registry.
+func (m *Module) Publish(ctx context.Context, to *registry.Registry, force bool) (registry.Pushed, error) {
+	about, file := m.Manifest(), ""
+	if checkName(about.Name) == nil {
+		file = about.Name + ".wasm"
+	}
+	return to.PushModule(ctx, m.Wasm, about, file, force)
 }
 
 // saveFile writes a file whole or not at all.
@@ -130,7 +142,7 @@ func localModule(path string) (*Module, error) {
 		}
 		first, _, _ := strings.Cut(path, "/")
 		if !strings.HasSuffix(path, ".wasm") && strings.ContainsAny(strings.Trim(first, "."), ".:") {
-			return nil, fmt.Errorf("%s does not exist: for a registry, write %s", path, ociPrefix+path)
+			return nil, fmt.Errorf("%s does not exist: for a registry, write %s", path, bundle.Scheme+path)
 		}
 		return nil, fmt.Errorf("%s does not exist: name %s", path, sourceKinds)
 	}
@@ -147,23 +159,9 @@ func readModuleFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	wasm, err := readModule(file, -1)
+	wasm, err := registry.ReadModule(file, -1)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return wasm, nil
-}
-
-var errTooLarge = fmt.Errorf("a module may have at most %s, and this is larger", config.Size(engine.MaxModuleBytes))
-
-// readModule refuses at once a size that is announced as too large, and does not rely on it.
-func readModule(from io.Reader, announced int64) ([]byte, error) {
-	if announced > engine.MaxModuleBytes {
-		return nil, errTooLarge
-	}
-	wasm, err := io.ReadAll(io.LimitReader(from, engine.MaxModuleBytes+1))
-	if len(wasm) > engine.MaxModuleBytes {
-		return nil, errTooLarge
-	}
-	return wasm, err
 }

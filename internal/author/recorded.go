@@ -214,12 +214,12 @@ func (m *caseMaker) copySettings(id engine.HookID, c *testCase) (notes []string)
 		return nil
 	}
 	if _, known := m.entries[id.Source]; !known {
-		loaded, _ := config.Load(config.Options{File: id.Source}) // another entry's fault does not matter
+		loaded, _ := config.Load(config.Options{File: config.FileOf(id.Source)}) // another entry's fault does not matter
 		m.entries[id.Source] = loaded.Entries
 	}
 	for _, entry := range m.entries[id.Source] {
 		hook := entry.Hook
-		if hook.Name != id.Name || hook.Broken != nil {
+		if hook.Name != id.Name || hook.Source != id.Source || hook.Broken != nil {
 			continue
 		}
 		if fmt.Sprint(hook.Events) != fmt.Sprint(entry.Manifest.Events) {

@@ -17,6 +17,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 )
@@ -130,7 +131,7 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 		tested.policy = s.policy
 		at = folders{project: s.policy.ProjectDir, home: dirs.Home(os.Getenv)}
 	case s.Module != "":
-		tested.module, err = Network{}.Fetch(ctx, s.Module)
+		tested.module, err = Fetch(ctx, registry.Network{}, s.Module)
 	default:
 		project, err = Open(s.Dir)
 	}

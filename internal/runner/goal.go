@@ -202,7 +202,7 @@ func (g goalHooks) Wake() { g.Engine().Wake() }
 // that they miss no change. Their events wait until they load again.
 func (g goalHooks) Observers(event []byte, absent ...engine.HookID) ([]engine.Delivery, error) {
 	for _, id := range g.settings.Observers[abi.EventName(gjson.GetBytes(event, "hook_event_name").Str)] {
-		loaded := slices.ContainsFunc(g.Config().Files, func(f *config.File) bool { return f.Path == id.Source })
+		loaded := slices.ContainsFunc(g.Config().Files, func(f *config.File) bool { return f.Source() == id.Source })
 		if !loaded || len(g.Problems()) > 0 {
 			absent = append(absent, id)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 )
 
@@ -49,7 +50,7 @@ func (p *operatorPolicy) Hooks() []engine.Hook {
 func (s *Server) loadOperator(ctx context.Context) error {
 	loaded, _ := config.Load(config.Options{
 		File: cmp.Or(s.options.ConfigFile, os.DevNull), Getenv: environ.Getenv(s.options.Environ),
-		Inspect: s.runtime.Inspect,
+		Inspect: s.runtime.Inspect, Fetch: registry.WhileLoading(),
 	})
 	old := s.operator.Load()
 	if old != nil {

@@ -107,10 +107,11 @@ func Gone(hook engine.HookID) bool {
 	if hook.Tenant != "" || !filepath.IsAbs(hook.Source) {
 		return false
 	}
-	if _, err := os.Stat(hook.Source); err != nil || filepath.Ext(hook.Source) != ".toml" {
+	file := config.FileOf(hook.Source)
+	if _, err := os.Stat(file); err != nil || filepath.Ext(file) != ".toml" {
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	loaded, err := config.Load(config.Options{File: hook.Source, Dir: filepath.Dir(hook.Source), Getenv: os.Getenv})
+	loaded, err := config.Load(config.Options{File: file, Dir: filepath.Dir(file), Getenv: os.Getenv})
 	named := func(e *config.Entry) bool { return e.Hook.Name == hook.Name }
 	return err == nil && !slices.ContainsFunc(loaded.Entries, named)
 }

@@ -151,7 +151,7 @@ func sortedJSON(raw []byte) string { return gjson.GetBytes(raw, `@pretty:{"sortK
 // MadeUnder reports whether every file whose hooks made an entry is part of a configuration.
 func MadeUnder(entry *store.Entry, loaded *config.Config) bool {
 	return !slices.ContainsFunc(sources(entry), func(path string) bool {
-		return !slices.ContainsFunc(loaded.Files, func(f *config.File) bool { return f.Path == path && f.Err == nil })
+		return !slices.ContainsFunc(loaded.Files, func(f *config.File) bool { return f.Source() == path && f.Err == nil })
 	})
 }
 
@@ -164,8 +164,8 @@ func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
 	candidates := []config.Options{here, there}
 	// Letta Code's settings load beside a named file.
 	isLetta := func(file string) bool { return filepath.Base(filepath.Dir(file)) == ".letta" }
-	if named := slices.DeleteFunc(slices.Clone(files), isLetta); len(named) == 1 {
-		there.File = named[0]
+	for _, named := range slices.DeleteFunc(slices.Clone(files), isLetta) {
+		there.File = config.FileOf(named) // it may include the others
 		candidates = append(candidates, there)
 	}
 	for _, candidate := range candidates {

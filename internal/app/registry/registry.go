@@ -1,4 +1,5 @@
-package author
+// Package registry fetches and publishes modules and bundles, over https and in OCI registries.
+package registry
 
 import (
 	"bytes"
@@ -20,6 +21,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/retry"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
+	"github.com/wasmhooks/wasmhooks/internal/rule/bundle"
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
@@ -35,22 +37,15 @@ type Registry struct {
 	reason string
 }
 
-// OpenRegistry reads a reference, and asks the registry nothing yet.
-func (n Network) OpenRegistry(reference string) (*Registry, error) {
-	if scheme, rest, found := strings.Cut(reference, "://"); found && strings.EqualFold(scheme, "oci") {
-		reference = rest
-	}
-	if name, _, _ := strings.Cut(reference, "/"); strings.Contains(name, "@") {
-		return nil, errors.New("a reference cannot hold a login: use docker login")
-	}
-	const remedy = "write it as oci://ghcr.io/team/hook:1.0.0, in lower case"
-	repository, err := remote.NewRepository(reference)
+// Open reads a reference, and asks the registry nothing yet.
+func (n Network) Open(reference string) (*Registry, error) {
+	parsed, err := bundle.ParseReference(reference)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %s", err, remedy)
+		return nil, err
 	}
-	// Without this, "team/hook" would go to a machine named team.
-	if name := repository.Reference.Registry; !strings.ContainsAny(name, ".:") && name != "localhost" {
-		return nil, errors.New("it names no registry: " + remedy)
+	repository, err := remote.NewRepository(strings.TrimPrefix(parsed.String(), bundle.Scheme))
+	if err != nil {
+		return nil, fmt.Errorf("%w: write it as oci://ghcr.io/team/name:1.0.0, in lower case", err)
 	}
 	client := n.client()
 	r := &Registry{Repository: repository, transport: retry.NewTransport(client.Transport)}
@@ -125,11 +120,24 @@ func (r *Registry) exchange(requests func() error) error {
 	case status != 0:
 		return fmt.Errorf("the registry answered %d %s%s", status, http.StatusText(status), reason)
 	case errors.Is(err, errdef.ErrNotFound):
-		return fmt.Errorf("the registry does not have it%s: check the name and the tag", reason)
+		return fmt.Errorf("the registry does not have it%s: check the name, and the tag or digest", reason)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("the registry speaks plain http, and %w", errPlainHTTP)
 	}
 	return withoutURL(err)
+}
+
+// read is exchange for requests that change nothing.
+func (r *Registry) read(requests func() error) error {
+	err := r.exchange(requests)
+	if errors.Is(err, errRefused) {
+		// Docker's login may have expired, and a public artifact needs none.
+		r.Client = &auth.Client{Client: r.Client.(*auth.Client).Client}
+		if r.exchange(requests) == nil {
+			return nil
+		}
+	}
+	return err
 }
 
 func isLoopback(hostAndPort string) bool {

@@ -1,0 +1,146 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+)
+
+// Store is the folder that holds what was fetched, by digest. It is not trusted: every read is checked.
+// Writers need no lock, since they rename whole files into place and can only write the same bytes.
+type Store string
+
+// FindStore returns the user's store. It is among their data, since a cache may be cleared at any time.
+func FindStore(getenv func(string) string) (Store, error) {
+	home, err := dirs.Find(getenv)
+	return Store(filepath.Join(home.Data, "bundles")), err
+}
+
+// ManifestPath is written last, so a bundle is here when its manifest is.
+func (s Store) ManifestPath(digest string) string { return filepath.Join(string(s), digest+".json") }
+
+// FilePath returns where a file of a bundle is.
+func (s Store) FilePath(digest, name string) string {
+	return filepath.Join(string(s), digest, filepath.FromSlash(name))
+}
+
+// ModulePath returns where a module is that came without a bundle.
+func (s Store) ModulePath(digest string) string { return filepath.Join(string(s), digest+".wasm") }
+
+// Index returns the files of a bundle. The error is [fs.ErrNotExist] if it has not been fetched.
+func (s Store) Index(digest string) (Index, error) {
+	data, err := Read(s.ManifestPath(digest), digest)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(data)
+}
+
+// Has reports whether all of a bundle is here, and undamaged.
+func (s Store) Has(digest string) bool {
+	index, err := s.Index(digest)
+	for name, blob := range index {
+		if _, err := Read(s.FilePath(digest, name), blob.Digest); err != nil {
+			return false
+		}
+	}
+	return err == nil
+}
+
+// Read returns the file at path, if it has this digest.
+func Read(path, digest string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	var data []byte
+	if info.Mode().IsRegular() && info.Size() <= maxFileBytes {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+		data = make([]byte, info.Size())
+		if _, err := io.ReadFull(file, data); err != nil {
+			return nil, err
+		}
+	}
+	if Sum(data) != strings.TrimPrefix(digest, "sha256:") {
+		return nil, fmt.Errorf("%s does not match its sha256 digest", path)
+	}
+	return data, nil
+}
+
+// Write puts a file into a store, whole or not at all.
+func Write(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, data, 0o600)
+}
+
+// Save keeps the bundle with this manifest. fetch is asked for each file that is missing or damaged, and
+// checks what it returns.
+func (s Store) Save(manifest []byte, fetch func(Blob) ([]byte, error)) error {
+	index, err := Parse(manifest)
+	if err != nil {
+		return err
+	}
+	digest := Sum(manifest)
+	for name, blob := range index {
+		path := s.FilePath(digest, name)
+		if _, err := Read(path, blob.Digest); err == nil {
+			continue
+		}
+		data, err := fetch(blob)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if err := Write(path, data); err != nil {
+			return err
+		}
+	}
+	if _, err := s.Index(digest); err == nil {
+		return nil // writing it again would make every session reload
+	}
+	return Write(s.ManifestPath(digest), manifest)
+}
+
+// TagPath returns the note of what a reference without a pin named when the file first included it.
+func (s Store) TagPath(file string, reference Reference) string {
+	return filepath.Join(string(s), "tags", Sum([]byte(file+"\x00"+reference.String())))
+}
+
+// ReadTag returns the digest in a note. The error is [fs.ErrNotExist] if there is none.
+func ReadTag(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err == nil && !isDigest(string(data)) {
+		return "", fmt.Errorf("%s is damaged", path)
+	}
+	return string(data), err
+}
+
+// KeepTag writes a note, unless another process was first, and returns the digest that stands.
+func KeepTag(path, digest string) (string, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	lock := flock.New(filepath.Join(filepath.Dir(path), "lock"))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer func() { _ = lock.Unlock() }()
+	if first, err := ReadTag(path); !errors.Is(err, fs.ErrNotExist) {
+		return first, err
+	}
+	return digest, Write(path, []byte(digest))
+}
