@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/guide"
 )
 
 // sources returns the text of the checkout's files that match a glob, by their paths.
@@ -48,23 +50,21 @@ func blocks(language, page string) []string {
 	return captures("(?ms)^```"+language+"\n(.*?)^```$", page)
 }
 
-func TestTheManualsCommandsRun(t *testing.T) {
-	pages := sources(t, "*.md")
-	for page, want := range map[string]string{
-		"README.md":                       `{"decision":"block"`,
-		"docs/reference/configuration.md": `{"decision":"pass"`, // it has no agent.toml here
-		"docs/reference/hosts.md":         ".claude/settings.json",
-		"docs/reference/records.md":       "1.0 GiB",
-		"docs/reference/sdks.md":          "export LETTA_CLI_PATH=",
-	} {
-		t.Run(page, func(t *testing.T) {
-			script := strings.Join(blocks("sh", pages[filepath.Join(testkit.Root(), page)]), "")
-			require.Contains(t, testkit.NewWorkspace(t).Shell(script), want)
-		})
+func TestTheGuidesRunAsWritten(t *testing.T) {
+	pages, err := fs.Glob(os.DirFS(testkit.Root()), "docs/guides/*.md")
+	require.NoError(t, err)
+	require.NotEmpty(t, pages)
+	for _, page := range append(pages, "docs/troubleshooting.md") {
+		if !slices.Contains(guide.NeedPeers, page) {
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				t.Parallel()
+				guide.NewReader(t).Follow(page)
+			})
+		}
 	}
 }
 
-// This also covers those that cannot run without a real model or another machine.
+// An sh block has commands that cannot run without a real model or another machine.
 func TestTheManualsCommandsParse(t *testing.T) {
 	for path, page := range sources(t, "*.md") {
 		t.Run(filepath.Base(path), func(t *testing.T) {

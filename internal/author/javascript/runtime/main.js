@@ -70,11 +70,13 @@ function judge(event) {
     if (event.tool_response && typeof event.tool_response === "object") {
       event.tool_response = JSON.stringify(event.tool_response);
     }
+    call.refused = undefined; // top-level code and warm-ups have run in this memory
     begin(event);
     let verdict = handler(event);
     if (typeof verdict?.then === "function") verdict = settle(verdict);
     else runJobs();
     clearTimers();
+    if (call.refused && !["ask", "block", "deny"].includes(verdict?.decision)) throw call.refused;
     if (verdict !== undefined && verdict !== null) finish(encodeVerdict(verdict));
     const status = modules.get("process")?.exitCode;
     if (status) call.exit(status);

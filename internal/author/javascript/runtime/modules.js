@@ -10,6 +10,8 @@ export const call = {
   event: {},
   /** @type {Error | undefined} The first thing that the hook needed and could not have. */
   lacked: undefined,
+  /** @type {Error | undefined} Where a handler first called block or ask. */
+  refused: undefined,
   usedStdin: false,
   /** @type {(() => void)[]} These run when the event is known. */
   starts: [],
@@ -58,13 +60,19 @@ export function partial(name, object) {
   return Object.setPrototypeOf(object, new Proxy(inherited, { get: (target, key) => member(name, target, key) }));
 }
 
+/** @param {"ask" | "block"} decision */
+function refusal(decision, reason, more) {
+  call.refused ??= new TypeError(`${decision}() was called, but the hook did not return it: write return ${decision}(...)`);
+  return { ...more, decision, reason };
+}
+
 /** @type {Omit<typeof import("wasmhooks"), "default">} */
 const wasmhooks = {
   host,
   pass: (more) => ({ ...more, decision: "pass" }),
   allow: (reason, more) => ({ ...more, decision: "allow", reason }),
-  ask: (reason, more) => ({ ...more, decision: "ask", reason }),
-  block: (reason, more) => ({ ...more, decision: "block", reason }),
+  ask: (reason, more) => refusal("ask", reason, more),
+  block: (reason, more) => refusal("block", reason, more),
 };
 
 /** @type {Map<string, any>} */
