@@ -61,14 +61,26 @@ func (t *Tally) add(v verdict) {
 	}
 }
 
+func (a *Answers) add(answer abi.Decision) {
+	switch answer {
+	case abi.Allow:
+		a.Allowed++
+	case abi.Block:
+		a.Denied++
+	default:
+		a.Unanswered++
+	}
+}
+
 // counting makes a summary from the rows of a scan.
 type counting struct {
-	by             Periods
-	total, answers Tally
-	hooks          names[ruleName, hookSums]
-	rules          names[ruleName, Tally]
-	groups         [len(origin{}.names)]names[string, Tally]
-	periods        names[int64, Tally]
+	by      Periods
+	total   Tally
+	answers Answers
+	hooks   names[ruleName, hookSums]
+	rules   names[ruleName, Tally]
+	groups  [len(origin{}.names)]names[string, Tally]
+	periods names[int64, Tally]
 	// quarters leads from a time to its period, and lastQuarter and lastPeriod do so sooner.
 	quarters    map[int64]*Tally
 	lastQuarter int64
@@ -111,6 +123,7 @@ type judgedEvent struct {
 
 type observedEvent struct {
 	key    uint64
+	shown  verdict
 	origin *origin
 	period *Tally
 }
@@ -143,7 +156,7 @@ func (c *counting) add(rows []indexRow) {
 		s := row.shape
 		if s.isAnswer() {
 			if row.picked {
-				c.answers.add(verdictOf(s.decision, false))
+				c.answers.add(s.answer)
 			}
 			continue
 		}
@@ -158,7 +171,7 @@ func (c *counting) add(rows []indexRow) {
 		}
 		c.addRuns(row)
 		if s.counted.delivery {
-			c.observed = append(c.observed, observedEvent{row.event, row.origin, c.periodAt(row.at)})
+			c.observed = append(c.observed, observedEvent{row.event, s.shown, row.origin, c.periodAt(row.at)})
 		} else {
 			c.addEvent(s.counted.verdict, row.origin, c.periodAt(row.at))
 		}
@@ -205,7 +218,7 @@ func (c *counting) addObserved() {
 	}
 	uncounted := make(map[uint64]verdict, len(c.observed))
 	for _, event := range c.observed {
-		uncounted[event.key] = passed
+		uncounted[event.key] = event.shown
 	}
 	for _, event := range c.judged {
 		if event.counted {

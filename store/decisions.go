@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
@@ -55,6 +56,8 @@ type Filter struct {
 	Answered bool
 	// Text must occur in one of the record's strings.
 	Text string
+	// Hide takes out of a record what the reader may not see, which Text then does not find either.
+	Hide func(*engine.Record)
 
 	// Oldest starts from the oldest entry, and not the newest.
 	Oldest bool
@@ -71,7 +74,7 @@ func (f *Filter) picksShape(s *shape) bool {
 	}
 	observedSo := func(h hookShape) bool { return h.observed && h.decision == f.Decision }
 	switch {
-	case !named(string(s.event), string(f.Event)), f.Answered && !s.answered,
+	case !named(string(s.event), string(f.Event)), f.Answered && s.answer == "",
 		f.Observed && !s.delivery(), f.Applied && s.delivery(),
 		f.Tool != "" && !strings.EqualFold(s.tool, indexedName(f.Tool)):
 		return false
@@ -91,12 +94,28 @@ func (f *Filter) picksOrigin(o *origin) bool {
 	return true
 }
 
-// picksRecord checks exactly the ids of which the index has only hashes.
-func (f *Filter) picksRecord(r *engine.Record) bool {
-	return (f.EventID == "" || r.EventID == f.EventID) &&
+// open decodes a record, and reports whether f picks it by what the index and SQL cannot tell exactly.
+func (f *Filter) open(data []byte) (r engine.Record, picked bool) {
+	r = decodeRecord(data)
+	picked = (f.EventID == "" || r.EventID == f.EventID) &&
 		(f.ShortID == "" || approval.ShortID(r.EventID) == f.ShortID) &&
 		(f.Session == "" || r.SessionID == f.Session) &&
 		(f.Conversation == "" || convkey.OfEvent(r.Event) == f.Conversation)
+	if !picked || f.Hide == nil {
+		return r, picked
+	}
+	f.Hide(&r)
+	if f.Text == "" {
+		return r, true
+	}
+	shown, err := encodeRecord(&r)
+	return r, err == nil && bytes.Contains(shown, f.encodedText())
+}
+
+// encodedText is Text as a record has it.
+func (f *Filter) encodedText() []byte {
+	quoted, _ := plainjson.Marshal(f.Text) // a string always encodes
+	return quoted[1 : len(quoted)-1]
 }
 
 const (
@@ -138,11 +157,13 @@ func (s *Store) search(ctx context.Context, f *Filter, outOfTime func() bool) (p
 		if err := rows.Scan(&id, &data); err != nil {
 			return err
 		}
-		if record := decodeRecord(data); f.picksRecord(&record) {
-			page.Entries = append(page.Entries, Entry{ID: id, Record: record})
-			size += len(data)
+		record, picked := f.open(data)
+		if !picked {
+			return nil
 		}
-		if len(page.Entries) == limit || size > maxPageBytes {
+		page.Entries = append(page.Entries, Entry{ID: id, Record: record})
+		size += len(data)
+		if len(page.Entries) == limit || size > maxPageBytes || outOfTime() {
 			page.Next = id
 			return errEnough
 		}
@@ -187,19 +208,25 @@ func (tx *txn) pickByText(f *Filter, rows []indexRow) error {
 	if f.Text == "" {
 		return nil
 	}
-	ids, found := pickedIDs(rows), map[int64]bool{}
+	all := func([]byte) bool { return true }
+	return tx.narrow(rows, "NULL", all, ` AND `+tx.store.backend.contains("record", "$2"), f.encodedText())
+}
+
+// narrow leaves only those rows picked that meet an SQL condition, and of which keep accepts a column.
+func (tx *txn) narrow(rows []indexRow, column string, keep func([]byte) bool, condition string, args ...any) error {
+	ids, kept := pickedIDs(rows), map[int64]bool{}
 	if len(ids) == 0 {
 		return nil
 	}
-	quoted, _ := plainjson.Marshal(f.Text) // a string always encodes
 	err := tx.eachListed(func(rows *sql.Rows) error {
 		var id int64
-		err := rows.Scan(&id)
-		found[id] = true
+		var value sql.RawBytes
+		err := rows.Scan(&id, &value)
+		kept[id] = keep(value)
 		return err
-	}, "id", ids, ` AND `+tx.store.backend.contains("record", "$2"), quoted[1:len(quoted)-1])
+	}, "id, "+column, ids, condition, args...)
 	for i := range rows {
-		rows[i].picked = found[rows[i].id]
+		rows[i].picked = kept[rows[i].id]
 	}
 	return err
 }

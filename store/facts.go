@@ -30,9 +30,11 @@ type shape struct {
 	event    abi.EventName
 	tool     string
 	decision abi.Decision
-	// answered says that the record has a person's answer.
-	answered bool
-	hooks    []hookShape
+	// answer is empty unless the record has one. It is Ask if nobody answered.
+	answer abi.Decision
+	// shown is the verdict that an observer was told had been applied.
+	shown verdict
+	hooks []hookShape
 
 	picked bool
 	// counted is nil until a summary has met the shape.
@@ -51,7 +53,7 @@ func (s *shape) delivery() bool {
 }
 
 // isAnswer reports whether the record is of a person's answer, and not of an event.
-func (s *shape) isAnswer() bool { return s.answered && len(s.hooks) == 0 }
+func (s *shape) isAnswer() bool { return s.answer != "" && len(s.hooks) == 0 }
 
 func (s *shape) failed() bool {
 	return slices.ContainsFunc(s.hooks, func(h hookShape) bool { return h.failed })
@@ -77,8 +79,8 @@ func EventKey(r *engine.Record) string {
 
 func encodeFacts(r *engine.Record, conversation string) []byte {
 	facts, cell := make([]byte, 0, 192), make([]byte, 0, 256)
-	cell = appendNames(cell, string(r.EventName), r.ToolName, string(r.Outcome.Decision))
-	cell = appendFlags(cell, r.Outcome.Answer != nil, false)
+	cell = appendNames(cell, string(r.EventName), r.ToolName, string(r.Outcome.Decision), string(answerOf(r)))
+	cell = binary.AppendVarint(cell, int64(shownVerdict(r)))
 	for i := range r.Outcome.Hooks {
 		h := &r.Outcome.Hooks[i]
 		cell = appendNames(cell, h.Name, h.Rule, string(h.Decision))
@@ -97,10 +99,31 @@ func encodeFacts(r *engine.Record, conversation string) []byte {
 	return facts
 }
 
+func answerOf(r *engine.Record) abi.Decision {
+	switch answer := r.Outcome.Answer; {
+	case answer == nil:
+		return ""
+	case answer.Decision == abi.Allow:
+		return abi.Allow
+	case answer.By == "":
+		return abi.Ask
+	}
+	return abi.Block
+}
+
+func shownVerdict(r *engine.Record) verdict {
+	if len(r.Outcome.Hooks) == 0 || !r.Outcome.Hooks[0].Observed {
+		return passed
+	}
+	outcome := gjson.GetBytes(r.Event, "outcome")
+	return verdictOf(abi.Decision(outcome.Get("decision").Str), outcome.Get("failed").Bool())
+}
+
 func decodeShape(from cursor) *shape {
 	decision := func() abi.Decision { return cmp.Or(abi.Decision(from.cell()), abi.Pass) }
 	s := &shape{event: abi.EventName(from.cell()), tool: string(from.cell()), decision: decision()}
-	s.answered, _ = from.flags()
+	s.answer = abi.Decision(from.cell())
+	s.shown = verdict(from.number())
 	for len(from) > 0 {
 		h := hookShape{name: string(from.cell()), rule: string(from.cell()), decision: decision()}
 		h.failed, h.observed = from.flags()

@@ -164,7 +164,7 @@ func (c *scan) readRecords(limit int64) ([]*segment, error) {
 }
 
 func (c *scan) readIndex(limit int) (read []*segment, err error) {
-	names := []string{"first_id", "last_id"}
+	names := []string{"first_id", "last_id", "earliest", "latest"}
 	for column, name := range columnNames {
 		if c.reads[column] {
 			names = append(names, name)
@@ -173,7 +173,7 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 	size := 0
 	err = c.tx.each(func(rows *sql.Rows) error {
 		g := &segment{}
-		into := []any{&g.firstID, &g.lastID}
+		into := []any{&g.firstID, &g.lastID, &g.earliest, &g.latest}
 		for column := range g.columns {
 			if c.reads[column] {
 				into = append(into, &g.columns[column])
@@ -197,7 +197,7 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 	return read, unlessEnough(err)
 }
 
-// decode returns a segment's rows that the scan has not passed. They are valid until the next call.
+// decode returns a segment's rows within the scan's IDs and times. They are valid until the next call.
 func (c *scan) decode(g *segment) []indexRow {
 	for column, key := range c.keys {
 		if !bytes.Contains(g.columns[column], key) && !c.reads[eventsColumn] {
@@ -217,7 +217,7 @@ func (c *scan) decode(g *segment) []indexRow {
 		row.picked = row.shape.picked && row.origin.picked
 		if c.reads[timesColumn] {
 			at += from[timesColumn].number()
-			row.at, row.picked = at, row.picked && at >= c.since && at <= c.until
+			row.at = at
 		}
 		if c.reads[eventsColumn] {
 			row.micros, row.event = from[microsColumn].cell(), from[eventsColumn].key()
@@ -229,8 +229,10 @@ func (c *scan) decode(g *segment) []indexRow {
 			c.rows[i].picked = bytes.Equal(from[column].take(keySize), key) && c.rows[i].picked
 		}
 	}
-	if g.firstID <= c.after || g.lastID >= c.before {
-		c.rows = slices.DeleteFunc(c.rows, func(row indexRow) bool { return row.id <= c.after || row.id >= c.before })
+	if g.firstID <= c.after || g.lastID >= c.before || g.earliest < c.since || g.latest > c.until {
+		c.rows = slices.DeleteFunc(c.rows, func(row indexRow) bool {
+			return row.id <= c.after || row.id >= c.before || row.at < c.since || row.at > c.until
+		})
 	}
 	if len(c.rows) > 1 && c.rows[0].id < c.rows[1].id != c.filter.Oldest {
 		slices.Reverse(c.rows)

@@ -25,8 +25,7 @@ type Tally struct {
 // applied, however many observers got it. Lists start with what blocked most.
 type Summary struct {
 	Tally
-	// Answers counts what people said to blocks and asks, as Allow and Block. These are not events.
-	Answers      Tally       `json:"answers"`
+	Answers      Answers     `json:"answers"`
 	Hooks        []HookCount `json:"by_hook"`
 	Rules        []RuleCount `json:"by_rule"`
 	People       []Group     `json:"by_person"`
@@ -40,6 +39,14 @@ type Summary struct {
 	Truncated bool `json:"truncated,omitempty"`
 	// KeptSince is set if older entries have been trimmed from the log, and so are not counted.
 	KeptSince time.Time `json:"kept_since,omitzero"`
+}
+
+// Answers counts what people said to blocks and asks. These are not events.
+type Answers struct {
+	Allowed int64 `json:"allowed"`
+	Denied  int64 `json:"denied"`
+	// Unanswered counts the asks that waited in vain.
+	Unanswered int64 `json:"unanswered"`
 }
 
 // Group counts the events of one person, machine, repository or version of a policy. Name is empty
@@ -89,9 +96,19 @@ func (s *Store) Summary(ctx context.Context, f Filter, by Periods) (*Summary, er
 	by.Zone = cmp.Or(by.Zone, time.Local)
 	c := counting{by: by, quarters: map[int64]*Tally{}}
 	f.Oldest = true
+	picks := func(record []byte) bool {
+		_, picked := f.open(record)
+		return picked
+	}
 	err = newScan(tx, &f, timesColumn, microsColumn, eventsColumn).each(func(rows []indexRow) error {
 		if err := tx.pickByText(&f, rows); err != nil {
 			return err
+		}
+		// A short ID has too few bits to stand for its event, and SQL finds hidden text too.
+		if f.EventID != "" || f.Text != "" && f.Hide != nil {
+			if err := tx.narrow(rows, "record", picks, ""); err != nil {
+				return err
+			}
 		}
 		c.add(rows)
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,21 @@ func ParseFilter(query url.Values) (f store.Filter, err error) {
 	err = ParseQuery(query, filterFields(&f))
 	f.Oldest = query.Get("after") != ""
 	return f, err
+}
+
+// Query is the reverse of [ParseFilter].
+func Query(f store.Filter) url.Values {
+	query := url.Values{}
+	for key, field := range filterFields(&f) {
+		value := reflect.ValueOf(field).Elem()
+		if moment, isTime := field.(*time.Time); isTime && !moment.IsZero() {
+			query.Set(key, moment.UTC().Format(time.RFC3339Nano))
+		} else if !isTime && (!value.IsZero() || key == "after" && f.Oldest) {
+			query.Set(key, fmt.Sprint(value))
+		}
+	}
+	query.Del("user") // another name for person
+	return query
 }
 
 // ParseQuery stores each value of query in the field that has its key. An empty value is left out.
