@@ -31,8 +31,8 @@ func newAddCommand() *cobra.Command {
 		Use:   "add SOURCE",
 		Short: "Add a hook to agent.toml, pinned to its digest",
 		Long: `SOURCE is a .wasm file, a built hook's folder, an https URL, an oci:// reference or builtin:NAME.
-A .ts, .js, .mjs or .cjs file is built first, to NAME.wasm beside it. A .py, .sh, .rb or .pl
-script, or any command after --, is added as a program; it needs --events.
+A .ts, .js, .mjs or .cjs file, or such a hook's folder, is built first, to NAME.wasm. A .py, .sh,
+.rb or .pl script, or any command after --, is added as a program; it needs --events.
 
 Shows what the hook would be granted and asks. Then it appends the entry, pinned and trusted,
 and leaves the rest of the file as it is. A fetched module is kept in .agent/hooks beside the

@@ -78,7 +78,7 @@ func completeSource(_ *cobra.Command, _ []string, typed string) (offers []string
 
 // fetchModule counts a bad local source as bad usage, and a failed transfer as a failure.
 func fetchModule(cmd *cobra.Command, network registry.Network, source string) (*author.Module, error) {
-	if author.IsSource(source) {
+	if author.IsSource(source) || author.IsSourceFolder(source) {
 		ctx, stop := untilInterrupted(cmd)
 		defer stop()
 		return buildHook(ctx, cmd, source)

@@ -30,6 +30,16 @@ func IsSource(arg string) bool {
 	return javascript.IsSource(arg) && !strings.Contains(arg, "://") && !isDir(arg)
 }
 
+// IsSourceFolder reports whether an argument names the folder of a TypeScript or JavaScript hook. Unlike
+// another language's toolchain, its build runs none of the hook's code outside the sandbox.
+func IsSourceFolder(arg string) bool {
+	if !exists(filepath.Join(arg, manifestFile)) {
+		return false
+	}
+	lang, err := languageOf(arg)
+	return err == nil && lang.compile == nil
+}
+
 // openSource takes a file as a whole hook, unless it is the main file of a hook's folder.
 func openSource(file string) (*Project, error) {
 	if _, err := os.Stat(file); err != nil {

@@ -159,6 +159,19 @@ expect = { decision = "block", failure = "trap", reason_contains = "no-verify.ts
 	assert.Equal(t, "Keep the git hooks.", u.bash("--no-verify")[0].Reason)
 }
 
+func TestInteropAddingATypeScriptFolderBuildsIt(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.agent("new", "gate", "--lang", "typescript")
+	u.agent("add", "gate", "--yes")
+	assert.Equal(t, abi.Block, u.bash("git push --force")[0].Decision)
+	assert.NotContains(t, u.agent("check"), "dropped", "a warm-up that blocks must not fail the next one")
+
+	u.write("gate/hook.ts", []byte(sample))
+	u.agent("add", "gate", "--yes")
+	assert.Equal(t, "Run the git hooks.", u.bash("--no-verify")[0].Reason)
+}
+
 func TestInteropJavaScriptHandlerMayTryItselfAsAProgram(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
