@@ -1,6 +1,6 @@
 // Package manual keeps the generated tables of docs/reference equal to the code. To rewrite them:
 //
-//	go test ./cmd/agent ./internal/bridge -run TestTheManualsTables -update-manual
+//	go test ./cmd/agent ./internal/bridge ./provider -run TestTheManualsTables -update-manual
 package manual
 
 import (
