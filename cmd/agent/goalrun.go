@@ -32,14 +32,31 @@ func (f *goalRunFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.json, "json", false, "print only the goal as it ends, as JSON")
 }
 
+const goalSetHelp = `Set a goal, and work until it is met (exit status 0) or pauses (4). It replaces the
+conversation's goal.
+
+A gate protects its own files from the agent:
+  ./ci.sh, python3 check.py   that file, and the scripts that it runs if they are named like checks
+  make test                   the makefile, and those that it includes
+  npm test (pnpm, yarn, bun)  that script with its pre and post scripts, .npmrc and the test runner
+  just, task, rake, tox, nox  the task file
+  go test, pytest             nothing: name the tests with --protect
+
+Globs keep out of .git, node_modules, .venv and caches unless they name them. A protected file's
+content, permissions and link target all count. They are checked before and after the gates.
+
+With --with, flags after -- go to the program on every turn, apart from those for its output, session
+or folder, which are refused. A text that starts with a dash goes between two: -- "-x works" -- FLAGS.
+If the program reaches a usage limit, the goal waits for the reset. If it crashes, is not logged in or
+prints nothing for 2 minutes, the goal pauses.`
+
 func newGoalSetCommand() *cobra.Command {
 	var f goalRunFlags
 	var spec goal.Spec
 	cmd := &cobra.Command{
 		Use:   "set TEXT [--with HOST [-- FLAGS...]]",
 		Short: "Set a goal, and work until it is met or pauses",
-		Long: "Set a goal, and work until it is met (exit status 0) or pauses (4). " +
-			"It replaces the conversation's goal.",
+		Long:  goalSetHelp,
 		Example: "  agent goal set \"The tests pass\" --gate \"go test ./...\" " +
 			"--allowedTools 'Edit,Write,Bash(go:*)'\n" +
 			"  agent goal set \"docs/api.md covers every endpoint\" --conversation docs --turns 10 --time 1h\n" +

@@ -1,4 +1,3 @@
-// Package server runs the engine over HTTP for tenants who do not trust each other.
 package server
 
 import (

@@ -29,6 +29,12 @@
 // paid for that 16 times gets an instance of its own while the budget has room. A module that could change a table, a
 // segment or such a global never has its instances change owner.
 //
+// # WASI
+//
+// Guests get the real time, a monotonic clock and real randomness. poll_oneoff sleeps within the timeout, on at most
+// 128 subscriptions. fd_read on 0 gives a command its event. fd_write on 1 and 2 takes at most 1,024 buffers, and the
+// first and last 32 KiB of each stream are kept. Closing or syncing those three succeeds and changes nothing.
+//
 // # Warm-up
 //
 // Made-up events have a fixed date, and together get 1,000,000,000 fuel and the longer of the hook's timeout and 5 s.

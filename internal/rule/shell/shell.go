@@ -1,8 +1,3 @@
-// Package shell works out, without running anything, which commands a script would run and which
-// files they would touch. It follows wrappers, nested shells, pipes, cd and variables.
-//
-// Every value is a string. What cannot be known stands in it as a marker, and a set of files,
-// such as the output of find, stands as a glob.
 package shell
 
 import (
