@@ -6,6 +6,7 @@ const typescript = require("typescript-eslint");
 module.exports = [
   js.configs.recommended,
   { languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ["internal/console/assets/*.js", "interop/console/testdata/*.mjs"], languageOptions: { globals: globals.browser } },
   { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
   ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
 ];

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -86,8 +87,8 @@ func (v *visit) answering(entry *store.Entry) (g.Node, error) {
 	if !outcome.Decision.Stricter(abi.Allow) {
 		return nil, nil
 	}
-	if err := store.Answerable(&entry.Record); err != nil {
-		return alert("", h.Strong(g.Text("This call cannot be allowed once. ")), prose(err.Error()+".")), nil
+	if err := cmp.Or(entry.Liftable(), store.Answerable(&entry.Record)); err != nil {
+		return alert("", h.Strong(g.Text("This cannot be allowed once: ")), prose(err.Error()+".")), nil
 	}
 	approval, err := v.backend.Approval(v.ctx, entry.EventID)
 	switch approval.State {

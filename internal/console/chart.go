@@ -55,7 +55,7 @@ func (v *visit) chart(title string, kinds []series, columns []column) g.Node {
 		h.Div(h.Class("row spread"), h.H2(g.Text(title)), h.Div(h.Class("row"), g.Map(kinds, func(s series) g.Node {
 			return h.Span(h.Class("legend "+s.tone), g.Text(s.name))
 		}))),
-		h.Div(h.Class("plot"), h.SVG(h.Role("img"), h.Width("100%"), h.Height(pixels(plotTop+plotHeight+24)),
+		h.Div(h.Class("plot"), h.SVG(h.Role("group"), h.Width("100%"), h.Height(pixels(plotTop+plotHeight+24)),
 			h.Aria("label", title+", up to "+number(tallest)+" in one period. The table below has the numbers."), marks)),
 		h.Details(h.Summary(g.Text("Show as a table")), table(headings, columns, func(c column) []g.Node {
 			cells := []g.Node{g.Text(c.label)}
@@ -124,7 +124,7 @@ func (v *visit) ranking(title, tone, none string, ranks []rank) g.Node {
 	slices.SortStableFunc(ranks, func(a, b rank) int { return cmp.Compare(b.value, a.value) })
 	return card(title, h.Ol(h.Class("ranking"), g.Map(ranks[:min(len(ranks), rankingLength)], func(r rank) g.Node {
 		return h.Li(v.link(r.path,
-			h.Span(h.Class("clipped"), line(r.name), g.Text(" "), h.Span(h.Class("muted"), line(r.detail))),
+			h.Span(h.Class("clipped"), line(r.name), g.Text(" "), h.Span(h.Class("detail"), line(r.detail))),
 			h.Span(h.Class("number"), g.Text(cmp.Or(r.shown, number(r.value)))),
 			bar(tone, float64(r.value)/float64(ranks[0].value)),
 		))

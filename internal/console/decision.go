@@ -73,9 +73,10 @@ func (v *visit) testCase() (*page, error) {
 	if err != nil {
 		return nil, badRequest(err)
 	}
+	name := fmt.Sprintf("decision-%d.toml", found[0].ID)
 	v.w.Header().Set("Content-Type", "application/toml")
-	v.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="decision-%d.toml"`, found[0].ID))
-	_, _ = v.w.Write(file) // the browser has gone
+	v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+	_, _ = fmt.Fprintf(v.w, "# Run it with: agent test --config agent.toml %s\n\n%s", name, file) // the browser has gone
 	return nil, nil
 }
 
@@ -218,7 +219,7 @@ func (v *visit) details(entry *store.Entry) g.Node {
 		return fact(label, plain(excerpt(gjson.GetBytes(entry.Event, key).Str, 300)))
 	}
 	return facts(
-		fact("Time", moment(entry.Time)), filter("Person", "user", entry.User), filter("Machine", "machine", entry.Machine),
+		fact("Time", moment(entry.Time)), filter("Person", "person", entry.User), filter("Machine", "machine", entry.Machine),
 		filter("Repository", "repository", entry.Repository), field("Folder", "cwd"), field("Branch", "git_branch"),
 		field("Host", "host"), filter("Policy", "policy", entry.PolicyVersion),
 		filter("Session", "session", entry.SessionID), filter("Event ID", "event_id", entry.EventID),

@@ -21,9 +21,15 @@ const pageLength = 50
 
 // moreFilters are folded away until one is set. Each has a label, a key and an example.
 var moreFilters = [][3]string{
-	{"Tool", "tool", "Bash"}, {"Rule", "rule", ""}, {"Until", "until", "2027-01-31 14:00"}, {"Person", "user", ""},
+	{"Tool", "tool", "Bash"}, {"Rule", "rule", ""}, {"Until", "until", "2027-01-31 14:00"}, {"Person", "person", ""},
 	{"Machine", "machine", ""}, {"Repository", "repository", ""}, {"Policy version", "policy", ""},
 	{"Session", "session", ""}, {"Conversation", "conversation", ""}, {"Event ID", "event_id", ""},
+}
+
+// tickedFilters are on or off. Each has a label and a key.
+var tickedFilters = [][2]string{
+	{"A hook failed", "failed"}, {"A person answered", "answered"}, {"Observers only", "observed"},
+	{"Without observers", "applied"},
 }
 
 func (v *visit) decisions() (*page, error) {
@@ -41,7 +47,7 @@ func (v *visit) decisions() (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	results, next := v.feed(found.Entries), ""
+	results, next := v.feed(withoutEchoes(found.Entries)), ""
 	switch {
 	case len(found.Entries) > 0:
 	case found.Next != 0:
@@ -60,12 +66,13 @@ func (v *visit) decisions() (*page, error) {
 }
 
 func (v *visit) filters(query url.Values) g.Node {
-	tick := func(label, name string) g.Node {
+	tick := func(filter [2]string) g.Node {
+		label, name := filter[0], filter[1]
 		on, _ := strconv.ParseBool(query.Get(name))
 		return h.Label(h.Class("tick"), h.Input(h.Type("checkbox"), h.Name(name), h.Value("true"), g.If(on, h.Checked())),
 			g.Text(label))
 	}
-	unfolded := query.Has("failed") || query.Has("observed") ||
+	unfolded := slices.ContainsFunc(tickedFilters, func(f [2]string) bool { return query.Has(f[1]) }) ||
 		slices.ContainsFunc(moreFilters, func(f [3]string) bool { return query.Has(f[1]) })
 	events := slices.Concat([]string{""}, config.EventNames(), []string{string(records.PermissionDenied)})
 	return v.search("/decisions", h.Role("search"),
@@ -79,9 +86,22 @@ func (v *visit) filters(query url.Values) g.Node {
 		),
 		h.Details(g.If(unfolded, g.Attr("open")), h.Summary(g.Text("More filters")), h.Div(h.Class("fields"),
 			g.Map(moreFilters, func(f [3]string) g.Node { return v.input(f[0], f[1], f[2]) }),
-			tick("A hook failed", "failed"), tick("Observers only", "observed"),
-		)),
+		), h.Div(h.Class("row ticks"), g.Map(tickedFilters, tick))),
 	)
+}
+
+// withoutEchoes leaves out an observer's entry that says nothing, where the event has its own.
+func withoutEchoes(entries []store.Entry) []store.Entry {
+	judged := map[string]bool{}
+	for i := range entries {
+		if !records.IsDelivery(&entries[i].Outcome) {
+			judged[entries[i].EventID] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(entry store.Entry) bool {
+		shown := records.Shown(&entry.Outcome)
+		return records.IsDelivery(&entry.Outcome) && judged[entry.EventID] && shown.Decision == abi.Pass && !shown.Failed
+	})
 }
 
 func decisionPath(entry *store.Entry) string { return "/decisions/" + strconv.FormatInt(entry.ID, 10) }
@@ -118,6 +138,9 @@ func objection(o *abi.Outcome) string {
 		if hook.Decision.Stricter(strictest.Decision) || strictest.Name == "" && hook.Failure != "" {
 			strictest = hook
 		}
+	}
+	if strictest.Name == "" && records.IsDelivery(o) {
+		return o.Hooks[0].Name
 	}
 	if strictest.Name == "" {
 		return cmp.Or(o.Error, o.Reason)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,7 +56,7 @@ func (v *visit) hooks() (*page, error) {
 }
 
 func (v *visit) projectChoice(path string, policy *Policy) g.Node {
-	return g.If(len(policy.Projects) > 0, v.search(path, h.Div(h.Class("row bottom"),
+	return g.If(len(policy.Projects) > 1, v.search(path, h.Div(h.Class("row bottom"),
 		choice("Project", "project", policy.ProjectDir, policy.Projects), h.Button(g.Text("Show")))))
 }
 
@@ -63,10 +64,11 @@ func (v *visit) hookTable(policy *Policy, counts *store.Summary) g.Node {
 	headings := []string{"Hook", "Mode", "Events", "Grants", "Source", "#Runs", "#Blocks"}
 	return sheet(table(headings, policy.Hooks, func(hook app.HookReport) []g.Node {
 		runs, blocks := v.hookCounts(hook.Name, counts)
+		hook.Module = shortPath(hook.Module)
 		return []g.Node{
 			v.link(hookPath(hook.Name, policy.ProjectDir), h.Data("row", ""), h.Strong(line(hook.Name))),
-			hookMode(&hook), line(eventsOf(&hook)), grantsOf(&hook),
-			g.Group{line(moduleOf(&hook)), small(line(sourceOf(&hook, policy)))}, runs, blocks,
+			hookMode(&hook), list(hook.Events, func(name abi.EventName) g.Node { return text(string(name)) }),
+			grantsOf(&hook), g.Group{line(moduleOf(&hook)), small(line(sourceOf(&hook, shortPath(hook.File))))}, runs, blocks,
 		}
 	}))
 }
@@ -105,12 +107,17 @@ func moduleOf(hook *app.HookReport) string {
 	return joined(cmp.Or(hook.Unsandboxed, strings.Join(hook.Command, " "), hook.Module), hook.Version)
 }
 
-func sourceOf(hook *app.HookReport, policy *Policy) string {
-	place := strings.TrimSuffix(fmt.Sprint(hook.File, ":", hook.Line), ":0")
-	if i := slices.IndexFunc(policy.Files, func(f app.FileReport) bool { return f.Path == hook.File }); i >= 0 {
-		return joined(string(policy.Files[i].Scope), place)
+// sourceOf says whose hook it is, and where in file it is defined.
+func sourceOf(hook *app.HookReport, file string) string {
+	return joined(string(hook.Scope), strings.TrimSuffix(fmt.Sprint(file, ":", hook.Line), ":0"))
+}
+
+// shortPath leaves a bundle's or a module's reference as it is.
+func shortPath(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Base(path)
 	}
-	return place
+	return path
 }
 
 func grantsOf(hook *app.HookReport) g.Node {
@@ -169,14 +176,14 @@ func hookEntry(hook *app.HookReport, policy *Policy) g.Node {
 	}
 	return card("Entry", g.If(hook.Error != "", alert("block", prose("It fails every event that it matches: "+hook.Error))),
 		facts(
-			fact("Mode", hookMode(hook)), fact("Source", plain(sourceOf(hook, policy))), fact("Runs", prose(moduleOf(hook))),
+			fact("Mode", hookMode(hook)), fact("Source", plain(sourceOf(hook, hook.File))), fact("Module", prose(moduleOf(hook))),
 			fact("SHA-256", code(hook.SHA256)), fact("Events", plain(eventsOf(hook))), fact("Matcher", code(hook.Matcher)),
 			fact("When", list(slices.Sorted(maps.Keys(hook.When)), func(key string) g.Node {
 				return code(key + " = " + strconv.Quote(hook.When[key]))
 			})),
 			fact("Grants", grantsOf(hook)), fact("Not granted", plain(strings.Join(hook.Wants, ", "))),
 			fact("On failure", plain(string(hook.OnFailure))), limit("Timeout", hook.Timeout, hook.Timeout != 0),
-			limit("Memory", hook.Memory, hook.Memory != 0), limit("Fuel", hook.Fuel, hook.Fuel != 0),
+			limit("Memory", hook.Memory, hook.Memory != 0), limit("Fuel", number(int64(hook.Fuel)), hook.Fuel != 0),
 			fact("Trust", g.If(!hook.Trusted && policy.ProjectDir != "", g.Text("None: it runs within your ceiling."))),
 		))
 }

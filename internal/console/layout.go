@@ -65,7 +65,7 @@ func (v *visit) render(p *page) {
 		g.If(notice != "", h.Div(h.Class("alert allow"), h.Role("status"), text(notice))),
 		p.body,
 	)
-	body := h.Body(h.Class("alone"), brand(), content)
+	body := h.Body(h.Class("alone"), h.Header(brand()), content)
 	if v.backend != nil {
 		body = h.Body(
 			h.A(h.Class("skip"), h.Href("#main"), g.Text("Skip to content")),

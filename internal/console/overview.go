@@ -88,8 +88,8 @@ func (v *visit) overview() (*page, error) {
 		body = g.Group{
 			v.totals(over, counts), v.verdictChart(over, counts),
 			h.Div(h.Class("grid"), v.blockingRules(over, counts), waits, v.hookRankings(over, counts),
-				v.blocksBy(over, "person", "user", counts.People),
-				v.blocksBy(over, "repository", "repository", counts.Repositories)),
+				v.blocksBy(over, "person", counts.People),
+				v.blocksBy(over, "repository", counts.Repositories)),
 			g.If(counts.KeptSince.After(over.start()), h.P(h.Class("muted"),
 				g.Text("The log has been trimmed, so the counts start at "), moment(counts.KeptSince), g.Text("."))),
 		}
@@ -105,8 +105,9 @@ func (v *visit) overview() (*page, error) {
 
 func (v *visit) totals(over span, counts *store.Summary) g.Node {
 	tile := func(label, tone string, n int64, filter ...string) g.Node {
-		return v.link(over.decisions(filter...), h.Class("card tile"),
-			h.Span(h.Class("legend "+tone), g.Text(label)), h.Strong(g.Text(number(n))))
+		return v.link(with(over.decisions(filter...), "applied", "true"), h.Class("card tile"),
+			h.Span(h.Class("legend "+tone), g.Text(label)), h.Strong(g.Text(number(n))),
+			g.If(filter != nil && n > 0, small(g.Textf("%.1f%% of all", 100*float64(n)/float64(counts.Total)))))
 	}
 	return h.Div(h.Class("tiles"),
 		tile("Decisions", "pass", counts.Total),
@@ -126,7 +127,7 @@ func (v *visit) verdictChart(over span, counts *store.Summary) g.Node {
 		}
 		columns = append(columns, column{
 			label: label, values: []int64{p.Block, p.Ask, p.Allow, p.Pass},
-			path: with("/decisions", "since", over.parameter(start), "until", over.parameter(end)),
+			path: with("/decisions", "since", over.parameter(start), "until", over.parameter(end), "applied", "true"),
 		})
 	}
 	kinds := []series{{"Block", "block"}, {"Ask", "ask"}, {"Allow", "allow"}, {"Pass", "pass"}}
@@ -174,17 +175,17 @@ func (v *visit) hookRankings(over span, counts *store.Summary) g.Node {
 }
 
 // blocksBy is left out unless there are several to compare.
-func (v *visit) blocksBy(over span, what, key string, groups []store.Group) g.Node {
+func (v *visit) blocksBy(over span, key string, groups []store.Group) g.Node {
 	var ranks []rank
 	for _, group := range groups {
 		if group.Name != "" {
 			ranks = append(ranks, rank{
 				name: group.Name, detail: "of " + number(group.Total), value: group.Block,
-				path: over.decisions("decision", "block", key, group.Name),
+				path: over.decisions("decision", "block", key, group.Name, "applied", "true"),
 			})
 		}
 	}
-	return g.If(len(ranks) > 1, v.ranking("Blocks by "+what, "block", "Nothing was blocked.", ranks))
+	return g.If(len(ranks) > 1, v.ranking("Blocks by "+key, "block", "Nothing was blocked.", ranks))
 }
 
 func (v *visit) whatWaits() (g.Node, error) {

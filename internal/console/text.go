@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -41,6 +42,21 @@ func invisible(r rune) bool {
 		return unicode.IsControl(r) && r != '\n' && r != '\t'
 	}
 	return !unicode.IsPrint(r) || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// escapedJSON is for a field that a person edits, in which nothing can be marked. The JSON means the same.
+func escapedJSON(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if r < utf8.RuneSelf || !invisible(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }
 
 // excerpt masks text and fits it on one line.

@@ -56,7 +56,7 @@ func (v *visit) tryForm() (*page, error) {
 		if err != nil {
 			return nil, err
 		}
-		v.Form.Set("event", indented(found[0].Event))
+		v.Form.Set("event", escapedJSON(indented(found[0].Event)))
 		v.Form.Set("project", gjson.GetBytes(found[0].Event, "project_dir").Str)
 	}
 	return v.tryPage(nil, http.StatusOK)
@@ -75,14 +75,14 @@ func (v *visit) try() (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	outcome := record.Outcome
+	outcome, about := record.Outcome, records.About(record.Event)
 	word := records.OutcomeWord(&outcome)
 	if records.IsDelivery(&outcome) { // its only hook observes, so the event itself passes
 		word = string(outcome.Decision)
 	}
 	return v.tryPage(g.Group{
-		h.Section(h.Class("card stack"), h.Div(h.Class("row"), badge(word), h.H2(g.Text("The verdict"))),
-			verdictFacts(outcome.Verdict)),
+		h.Section(h.Class("card stack"), h.Div(h.Class("row"), badge(word), h.H2(g.Text("The decision"))),
+			g.If(about != "", h.Pre(h.Code(line(about)))), verdictFacts(outcome.Verdict)),
 		v.verdicts(record),
 	}, http.StatusOK)
 }
@@ -92,7 +92,10 @@ func (v *visit) tryPage(result g.Node, status int) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := &page{section: "/hooks", title: "Try an event", status: status, body: g.Group{result, v.tryBox(&policy)}}
+	shown := &page{section: "/hooks", title: "Try an event", status: status, body: v.tryBox(&policy)}
+	if result != nil {
+		shown.body = h.Div(h.Class("grid top"), h.Div(h.Class("stack"), result), shown.body)
+	}
 	if policy.ProjectDir != "" {
 		shown.lead = "With the hooks of " + policy.ProjectDir + " as they stand now."
 	}
