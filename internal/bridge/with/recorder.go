@@ -139,12 +139,7 @@ func (r *recorder) checkBudget() {
 func (r *recorder) flush(entry loop.Entry) {
 	if len(r.parts) > 0 {
 		entry.Message, entry.Purpose = provider.Message{Role: provider.Assistant, Parts: r.parts}, ""
-		reply := headless.Reply{Text: entry.Text()}
-		for _, call := range entry.ToolCalls() {
-			reply.ToolCalls = append(reply.ToolCalls,
-				headless.ToolCall{ID: call.ID, Name: call.Name, Input: call.Input})
-		}
-		r.session.Output.Emit(reply)
+		r.session.Output.Emit(loop.ReplyOf("", entry.Message))
 	}
 	r.parts = nil
 	if entry.IsMessage() || entry.Usage != nil {

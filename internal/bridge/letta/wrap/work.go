@@ -10,11 +10,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
+	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 	"github.com/wasmhooks/wasmhooks/internal/runner/wire"
 )
 
@@ -33,6 +36,8 @@ type turns struct {
 	// The CLI starts turns of its own, such as when a background task ends. Its queue's messages
 	// tell them from ours.
 	queuedOurs, queuedOwn, own bool
+	// ownTurn gathers such a turn.
+	ownTurn *transcript
 	// answers says that the CLI has sent a message after a prompt. From then on, silence may be a long tool call.
 	answers bool
 }
@@ -214,9 +219,14 @@ func (r *relay) follow(kind string, message gjson.Result) (pass bool) {
 	heard := t.current
 	t.answers = t.answers || heard != nil && kind != ""
 	if heard == nil || t.own {
+		if t.ownTurn == nil {
+			t.ownTurn = newTranscript()
+		}
+		t.ownTurn.note(kind, message)
 		if kind == "result" {
-			t.own = false
-			r.warn("the wrapped agent ran a turn of its own, which lifecycle hooks do not see")
+			t.ownTurn.result = message
+			r.observeOwnTurn(t.ownTurn)
+			t.own, t.ownTurn = false, nil
 		}
 		return true
 	}
@@ -228,4 +238,23 @@ func (r *relay) follow(kind string, message gjson.Result) (pass bool) {
 	heard.note(kind, message)
 	// The SDK has had this turn's result, and would take the rest for the next turn's.
 	return !heard.abandoned
+}
+
+// observeOwnTurn tells observers of a turn that no prompt started. No hook can send such a turn back.
+func (r *relay) observeOwnTurn(heard *transcript) {
+	r.warn("the wrapped agent ran a turn of its own, which only observers of Stop see")
+	session := r.session.Load()
+	if session == nil {
+		return
+	}
+	var report headless.Report
+	reason := headless.EndTurn
+	if failure, failed := errors.AsType[*headless.Failure](heard.report(&report)); failed {
+		reason = failure.Reason
+	}
+	event := session.Event(abi.Stop)
+	event.TurnID = "turn-" + uuid.NewString()
+	event.AssistantMessage, event.PrecedingReasoning = report.Text, report.Reasoning
+	stop.Describe(event, string(reason), 0)
+	session.Observe(context.Background(), event)
 }

@@ -258,6 +258,25 @@ func TestFailuresAndOwnTurnsAreRelayedAsTheyAre(t *testing.T) {
 	r.finish()
 }
 
+func TestObserversHearOfATurnThatNoPromptStarted(t *testing.T) {
+	t.Parallel()
+	receiver := testkit.NewReceiver(t)
+	file := filepath.Join(t.TempDir(), "agent.toml")
+	const webhook = "[[hook]]\nmodule = 'builtin:webhook'\nevents = ['Stop']\ngrant = { http = [%q] }\n"
+	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, webhook, receiver.URL), 0o600))
+	r := start(t, nil, "--config="+file)
+	r.sdk.say(prompt("one"))
+	r.cli.expect(prompt("one"))
+	r.cli.say(resultLine)
+	r.sdk.until("result")
+
+	r.cli.say(piece("assistant", "a", "content", "Built"), strings.ReplaceAll(resultLine, "Hello", "Built"))
+	r.sdk.until("result")
+	require.Eventually(t, func() bool { return len(receiver.Bodies()) == 2 }, time.Minute, 10*time.Millisecond)
+	assert.Equal(t, `["Built","end_turn"]`, gjson.Get(receiver.Bodies()[1], "[assistant_message,stop_reason]").Raw)
+	r.finish()
+}
+
 func TestALateResultIsNotTheNextPrompts(t *testing.T) {
 	t.Parallel()
 	r := start(t, nil)
