@@ -22,6 +22,8 @@ type logFlags struct {
 	filter         filterFlags
 	last           int
 	follow, outbox bool
+	summary        bool
+	address        string
 }
 
 func newLogCommand() *cobra.Command {
@@ -30,7 +32,8 @@ func newLogCommand() *cobra.Command {
 		Use:   "log [ID]",
 		Short: "Show what hooks decided, and what waits in the outbox",
 		Example: "  agent log\n  agent log --decision block --since 1d\n  agent log --follow --json\n" +
-			"  agent log 42      # one decision in full, by its number or its event_id\n  agent log --outbox",
+			"  agent log 42      # one decision in full, by its number or its event_id\n  agent log --outbox\n" +
+			"  agent log --summary --since 7d --server https://hooks.example.com",
 		Args: usageArgs(cobra.MaximumNArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			filter, err := f.filter.filter()
@@ -44,6 +47,14 @@ func newLogCommand() *cobra.Command {
 			// A script that asks for JSON must not get a part and take it for the whole.
 			if f.json && !f.follow && !cmd.Flags().Changed("limit") {
 				filter.Limit = 0
+			}
+			switch {
+			case f.summary && (len(args) > 0 || f.follow || f.outbox):
+				return usageError(errors.New("--summary takes filters, but no ID, --follow or --outbox"))
+			case f.summary:
+				return f.showSummary(cmd, filter)
+			case cmd.Flags().Changed("server"):
+				return usageError(errors.New("--server needs --summary: read single decisions at the server's /console"))
 			}
 			return f.withRecords(cmd, func(s *store.Store) error {
 				if err := f.scope(cmd, s, &filter); err != nil {
@@ -65,6 +76,8 @@ func newLogCommand() *cobra.Command {
 	flags.IntVarP(&f.last, "limit", "n", 50, "show the last `N` decisions; 0, the default with --json, shows all")
 	flags.BoolVarP(&f.follow, "follow", "f", false, "keep showing new decisions")
 	flags.BoolVar(&f.outbox, "outbox", false, "show only the outbox")
+	flags.BoolVar(&f.summary, "summary", false, "count by hook, rule, person and day; -n bounds each list of names")
+	flags.StringVar(&f.address, "server", "", "with --summary, ask the agent serve at this `URL`, with AGENT_TOKEN")
 	// The log is one for all of a user's configurations, but a script may pass this to every command.
 	flags.String("config", "", "")
 	_ = flags.MarkHidden("config")

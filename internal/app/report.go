@@ -90,7 +90,7 @@ func (a *App) Report() Report {
 		report.Warnings = append(report.Warnings, closedToUsers(file)...)
 	}
 	for i, info := range current.engine.Hooks() {
-		hook := reportHook(&info)
+		hook := ReportHook(&info)
 		if i < len(loaded.Entries) {
 			entry := loaded.Entries[i]
 			hook.Line, hook.Module, hook.Trusted = entry.Line(), entry.Module, entry.Trusted
@@ -146,7 +146,8 @@ func (a *App) missingProgram(entry *config.Entry) []string {
 	return []string{entry.Problem(fmt.Errorf("its command will fail: %w", err)).Error()}
 }
 
-func reportHook(info *engine.HookInfo) HookReport {
+// ReportHook describes a hook, without what only its entry says.
+func ReportHook(info *engine.HookInfo) HookReport {
 	hook := HookReport{
 		Name: info.Name, File: info.Source, Kind: info.Kind, Version: info.Manifest.Version, SHA256: info.Digest,
 		Events: info.Events, Matcher: info.Matcher, When: info.When, Mode: info.Mode, OnFailure: info.OnFailure,

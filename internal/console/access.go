@@ -87,7 +87,7 @@ func signedIn(act action) action {
 			return nil, err
 		}
 		v.token, v.backend, v.viewer = token, backend, backend.Viewer()
-		if err := v.readForm(maxFormBytes); err != nil {
+		if err := v.readForm(MaxFormBytes); err != nil {
 			return nil, err
 		}
 		return act(v)

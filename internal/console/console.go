@@ -12,8 +12,8 @@ import (
 //go:embed assets
 var assets embed.FS
 
-// maxFormBytes leaves room for an event of over 2 MiB, of which a form may triple each byte.
-const maxFormBytes = 8 << 20
+// MaxFormBytes leaves room for an event of over 2 MiB, of which a form may triple each byte.
+const MaxFormBytes = 8 << 20
 
 // Options configure the pages.
 type Options struct {

@@ -16,11 +16,13 @@ import (
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
+	"github.com/wasmhooks/wasmhooks/internal/author"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
 const (
-	// replayRoute is the one POST that changes nothing.
+	// replayRoute and tryRoute are the POSTs that change nothing.
+	tryRoute    = "POST /v1/try"
 	replayRoute = "POST /v1/hooks/{name}/replay"
 	// maxListedBytes bounds the decisions that a replay lists. It counts all of them.
 	maxListedBytes = 2 << 20
@@ -67,8 +69,7 @@ func (s *Server) replayCandidate(r *request) error {
 		return err
 	}
 	defer func() { _ = alone.Close(r.ctx) }()
-	options := t.engineOptions(s.operator.Load(), stored, &ceiling)
-	options.Hooks = slices.DeleteFunc(options.Hooks, func(hook engine.Hook) bool { return hook.Source != tenantSource })
+	options := t.ownOptions(stored, &ceiling)
 	options.Hooks = append(options.Hooks, operatorsObserver())
 	e, err := engine.New(r.ctx, options)
 	if err != nil {
@@ -83,15 +84,51 @@ func (s *Server) replayCandidate(r *request) error {
 	return r.reply(http.StatusOK, report)
 }
 
+// ownOptions has the tenant's hooks without the operator's, and no storage.
+func (t *tenant) ownOptions(stored *store.Policy, ceiling *Ceiling) engine.Options {
+	options := t.engineOptions(t.server.operator.Load(), stored, ceiling)
+	options.Hooks = slices.DeleteFunc(options.Hooks, func(hook engine.Hook) bool { return hook.Source != tenantSource })
+	return options
+}
+
+// tryEvent leaves the operator's hooks out, or a tenant could probe them without a trace in the log.
+func (s *Server) tryEvent(r *request) error {
+	event, err := r.body(engine.MaxEventBytes)
+	if err != nil {
+		return err
+	}
+	t := r.tenant
+	unlock, err := t.lockPaced(r.ctx, t.searching)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stored, ceiling, err := t.read(r.ctx)
+	if err == nil {
+		err = t.checkFuel(&ceiling)
+	}
+	if err != nil {
+		return err
+	}
+	record, err := author.Try(r.ctx, t.ownOptions(stored, &ceiling), event)
+	if errors.Is(err, engine.ErrBadEvent) {
+		return invalid(err)
+	} else if err != nil {
+		return err
+	}
+	hideOperator(record)
+	return r.reply(http.StatusOK, store.Entry{Record: *record})
+}
+
 // candidate reads the entry in the body, or the earlier version that the query names.
 func (r *request) candidate() (entry *config.Hook, filter store.Filter, earlier bool, err error) {
 	query := r.URL.Query()
 	version, earlier := query.Get("version"), query.Has("version")
 	query.Del("version")
-	if filter, err = parseFilter(query); err != nil {
-		return nil, filter, earlier, invalid(err)
+	if filter, err = r.logFilter(query); err != nil {
+		return nil, filter, earlier, err
 	}
-	filter.Tenant, filter.Limit = r.tenant.id, cmp.Or(filter.Limit, maxPage)
+	filter.Limit = cmp.Or(filter.Limit, maxPage)
 	body, err := r.text()
 	number, notNumber := strconv.ParseInt(version, 10, 64)
 	switch {

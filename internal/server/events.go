@@ -59,11 +59,8 @@ func (s *Server) admit(r *request, work func(dispatcher) error) (err error) {
 		return tooMany(0, "this tenant has %d events in progress, which is its ceiling: try again",
 			p.ceiling.Concurrency)
 	}
-	if p.ceiling.FuelPerSecond > 0 {
-		if debt := t.share.Debt(); debt > 0 {
-			return tooMany(debt, "this tenant is over its ceiling of %d fuel a second: try again",
-				p.ceiling.FuelPerSecond)
-		}
+	if err := t.checkFuel(&p.ceiling); err != nil {
+		return err
 	}
 	// The rest of a larger body is charged as it arrives.
 	bytes := min(max(r.ContentLength, 0), maxJSON)
@@ -71,6 +68,17 @@ func (s *Server) admit(r *request, work func(dispatcher) error) (err error) {
 		return err
 	}
 	return work(dispatcher{server: s, tenant: t, policy: p})
+}
+
+// checkFuel refuses a tenant that has spent more than its ceiling allows so far.
+func (t *tenant) checkFuel(ceiling *Ceiling) error {
+	if ceiling.FuelPerSecond == 0 {
+		return nil
+	}
+	if debt := t.share.Debt(); debt > 0 {
+		return tooMany(debt, "this tenant is over its ceiling of %d fuel a second: try again", ceiling.FuelPerSecond)
+	}
+	return nil
 }
 
 func (d dispatcher) Dispatch(ctx context.Context, event []byte) (abi.Outcome, error) {

@@ -60,6 +60,9 @@ func (s *Server) routes() []route {
 		{"PUT /v1/secrets/{name}", admin, s.putSecret},
 		{"DELETE /v1/secrets/{name}", admin, s.deleteSecret},
 		{"GET /v1/decisions", admin, s.listDecisions},
+		{"GET /v1/summary", admin, s.getSummary},
+		{"GET /v1/decisions/{id}", admin, s.getDecision},
+		{tryRoute, admin, s.tryEvent},
 		{"GET /v1/usage", admin, s.getUsage},
 		{"GET /v1/usage/daily", adminOrOperator, s.getDailyUsage},
 		{"GET /v1/outbox", adminOrOperator, s.outboxRoute(Outbox.Queues)},
@@ -96,8 +99,11 @@ func (s *Server) newMux() *http.ServeMux {
 		add(pattern, handler)
 	}
 	for _, route := range s.routes() {
-		add(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.writeError(w, s.serve(&route, w, r)) })
+		add(route.pattern, s.handler(route))
 	}
+	pages := s.newConsole()
+	mux.Handle(consoleRoot, pages)
+	mux.Handle(consoleRoot+"/", pages)
 	for path, allowed := range methods {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
@@ -108,6 +114,10 @@ func (s *Server) newMux() *http.ServeMux {
 		s.writeError(w, notFound("there is no such path: GET /openapi.json lists them"))
 	})
 	return mux
+}
+
+func (s *Server) handler(route route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) { s.writeError(w, s.serve(&route, w, r)) }
 }
 
 // ServeHTTP implements [http.Handler].
@@ -125,7 +135,7 @@ func (s *Server) serve(route *route, w http.ResponseWriter, r *http.Request) err
 	}
 	who, err := s.authenticate(r, 0)
 	req.tenant = who.tenant
-	if !route.reads() && route.pattern != replayRoute {
+	if !route.reads() && route.pattern != replayRoute && route.pattern != tryRoute {
 		req.attempt = newAPIAttempt(r, who)
 		req.ctx = context.WithValue(ctx, attemptKey{}, req.attempt)
 	}

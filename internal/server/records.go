@@ -1,14 +1,14 @@
 package server
 
 import (
-	"fmt"
+	"cmp"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
-	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -18,39 +18,95 @@ const (
 	pageMemory = 16 << 20
 )
 
-func (s *Server) listDecisions(r *request) error {
-	filter, err := parseFilter(r.URL.Query())
-	if err != nil {
-		return invalid(err)
-	}
-	t := r.tenant
-	// One search at a time, or a tenant could keep all of the database's connections busy.
+// readLog runs read on the tenant's log as it is now. One runs at a time, or a tenant could keep all of
+// the database's connections busy.
+func (r *request) readLog(read func(*store.Store) error) error {
 	unlock, err := r.beginSearch()
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	s := r.server
 	if err := s.store.FlushLog(r.ctx); err != nil {
 		s.logFault("cannot write the log", err) // what is stored can still be read
 	}
-	filter.Tenant = t.id
-	page, err := s.store.Decisions(r.ctx, filter)
+	return read(s.store)
+}
+
+// logFilter reads a filter for the tenant's own log.
+func (r *request) logFilter(query url.Values) (store.Filter, error) {
+	filter, err := records.ParseFilter(query)
+	filter.Tenant, filter.Limit, filter.Hide = r.tenant.id, min(filter.Limit, maxPage), hideOperator
+	return filter, invalid(err)
+}
+
+// decisionPage is a part of the log.
+type decisionPage struct {
+	Decisions []store.Entry `json:"decisions"`
+	Next      string        `json:"next,omitempty"`
+	// More says that the search has not reached the end of the log.
+	More bool `json:"more,omitempty"`
+}
+
+func (s *Server) listDecisions(r *request) error {
+	query := r.URL.Query()
+	filter, err := r.logFilter(query)
 	if err != nil {
 		return err
 	}
-	for i := range page {
-		hideOperator(&page[i].Record)
-	}
-	answer := object{"decisions": append([]store.Entry{}, page...)}
-	if len(page) > 0 {
-		query, cursor := r.URL.Query(), "before"
-		if filter.Oldest {
-			cursor = "after"
+	return r.readLog(func(log *store.Store) error {
+		found, err := log.Search(r.ctx, filter)
+		if err != nil {
+			return err
 		}
-		query.Set(cursor, strconv.FormatInt(page[len(page)-1].ID, 10))
-		answer["next"] = r.URL.Path + "?" + query.Encode()
+		page, last := decisionPage{Decisions: []store.Entry{}, More: found.Next != 0}, found.Next
+		if len(found.Entries) > 0 {
+			page.Decisions, last = found.Entries, cmp.Or(last, found.Entries[len(found.Entries)-1].ID)
+		}
+		if last != 0 {
+			cursor := "before"
+			if filter.Oldest {
+				cursor = "after"
+			}
+			query.Set(cursor, strconv.FormatInt(last, 10))
+			page.Next = r.URL.Path + "?" + query.Encode()
+		}
+		return r.reply(http.StatusOK, page)
+	})
+}
+
+func (s *Server) getDecision(r *request) error {
+	return r.readLog(func(log *store.Store) error {
+		found, err := records.Find(r.ctx, log, r.tenant.id, r.PathValue("id"))
+		if errors.Is(err, records.ErrNotFound) {
+			return notFound("%v", err)
+		} else if err != nil {
+			return err
+		}
+		for i := range found {
+			hideOperator(&found[i].Record)
+		}
+		return r.reply(http.StatusOK, decisionPage{Decisions: found})
+	})
+}
+
+func (s *Server) getSummary(r *request) error {
+	query := r.URL.Query()
+	by, err := records.TakePeriods(query)
+	if err != nil {
+		return invalid(err)
 	}
-	return r.reply(http.StatusOK, answer)
+	filter, err := r.logFilter(query)
+	if err != nil {
+		return err
+	}
+	return r.readLog(func(log *store.Store) error {
+		summary, err := log.Summary(r.ctx, filter, by)
+		if err != nil {
+			return err
+		}
+		return r.reply(http.StatusOK, summary)
+	})
 }
 
 // hideOperator keeps what the operator's hooks logged and read from the tenant.
@@ -63,56 +119,6 @@ func hideOperator(record *engine.Record) {
 			*run = engine.Run{Hook: run.Hook, Verdict: run.Verdict}
 		}
 	}
-}
-
-func parseFilter(query url.Values) (filter store.Filter, err error) {
-	for key := range query {
-		var limit int64
-		switch value := query.Get(key); key {
-		case "limit":
-			limit, err = strconv.ParseInt(value, 10, 32)
-			filter.Limit = int(min(limit, maxPage))
-		case "before":
-			filter.Before, err = strconv.ParseInt(value, 10, 64)
-		case "after":
-			filter.After, err = strconv.ParseInt(value, 10, 64)
-			filter.Oldest = true
-		case "since":
-			filter.Since, err = time.Parse(time.RFC3339, value)
-		case "until":
-			filter.Until, err = time.Parse(time.RFC3339, value)
-		case "failed":
-			filter.Failed, err = strconv.ParseBool(value)
-		case "event":
-			spec, known := abi.LookupEvent(value)
-			filter.Event = spec.Name
-			if !known {
-				err = strconv.ErrSyntax
-			}
-		case "decision":
-			filter.Decision = abi.Decision(value)
-			if !abi.Block.Stricter(filter.Decision) && filter.Decision != abi.Block {
-				err = strconv.ErrSyntax
-			}
-		case "event_id":
-			filter.EventID = value
-		case "session":
-			filter.Session = value
-		case "tool":
-			filter.Tool = value
-		case "rule":
-			filter.Rule = value
-		case "hook":
-			filter.Hook = value
-		default:
-			return filter, fmt.Errorf("unknown parameter %.40q: use limit, before, after, since, until, "+
-				"event, event_id, session, tool, hook, rule, decision or failed", key)
-		}
-		if err != nil || key == "limit" && limit < 1 {
-			return filter, fmt.Errorf("%s cannot be %.40q: GET /openapi.json says what it takes", key, query.Get(key))
-		}
-	}
-	return filter, nil
 }
 
 func (s *Server) getUsage(r *request) error { return s.replyTenant(r, http.StatusOK, r.tenant.id, "") }
