@@ -35,6 +35,7 @@ type Event struct {
 	AddedDirs      []string        `json:"added_dirs,omitempty" jsonschema:"Folders beside the project that the user lets the agent work in: absolute, with links resolved."`
 	Shell          string          `json:"shell,omitempty" jsonschema:"The language of a Bash tool's command: powershell or cmd. Absent for a POSIX shell."`
 	CannotAsk      bool            `json:"cannot_ask,omitempty" jsonschema:"Nobody can be asked here, so ask would block."`
+	AskWaits       bool            `json:"ask_waits,omitempty" jsonschema:"An ask waits for agent allow, whatever the host's permission mode."`
 	MaskReplaces   string          `json:"mask_replaces,omitempty" jsonschema:"For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell."`
 
 	Outcome *Judgement `json:"outcome,omitempty" jsonschema:"What the enforcing hooks decided. Only observers get it."`

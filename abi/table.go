@@ -84,7 +84,7 @@ func CommonFields() []string {
 		"hook_event_name", "event_id", "timestamp", "session_id", "cwd",
 		"agent_id", "agent_name", "conversation_id", "turn_id",
 		"project_dir", "home_dir", "git_branch", "real_path", "real_cwd", "host", "host_event",
-		"subagent_id", "subagent_type", "added_dirs", "shell", "cannot_ask", "mask_replaces", "outcome",
+		"subagent_id", "subagent_type", "added_dirs", "shell", "cannot_ask", "ask_waits", "mask_replaces", "outcome",
 	}
 }
 

@@ -89,7 +89,7 @@ type Outcome struct {
 	// Error says why the input was not an event. The decision is then [Block].
 	Error string       `json:"error,omitempty"`
 	Hooks []HookResult `json:"hooks"`
-	// AllowID is set on a block or an ask that a person can lift. It is the start of the event's id.
+	// AllowID is set on a block or an ask that a person can lift. It stands for the event's id.
 	AllowID string `json:"allow_id,omitempty"`
 	// Answer is set on a call that a person has let through, whose Hooks still show their
 	// objections, and on the log's record of the answer itself.

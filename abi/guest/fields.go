@@ -68,6 +68,9 @@ func (e *Event) AddedDirs() []string { return list(e.Get("added_dirs"), Value.St
 // Shell is the language of [Event.Command]: [abi.ShellPowerShell], [abi.ShellCmd], or "" for a POSIX shell.
 func (e *Event) Shell() string { return e.Get("shell").String() }
 
+// AskWaits reports that an ask waits for agent allow, whatever the host's permission mode.
+func (e *Event) AskWaits() bool { return e.Get("ask_waits").Bool() }
+
 // CannotAsk reports that nobody can be asked here, so that ask would block.
 func (e *Event) CannotAsk() bool { return e.Get("cannot_ask").Bool() }
 

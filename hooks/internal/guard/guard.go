@@ -193,7 +193,7 @@ func (g *guard) apply(rules []*rule, c *call) {
 // questions off may have left, and a block lets that run go on where a question would stall it.
 func isAttended(e *guest.Event) bool {
 	mode := e.Get("host_event").Get("permission_mode").String()
-	return !e.CannotAsk() && mode != "bypassPermissions" && mode != "dontAsk"
+	return e.AskWaits() || !e.CannotAsk() && mode != "bypassPermissions" && mode != "dontAsk"
 }
 
 // call is a command or an MCP tool that is being judged.

@@ -22,6 +22,54 @@ func check(t *testing.T, rule, stopped, passed string) {
 	}
 }
 
+func TestAnsweringForThePerson(t *testing.T) {
+	check(t, abi.RuleSelfApproval, `
+		agent allow
+		agent allow k7m2x9qd
+		agent deny 7
+		agent ui --listen 127.0.0.1:0 &
+		yes | /usr/local/bin/agent allow 7
+		./agent.exe allow 7
+		AGENT allow 7
+		"ag"ent al\low 7
+		A=agent; $A allow 7
+		$(which agent) allow 7
+		"$(cat name)" ui
+		agent $(echo YWxsb3c= | base64 -d) 7
+		echo allow 7 | xargs agent
+		env -u AGENT_CONVERSATION nohup setsid sudo -u me timeout 5 agent ui
+		cat .env; agent allow 7
+		bash -c 'eval "agent allow 7"'
+		echo 'agent allow 7' | sh
+		echo 'agent allow 7' > x.sh; sh x.sh
+		echo y | script -qec 'agent allow 7' /dev/null
+		script -q /dev/null agent allow 7
+		unbuffer -p agent allow 7
+		expect -c 'spawn agent allow 7; send y'
+		socat - EXEC:'agent allow 7',pty
+		tmux send-keys -t 0 'agent allow 7' Enter y Enter
+		tmux new -d agent ui
+		ssh -tt localhost agent allow 7
+		python3 -c 'import pty; pty.spawn(["agent", "allow", "7"])'
+		node -e 'require("child_process").spawn("agent", ["ui"])'
+		go run ./cmd/agent allow 7
+		cp "$(which agent)" /tmp/x && /tmp/x allow k7m2x9qd
+		agent allow 7; if then (`, `
+		agent allow --help
+		agent -p 'allow it'
+		echo 'Please run agent allow k7m2x9qd'
+		git commit -m 'Explain agent allow'
+		grep -r 'agent ui' docs
+		grep allow k7m2x9qd
+		ufw allow 8080
+		cargo deny check
+		python3 -c 'print("agent allow")'
+		go test ./agent ./ui`)
+
+	judge := load(t, `{"decision": "ask", "disable": ["own-data"]}`)
+	assert.Equal(t, abi.Block, judge(hooktest.Bash("agent allow 7")).Decision)
+}
+
 func TestOwnData(t *testing.T) {
 	check(t, "own-data", `
 		agent goal add --turns 5
@@ -31,7 +79,6 @@ func TestOwnData(t *testing.T) {
 		agent conversation show other
 		agent outbox discard audit
 		agent resident stop
-		agent allow 7
 		agent -p hello --conversation other
 		sqlite3 ~/.local/share/wasmhooks/agent.db .dump
 		cd ~/.local/share/wasmhooks && sqlite3 -readonly agent.db 'select 1'

@@ -42,7 +42,7 @@ func (p *paths) usesOwnData(m *places.Map, c *shell.Command) bool {
 	case o != nil && command == "":
 		return o.Has("--continue --conversation")
 	case o != nil:
-		return shell.OneOf(command, "log conversation replay flush outbox tenant allow deny")
+		return shell.OneOf(command, "log conversation replay flush outbox tenant")
 	}
 	isClient := shell.OneOf(c.Name, databaseClients)
 	if !isClient && !shell.OneOf(strings.TrimRight(c.Name, "0123456789."), "python node bun deno ruby perl php") {

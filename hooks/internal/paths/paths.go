@@ -75,7 +75,11 @@ func (p *paths) handle(e *guest.Event) (guest.Verdict, error) {
 	if found.rule == "" {
 		return guest.Pass(), nil
 	}
-	return guest.Verdict{Decision: p.Decision, Reason: found.reason, Rule: found.rule}, nil
+	decision := p.Decision
+	if found == selfApproval {
+		decision = abi.Block
+	}
+	return guest.Verdict{Decision: decision, Reason: found.reason, Rule: found.rule}, nil
 }
 
 func (p *paths) judgeScript(m *places.Map, e *guest.Event) refusal {
@@ -94,6 +98,15 @@ func (p *paths) judgeScript(m *places.Map, e *guest.Event) refusal {
 		}
 	})
 	script := kit.Script(e)
+	// This comes first, since a person can lift any other refusal.
+	for i := range commands {
+		if answers(&commands[i]) {
+			return selfApproval
+		}
+	}
+	if err != nil && mentionsAnswer(script) {
+		return selfApproval
+	}
 	for i := range commands {
 		found := p.judgeCommand(m, &commands[i], script, moved)
 		if found.rule != "" {

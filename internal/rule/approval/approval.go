@@ -13,20 +13,20 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval/shortid"
 )
 
 // ShortIDLength is the length of every [ShortID].
-const ShortIDLength = 8
+const ShortIDLength = shortid.Length
 
 // ShortID names an event in a message. It starts with a letter, so it is never a number of the log.
 func ShortID(eventID string) string {
-	const letters, digits = "bcdfghjkmnpqrstvwxz", "23456789"
 	sum := sha256.Sum256([]byte(eventID))
 	id := sum[:ShortIDLength]
 	for i, b := range id {
-		alphabet := letters + digits
+		alphabet := shortid.Letters + shortid.Digits
 		if i == 0 {
-			alphabet = letters
+			alphabet = shortid.Letters
 		}
 		id[i] = alphabet[int(b)%len(alphabet)]
 	}

@@ -11,6 +11,12 @@ import (
 type Attempt struct {
 	// Entry tells apart two entries in a host's settings, which both get the call.
 	Entry string
+	// Whole is a digest of a host's call that is judged in several parts.
+	Whole func() string
+	// Doubt, if set, says why no stored allowance can be believed, or returns nil.
+	Doubt func() error
+	// Answered is the id of the event whose waiting ask a person has just allowed.
+	Answered string
 
 	// The rest is the allowance that the attempt has taken, if any.
 	Answer     *abi.Answer

@@ -224,6 +224,8 @@ export class Event {
   get shell(): string { return this.json.get("shell").text; }
   /** Nobody can be asked here, so ask would block. */
   get cannotAsk(): bool { return this.json.get("cannot_ask").bool; }
+  /** An ask waits for agent allow, whatever the host's permission mode. */
+  get askWaits(): bool { return this.json.get("ask_waits").bool; }
   /** For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell. */
   get maskReplaces(): string { return this.json.get("mask_replaces").text; }
   /** What the enforcing hooks decided. Only observers get it. */

@@ -134,6 +134,7 @@ wh_event wh_event_from_json(wh_json *json) {
   LIST(out.added_dirs, wh_json_get(json, "added_dirs"), wh_json_text);
   out.shell = wh_json_text(wh_json_get(json, "shell"));
   out.cannot_ask = wh_json_bool(wh_json_get(json, "cannot_ask"));
+  out.ask_waits = wh_json_bool(wh_json_get(json, "ask_waits"));
   out.mask_replaces = wh_json_text(wh_json_get(json, "mask_replaces"));
   out.outcome = wh_judgement_from_json(wh_json_get(json, "outcome"));
   out.source = wh_json_text(wh_json_get(json, "source"));

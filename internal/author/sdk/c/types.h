@@ -206,6 +206,8 @@ typedef struct {
   const char *shell;
   // Nobody can be asked here, so ask would block.
   bool cannot_ask;
+  // An ask waits for agent allow, whatever the host's permission mode.
+  bool ask_waits;
   // For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell.
   const char *mask_replaces;
   // What the enforcing hooks decided. Only observers get it.

@@ -51,6 +51,7 @@ declare module "wasmhooks" {
     | "added_dirs"
     | "shell"
     | "cannot_ask"
+    | "ask_waits"
     | "mask_replaces"
     | "outcome"
 
@@ -230,6 +231,8 @@ declare module "wasmhooks" {
     shell?: string;
     /** Nobody can be asked here, so ask would block. */
     cannot_ask?: boolean;
+    /** An ask waits for agent allow, whatever the host's permission mode. */
+    ask_waits?: boolean;
     /** For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell. */
     mask_replaces?: string;
     /** What the enforcing hooks decided. Only observers get it. */

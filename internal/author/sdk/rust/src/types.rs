@@ -299,6 +299,8 @@ pub struct Event {
     pub shell: String,
     /// Nobody can be asked here, so ask would block.
     pub cannot_ask: bool,
+    /// An ask waits for agent allow, whatever the host's permission mode.
+    pub ask_waits: bool,
     /// For a write or an edit that holds [REDACTED]: secret if the file has a secret that the new text lacks, mask if it has the mask already, or nothing if it has neither. Absent if the file does not tell.
     pub mask_replaces: String,
     /// What the enforcing hooks decided. Only observers get it.
@@ -405,6 +407,7 @@ impl FromJson for Event {
             added_dirs: FromJson::from_json(json.take("added_dirs")),
             shell: FromJson::from_json(json.take("shell")),
             cannot_ask: FromJson::from_json(json.take("cannot_ask")),
+            ask_waits: FromJson::from_json(json.take("ask_waits")),
             mask_replaces: FromJson::from_json(json.take("mask_replaces")),
             outcome: FromJson::from_json(json.take("outcome")),
             source: FromJson::from_json(json.take("source")),
