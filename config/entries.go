@@ -109,7 +109,7 @@ func (l *loader) entry(file *File, document *parsed, i int) *Entry {
 		err = spec.checkPortable(hook.Command)
 	}
 	if err == nil {
-		hook.Overridable = hook.Overridable || spec.Overridable == nil && file.Scope != OrganisationScope
+		hook.Overridable = hook.Overridable || spec.Overridable == nil && file.Scope != OrganisationScope && !l.ForServer
 		err = l.admit(entry, spec, hook)
 	}
 	if document.faults[i] == nil {

@@ -29,6 +29,8 @@ type Options struct {
 	Getenv func(string) string
 	// TrustProject trusts the project's files for this load, and records nothing.
 	TrustProject bool
+	// ForServer says that the hooks judge other people, who can lift only those that say overridable.
+	ForServer bool
 	// Inspect describes a module. The default is [engine.Inspect]; a runtime's is quicker.
 	Inspect func(wasm []byte) (engine.ModuleInfo, error)
 	// Source, if set, adds hooks from elsewhere, whatever File is.

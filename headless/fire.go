@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
@@ -78,9 +79,15 @@ func Refuses(outcome abi.Outcome) bool { return outcome.Decision.Stricter(abi.Al
 
 // Blocked says which hooks refused what, and why. The reason of a hook that failed names it already.
 func Blocked(what string, outcome abi.Outcome) string {
+	// An ask that nobody has answered becomes a block.
+	decisive := outcome.Decision
+	blocks := func(hook abi.HookResult) bool { return hook.Objects() && hook.Decision == abi.Block }
+	if !slices.ContainsFunc(outcome.Hooks, blocks) {
+		decisive = abi.Ask
+	}
 	var names []string
 	for _, hook := range outcome.Hooks {
-		if !hook.Observed && hook.Failure == "" && hook.Decision == outcome.Decision {
+		if !hook.Observed && hook.Failure == "" && hook.Decision == decisive {
 			names = append(names, hook.Name)
 		}
 	}

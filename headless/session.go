@@ -11,6 +11,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/internal/rule/stop"
 )
 
@@ -35,6 +36,9 @@ type Options struct {
 	// BeforeTurn, if set, is called before each prompt is judged, and may change MaxStopBlocks. An
 	// error ends the turn before the agent works.
 	BeforeTurn func() error
+	// Await, if set, gets each ask about a prompt or a tool call. It waits for a person's answer, and
+	// returns the outcome that follows from it.
+	Await func(context.Context, *abi.Event, abi.Outcome) abi.Outcome
 	// Commands maps a name, without its slash, to a command.
 	Commands  map[string]Command
 	Continuer Continuer
@@ -131,7 +135,13 @@ func (s *Session) run(ctx context.Context, turn *Turn, prompt Prompt) error {
 	event := turn.Event(abi.UserPromptSubmit)
 	event.Prompt = prompt.words()
 	outcome := s.Dispatch(ctx, event)
+	if outcome.Decision == abi.Ask && s.Await != nil {
+		outcome = s.Await(ctx, event, outcome)
+	}
 	if Refuses(outcome) {
+		if outcome.AllowID != "" {
+			s.Output.Emit(Warning{Text: "a hook blocked the prompt. " + approval.ForPerson(outcome.AllowID)})
+		}
 		// If an interrupt cut the hooks short, observers still get a Stop. It must not hold this text.
 		turn.UserMessage = ""
 		return &Failure{Reason: PromptBlocked, Err: errors.New(Blocked("the prompt", outcome))}

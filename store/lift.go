@@ -46,10 +46,14 @@ func (s *Store) Lift(ctx context.Context, r *engine.Record) *abi.Answer {
 	if err != nil {
 		return nil
 	}
-	call, objections := approval.Digest(key, approval.Call(r.Event, nil)), objectionsOf(r, key)
-	if attempt.Answer == nil {
+	made, passed := approval.Call(r.Event, nil), approval.Call(r.Event, r.Rewritten())
+	if attempt.Whole != nil {
+		made, passed = attempt.Whole(), attempt.Whole()
+	}
+	call, objections := cmp.Or(attempt.Call, approval.Digest(key, made)), objectionsOf(r, key)
+	if attempt.Answered != "" || attempt.Answer == nil && (attempt.Doubt == nil || attempt.Doubt() == nil) {
 		next := use{
-			Call: approval.Digest(key, approval.Call(r.Event, r.Rewritten())), Session: approval.Digest(r.SessionID),
+			Call: approval.Digest(key, passed), Session: approval.Digest(r.SessionID),
 			Doors: []string{approval.Digest(r.EventName, attempt.Entry)},
 		}
 		if id := gjson.GetBytes(r.Event, "tool_use_id").String(); id != "" {
@@ -59,7 +63,10 @@ func (s *Store) Lift(ctx context.Context, r *engine.Record) *abi.Answer {
 		if err != nil {
 			return nil
 		}
-		attempt.Answer, attempt.Call, attempt.Objections = row.Answer, row.Call, row.Objections
+		attempt.Answered = ""
+		if row.Answer != nil {
+			attempt.Answer, attempt.Call, attempt.Objections = row.Answer, row.Call, row.Objections
+		}
 	}
 	// A later block of the same attempt keeps what the person has allowed so far. Otherwise each answer
 	// would be used up on the way to the other block.
@@ -80,6 +87,9 @@ func (s *Store) takeApproval(
 		rows, err := s.approvalRows(ctx, r.Tenant, `made = $2 OR passed = $2`, call)
 		if err != nil {
 			return approvalRow{}, err
+		}
+		if answered := approval.AttemptOf(ctx).Answered; answered != "" {
+			rows = slices.DeleteFunc(rows, func(row approvalRow) bool { return row.EventID != answered })
 		}
 		i := slices.IndexFunc(rows, func(row approvalRow) bool {
 			return row.State == ApprovalUsed && row.Use.admits(next)

@@ -20,7 +20,7 @@ func refuseRunnerFlags(cmd *cobra.Command, outputFormat string) (err error) {
 	runners, everyones := new(cobra.Command), new(cobra.Command)
 	new(runnerFlags).register(runners)
 	new(appFlags).register(everyones)
-	applies := []string{"model", "conversation", "agent", "agent-name"}
+	applies := []string{"model", "conversation", "agent", "agent-name", "ask-timeout"}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		name := flag.Name
 		if runners.Flag(name) == nil || everyones.Flag(name) != nil || slices.Contains(applies, name) ||

@@ -56,6 +56,8 @@ func newRoot() *cobra.Command {
 	)
 	addGroup(root, "See and answer what hooks decided:",
 		newLogCommand(),
+		newAllowCommand(),
+		newDenyCommand(),
 		newUICommand(),
 		newOutboxCommand(),
 		newFlushCommand(),

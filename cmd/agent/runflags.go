@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,6 +14,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/runner"
 	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
 )
+
+const maxAskTimeout = 7 * 24 * time.Hour
 
 // runnerFlags are the flags of every command that runs our own agent.
 type runnerFlags struct {
@@ -50,6 +53,15 @@ func (f *runnerFlags) register(cmd *cobra.Command) {
 	})
 	flags.BoolVar(&f.Yolo, "yolo", false, "run every tool without approval; hooks and --disallowedTools still block")
 	flags.StringVar(&f.PermissionMode, "permission-mode", "", "the `MODE`: default, acceptEdits, bypassPermissions, plan or dontAsk")
+	flags.Func("ask-timeout", "let a hook's ask wait this much `TIME`, such as 10m, for agent allow or agent deny",
+		func(text string) error {
+			timeout, err := time.ParseDuration(text)
+			if err != nil || timeout < 0 || timeout > maxAskTimeout {
+				return errors.New("give a time from 0 to 168h, such as 90s or 10m")
+			}
+			f.AskTimeout = &timeout
+			return nil
+		})
 	flags.StringArrayVar(&f.AddDirs, "add-dir", nil, "treat this `FOLDER` as part of the project")
 	flags.StringArrayVar(&f.MCPConfigs, "mcp-config", nil, "use the MCP servers in `FILE_OR_JSON`, in Claude Code's format")
 	flags.BoolVar(&f.StrictMCPConfig, "strict-mcp-config", false, "leave out the servers in the project's .mcp.json")

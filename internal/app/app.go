@@ -64,6 +64,8 @@ type App struct {
 	watcher watcher
 	// lookedForDrops is a time in Unix nanoseconds.
 	lookedForDrops atomic.Int64
+	// worked says that this process's own agent has run a tool that can change files.
+	worked atomic.Bool
 	// runSandbox is the argument of [App.ExtendSandbox].
 	runSandbox atomic.Pointer[func() engine.Sandbox]
 
@@ -163,6 +165,9 @@ func (a *App) assemble() error {
 		return err
 	} else {
 		a.base.State, a.base.Outbox, a.base.Recorder = a.store.State(), a.store.Outbox(), a.store
+	}
+	if !o.Ephemeral {
+		a.base.Lift = a.store.Lift
 	}
 	if o.Server != "" {
 		if a.server, err = remote.New(o.Server, a.getenv(remote.TokenVariable)); err != nil {

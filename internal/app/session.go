@@ -64,6 +64,7 @@ func (s session) begin(ctx context.Context, call hold.Call) {
 	s.look(ctx)
 	s.update(func(state *hold.Session) { state.Begin(call) })
 	if s.own {
+		s.app.worked.Store(true)
 		s.app.watchWork()
 	}
 }

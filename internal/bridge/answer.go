@@ -13,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/rule/convkey"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
@@ -32,6 +33,8 @@ type Options struct {
 	// Warning, if set, returns what to show the person beside the answer. It is not called for a request
 	// that fails, since the refusal would not show it.
 	Warning func() error
+	// Ask, if set, waits for a person's answer, for an entry that has an AskTimeout.
+	Ask func(context.Context, app.Question) abi.Outcome
 }
 
 // Machine describes a host that runs on this machine.
@@ -77,7 +80,11 @@ func (r *Request) Answer(ctx context.Context, hooks engine.Dispatcher, opts Opti
 	if r.firedByGoal(opts.Machine) {
 		hooks = r.besideGoal(hooks, opts.Machine)
 	}
-	v, err := (&exchange{Request: r, Options: opts, hooks: hooks}).ruleOnce(ctx)
+	x := &exchange{Request: r, Options: opts, hooks: hooks}
+	if x.leftToWaitingEntry(ctx) {
+		return r.host.reply(r, ruling{})
+	}
+	v, err := x.ruleOnce(ctx)
 	err = cmp.Or(context.Cause(ctx), err)
 	if err != nil {
 		return r.Refuse(err)
@@ -137,19 +144,20 @@ func (x *exchange) judge(ctx context.Context) (ruling, error) {
 }
 
 func (x *exchange) dispatch(ctx context.Context, event abi.Event, payload []byte) (ruling, error) {
-	encoded, err := x.encode(event, payload)
+	encoded, err := x.encode(&event, payload)
 	if err != nil {
 		return ruling{}, err
 	}
 	outcome, err := x.hooks.Dispatch(ctx, encoded)
-	return rulingOf(outcome), err
+	return x.ruleOn(ctx, &event, outcome), err
 }
 
-func (x *exchange) encode(event abi.Event, payload []byte) ([]byte, error) {
+// encode completes event.
+func (x *exchange) encode(event *abi.Event, payload []byte) ([]byte, error) {
 	if x.Machine != nil {
 		event.Cwd = cmp.Or(event.Cwd, x.Machine.ProjectDir)
 		event.ProjectDir = x.Machine.ProjectDir
-		derive.Fields(&event, dirs.Home(x.Machine.Getenv))
+		derive.Fields(event, dirs.Home(x.Machine.Getenv))
 	}
 	if len(payload) <= maxHostEventBytes {
 		event.HostEvent = payload
@@ -169,7 +177,9 @@ func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
 	}
 	if x.event.Name == abi.PreToolUse || x.event.Name == abi.PermissionRequest {
 		x.event.AddedDirs = x.addedDirs(ctx)
-		x.event.CannotAsk = x.host.asks == nil || !x.host.asks(x)
+		x.event.AskWaits = x.askTimeout(ctx) > 0
+		x.event.CannotAsk = !x.event.AskWaits && (x.host.asks == nil || !x.host.asks(x))
+		ctx = x.attempt(ctx, calls)
 	}
 	all := ruling{decision: abi.Allow, getenv: x.getenv}
 	var contexts []string
@@ -187,7 +197,10 @@ func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
 		if v.context != "" && !slices.Contains(contexts, v.context) {
 			contexts = append(contexts, v.context)
 		}
-		all.output = cmp.Or(v.output, all.output)
+		all.output, all.lifted = cmp.Or(v.output, all.output), all.lifted || v.lifted
+		if v.decision.Stricter(abi.Allow) && weight(v.decision) > weight(all.decision) {
+			all.hints = v.hints
+		}
 		if weight(v.decision) > weight(all.decision) || i == 0 {
 			all.decision, all.reason = v.decision, v.reason
 			if c.operation != "" && v.reason != "" {

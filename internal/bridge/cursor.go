@@ -197,7 +197,11 @@ func replyCursor(r *Request, v ruling) Reply {
 	switch event, blocked := r.kind.event, v.decision == abi.Block; {
 	case event == abi.PreToolUse && v.decision.Stricter(abi.Allow):
 		out["permission"] = map[bool]string{true: "deny", false: "ask"}[blocked]
-		out["user_message"], out["agent_message"], v.context = v.refusal(), v.refusal(), ""
+		if !blocked {
+			v.hints = hints{} // Cursor asks the person itself
+		}
+		out["user_message"], out["agent_message"] = lines(v.reason, v.context, v.hints.Person), v.refusal()
+		v.context = ""
 	case event == abi.PreToolUse && v.input != nil:
 		out["updated_input"] = v.input
 	case event == abi.UserPromptSubmit && blocked:

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/app"
@@ -91,6 +92,8 @@ type Loading struct {
 	Off string
 	// TrustsAll says that entries run without the user's review.
 	TrustsAll bool
+	// AskTimeout is how long an ask about a tool call waits for a person.
+	AskTimeout time.Duration
 }
 
 // Launch is how a goal starts a host, so that each event reaches the goal's hooks once.
@@ -104,7 +107,7 @@ type Launch struct {
 // events, and the host would not run them.
 func (h *Host) Launch(a *app.App, loading Loading) (Launch, error) {
 	options := a.Options()
-	launch := Launch{Env: environ.Without(options.Environ, goalVariable)}
+	launch := Launch{Env: environ.Without(options.Environ, goalVariable, waitsVariable)}
 	session, _ := h.Files().Load(options.Dir, environ.Getenv(launch.Env))
 	var own []installed
 	for _, entry := range activeEntries(session, loading.Skipped) {
@@ -133,7 +136,10 @@ func (h *Host) Launch(a *app.App, loading Loading) (Launch, error) {
 		return launch, fmt.Errorf("%s turns hooks off in %s, so hook %q would not see its tool calls: "+
 			"remove it, or give the goal a --config without such hooks", off, h.title, toolHooks[0])
 	}
-	handlers, err := h.handlersInATurn(a)
+	if loading.AskTimeout > 0 && len(own) > 0 {
+		launch.Env = append(launch.Env, waitsVariable+"=1")
+	}
+	handlers, err := h.handlersInATurn(a, loading.AskTimeout)
 	if err == nil {
 		launch.Args, err = h.lend(loan{loading, handlers, own, session, environ.Getenv(launch.Env)})
 	}
@@ -174,7 +180,7 @@ func (h *Host) hasPolicy(handler hostsettings.Handler, options app.Options) bool
 }
 
 // handlersInATurn returns what agent install would write for a's policy, less the [Lifecycle].
-func (h *Host) handlersInATurn(a *app.App) (map[string]handler, error) {
+func (h *Host) handlersInATurn(a *app.App, askTimeout time.Duration) (map[string]handler, error) {
 	options := a.Options()
 	getenv := environ.Getenv(environ.Without(options.Environ, configVariable, serverVariable))
 	entry, err := Entry{Policy: options.Policy}.Pin(getenv)
@@ -186,6 +192,10 @@ func (h *Host) handlersInATurn(a *app.App) (map[string]handler, error) {
 	handlers := map[string]handler{}
 	for _, event := range h.events {
 		if err == nil && !slices.Contains(Lifecycle(), event.event) {
+			in.Entry.AskTimeout = 0
+			if canWaitAt(event.event) {
+				in.Entry.AskTimeout = askTimeout
+			}
 			handlers[event.name], err = h.handler(event, in)
 		}
 	}

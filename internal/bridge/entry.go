@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
@@ -22,6 +23,8 @@ type Entry struct {
 	Env []string
 	// Managed marks the administrator's entry, which may run beside a user's.
 	Managed bool
+	// AskTimeout is how long an ask about a tool call waits for a person.
+	AskTimeout time.Duration
 }
 
 const (
@@ -54,7 +57,7 @@ func NewEntry(flags hostsettings.BridgeFlags) (Entry, error) {
 		ConfigFile: flags.ConfigFile, Server: flags.Server, TrustProject: flags.TrustProject,
 		NoSandbox: flags.NoSandbox,
 	}
-	return Entry{Policy: policy, Env: flags.Env, Managed: flags.Managed}, nil
+	return Entry{Policy: policy, Env: flags.Env, Managed: flags.Managed, AskTimeout: flags.AskTimeout}, nil
 }
 
 // Pin returns e with the folders of an environment, and with its file and server if e names none.
@@ -134,6 +137,9 @@ func (e Entry) Flags() []string {
 	flags := e.policyFlags()
 	if e.Managed {
 		flags = append(flags, hostsettings.ManagedFlag)
+	}
+	if e.AskTimeout > 0 {
+		flags = append(flags, "--ask-timeout", e.AskTimeout.String())
 	}
 	for _, pair := range e.Env {
 		flags = append(flags, "--env", pair)

@@ -51,7 +51,7 @@ func (h *Host) Environment(entry Entry, env []string, dir string) (Environment, 
 				result.Env = append(result.Env, "PATH="+path)
 			}
 		case !entry.TrustProject || environ.Among(v.Name, policyVariables...) ||
-			environ.Among(v.Name, goalVariable, convkey.Variable):
+			environ.Among(v.Name, goalVariable, waitsVariable, convkey.Variable):
 			result.Env = environ.Without(result.Env, v.Name)
 		default:
 			continue

@@ -155,6 +155,9 @@ func (h *Host) handler(event hostEvent, in Installation) (handler, error) {
 		needs = func(event abi.EventName) time.Duration { return in.Needs(event) + managedAllowance }
 	}
 	timeout := h.timeout(event, needs)
+	if wait := in.Entry.AskTimeout; wait > 0 { // an allowed call is judged twice
+		timeout = 2*timeout + wait.Round(time.Second)
+	}
 	deadline := max(timeout-margin, timeout*2/3)
 	words := []string{in.Program, "hook", "--host", h.name, "--timeout", fmt.Sprint(int64(deadline/time.Second), "s")}
 	c := command{words: append(words, in.Entry.Flags()...), windows: in.OS == "windows", shared: !in.Entry.pinned()}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
@@ -27,10 +28,12 @@ type loan struct {
 	getenv   func(string) string
 }
 
-// leaveOut drops the handlers of the events for which the host runs one of its own entries.
+// leaveOut drops the handlers of the events for which the host runs one of its own entries. A
+// handler that waits for a person stays, since those have no time for it.
 func (l loan) leaveOut(runs func(installed) bool) {
 	for _, entry := range l.own {
-		if matchesAll(entry.Matcher) && runs(entry) {
+		waits := l.AskTimeout > 0 && (canWaitAt(abi.EventName(entry.Event)) || entry.Event == skillCommand)
+		if !waits && matchesAll(entry.Matcher) && runs(entry) {
 			delete(l.handlers, entry.Event)
 		}
 	}

@@ -22,6 +22,7 @@ type lastAnswer struct {
 	Time     time.Time    `json:"time"`
 	Decision abi.Decision `json:"decision"`
 	Reason   string       `json:"reason"`
+	Hints    hints        `json:"hints,omitzero"`
 }
 
 // answerLife is how long after one entry's answer a host may call the next.
@@ -36,7 +37,7 @@ func (x *exchange) ruleOnce(ctx context.Context) (ruling, error) {
 	}
 	mine := lastAnswer{
 		Question: x.question(),
-		Entry:    digest(fmt.Sprint(x.installedFor.name, x.Machine.Entry.Flags())),
+		Entry:    digest(x.entryName()),
 	}
 	path, unlock, err := x.lockAnswer(ctx, mine.Question)
 	if err != nil {
@@ -49,13 +50,13 @@ func (x *exchange) ruleOnce(ctx context.Context) (ruling, error) {
 	if first.Question == mine.Question && first.Entry != mine.Entry && time.Since(first.Time).Abs() < answerLife {
 		// An answer is used up, so that of the entries that get a call, at least one judges it.
 		if err := os.Remove(path); err == nil {
-			return ruling{decision: first.Decision, reason: first.Reason}, nil
+			return ruling{decision: first.Decision, reason: first.Reason, hints: first.Hints}, nil
 		}
 	}
 	v, err := x.rule(ctx)
-	// A tool's input and result are not left on the disk.
-	if err == nil && ctx.Err() == nil && v.input == nil && v.output == nil {
-		mine.Time, mine.Decision, mine.Reason = time.Now(), v.decision, v.reason
+	// A tool's input and result are not left on the disk. An allowance passes each entry once, so each uses it.
+	if err == nil && ctx.Err() == nil && v.input == nil && v.output == nil && !v.lifted {
+		mine.Time, mine.Decision, mine.Reason, mine.Hints = time.Now(), v.decision, v.reason, v.hints
 		_ = os.WriteFile(path, encode(mine), 0o600)
 	}
 	return v, err

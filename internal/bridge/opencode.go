@@ -95,7 +95,7 @@ func replyOpenCode(r *Request, v ruling) Reply {
 	if v.input != nil && r.kind.event != abi.PreToolUse {
 		v = r.cannotRewrite(v.input)
 	}
-	out := map[string]any{"decision": cmp.Or(v.decision, abi.Pass), "reason": v.reason, "notice": v.notice}
+	out := map[string]any{"decision": cmp.Or(v.decision, abi.Pass), "reason": v.reason, "notice": v.message()}
 	if v.decision == abi.Block {
 		out["reason"] = v.refusal()
 	} else {

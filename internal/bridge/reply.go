@@ -34,6 +34,9 @@ type ruling struct {
 	output *string
 	// notice is for the person, and changes nothing.
 	notice string
+	// hints go with a block. lifted says that a person's answer has let the call through.
+	hints  hints
+	lifted bool
 	// halt, if set, ends the turn, and tells the person why.
 	halt string
 	// getenv is set with input.
@@ -80,7 +83,7 @@ func (v ruling) withoutAsk() ruling {
 }
 
 // refusal is what the model is told about a block.
-func (v ruling) refusal() string { return lines(v.reason, v.context) }
+func (v ruling) refusal() string { return lines(v.reason, v.context, v.hints.Model) }
 
 // replacement returns what the model should get in place of a tool's result.
 func (v ruling) replacement() (text string, replaced bool) {
@@ -133,10 +136,10 @@ const useOnlyTheMask = "A hook masked this result. Use only the masked text, and
 
 // noticeLine is the notice for a host's log.
 func (v ruling) noticeLine() string {
-	if v.notice == "" {
+	if v.message() == "" {
 		return ""
 	}
-	return v.notice + "\n"
+	return v.message() + "\n"
 }
 
 // lines joins the parts that are not empty.
@@ -225,8 +228,8 @@ func jsonReply(value any) Reply { return Reply{Stdout: string(encode(value)) + "
 // plainOutput is the answer that those hosts share: a block or a replaced result as a reason,
 // and otherwise the context.
 func (r *Request) plainOutput(v ruling) output {
-	out := output{SystemMessage: v.notice, Specific: specific{Event: r.kind.name}}
 	v = v.withoutAsk()
+	out := output{SystemMessage: v.message(), Specific: specific{Event: r.kind.name}}
 	switch text, replaced := v.replacement(); {
 	case v.decision == abi.Block:
 		out.Decision, out.Reason = "block", text
@@ -243,7 +246,7 @@ func (r *Request) permissionOutput(v ruling) output {
 	if v.input != nil {
 		v = r.cannotRewrite(v.input)
 	}
-	out := output{SystemMessage: v.notice, Specific: specific{Event: r.kind.name}}
+	out := output{SystemMessage: v.message(), Specific: specific{Event: r.kind.name}}
 	switch v.decision {
 	case abi.Block:
 		out.Specific.Decision = permission{Behavior: "deny", Message: v.refusal()}
@@ -264,5 +267,5 @@ func (r *Request) preToolOutput(v ruling) output {
 		s.PermissionDecision, s.PermissionReason = string(v.decision), v.reason
 	default:
 	}
-	return output{SystemMessage: v.notice, Specific: s}
+	return output{SystemMessage: v.message(), Specific: s}
 }

@@ -191,7 +191,7 @@ func (x *exchange) stop(ctx context.Context) (ruling, error) {
 // judgeStop asks the hooks about an attempt to end t.
 func (x *exchange) judgeStop(ctx context.Context, t *turn) (ruling, error) {
 	attempt := t.describe(x.event, stop.EndTurn)
-	event, err := x.encode(attempt, x.payload)
+	event, err := x.encode(&attempt, x.payload)
 	if err != nil {
 		return ruling{}, err
 	}
@@ -244,7 +244,7 @@ func (x *exchange) observeStop(ctx context.Context, t *turn, end abi.Event, endi
 	if x.event.Name == abi.Stop {
 		payload = x.payload
 	}
-	event, err := x.encode(t.describe(end, ending), payload)
+	event, err := x.encode(new(t.describe(end, ending)), payload)
 	if err == nil {
 		err = x.hooks.Observe(ctx, event)
 	}

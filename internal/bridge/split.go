@@ -32,7 +32,7 @@ func (x *exchange) dispatchCall(ctx context.Context, earlier int, c call, masked
 		return v, err
 	}
 	// A rewrite replaces the whole result, so it must be made from the whole.
-	encoded, err := x.encode(event, x.briefPayload())
+	encoded, err := x.encode(&event, x.briefPayload())
 	if err != nil {
 		return ruling{}, err
 	}

@@ -41,7 +41,7 @@ func (x *exchange) subagentStop(ctx context.Context) (ruling, error) {
 		return ruling{}, err
 	}
 	event.StopHookActive = event.StopHookActive || event.StopBlocks > 0
-	encoded, err := x.encode(event, x.payload)
+	encoded, err := x.encode(&event, x.payload)
 	if err != nil {
 		return ruling{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/runner/mcp"
@@ -84,6 +85,9 @@ type KeptOptions struct {
 	SystemAppend      string  `json:"system_append,omitempty"`
 	TaskBudget        int64   `json:"task_budget,omitempty"`
 	MaxBudgetUSD      float64 `json:"max_budget_usd,omitempty"`
+
+	// AskTimeout is how long a hook's ask waits for a person. It is nil if none was named.
+	AskTimeout *time.Duration `json:"ask_timeout,omitempty"`
 
 	// SettingSources is nil if none were named, and empty for none at all.
 	SettingSources []string `json:"setting_sources,omitzero"`

@@ -92,7 +92,7 @@ func (r *Runner) Open(ctx context.Context, a *app.App) error {
 			ConversationID: place.record.ID, Cwd: r.cwd, Resumed: place.resumed,
 		},
 		Agent: agent, Output: output, Judge: r.nextJudge, kept: r.kept, Resuming: o.resuming,
-		AllowCommands: o.AllowCommands || !o.Bidirectional(),
+		AllowCommands: o.AllowCommands || !o.Bidirectional(), AskTimeout: o.AskTimeout,
 	})
 	r.equipGoals()
 	if r.session.Commands != nil {
@@ -123,7 +123,7 @@ func (r *Runner) openAgent(ctx context.Context, place place) (err error) {
 			return err
 		}
 	}
-	s.BeforeTool = r.app.ToolRuns
+	s.BeforeTool, s.DoubtAnswers = r.app.ToolRuns, r.app.DoubtAnswers
 	s.AddedDirs = func() []string { return r.realDirs(r.agent.Settings().Policy) }
 	r.agent = loop.New(*s, r.toolOptions(), place.conversation)
 	return nil

@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"time"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/goal"
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/app"
@@ -32,6 +34,8 @@ type SessionOptions struct {
 	With func() json.RawMessage
 	// Resuming says that the session was made from the goal's own settings.
 	Resuming bool
+	// AskTimeout, if it is above zero, is how long a hook's ask waits for a person.
+	AskTimeout *time.Duration
 
 	// kept, if set, returns what a goal keeps of the run.
 	kept func() (KeptOptions, permit.Restrictions)
@@ -45,6 +49,13 @@ func NewSession(a *app.App, console *terminal.Console, o SessionOptions) (*headl
 	session := headless.NewSession(headless.Options{
 		Identity: o.Identity, Hooks: a, Agent: o.Agent, Output: headless.Outputs{console, denialLog{a}, o.Output},
 	})
+	if o.AskTimeout != nil && *o.AskTimeout > 0 {
+		session.Await = func(ctx context.Context, event *abi.Event, outcome abi.Outcome) abi.Outcome {
+			return a.Ask(ctx, app.Question{
+				Event: *event, Outcome: outcome, Hooks: session.Hooks, Timeout: *o.AskTimeout, Tell: console.Warn,
+			})
+		}
+	}
 
 	settings := newGoalSettings(a)
 	options := goalOptions(a, settings)

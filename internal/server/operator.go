@@ -50,7 +50,7 @@ func (p *operatorPolicy) Hooks() []engine.Hook {
 func (s *Server) loadOperator(ctx context.Context) error {
 	loaded, _ := config.Load(config.Options{
 		File: cmp.Or(s.options.ConfigFile, os.DevNull), Getenv: environ.Getenv(s.options.Environ),
-		Inspect: s.runtime.Inspect, Fetch: registry.WhileLoading(),
+		Inspect: s.runtime.Inspect, ForServer: true, Fetch: registry.WhileLoading(),
 	})
 	old := s.operator.Load()
 	if old != nil {

@@ -95,6 +95,7 @@ func (p *pool) judge(
 	}
 	options := bridge.Options{
 		Sessions: p.store.Sessions(""), Remembered: p.starts, MaxStopBlocks: current.MaxStopBlocks, Warning: warning,
+		Ask: l.app.Ask,
 		Machine: &bridge.Machine{
 			Getenv: getenv, ProjectDir: current.ProjectDir, Entry: flags.Entry, Config: current, Parent: caller.Parent,
 		},

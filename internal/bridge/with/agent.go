@@ -97,7 +97,7 @@ func (a *agent) run(ctx context.Context, r *recorder, prompt string) (err error)
 		return err
 	}
 	// The agent may have changed the program's settings since the last run.
-	launch, err := a.program.host().Launch(a.app, a.program.loading(a.flags))
+	launch, err := a.launch()
 	if err != nil {
 		return &headless.Failure{Reason: headless.HookStopped, Err: err}
 	}
@@ -112,6 +112,7 @@ func (a *agent) run(ctx context.Context, r *recorder, prompt string) (err error)
 		argv: append([]string{a.path}, args...), env: launch.Env, dir: a.session.Cwd, input: a.program.input(prompt),
 	}
 	before := a.kept.Total
+	defer a.followObjections(ctx)()
 	reply, err := run.run(ctx, a.program.read(reading{
 		listener: r, getenv: environ.Getenv(run.env), session: a.kept.Session, total: &a.kept.Total, model: a.model,
 	}))
@@ -123,6 +124,12 @@ func (a *agent) run(ctx context.Context, r *recorder, prompt string) (err error)
 		err = fmt.Errorf("%w\nIf a flag is at fault, agent goal resume --reset-flags forgets the kept ones", err)
 	}
 	return cmp.Or(r.err, err)
+}
+
+func (a *agent) launch() (bridge.Launch, error) {
+	loading := a.program.loading(a.flags)
+	loading.AskTimeout = a.kept.AskTimeout
+	return a.program.host().Launch(a.app, loading)
 }
 
 // isSessionID keeps what a program printed from becoming a flag or a pattern.

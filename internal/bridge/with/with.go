@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/goal"
@@ -46,10 +47,11 @@ type kept struct {
 type keptFlags struct {
 	Args []string `json:"args,omitempty"`
 	// Dropped names the program's flags that were not kept.
-	Dropped    []string `json:"dropped,omitempty"`
-	Model      string   `json:"model,omitempty"`
-	JudgeModel string   `json:"judge_model,omitempty"`
-	AgentName  string   `json:"agent_name,omitempty"`
+	Dropped    []string      `json:"dropped,omitempty"`
+	Model      string        `json:"model,omitempty"`
+	JudgeModel string        `json:"judge_model,omitempty"`
+	AgentName  string        `json:"agent_name,omitempty"`
+	AskTimeout time.Duration `json:"ask_timeout,omitempty"`
 }
 
 // Run is a goal's work by another program.
@@ -81,6 +83,7 @@ func New(options Options) (_ *Run, err error) {
 		r.kept.keptFlags = keptFlags{}
 	}
 	r.kept.Program, r.kept.AgentName = r.program.name, cmp.Or(options.AgentName, r.kept.AgentName)
+	r.kept.AskTimeout = *cmp.Or(options.AskTimeout, &r.kept.AskTimeout)
 	if err := cmp.Or(r.readFlags(), r.readModels()); err != nil {
 		return nil, err
 	}
@@ -143,7 +146,7 @@ func (r *Run) AdjustApp(options *app.Options) {
 // Use puts the run under the hooks of a. It fails if the program would not run them.
 func (r *Run) Use(a *app.App) error {
 	r.app = a
-	launch, err := r.program.host().Launch(a, r.program.loading(r.flags))
+	launch, err := r.launch()
 	r.foreign = launch.Foreign
 	return err
 }
@@ -171,6 +174,7 @@ func (r *Run) Work(
 	r.session, r.driver = runner.NewSession(a, console, runner.SessionOptions{
 		Identity: identity, Agent: &r.agent, Output: headless.Outputs{}, AllowCommands: true,
 		Resuming: r.options.Stored != nil, Judge: func() (goal.Model, error) { return chosen, nil },
+		AskTimeout: &r.kept.AskTimeout,
 		With: func() json.RawMessage {
 			stored, _ := json.Marshal(r.kept)
 			return stored

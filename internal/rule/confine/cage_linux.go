@@ -78,6 +78,16 @@ func (c *cage) isExposed(r rule) bool {
 		slices.ContainsFunc(c.Rules, func(temp rule) bool { return temp.Origin == fromTemp && within(temp.Path, r.Path) })
 }
 
+// Exposes reports whether a confined command could change path, in which links are resolved. Unlike
+// [Plan.Writes], it counts what this kernel cannot hide.
+func (p *Plan) Exposes(path string) bool {
+	if p.bounds.Off || Available() != nil {
+		return false
+	}
+	r, _ := nearest(p.rules, path)
+	return p.Writes(path) || p.cage(thisKernel()).isExposed(r)
+}
+
 // isHole reports whether Landlock must leave r out of the folders above it.
 func (c *cage) isHole(r rule) bool {
 	if _, enclosed := enclosing(c.Rules, r.Path); enclosed {

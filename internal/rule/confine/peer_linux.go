@@ -2,6 +2,7 @@ package confine
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -31,6 +32,13 @@ func IsPeerConfined(conn io.Reader) bool {
 	}
 	theirs := filtersOf(int(peer.Pid))
 	return theirs == "" || isFiltered(theirs)
+}
+
+// Inside reports whether this process is a confined command's. Only our filter refuses this request
+// before the kernel has looked at its file, and no process can shed a filter.
+func Inside() bool {
+	_, err := unix.IoctlGetInt(-1, siocSetGroup)
+	return errors.Is(err, unix.EPERM) && filtersOf(os.Getpid()) != unfiltered
 }
 
 func isFiltered(filters string) bool {

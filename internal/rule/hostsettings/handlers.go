@@ -117,12 +117,12 @@ func (h Handler) Flags() (BridgeFlags, error) {
 
 // BridgeFlags are the flags of agent hook.
 type BridgeFlags struct {
-	Host               string
-	Timeout            time.Duration
-	ConfigFile, Server string
-	TrustProject       bool
-	NoSandbox, Managed bool
-	Env                []string
+	Host                string
+	Timeout, AskTimeout time.Duration
+	ConfigFile, Server  string
+	TrustProject        bool
+	NoSandbox, Managed  bool
+	Env                 []string
 }
 
 // Define adds the flags to a set, which parses them into f.
@@ -131,6 +131,8 @@ func (f *BridgeFlags) Define(set *pflag.FlagSet) {
 		"the agent that calls: claude-code, codex, gemini, letta, copilot, opencode, cursor or hermes")
 	set.DurationVar(&f.Timeout, "timeout", 0, "refuse the call after this `TIME`, "+
 		"which must be shorter than the host's timeout (default: 5s under the host's default)")
+	set.DurationVar(&f.AskTimeout, "ask-timeout", 0,
+		"let an ask about a tool call wait this much `TIME` for agent allow, within --timeout; a goal sets it")
 	set.StringVar(&f.ConfigFile, "config", "", "read this `FILE` in place of the user's and the project's agent.toml")
 	set.StringVar(&f.Server, "server", "", "also ask the agent serve at this `URL`, with the token in AGENT_TOKEN")
 	set.BoolVar(&f.TrustProject, "trust-project", false, "trust the project's agent.toml, as in CI")

@@ -11,6 +11,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/headless"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/internal/rule/derive"
 	"github.com/wasmhooks/wasmhooks/internal/runner/permit"
 )
@@ -29,7 +30,8 @@ const theCall = "The tool call"
 // admit returns why the call may not run, or "". By then u.call holds the input that will run,
 // which every enforcing hook and the policy have seen.
 func (u *toolUse) admit(ctx context.Context) (refusal string) {
-	outcome := u.turn.Session.Dispatch(ctx, u.event(abi.PreToolUse))
+	ctx = approval.WithAttempt(ctx, &approval.Attempt{Doubt: u.agent.Settings().DoubtAnswers})
+	outcome := u.judge(ctx, abi.PreToolUse, u.turn.Session.Dispatch)
 	u.apply(outcome)
 	needs, refusal := u.needs(outcome)
 	refusal = u.orDeferred(refusal)
@@ -37,7 +39,7 @@ func (u *toolUse) admit(ctx context.Context) (refusal string) {
 		return refusal
 	}
 
-	request := u.turn.Session.Dispatch(ctx, u.event(abi.PermissionRequest))
+	request := u.judge(ctx, abi.PermissionRequest, u.turn.Session.Dispatch)
 	changed := u.apply(request)
 	if changed && request.Decision != abi.Block {
 		outcome, needs, refusal = u.judgeAgain(ctx)
@@ -47,10 +49,10 @@ func (u *toolUse) admit(ctx context.Context) (refusal string) {
 	}
 	switch {
 	case request.Decision == abi.Block:
-		return headless.Blocked(theCall, request)
+		return u.blocked(request)
 	case request.Decision == abi.Ask:
 		outcome = request
-	case needs == noConsent, needs == hookConsent && request.Decision == abi.Allow:
+	case needs == noConsent, needs == hookConsent && (request.Decision == abi.Allow || u.allowed):
 		return ""
 	}
 	return u.askPerson(ctx, outcome)
@@ -59,14 +61,9 @@ func (u *toolUse) admit(ctx context.Context) (refusal string) {
 // needs puts the PreToolUse hooks' outcome and the policy together.
 func (u *toolUse) needs(outcome abi.Outcome) (needs consent, refusal string) {
 	if outcome.Decision == abi.Block {
-		return 0, headless.Blocked(theCall, outcome)
+		return 0, u.blocked(outcome)
 	}
-	call := permit.Call{Tool: u.call.Name, Input: u.call.Input, External: u.external != nil, Dir: u.dir}
-	var badInput error
-	if !call.External {
-		call.Access, badInput = u.agent.tools.Access(call.Tool, call.Input)
-	}
-	ruling, reason := u.agent.Settings().Policy.Check(call)
+	ruling, reason, badInput := u.permission(u.call.Input)
 	switch {
 	case ruling == permit.Denied:
 		return 0, u.deny(reason + ".")
@@ -79,6 +76,16 @@ func (u *toolUse) needs(outcome abi.Outcome) (needs consent, refusal string) {
 		return noConsent, ""
 	}
 	return hookConsent, ""
+}
+
+// permission is the policy's ruling on the call with this input.
+func (u *toolUse) permission(input json.RawMessage) (ruling permit.Ruling, reason string, badInput error) {
+	call := permit.Call{Tool: u.call.Name, Input: input, External: u.external != nil, Dir: u.dir}
+	if !call.External {
+		call.Access, badInput = u.agent.tools.Access(call.Tool, call.Input)
+	}
+	ruling, reason = u.agent.Settings().Policy.Check(call)
+	return ruling, reason, badInput
 }
 
 func (s Settings) canAsk() bool { return s.Approver != nil && s.Policy.Mode != permit.DontAsk }
@@ -94,7 +101,7 @@ func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal s
 	if !settings.canAsk() {
 		if outcome.Decision == abi.Ask {
 			u.denial = "a hook asks for approval, and there is nobody to ask: " + reason
-			return headless.Blocked(theCall, outcome)
+			return u.blocked(outcome)
 		}
 		if outside != "" {
 			return u.deny(outside + ".")
@@ -106,18 +113,18 @@ func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal s
 	notification := u.event(abi.Notification)
 	notification.NotificationType, notification.Message = "permission_prompt", "The agent is waiting for approval to use "+u.call.Name
 	u.turn.Session.Observe(ctx, notification)
-	approval, err := settings.Approver(ctx, u.call, cmp.Or(reason, outside))
+	answer, err := settings.Approver(ctx, u.call, cmp.Or(reason, outside))
 	switch {
 	case err != nil:
 		return u.deny("it needs approval, and no answer came: " + err.Error())
-	case !approval.Allowed:
-		if approval.Interrupt {
+	case !answer.Allowed:
+		if answer.Interrupt {
 			u.agent.Halt(&headless.Failure{Reason: headless.Interrupted, Err: headless.ErrInterrupted})
 		}
-		return u.deny(cmp.Or(approval.Message, "approval was refused."))
-	case approval.Input != nil && !gjson.ParseBytes(approval.Input).IsObject():
+		return u.deny(cmp.Or(answer.Message, "approval was refused."))
+	case answer.Input != nil && !gjson.ParseBytes(answer.Input).IsObject():
 		return u.deny("its approval came with an input that is not a JSON object.")
-	case approval.Input == nil || handedBack(u.call.Input, approval.Input):
+	case answer.Input == nil || handedBack(u.call.Input, answer.Input):
 		// The mode or the rules may have changed while the question was open.
 		_, refusal = u.needs(abi.Outcome{})
 		// So may a link in the path, and the answer is only for the file that was asked about.
@@ -126,10 +133,10 @@ func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal s
 		}
 		return refusal
 	}
-	u.call.Input = approval.Input
+	u.call.Input = answer.Input
 	_, _, refusal = u.judgeAgain(ctx)
 	if refusal == "" {
-		refusal = u.settled(u.turn.Session.Judge(ctx, u.event(abi.PermissionRequest)))
+		refusal = u.settled(u.judge(ctx, abi.PermissionRequest, u.turn.Session.Judge))
 	}
 	if refusal == "" {
 		u.noteApproval()
@@ -155,7 +162,7 @@ func (u *toolUse) noteApproval() {
 
 // judgeAgain shows changed input to the PreToolUse hooks and the policy.
 func (u *toolUse) judgeAgain(ctx context.Context) (outcome abi.Outcome, needs consent, refusal string) {
-	outcome = u.turn.Session.Judge(ctx, u.event(abi.PreToolUse))
+	outcome = u.judge(ctx, abi.PreToolUse, u.turn.Session.Judge)
 	refusal = u.settled(outcome)
 	if refusal == "" {
 		needs, refusal = u.needs(outcome)
@@ -168,7 +175,7 @@ func (u *toolUse) settled(outcome abi.Outcome) (refusal string) {
 	changed := u.apply(outcome)
 	switch {
 	case outcome.Decision == abi.Block:
-		return headless.Blocked(theCall, outcome)
+		return u.blocked(outcome)
 	case changed:
 		return u.deny("its input was changed for approval, and then a hook changed it again.")
 	}

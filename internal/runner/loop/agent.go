@@ -39,6 +39,8 @@ type Settings struct {
 	AddedDirs func() []string
 	// BeforeTool, if set, is told of each call that is about to run.
 	BeforeTool func(context.Context, *abi.Event)
+	// DoubtAnswers, if set, is [approval.Attempt.Doubt].
+	DoubtAnswers func() error
 	// BeforeStep, if set, is called before each step and may Configure the agent. The model is told
 	// what it returns.
 	BeforeStep func(context.Context) string

@@ -33,6 +33,8 @@ type toolUse struct {
 	context string
 	// denial says why the call may not run, unless a hook has blocked it.
 	denial string
+	// allowed says that a person's answer to the hooks stands for the call's approval too.
+	allowed bool
 }
 
 // useTool gives call its one result. Only a result that cannot be stored is an error.
@@ -86,7 +88,8 @@ func (u *toolUse) event(name abi.EventName) *abi.Event {
 	}
 	event.ToolName, event.ToolInput, event.ToolUseID = u.call.Name, u.call.Input, u.call.ID
 	settings := u.agent.Settings()
-	event.CannotAsk = !settings.canAsk()
+	event.AskWaits = u.turn.Session.Await != nil
+	event.CannotAsk = !settings.canAsk() && !event.AskWaits
 	if settings.AddedDirs != nil {
 		event.AddedDirs = settings.AddedDirs()
 	}
