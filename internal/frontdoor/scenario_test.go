@@ -47,8 +47,10 @@ type session struct {
 	Policy   string
 	PolicyOf string `toml:"policy_of"`
 	Commands []string
-	Reply    string
-	Want     want
+	// Person "allows" the first command, or "is refused", when the model runs $PERSON.
+	Person string
+	Reply  string
+	Want   want
 }
 
 type want struct {
@@ -95,6 +97,7 @@ func readScenarios(t *testing.T) []scenario {
 		for i := range s.Projects {
 			project := &s.Projects[i]
 			project.Reply = cmp.Or(project.Reply, "It is done.")
+			project.Commands = withPerson(project.Commands)
 			if project.PolicyOf != "" {
 				require.Contains(t, policies, project.PolicyOf)
 				project.Policy = policies[project.PolicyOf]
@@ -134,7 +137,14 @@ func play(t *testing.T, s scenario, way way) {
 	for i, start := range starts {
 		sessions.Go(func() { results[i] = start() })
 	}
+	var allowed string
+	if projects[0].Person != "" {
+		allowed = projects[0].answer()
+	}
 	sessions.Wait()
+	if allowed != "" {
+		assert.Contains(t, results[0].person, "agent allow "+allowed)
+	}
 
 	for i, p := range projects {
 		wanted := p.Want

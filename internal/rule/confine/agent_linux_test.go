@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/internal/rule/confine"
+	"github.com/wasmhooks/wasmhooks/internal/rule/convkey"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
@@ -267,4 +268,32 @@ func TestAnAgentInsideTheSandboxConfinesItsOwnCommands(t *testing.T) {
 		t.Skip("without Landlock, a sandbox cannot hold another")
 	}
 	assert.Regexp(t, `(?s)not permitted.*key: Permission denied.*made\n`, results[0])
+}
+
+func TestAConfinedAgentCannotAnswerForItself(t *testing.T) {
+	for _, lacks := range []string{"", "namespaces"} {
+		t.Run("lacking "+lacks, func(t *testing.T) {
+			u := newUser(t)
+			u.lacks = lacks
+			u.Rule("PreToolUse", "tool_input.command", "risky", "block", "It is risky.")
+			const anonymous = "env -u " + convkey.Variable + " $AGENT "
+			_, results := u.yolo("touch risky",
+				"echo y | script -qec '"+anonymous+"allow 1' /dev/null", anonymous+"deny 1", "timeout 60 "+anonymous+"ui",
+				"touch risky")
+			for _, result := range results[1:4] {
+				assert.Contains(t, result, "cannot answer in a person's place")
+			}
+			assert.NoFileExists(t, filepath.Join(u.Dir, "risky"))
+
+			// Without a mount, a command could have written this answer, since the database is in a temporary folder.
+			u.Allow("1")
+			stderr, _ := u.yolo("true", "touch risky")
+			if lacks == "" {
+				assert.FileExists(t, filepath.Join(u.Dir, "risky"))
+				return
+			}
+			assert.NoFileExists(t, filepath.Join(u.Dir, "risky"))
+			assert.Contains(t, stderr, "move AGENT_HOME")
+		})
+	}
 }
