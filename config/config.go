@@ -116,6 +116,7 @@ func (c *Config) Hooks() []engine.Hook {
 	for i, entry := range c.Entries {
 		hooks[i] = c.withOwnFiles(entry)
 		hooks[i].Explain = entry.Problem
+		hooks[i].Binding = entry.File.Scope == OrganisationScope
 		if entry.File.Scope == OrganisationScope && entry.Hook.Command != nil {
 			hooks[i].Launch.Bounds = c.organisationsBounds()
 		}

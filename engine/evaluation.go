@@ -23,6 +23,8 @@ type evaluation struct {
 	outcome abi.Outcome
 	// failures has the reasons of the failures that count against the event.
 	failures string
+	// bound says that a Binding hook has blocked.
+	bound bool
 	// decided holds the verdicts that did more than pass.
 	decided []abi.Verdict
 	// updatedInput is the rewrite that a block has taken out of the outcome.
@@ -88,6 +90,9 @@ func (ev *evaluation) judge() {
 	ev.updatedInput = ev.outcome.UpdatedInput
 	if ev.outcome.Decision == abi.Block {
 		ev.outcome.UpdatedInput, ev.outcome.UpdatedOutput = nil, nil
+		if ev.bound && r.spec.OnFailure == abi.FailureEndsTurn {
+			ev.outcome.Failed = false
+		}
 	} else if ev.outcome.Failed {
 		ev.outcome.Decision, ev.outcome.Reason, ev.outcome.Rule = abi.Pass, ev.failures, ""
 	}
@@ -206,6 +211,7 @@ func (ev *evaluation) ask(h *hook, observing bool) answer {
 	result.Decision, result.Reason, result.Rule = a.Decision, a.Reason, a.Rule
 	if err == nil && result.Objects() {
 		markOverridable(&result, h, verdict.Behind)
+		ev.bound = ev.bound || h.Binding && !observing && a.Decision == abi.Block
 	}
 	ev.outcome.Hooks = append(ev.outcome.Hooks, result)
 	if ev.recording {

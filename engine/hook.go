@@ -84,6 +84,8 @@ type Hook struct {
 	OnFailure abi.Decision
 	// Overridable lets a person lift the hook's block or ask for one call: see [Options.Lift].
 	Overridable bool
+	// Binding makes the hook's block of a Stop send the turn back even if another hook has failed.
+	Binding bool
 	// Labelled puts the hook's name before its reason and context, for a hook whose words the
 	// user has not vouched for.
 	Labelled bool
