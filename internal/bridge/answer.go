@@ -185,6 +185,9 @@ func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
 	var contexts []string
 	for i, c := range calls {
 		v, err := x.dispatchCall(ctx, i, c, all.output)
+		if err == nil {
+			v, err = x.confirmApproval(ctx, c, v)
+		}
 		if err != nil {
 			return ruling{}, err
 		}

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
@@ -68,7 +69,12 @@ func (h *Host) InstallManaged(in Installation) (changed bool, err error) {
 		return false, err
 	}
 	path := h.Files().ManagedFile()
-	if _, err := hostsettings.Read(path); err != nil { // before anything is changed
+	// A trial, so that a file which cannot be edited leaves the others as they are.
+	_, err = hostsettings.Rewrite(path, func(old []byte) ([]byte, error) {
+		_, err := h.withHooks(hooks)(old)
+		return old, err
+	})
+	if err != nil {
 		return false, err
 	}
 	enforced, err := h.Files().Enforce(true)
@@ -102,8 +108,12 @@ func (x *exchange) mayHaveTwoEntries() bool {
 // besideGoal returns the hooks for an event that a goal is said to fire itself. Anyone can set the
 // variable that says so, and it must not get an event past the organisation's hooks.
 func (r *Request) besideGoal(hooks engine.Dispatcher, machine *Machine) engine.Dispatcher {
-	if machine.Config != nil && machine.Config.OrganisationJudges(r.kind.event) {
+	if machine.organisationJudges(r.kind.event) {
 		return unobserved{hooks}
 	}
 	return noHooks{}
+}
+
+func (m *Machine) organisationJudges(event abi.EventName) bool {
+	return m != nil && m.Config != nil && m.Config.OrganisationJudges(event)
 }
