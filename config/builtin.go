@@ -58,8 +58,11 @@ func (c *Config) withOwnFiles(entry *Entry) engine.Hook {
 	}
 	if entry.Module == BuiltinPrefix+"paths" || entry.Module == BuiltinPrefix+"guard" {
 		for _, key := range []string{"allow", "allow_read", "read_only", "disposable", "secret_files", "not_secret"} {
-			onlyRoots := entry.File.Scope == OrganisationScope && key != "read_only" && key != "secret_files"
-			hook.Config = withPaths(hook.Config, key, c.linked(hook.Config[key], onlyRoots))
+			isOrganisations, permits := entry.File.Scope == OrganisationScope, key != "read_only" && key != "secret_files"
+			if isOrganisations {
+				hook.Config = withAccountsHome(hook.Config, key, permits)
+			}
+			hook.Config = withPaths(hook.Config, key, c.linked(hook.Config[key], isOrganisations && permits))
 		}
 		hook.Config = withPaths(hook.Config, "secret_files", c.secretGlobs())
 	}

@@ -2,11 +2,7 @@ package config
 
 import (
 	"errors"
-	"os"
-	"os/user"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
@@ -25,19 +21,6 @@ type fixedSandbox struct {
 func (s *fixedSandbox) note(table Sandbox) {
 	s.allReads, s.allWrites = s.allReads || table.Read != nil, s.allWrites || table.Write != nil
 	s.required = s.required || s.allReads || s.allWrites || table.Hide != nil || table.Network != nil
-}
-
-// inAccountsHome returns the paths that start with ~, in the home folder that HOME cannot move.
-func inAccountsHome(written []string) (paths []string) {
-	for _, path := range written {
-		if !strings.HasPrefix(path, "~") {
-			continue
-		}
-		if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil && account.HomeDir != "" {
-			paths = append(paths, expandHome(wholeFolder(path), func(string) string { return account.HomeDir }))
-		}
-	}
-	return paths
 }
 
 // RequiresSandbox reports whether the organisation has commands confined, whatever a flag says.

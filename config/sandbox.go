@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 )
 
 // maxSandboxPaths bounds each list, since every command pays for every path.
@@ -59,6 +60,9 @@ func (l *loader) applySandbox(file *File, table Sandbox, allowed func(key string
 		base = filepath.Dir(file.chain()[0].Path)
 	}
 	paths := func(key string, written []string) (found []string) {
+		if file.Scope == OrganisationScope {
+			written = inAccountsHome(written, key == "hide" && dirs.Home(l.Getenv) != "")
+		}
 		for _, path := range written {
 			if strings.HasPrefix(expandHome(path, l.Getenv), "~") {
 				err = at("sandbox."+key, "sandbox.%s: cannot expand %.80q: set HOME, or write the whole path", key, path)
@@ -81,7 +85,6 @@ func (l *loader) applySandbox(file *File, table Sandbox, allowed func(key string
 	}
 	bounds = bounds.With(more)
 	if file.Scope == OrganisationScope {
-		bounds.Hide = append(bounds.Hide, inAccountsHome(table.Hide)...)
 		l.config.organisation.sandbox.note(table)
 		l.config.organisation.sandbox.bounds = bounds
 	}

@@ -29,5 +29,6 @@ func Environ(env []string) []string {
 		return !environ.Among(name, "HOME", "USER", "LOGNAME", "TMPDIR", "USERPROFILE", "SystemRoot", "TEMP", "TMP")
 	})
 	path := SearchPath(environ.Getenv(env)("PATH"))
-	return append(kept, "PATH="+path, "LANG=C.UTF-8", "PYTHONNOUSERSITE=1")
+	// Without the last two, Python and zsh would load code from the home folder.
+	return append(kept, "PATH="+path, "LANG=C.UTF-8", "PYTHONNOUSERSITE=1", "ZDOTDIR="+PolicyDir())
 }
