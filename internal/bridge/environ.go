@@ -43,7 +43,7 @@ func (h *Host) Environment(entry Entry, env []string, dir string) (Environment, 
 		switch {
 		case entry.pinned() && environ.Among(v.Name, policyVariables...):
 		case entry.dependsOn(v.Name, getenv):
-			return result, h.replacedError(v)
+			return result, h.replacedError(v, entry)
 		case environ.Among(v.Name, "PATH"):
 			result.Env = environ.Without(result.Env, "PATH")
 			// To a shell, an empty PATH means the working directory.
@@ -125,9 +125,9 @@ func (e Entry) dependsOn(name string, getenv func(string) string) bool {
 	return environ.Among(name, folderVariables...) && !environ.Among(name, "XDG_CACHE_HOME")
 }
 
-func (h *Host) replacedError(v hostsettings.Variable) error {
+func (h *Host) replacedError(v hostsettings.Variable, entry Entry) error {
 	remedy := fmt.Sprintf("or run agent install %s, without --project, for entries that do not read it", h.name)
-	if environ.Among(v.Name, remote.TokenVariable) {
+	if entry.Managed || environ.Among(v.Name, remote.TokenVariable) {
 		remedy = "and set it where you start " + h.title
 	}
 	return fmt.Errorf("%s sets %s, and a repository may not choose your policy: remove it there, %s",

@@ -38,6 +38,7 @@ func newProjects(t *testing.T, s scenario, way way) (projects []*project) {
 	if s.UserPolicy != "" {
 		user.Configure(s.UserPolicy)
 	}
+	user.System("/") // one for all the projects
 	if way.resident {
 		user.Env = environ.Without(user.Env, "AGENT_RESIDENT")
 		t.Cleanup(func() {

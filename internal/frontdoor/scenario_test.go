@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
@@ -32,6 +33,8 @@ type scenario struct {
 	Manual struct{ Row, Says string }
 	// UserPolicy is the user's agent.toml.
 	UserPolicy string `toml:"user_policy"`
+	// OrganisationPolicy is root's file. It appears after a way in has been prepared.
+	OrganisationPolicy string `toml:"organisation_policy"`
 	// Local keeps the policy in its file, also on a way in that would put it on the server.
 	Local bool
 	// Outage has the receivers refuse everything until the sessions have ended.
@@ -128,6 +131,9 @@ func play(t *testing.T, s scenario, way way) {
 	for i, p := range projects {
 		starts[i] = way.prepare(p)
 		p.applyPolicy(s.Local)
+		if s.OrganisationPolicy != "" {
+			p.WriteSystem(config.OrganisationFile(), s.OrganisationPolicy)
+		}
 		if s.Outage {
 			p.receiver.Refusal.Store(http.StatusServiceUnavailable)
 		}

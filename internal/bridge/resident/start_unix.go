@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident/client"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 // A client waits maxStart for a new resident process to listen, and can then answer for itself. One that
@@ -97,7 +98,7 @@ func ownEnviron(env []string) []string {
 		name, _, _ := strings.Cut(entry, "=")
 		switch strings.ToUpper(name) {
 		case "HOME", "AGENT_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", idleVariable, "TMPDIR", "TZ",
-			"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR":
+			"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", rootonly.TestVariable:
 			return false
 		}
 		return true

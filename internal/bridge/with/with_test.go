@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
@@ -465,4 +466,18 @@ func TestToolHooksCannotBeSwitchedOff(t *testing.T) {
 	assert.Equal(t, "blocked_by_hook", report.Get("pause_reason").Str)
 	assert.Contains(t, report.Get("message").Str, "disableAllHooks")
 	assert.Len(t, s.runs(), 1)
+}
+
+func TestTheOrganisationJudgesAGoalThatAnotherAgentWorksOn(t *testing.T) {
+	eachHost(t, func(t *testing.T, host string) {
+		s := newSite(t, host, play{Shell: "touch done", Say: "Finished."})
+		s.WriteSystem(config.OrganisationFile(), `[[hook]]
+module = "builtin:rules"
+events = ["UserPromptSubmit"]
+config.rule = [{ match = { prompt = "Finish" }, decision = "block", reason = "The company says no." }]`)
+		outcome := s.Run("", s.setArgs("--gate", gate, "--config", os.DevNull)...)
+		assert.NotZero(t, outcome.Status)
+		assert.Contains(t, outcome.Stdout+outcome.Stderr, "The company says no.")
+		assert.Empty(t, s.runs())
+	})
 }

@@ -37,9 +37,17 @@ func (h *Host) HasManagedEntries() bool {
 // ManagedFlag marks the entries that agent install --managed writes.
 const ManagedFlag = "--managed"
 
-// RewriteManaged is [Rewrite] for a file that every user must read, and none may change.
+// RewriteManaged is [Rewrite] for a file that every user must read, and none may change. The file goes
+// if the change leaves nothing in it.
 func RewriteManaged(path string, change func(old []byte) ([]byte, error)) (changed bool, err error) {
-	return rewrite(path, change, func(target string, text []byte) error {
+	orRemove := func(old []byte) ([]byte, error) {
+		text, err := change(old)
+		if !bytes.Equal(text, old) && string(bytes.Join(bytes.Fields(text), nil)) == "{}" {
+			return nil, err
+		}
+		return text, err
+	}
+	return rewrite(path, orRemove, func(target string, text []byte) error {
 		if err := rootonly.Check(path); err != nil {
 			return err
 		}

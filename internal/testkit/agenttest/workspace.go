@@ -16,7 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
@@ -49,6 +51,24 @@ func (w *Workspace) Write(name, content string) string {
 	require.NoError(w.t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(w.t, os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+// WriteSystem makes a file of root's, such as config.OrganisationFile(), at [Workspace.System].
+func (w *Workspace) WriteSystem(name, content string) string {
+	path := w.System(name)
+	require.NoError(w.t, rootonly.Publish(path, []byte(content), 0o644))
+	return path
+}
+
+// System returns where a path of the system's is for the processes that start from now on.
+func (w *Workspace) System(name string) string {
+	root := environ.Getenv(w.Env)(testkit.SystemVariable)
+	if root == "" {
+		root = project.Resolve("", w.t.TempDir())
+		require.NoError(w.t, os.Chmod(root, 0o755))
+		w.Env = append(w.Env, testkit.SystemVariable+"="+root)
+	}
+	return filepath.Join(root, strings.TrimPrefix(name, rootonly.Place("/")))
 }
 
 // Configure adds to the user's agent.toml.
