@@ -18,7 +18,7 @@ func (x *exchange) confirmApproval(ctx context.Context, c call, v ruling) (rulin
 	if v.input != nil {
 		event.ToolInput = v.input
 	}
-	encoded, err := x.encode(event, x.payload)
+	encoded, err := x.encode(&event, x.payload)
 	if err != nil {
 		return ruling{}, err
 	}
