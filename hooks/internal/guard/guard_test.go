@@ -165,6 +165,18 @@ func TestRulesAreData(t *testing.T) {
 	assert.Equal(t, abi.Ask, load(t, `{"decision": "ask"}`)(hooktest.Bash("git clean -f")).Decision)
 }
 
+func TestARulesShortFlagsMatchInAnyOrder(t *testing.T) {
+	judge := load(t, `{"rule": [{"command": "tar -xf", "reason": "Not here."},
+		{"command": "Remove-Thing -Recurse", "reason": "One at a time."}]}`)
+	hooktest.Commands(t, judge, nil, map[string]string{
+		"tar -xf a": "Not here.", "tar -fx a": "Not here.", "tar -xvf a": "Not here.", "tar -x -f a": "`tar -xf`: Not here.",
+		"tar -cf a b": "",
+	})
+	hooktest.Commands(t, judge, func(e *abi.Event) { e.Shell = abi.ShellPowerShell }, map[string]string{
+		"Remove-Thing -Recurse x": "One at a time.", "Remove-Thing x": "",
+	})
+}
+
 func TestPlacesComeFromTheEvent(t *testing.T) {
 	judge := load(t, "{}")
 	at := func(cwd, project, home string) func(*abi.Event) {

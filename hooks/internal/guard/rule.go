@@ -35,7 +35,9 @@ type rule struct {
 	asks func(*call) bool
 	// sparesTrials lets dry runs pass.
 	sparesTrials bool
-	words        []string
+	// ofUser marks a rule from the configuration.
+	ofUser bool
+	words  []string
 }
 
 // complete checks a user's rule.
@@ -49,6 +51,7 @@ func (r *rule) complete() error {
 	case shell.HasGlob(words[0]) || strings.Contains(words[0], "/"):
 		return fmt.Errorf("command: want a program's plain name first, got %q", words[0])
 	}
+	r.ofUser = true
 	r.ID = cmp.Or(r.ID, strings.Join(words, "-"))
 	// A flag written in the command means the same as one in flags.
 	isFlag := func(word string) bool { return strings.HasPrefix(word, "-") }
@@ -80,7 +83,7 @@ func (r *rule) matches(c *call) bool {
 	}
 	o := c.parsed()
 	end, ok := shell.Subcommand(r.words[1:], o, 0)
-	lacks := func(flag string) bool { return !o.Has(flag) }
+	lacks := func(flag string) bool { return !r.hasFlag(o, flag) }
 	if !ok || o.Has("--help -help") || slices.ContainsFunc(r.Unless, o.Has) || slices.ContainsFunc(r.Flags, lacks) {
 		return false
 	}
@@ -90,6 +93,10 @@ func (r *rule) matches(c *call) bool {
 	}
 	return (len(r.Args) == 0 || slices.ContainsFunc(c.operands, named)) && (r.test == nil || r.test(c)) &&
 		(!r.sparesTrials || forReal(c))
+}
+
+func (r *rule) hasFlag(o *shell.Options, flag string) bool {
+	return o.Has(flag) || r.ofUser && o.HasAsWritten(flag)
 }
 
 // matchedWords lists the subcommands, flags and operand for which the rule has just matched.
@@ -103,7 +110,8 @@ func (r *rule) matchedWords(c *call) (words []string) {
 	}
 	for _, flag := range r.Flags {
 		names := strings.FieldsFunc(flag, func(c rune) bool { return c == '|' || c == ' ' })
-		words = append(words, names[slices.IndexFunc(names, c.options.Has)])
+		isThere := func(name string) bool { return r.hasFlag(c.options, name) }
+		words = append(words, names[slices.IndexFunc(names, isThere)])
 	}
 	for _, glob := range r.Args {
 		if i := slices.IndexFunc(c.operands, func(word string) bool { return shell.WordMatches(glob, word) }); i >= 0 {

@@ -49,19 +49,8 @@ func (p commandPattern) matches(program abi.Program) bool {
 	}
 	o := shell.ParseOptions(args, shell.Valued(&shell.Command{Name: program.Name, Args: args}))
 	_, found := shell.Subcommand(p.subcommands, o, 0)
-	lacks := func(flag string) bool {
-		asCmdlets := strings.ToLower("-" + strings.ReplaceAll(flag, "|", "|-")) // -Recurse comes as --recurse
-		return !o.Has(flag) && !o.Has(asCmdlets) && !hasLetters(o, flag)
-	}
+	lacks := func(flag string) bool { return !o.HasAsWritten(flag) }
 	return found && !slices.ContainsFunc(p.flags, lacks)
-}
-
-// hasLetters finds a short group such as -rf also in -fr, -rfv and -r -f.
-func hasLetters(o *shell.Options, flags string) bool {
-	lacks := func(letter rune) bool { return !o.Has("-" + string(letter)) }
-	return slices.ContainsFunc(strings.Split(flags, "|"), func(flag string) bool {
-		return len(flag) > 2 && len(flag) <= len("-fdx") && flag[0] == '-' && !strings.ContainsFunc(flag[1:], lacks)
-	})
 }
 
 // starts reports whether a command begins with the pattern's very words. An approval rests on no

@@ -97,6 +97,19 @@ func (o *Options) Has(names string) bool {
 	})
 }
 
+// HasAsWritten is [Options.Has] for the flags in a user's rule, which are joined by |. It finds a short
+// group such as -rf also in -fr, -rfv and -r -f, and a cmdlet's -Recurse, which comes as --recurse.
+func (o *Options) HasAsWritten(flags string) bool {
+	lacks := func(letter rune) bool { return !o.Has("-" + string(letter)) }
+	for flag := range strings.SplitSeq(flags, "|") {
+		isGroup := len(flag) > 2 && len(flag) <= len("-fdx") && flag[0] == '-'
+		if o.Has(flag) || o.Has("-"+strings.ToLower(flag)) || isGroup && !strings.ContainsFunc(flag[1:], lacks) {
+			return true
+		}
+	}
+	return false
+}
+
 // Values returns the values of the named flags.
 func (o *Options) Values(names string) []string {
 	var values []string
