@@ -40,11 +40,15 @@ func newUICommand() *cobra.Command {
 			if err := refuseEmpty(cmd, "config", "server", "listen"); err != nil {
 				return err
 			}
+			if err := app.CheckPerson(os.Getenv); err != nil {
+				return usageError(err)
+			}
 			return withStore(cmd, "", func(database *store.Store) error { return f.serve(cmd, database) })
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:0", "listen on `ADDR`; with only a port, on loopback; 0 is a free port")
+	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:0",
+		"listen on `ADDR`; :PORT is on loopback, and port 0 is a free one")
 	cmd.Flags().StringArrayVar(&f.hostnames, "hostname", nil, "also answer to this `NAME`, such as a tunnel's")
 	return cmd
 }
@@ -64,7 +68,7 @@ func (f *uiFlags) serve(cmd *cobra.Command, database *store.Store) error {
 	}
 	defer func() { _ = runtime.Close(lasting) }() // the process ends
 	backend := &local.Backend{
-		Options: f.options(cmd), User: os.Getenv("USER"), CloseApp: func(opened *app.App) { closeApp(cmd, opened) },
+		Options: f.options(cmd), User: userName(), CloseApp: func(opened *app.App) { closeApp(cmd, opened) },
 	}
 	backend.Options.Store, backend.Options.Runtime = database, runtime
 	defer backend.Close(lasting)
