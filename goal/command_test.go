@@ -219,7 +219,7 @@ func TestMistakesStartNoGoal(t *testing.T) {
 	p.Env = append(p.Env, "AGENT_MODEL=script:two.jsonl")
 	for _, args := range []string{
 		"set", "set x --turns 0", "set x --time -1s", "set x --gate=", "set x --judge-model nobody", "set x --model script:absent",
-		"set x --json --output-format json", "wait", "wait --for soon",
+		"set x --json --output-format json", "wait", "wait --for soon", "wait --for 1h --until 2099-01-01",
 		"set x --cost 0", "set x --cost NaN", "set x --cost 1,50", "set x --protect [", "set x --protect two.jsonl stalls.jsonl",
 		"accept", "frobnicate",
 	} {

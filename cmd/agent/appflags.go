@@ -10,6 +10,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/letta/lettahooks"
 	"github.com/wasmhooks/wasmhooks/internal/bridge/resident"
@@ -64,7 +65,7 @@ func refuseEmpty(cmd *cobra.Command, names ...string) error {
 }
 
 // closeApp gives observers their time, and hands what is left to the resident process.
-func closeApp(cmd *cobra.Command, opened *app.App) (left int) {
+func closeApp(cmd *cobra.Command, opened *app.App) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), engine.ExitWait)
 	defer cancel()
 	left, err := opened.Close(ctx)
@@ -78,7 +79,15 @@ func closeApp(cmd *cobra.Command, opened *app.App) (left int) {
 		}
 		warn(cmd, english.Plural(left, "observed event still waits", "observed events still wait")+" in the outbox: "+who)
 	}
-	return left
+}
+
+// serverClient returns a client of the server at address, with the token in the environment.
+func serverClient(address string) (*remote.Client, error) {
+	client, err := remote.New(address, os.Getenv(remote.TokenVariable))
+	if err != nil {
+		return nil, usageError(err)
+	}
+	return client, nil
 }
 
 func warn(cmd *cobra.Command, message string) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,9 +74,9 @@ func (u *dailyUsage) askServer(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("database") {
 		return usageError(errors.New("give --server or --database, not both"))
 	}
-	client, err := remote.New(u.address, os.Getenv(remote.TokenVariable))
+	client, err := serverClient(u.address)
 	if err != nil {
-		return usageError(err)
+		return err
 	}
 	defer client.Close()
 	query := url.Values{"from": {u.query.From}, "to": {u.query.To}, "tenant": {u.query.Tenant}}

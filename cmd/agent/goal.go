@@ -242,10 +242,12 @@ func newGoalWaitCommand() *cobra.Command {
 		Example: "  agent goal wait --pid 4242\n  agent goal wait --for 2h\n  agent goal wait --until \"2027-01-31 09:00\"",
 		Args:    usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var length time.Duration
-			if moment, err := parseMoment("--for or --until", until, +1); err != nil {
+			moment, err := parseMoment("--for or --until", until, +1)
+			if err != nil {
 				return err
-			} else if !moment.IsZero() {
+			}
+			var length time.Duration
+			if !moment.IsZero() {
 				length = time.Until(moment)
 			}
 			barrier, err := goal.NewBarrier(pid, length)
@@ -259,5 +261,6 @@ func newGoalWaitCommand() *cobra.Command {
 	cmd.Flags().IntVar(&pid, "pid", 0, "wait until the process with this `ID` ends, for 30m unless --for says otherwise")
 	cmd.Flags().StringVar(&until, "for", "", "wait this `LONG`, such as 90m")
 	cmd.Flags().StringVar(&until, "until", "", "wait until this local `TIME`")
+	cmd.MarkFlagsMutuallyExclusive("for", "until")
 	return cmd
 }

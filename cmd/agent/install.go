@@ -200,7 +200,10 @@ func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return f.place.failure(err)
 	}
-	state := map[bool]string{true: "Installed", false: "Already installed"}[changed]
+	state := "Already installed"
+	if changed {
+		state = "Installed"
+	}
 	lines := append([]string{fmt.Sprintf("%s for %s in %s", state, f.host.Title(), path)}, advice...)
 	if len(hooks) == 0 && entry.Managed {
 		lines = append(lines, "Only users' own hooks will run until you write "+config.OrganisationFile()+".")
@@ -313,7 +316,10 @@ func newUninstallHostCommand(host *bridge.Host) *cobra.Command {
 			if err != nil {
 				return place.failure(err)
 			}
-			state := map[bool]string{true: "Removed from", false: "Not installed in"}[changed]
+			state := "Not installed in"
+			if changed {
+				state = "Removed from"
+			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), state, termtext.Line(path))
 			return err
 		},

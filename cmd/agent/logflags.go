@@ -131,7 +131,7 @@ func (f *filterFlags) register(cmd *cobra.Command) {
 	flags.String("repository", "", "only the repository with this `NAME`, such as github.com/acme/api")
 	flags.String("policy", "", "only this `VERSION` of the policy")
 	flags.String("grep", "", "only records that hold this `TEXT`")
-	flags.String("since", "", "only from this `TIME`: "+momentExamples)
+	flags.String("since", "", "only from this `TIME`: "+records.MomentExamples)
 	flags.String("until", "", "only up to this `TIME`")
 	flags.String("user", "", "")
 	_ = flags.MarkHidden("user") // the record's own name for the person
@@ -148,8 +148,6 @@ func (f *filterFlags) filter() (store.Filter, error) {
 	}
 	return filter, err
 }
-
-const momentExamples = records.MomentExamples
 
 func parseMoment(flag, text string, direction time.Duration) (time.Time, error) {
 	moment, err := records.ParseMoment(text, direction)

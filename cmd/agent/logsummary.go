@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
-	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -55,9 +53,9 @@ func (f *logFlags) count(cmd *cobra.Command, filter store.Filter) (summary *stor
 	if cmd.Flags().Changed("database") || cmd.Flags().Changed("tenant") {
 		return nil, usageError(errors.New("--server counts the log of the token's tenant: leave out --database and --tenant"))
 	}
-	client, err := remote.New(f.address, os.Getenv(remote.TokenVariable))
+	client, err := serverClient(f.address)
 	if err != nil {
-		return nil, usageError(err)
+		return nil, err
 	}
 	defer client.Close()
 	summary = new(store.Summary)

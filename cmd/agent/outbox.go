@@ -7,14 +7,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -118,9 +116,9 @@ func (f *outboxFlags) ask(
 		return answer, usageError(errors.New("--server and --database exclude each other: give one"))
 	}
 	if f.address != "" {
-		client, err := remote.New(f.address, os.Getenv(remote.TokenVariable))
+		client, err := serverClient(f.address)
 		if err != nil {
-			return answer, usageError(err)
+			return answer, err
 		}
 		defer client.Close()
 		err = client.Call(cmd.Context(), op.method, op.path+"?"+query.Encode(), &answer)

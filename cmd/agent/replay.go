@@ -107,8 +107,11 @@ func (f *replayFlags) replayOne(cmd *cobra.Command, s *store.Store, id string) e
 	if err := f.print(cmd, c); err != nil {
 		return err
 	}
-	if f.check && c.Result == records.Changed {
+	switch {
+	case f.check && c.Result == records.Changed:
 		return errors.New("1 verdict would change")
+	case f.check && c.Result == records.NotComparable:
+		return errors.New("--check had no verdict to compare")
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -349,7 +350,7 @@ func (c *tenantCommand) token() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&request.Kind), "kind", string(server.EventsToken),
 		"events, admin or read for a tenant; operator, metrics or read without one")
 	cmd.Flags().StringVar(&request.Label, "label", "", "`TEXT` that says whose it is, for lists and the audit trail")
-	cmd.Flags().StringVar(&request.Expires, "expires", "", "end it at this `TIME`: "+momentExamples)
+	cmd.Flags().StringVar(&request.Expires, "expires", "", "end it at this `TIME`: "+records.MomentExamples)
 	cmd.Flags().StringVar(&revoke, "revoke", "", "revoke the token with this `ID`")
 	cmd.Flags().BoolVar(&list, "list", false, "list the tokens' ids")
 	for _, forNew := range []string{"kind", "label", "expires"} {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -38,7 +39,7 @@ For each tenant, the trail keeps the newest 32 MiB of its own changes, 32 MiB of
 	flags := cmd.Flags()
 	flags.StringVar(&f.filter.Action, "action", "", "only this `ACTION`, such as hook.put or hook")
 	flags.BoolVar(&f.refused, "refused", false, "only refusals; with =false, only changes")
-	flags.StringVar(&f.since, "since", "", "only from this `TIME`: "+momentExamples)
+	flags.StringVar(&f.since, "since", "", "only from this `TIME`: "+records.MomentExamples)
 	flags.StringVar(&f.until, "until", "", "only up to this `TIME`")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object a line, with all of before and after")
 	return cmd

@@ -162,7 +162,12 @@ func TestReplay(t *testing.T) {
 	assert.NotContains(t, all, secret)
 	var results []string
 	for _, id := range column(all, "id") {
-		one, _ := w.Run(0, "replay", id, "--json", "--check")
+		one, _ := w.Run(0, "replay", id, "--json")
+		if gjson.Get(one, "result").Str == "same" {
+			w.Run(0, "replay", id, "--check")
+		} else {
+			w.Run(1, "replay", id, "--check")
+		}
 		results = append(results, gjson.Get(one, "result").Str+gjson.Get(one, "why").Str)
 	}
 	assert.ElementsMatch(t, []string{
