@@ -126,10 +126,11 @@ func (l *loader) firstDigest(by *File, opened *openBundle, fetch func() (string,
 	if digest == "" {
 		digest, err = bundle.ReadTag(note)
 	}
-	if !errors.Is(err, fs.ErrNotExist) {
-		err = damaged(err)
-	} else if digest, err = fetch(); err == nil {
-		digest, err = bundle.KeepTag(note, digest)
+	if errors.Is(err, fs.ErrNotExist) {
+		digest, err = fetch()
+		if err == nil {
+			digest, err = bundle.KeepTag(note, digest)
+		}
 	}
 	l.config.watch.add(note)
 	if err == nil { // so that a session keeps its version if the note is replaced

@@ -69,6 +69,8 @@ type loader struct {
 	userFile  string
 	// kept has the inputs to use in place of what is on the disk.
 	kept map[string]Input
+	// proposed is kept for a preview, the one load in which it may stand for the organisation's files.
+	proposed map[string]Input
 }
 
 func newLoader(options Options) *loader {

@@ -40,7 +40,7 @@ func (l *loader) loadOrganisation() {
 	}
 	const unset = -1
 	kept := l.kept
-	l.kept, c.MaxStopBlocks = nil, unset
+	l.kept, c.MaxStopBlocks = l.proposed, unset
 	l.loadTOML(path, OrganisationScope)
 	l.kept = kept
 	if c.MaxStopBlocks != unset {

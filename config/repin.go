@@ -134,19 +134,55 @@ func withInclude(path, text, old, reference string) (string, error) {
 	return text, nil
 }
 
-// WithInclude returns what c would be after [SetInclude] had moved a pin of it.
-func (c *Config) WithInclude(pin Pin, reference string) (*Config, error) {
-	path := pin.File.Path
-	text, err := withInclude(path, string(c.inputs[path].Data), pin.Source, reference)
-	return c.Reload(map[string]Input{path: {Digest: "new", Data: []byte(text)}}), err
+// Pins returns those of all the files.
+func (c *Config) Pins() (pins []Pin) {
+	for _, file := range c.Files {
+		pins = append(pins, file.Pins...)
+	}
+	return pins
 }
 
-// WithModule returns what c would be after [Repin] had moved a pin of it to a module that is not saved yet.
+// Trusting returns what c would be if its project were trusted. It is only to be looked at.
+func (c *Config) Trusting() *Config { return c.preview(nil) }
+
+// WithInclude is [Config.Trusting] after [SetInclude] has moved a pin.
+func (c *Config) WithInclude(pin Pin, reference string) (*Config, error) {
+	path := pin.File.Path
+	old, err := textfile.Read(path, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	text, err := withInclude(path, string(old), pin.Source, reference)
+	if err != nil {
+		return nil, err
+	}
+	return c.preview(map[string][]byte{path: []byte(text)}), nil
+}
+
+// WithModule is [Config.Trusting] after [Repin] has moved a pin to a module that is not saved yet.
 func (c *Config) WithModule(pin Pin, hook Hook, wasm []byte) (*Config, error) {
 	path := pin.File.Path
-	text, err := withPin(path, string(c.inputs[path].Data), hook)
+	old, err := textfile.Read(path, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	text, err := withPin(path, string(old), hook)
+	if err != nil {
+		return nil, err
+	}
 	module := resolve(filepath.Dir(path), hook.Module, c.options.Getenv)
-	return c.Reload(map[string]Input{path: {Digest: "new", Data: []byte(text)}, module: {Digest: "new", Data: wasm}}), err
+	return c.preview(map[string][]byte{path: []byte(text), module: wasm}), nil
+}
+
+// preview loads again with other contents for some files, and fetches nothing.
+func (c *Config) preview(files map[string][]byte) *Config {
+	l := newLoader(c.options)
+	l.TrustProject, l.Fetch, l.proposed = true, nil, map[string]Input{}
+	for path, data := range files {
+		l.proposed[path] = Input{Digest: digestOf(data), Data: data}
+	}
+	l.kept = l.proposed
+	return l.load()
 }
 
 // appendInclude adds an item to the list that starts on line, or makes the list if line is zero.

@@ -29,7 +29,7 @@ func newAddCommand() *cobra.Command {
 	var f addFlags
 	cmd := &cobra.Command{
 		Use:   "add SOURCE",
-		Short: "Add a hook to agent.toml, pinned to its digest",
+		Short: "Add a hook or a bundle to agent.toml, pinned to its digest",
 		Long: `SOURCE is a .wasm file, a built hook's folder, an https URL, an oci:// reference or builtin:NAME.
 A .ts, .js, .mjs or .cjs file, or such a hook's folder, is built first, to NAME.wasm. A .py, .sh,
 .rb or .pl script, or any command after --, is added as a program; it needs --events.
@@ -37,7 +37,9 @@ A .ts, .js, .mjs or .cjs file, or such a hook's folder, is built first, to NAME.
 Shows what the hook would be granted and asks. Then it appends the entry, pinned and trusted,
 and leaves the rest of the file as it is. A fetched module is kept in .agent/hooks beside the
 file, so it works offline. Adding a file again after a build moves its pin. Commands and secrets
-are granted only as you name them.`,
+are granted only as you name them.
+
+A bundle becomes a pinned include, with all the grants that it is shown to have.`,
 		Example: `  agent add no-verify.ts
   agent add .claude/hooks/protect.js --events PreToolUse
   agent add --events Stop -- python3 check.py --strict
@@ -84,6 +86,9 @@ func (f *addFlags) add(cmd *cobra.Command, source string) error {
 		return usageError(err)
 	}
 	module, err := fetchModule(cmd, f.network, source)
+	if errors.Is(err, registry.ErrBundle) {
+		return f.addBundle(cmd, source)
+	}
 	if err != nil {
 		return err
 	}

@@ -26,14 +26,19 @@ func newInspectCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "inspect [SOURCE]",
-		Short: "Show a module's kind, digest, manifest and the grants that it wants",
+		Short: "Show what a module or a bundle holds, and the grants that it wants",
 		Long: "SOURCE is a .wasm file, a built hook's folder, an https URL, an oci:// reference or builtin:NAME.\n" +
-			"None of the module's code runs. A .ts or .js file is built, which runs it in the sandbox.",
+			"None of the module's code runs. A .ts or .js file is built, which runs it in the sandbox.\n" +
+			"For a bundle it shows the files, the settings and each hook with its grants.",
 		Example: `  agent inspect no-force-push.wasm
   agent inspect builtin:guard --json`,
 		Args: usageArgs(cobra.MaximumNArgs(1)), ValidArgsFunction: completeSource,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			module, err := fetchModule(cmd, network, append(args, ".")[0])
+			source := append(args, ".")[0]
+			module, err := fetchModule(cmd, network, source)
+			if errors.Is(err, registry.ErrBundle) {
+				return inspectBundle(cmd, network, source, asJSON)
+			}
 			if err != nil {
 				return err
 			}
@@ -85,6 +90,9 @@ func fetchModule(cmd *cobra.Command, network registry.Network, source string) (*
 	}
 	defer showWait(cmd, "Fetching the module")()
 	module, err := author.Fetch(cmd.Context(), network, source)
+	if errors.Is(err, registry.ErrBundle) {
+		return nil, err // its source has parsed, and so is printable
+	}
 	if err != nil && !strings.Contains(source, "://") {
 		return nil, usageError(printable(err))
 	}

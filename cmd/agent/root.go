@@ -71,6 +71,7 @@ func newRoot() *cobra.Command {
 		newInspectCommand(),
 		newSchemaCommand(),
 		newPushCommand(),
+		newUpdateCommand(),
 	)
 	addGroup(root, "Run an agent headless, with agent -p and these:",
 		newGoalCommand(),

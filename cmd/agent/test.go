@@ -45,11 +45,12 @@ type testFlags struct {
 func newTestCommand() *cobra.Command {
 	var f testFlags
 	cmd := &cobra.Command{
-		Use:   "test [FOLDER|FILE|MODULE] [CASES...]",
+		Use:   "test [FOLDER|FILE|MODULE|BUNDLE] [CASES...]",
 		Short: "Run a hook's or a policy's test cases in the sandbox",
 		Long:  testHelp,
 		Example: `  agent test --watch
   agent test --config agent.toml --junit report.xml
+  agent test oci://ghcr.io/acme/policy:1.2.0
   agent test builtin:guard guard-cases.toml
   agent test --from-log 42 --expect block`,
 		RunE: f.test,

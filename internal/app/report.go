@@ -111,7 +111,7 @@ func (a *App) Report() Report {
 
 // closedToUsers is for root, who can read what would refuse everybody else's calls.
 func closedToUsers(file *config.File) []string {
-	if file.Scope != config.OrganisationScope {
+	if file.Scope != config.OrganisationScope || file.Included != nil && file.Included.Bundle != "" {
 		return nil
 	}
 	if closed, ok := errors.AsType[*rootonly.Error](rootonly.CheckPublic(file.Path)); ok {

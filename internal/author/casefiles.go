@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/BurntSushi/toml"
@@ -33,17 +34,20 @@ func findCaseFiles(paths []string) ([]string, error) {
 			found = append(found, path)
 			continue
 		}
-		before := len(found)
-		for _, file := range glob(path, "**/*.[tT][oO][mM][lL]") {
-			if holdsCases(path, file) {
-				found = append(found, filepath.Join(path, file))
-			}
-		}
-		if len(found) == before {
+		files := caseFilesIn(path)
+		if len(files) == 0 {
 			return nil, fmt.Errorf("there are no cases in %s: %s", path, casesRemedy)
+		}
+		for _, file := range files {
+			found = append(found, filepath.Join(path, file))
 		}
 	}
 	return found, nil
+}
+
+// caseFilesIn returns paths that start from dir.
+func caseFilesIn(dir string) []string {
+	return slices.DeleteFunc(glob(dir, "**/*.[tT][oO][mM][lL]"), func(file string) bool { return !holdsCases(dir, file) })
 }
 
 const casesRemedy = "put some in a .toml file, as agent test --help shows"

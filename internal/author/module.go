@@ -12,7 +12,6 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
-	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/rule/bundle"
 )
@@ -93,16 +92,7 @@ func (m *Module) tryLoading(ctx context.Context, entry config.Hook) error {
 	if err != nil {
 		return err
 	}
-	runtime, err := app.NewRuntime(os.Getenv, engine.RuntimeOptions{})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = runtime.Close(ctx) }()
-	loaded, err := engine.New(ctx, engine.Options{Hooks: []engine.Hook{hook}, Runtime: runtime})
-	if err != nil {
-		return err
-	}
-	return loaded.Close(ctx)
+	return tryHooks(ctx, hook)
 }
 
 func builtinModule(name string) (*Module, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
+	"github.com/wasmhooks/wasmhooks/internal/rule/bundle"
 )
 
 // Suite runs cases in the real sandbox, and lets no host call reach the outside.
@@ -27,7 +28,7 @@ type Suite struct {
 	// Dir is the hook's folder, or its JavaScript file. It is built for each run, and its module on
 	// disk is left alone, since that may be installed under a pin.
 	Dir string
-	// Module, a file or builtin:NAME, is tested in place of Dir's sources.
+	// Module, a file, builtin:NAME or the reference of a module or a bundle, is tested in place of Dir's sources.
 	Module string
 	// Policy, an agent.toml, is tested whole in place of one hook.
 	Policy string
@@ -66,8 +67,12 @@ var ErrBuild = errors.New("cannot build the hook")
 // Choose sets Dir, Module and Cases from a command's arguments: a hook's folder, a .wasm file or
 // builtin:NAME is the thing to test, and the rest are cases.
 func (s *Suite) Choose(args []string) error {
+	if bundle.IsReference(s.Policy) {
+		args, s.Policy = append([]string{s.Policy}, args...), ""
+	}
 	for _, arg := range args {
-		isModule := strings.HasPrefix(arg, config.BuiltinPrefix) || strings.EqualFold(filepath.Ext(arg), ".wasm")
+		isModule := strings.HasPrefix(arg, config.BuiltinPrefix) || strings.EqualFold(filepath.Ext(arg), ".wasm") ||
+			bundle.IsReference(arg)
 		isProject := s.Policy == "" && s.Module == "" && exists(filepath.Join(arg, manifestFile)) || IsSource(arg)
 		switch {
 		case !isModule && !isProject:
@@ -124,16 +129,21 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 	at := fixedFolders
 	switch {
 	case s.Policy != "":
-		s.policy, err = config.Load(config.Options{File: s.Policy})
+		s.policy, err = config.Load(config.Options{File: s.Policy, Fetch: registry.Network{}.Fetcher(ctx)})
+	case s.Module != "":
+		tested.module, err = Fetch(ctx, registry.Network{}, s.Module)
+		if errors.Is(err, registry.ErrBundle) {
+			err = s.useBundle(ctx)
+		}
+	default:
+		project, err = Open(s.Dir)
+	}
+	if s.policy != nil {
 		for _, warning := range s.policy.Warnings {
 			_, _ = fmt.Fprintln(s.Diagnostics, termtext.Text(masked(warning)))
 		}
 		tested.policy = s.policy
 		at = folders{project: s.policy.ProjectDir, home: dirs.Home(os.Getenv)}
-	case s.Module != "":
-		tested.module, err = Fetch(ctx, registry.Network{}, s.Module)
-	default:
-		project, err = Open(s.Dir)
 	}
 	if err != nil {
 		return err
@@ -169,6 +179,22 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 		report(result)
 	}
 	return nil
+}
+
+// useBundle makes the bundle that Module names the policy, by default with its own cases.
+func (s *Suite) useBundle(ctx context.Context) error {
+	fetched, err := FetchBundle(ctx, registry.Network{}, s.Module)
+	if err != nil {
+		return err
+	}
+	s.policy = fetched.Policy
+	if len(s.Cases) == 0 {
+		s.Cases = fetched.cases()
+	}
+	if len(s.Cases) == 0 {
+		return fmt.Errorf("%s has no cases: name some of your own after it", fetched.Reference.Unpinned())
+	}
+	return fetched.checkTestable()
 }
 
 func (s *Suite) casePaths() []string {

@@ -49,10 +49,28 @@ func (s Store) Index(digest string) (Index, error) {
 func (s Store) Has(digest string) bool {
 	index, err := s.Index(digest)
 	for name, blob := range index {
-		if _, err := Read(s.FilePath(digest, name), blob.Digest); err != nil {
+		if !matches(s.FilePath(digest, name), blob.Digest) {
 			return false
 		}
 	}
+	return err == nil
+}
+
+// DropDamaged forgets what no longer matches its digest, so that it is fetched again.
+func (s Store) DropDamaged() (err error) {
+	entries, _ := os.ReadDir(string(s)) // without the folder, nothing has been fetched
+	for _, entry := range entries {
+		path := filepath.Join(string(s), entry.Name())
+		digest, kind, _ := strings.Cut(entry.Name(), ".")
+		if kind == "json" && !s.Has(digest) || kind == "wasm" && !matches(path, digest) {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}
+
+func matches(path, digest string) bool {
+	_, err := Read(path, digest)
 	return err == nil
 }
 
@@ -98,7 +116,7 @@ func (s Store) Save(manifest []byte, fetch func(Blob) ([]byte, error)) error {
 	digest := Sum(manifest)
 	for name, blob := range index {
 		path := s.FilePath(digest, name)
-		if _, err := Read(path, blob.Digest); err == nil {
+		if matches(path, blob.Digest) {
 			continue
 		}
 		data, err := fetch(blob)
@@ -124,7 +142,7 @@ func (s Store) TagPath(file string, reference Reference) string {
 func ReadTag(path string) (string, error) {
 	data, err := os.ReadFile(path)
 	if err == nil && !isDigest(string(data)) {
-		return "", fmt.Errorf("%s is damaged", path)
+		return "", fmt.Errorf("%s is damaged: remove it", path)
 	}
 	return string(data), err
 }
