@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -51,7 +52,12 @@ func (p *packer) nameOf(from string) string {
 	real := project.Resolve("", from)
 	if p.names[real] == "" {
 		name, inside := project.Within(p.root, from)
-		if !inside || strings.EqualFold(name, bundle.Root) {
+		if !inside {
+			name = path.Join(".outside", filepath.Base(from))
+		}
+		// A number is the last resort, since a file's name is part of its hooks' identity.
+		isTaken := func(other string) bool { return strings.EqualFold(other, name) }
+		if slices.ContainsFunc(slices.Collect(maps.Values(p.names)), isTaken) {
 			name = path.Join(".outside", strconv.Itoa(len(p.names)), filepath.Base(from))
 		}
 		p.names[real] = name

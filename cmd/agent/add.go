@@ -37,7 +37,8 @@ A .ts, .js, .mjs or .cjs file, or such a hook's folder, is built first, to NAME.
 Shows what the hook would be granted and asks. Then it appends the entry, pinned and trusted,
 and leaves the rest of the file as it is. A fetched module is kept in .agent/hooks beside the
 file, so it works offline. Adding a file again after a build moves its pin. Commands and secrets
-are granted only as you name them.
+are granted only as you name them. A --run command is split as a shell would, and runs without one.
+A --set value is TOML, or else text. With --yes pass --sha256, since the module says what it wants.
 
 A bundle becomes a pinned include, with all the grants that it is shown to have.`,
 		Example: `  agent add no-verify.ts

@@ -121,7 +121,15 @@ func outlineHook(entry *config.Entry) Part {
 	p.add("mode", cmp.Or(hook.Mode, abi.Enforce))
 	p.add("on_failure", hook.OnFailure)
 	p.add("overridable", hook.Overridable)
+	if hook.BySession {
+		p.add("order", "session")
+	}
+	if hook.WarmUp != nil {
+		p.add("warm_up", *hook.WarmUp)
+	}
 	addLimit(&p, "timeout", config.Duration(hook.Timeout), config.Duration(engine.DefaultTimeout))
+	p.add("run_timeout", config.Duration(hook.RunTimeout))
+	addLimit(&p, "model_timeout", config.Duration(hook.ModelTimeout), config.Duration(engine.DefaultModelTimeout))
 	addLimit(&p, "memory", config.Size(hook.Memory), engine.DefaultMemory)
 	addLimit(&p, "fuel", config.Fuel(hook.Fuel), engine.DefaultFuel)
 	for _, key := range sortedKeys(hook.Config) {
