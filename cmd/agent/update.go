@@ -55,7 +55,7 @@ that version, also an older one. Copies that are missing or damaged are fetched 
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask, and grant what is shown")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only show what would change")
-	flags.StringVar(&f.since, "since", "7d", "replay the decisions from this `TIME`: "+momentExamples)
+	flags.StringVar(&f.since, "since", "7d", "replay the decisions from this `TIME`: "+records.MomentExamples)
 	flags.StringVar(&f.file, "config", "", "update this `FILE` (or set AGENT_CONFIG), and not the user's and the project's")
 	flags.BoolVar(&f.network.PlainHTTP, "plain-http", false, plainHTTPHelp)
 	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")
