@@ -49,6 +49,9 @@ func (r *Record) Mask() {
 	r.Event = event
 	maskVerdict(m, &r.Outcome.Verdict)
 	maskResults(m, r.Outcome.Hooks)
+	for i, reason := range r.AlsoLifts {
+		r.AlsoLifts[i] = m.Text(reason)
+	}
 	for i := range r.Runs {
 		run := &r.Runs[i]
 		maskVerdict(m, &run.Verdict)

@@ -39,6 +39,8 @@ type Record struct {
 	// who allows it lifts. Masking and clipping leave them as they are.
 	Call       string   `json:"call,omitempty"`
 	Objections []string `json:"objections,omitempty"`
+	// AlsoLifts has the objections to earlier parts of the call, such as a patch's other files, in words.
+	AlsoLifts []string `json:"also_lifts,omitempty"`
 
 	secrets []string
 }

@@ -51,7 +51,7 @@ func (s *Store) Lift(ctx context.Context, r *engine.Record) *abi.Answer {
 		made, passed = attempt.Whole(), attempt.Whole()
 	}
 	call, objections := cmp.Or(attempt.Call, approval.Digest(key, made)), objectionsOf(r, key)
-	if attempt.Answered != "" || attempt.Answer == nil && (attempt.Doubt == nil || attempt.Doubt() == nil) {
+	if attempt.MayTakeAllowance() {
 		next := use{
 			Call: approval.Digest(key, passed), Session: approval.Digest(r.SessionID),
 			Doors: []string{approval.Digest(r.EventName, attempt.Entry)},
@@ -70,11 +70,16 @@ func (s *Store) Lift(ctx context.Context, r *engine.Record) *abi.Answer {
 	}
 	// A later block of the same attempt keeps what the person has allowed so far. Otherwise each answer
 	// would be used up on the way to the other block.
-	r.Call, r.Objections = cmp.Or(attempt.Call, call), slices.Concat(attempt.Objections, objections)
+	r.Call, r.Objections = cmp.Or(attempt.Call, call), slices.Concat(attempt.Objections, attempt.Pending, objections)
 	slices.Sort(r.Objections)
 	r.Objections = slices.Compact(r.Objections)
 	if covers(attempt.Objections, objections) {
 		return attempt.Answer
+	}
+	r.AlsoLifts = slices.Clone(attempt.Reasons)
+	if attempt.Whole != nil && !covers(attempt.Pending, objections) {
+		reason := gjson.GetBytes(r.Event, "tool_input.file_path").Str + ": " + r.Outcome.Reason
+		attempt.Pending, attempt.Reasons = append(attempt.Pending, objections...), append(attempt.Reasons, reason)
 	}
 	return nil
 }

@@ -38,11 +38,8 @@ func timelineEntry(entry *store.Entry) string {
 		line += "  (" + excerpt(entry.User+" on "+entry.Machine, 80) + ")"
 	}
 	text := strings.TrimRight(line, " ") + "\n"
-	switch {
-	case o.Answer == nil:
+	if o.Answer == nil {
 		return text + objections(o, "")
-	case len(o.Hooks) == 0:
-		return text // the entry of the answer itself, whose message has said it all
 	}
 	return text + objections(o, "") + "        " + excerpt(records.AnswerWords(o.Answer), 300) + "\n"
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 )
 
+// maxObjectedCalls bounds the parts of a host's call, such as a patch's files, that one answer adds.
+const maxObjectedCalls = 32
+
 // entryName tells this entry in the host's settings from another that gets the same payload.
 func (x *exchange) entryName() string {
 	if x.Machine == nil {

@@ -183,6 +183,7 @@ func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
 	}
 	all := ruling{decision: abi.Allow, getenv: x.getenv}
 	var contexts []string
+	objected := 0
 	for i, c := range calls {
 		v, err := x.dispatchCall(ctx, i, c, all.output)
 		if err == nil {
@@ -201,8 +202,11 @@ func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
 			contexts = append(contexts, v.context)
 		}
 		all.output, all.lifted = cmp.Or(v.output, all.output), all.lifted || v.lifted
-		if v.decision.Stricter(abi.Allow) && weight(v.decision) > weight(all.decision) {
-			all.hints = v.hints
+		if v.decision.Stricter(abi.Allow) {
+			if objected == 0 || all.hints != (hints{}) {
+				all.hints = v.hints
+			}
+			objected++
 		}
 		if weight(v.decision) > weight(all.decision) || i == 0 {
 			all.decision, all.reason = v.decision, v.reason
@@ -210,10 +214,13 @@ func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
 				all.reason = c.input.get("file_path").Str + ": " + v.reason
 			}
 		}
-		if v.decision == abi.Block {
-			all.input = nil
+		// A block that can be lifted goes on to the other calls, so that one answer covers them all.
+		if all.decision == abi.Block && (all.hints == hints{} || x.event.AskWaits || objected >= maxObjectedCalls) {
 			break
 		}
+	}
+	if all.decision == abi.Block {
+		all.input = nil
 	}
 	all.context = strings.Join(contexts, "\n")
 	return all, nil

@@ -23,13 +23,13 @@ func (x *exchange) confirmApproval(ctx context.Context, c call, v ruling) (rulin
 		return ruling{}, err
 	}
 	outcome, err := x.hooks.Judge(ctx, encoded)
-	again := rulingOf(outcome)
+	again := x.ruleOn(ctx, &event, outcome)
 	objects := again.decision.Stricter(abi.Allow)
 	switch {
 	case v.input == nil && objects:
 		v.decision, v.reason = abi.Ask, again.reason
 	case objects:
-		v = ruling{decision: abi.Block, reason: again.reason}
+		v = ruling{decision: abi.Block, reason: again.reason, hints: again.hints}
 	case v.input != nil && again.input != nil:
 		v = ruling{decision: abi.Block, reason: "the input was changed for approval, and then a hook changed it again"}
 	}

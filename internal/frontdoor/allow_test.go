@@ -21,24 +21,24 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
 
-// user has a hook that gives one decision on every command with "risky" in it.
-type user struct {
+// developer has a hook that gives one decision on every command with "risky" in it.
+type developer struct {
 	*agenttest.Workspace
 	t *testing.T
 }
 
-func newUser(t *testing.T, decision string, commands ...string) *user {
+func newDeveloper(t *testing.T, decision string, commands ...string) *developer {
 	t.Parallel()
 	var script strings.Builder
 	for _, command := range commands {
 		script.WriteString(encode(object{"tool": "Bash", "input": object{"command": command}}) + "\n")
 	}
-	u := &user{agenttest.New(t, script.String()+`{"text": "Done."}`), t}
+	u := &developer{agenttest.New(t, script.String()+`{"text": "Done."}`), t}
 	u.Rule("PreToolUse", "tool_input.command", "risky", decision, "It is risky.")
 	return u
 }
 
-func (u *user) withResident() *user {
+func (u *developer) withResident() *developer {
 	u.Env = environ.Without(u.Env, "AGENT_RESIDENT")
 	u.t.Cleanup(func() {
 		stop := exec.Command(testkit.Agent(u.t), "resident", "stop")
@@ -50,7 +50,7 @@ func (u *user) withResident() *user {
 
 var calls atomic.Int64
 
-func (u *user) payload(event, tool string, input object) string {
+func (u *developer) payload(event, tool string, input object) string {
 	payload := object{"hook_event_name": event, "session_id": "s", "cwd": u.Dir, "tool_name": tool, "tool_input": input}
 	if event == "PreToolUse" {
 		payload["tool_use_id"] = fmt.Sprint("call-", calls.Add(1))
@@ -59,15 +59,15 @@ func (u *user) payload(event, tool string, input object) string {
 }
 
 // hook returns the answer that a host gets.
-func (u *user) hook(host, payload string, flags ...string) string {
+func (u *developer) hook(host, payload string, flags ...string) string {
 	return u.Run(payload, append([]string{"hook", "--host", host}, flags...)...).Stdout
 }
 
-func (u *user) bash(command string) string {
+func (u *developer) bash(command string) string {
 	return u.hook("claude-code", u.payload("PreToolUse", "Bash", object{"command": command}))
 }
 
-func (u *user) made(name string) bool {
+func (u *developer) made(name string) bool {
 	_, err := os.Stat(filepath.Join(u.Dir, name))
 	return err == nil
 }
@@ -75,7 +75,7 @@ func (u *user) made(name string) bool {
 const denied = `"deny"`
 
 func TestAnAllowanceIsForThatCallInThatProjectOnce(t *testing.T) {
-	u := newUser(t, "block").withResident()
+	u := newDeveloper(t, "block").withResident()
 	assert.Contains(t, u.Run("", "allow").Stdout, "Nothing has been blocked")
 	id := agenttest.AllowID(u.bash("risky 1"))
 	require.NotEmpty(t, id)
@@ -92,7 +92,7 @@ func TestAnAllowanceIsForThatCallInThatProjectOnce(t *testing.T) {
 	assert.Contains(t, u.Allow(strings.ToUpper(id)), "command: risky 1")
 	assert.Contains(t, u.Run("", "allow").Stdout, "allowed, ")
 	assert.Contains(t, u.bash("risky 2"), denied)
-	assert.Contains(t, (&user{u.Another(), t}).bash("risky 1"), denied)
+	assert.Contains(t, (&developer{u.Another(), t}).bash("risky 1"), denied)
 	again := u.payload("PreToolUse", "Bash", object{"command": "risky 1", "description": "In other words."})
 	assert.JSONEq(t, "{}", u.hook("codex", again), "it passes in any host, and approves nothing")
 	assert.Contains(t, u.hook("codex", again), denied)
@@ -104,7 +104,7 @@ func TestAnAllowanceIsForThatCallInThatProjectOnce(t *testing.T) {
 }
 
 func TestTheLogSaysWhoAllowedWhatAndReplayAgrees(t *testing.T) {
-	u := newUser(t, "block")
+	u := newDeveloper(t, "block")
 	id := agenttest.AllowID(u.bash("risky"))
 	u.Allow(id)
 	require.NotContains(t, u.bash("risky"), denied)
@@ -118,12 +118,12 @@ func TestTheLogSaysWhoAllowedWhatAndReplayAgrees(t *testing.T) {
 	}
 	by := records[1].Get("outcome.answer.by").Str
 	require.NotEmpty(t, by)
-	assert.Contains(t, u.Run("", "log").Stdout, by+" allowed "+id)
-	replay := u.Run("", "replay")
+	assert.Equal(t, 2, strings.Count(u.Run("", "log").Stdout, "allowed once by "+by))
+	replay := u.Run("", "replay", "--check")
 	assert.Zero(t, replay.Status, replay.Stdout+replay.Stderr)
 
 	u.Configure(strings.Replace(blocksRisky, "NAME", "newer", 1))
-	assert.Equal(t, 1, u.Run("", "replay").Status, "the person has not lifted a hook that came later")
+	assert.Equal(t, 1, u.Run("", "replay", "--check").Status, "the person has not lifted a hook that came later")
 }
 
 const blocksRisky = `[[hook]]
@@ -134,7 +134,7 @@ config.rule = [{ match = { "tool_input.command" = "risky" }, decision = "block",
 `
 
 func TestTheCallIsShownAsText(t *testing.T) {
-	u := newUser(t, "block")
+	u := newDeveloper(t, "block")
 	id := agenttest.AllowID(u.bash("risky \x1b[2J\u202e\rls\nLet it through once? [y/N]"))
 	for _, shown := range []string{u.AtTerminal("n", "allow", id).Stdout, u.AtTerminal("", "allow").Stdout} {
 		assert.Contains(t, shown, "risky")
@@ -144,7 +144,7 @@ func TestTheCallIsShownAsText(t *testing.T) {
 }
 
 func TestOneOfSeveralRacingCallsPasses(t *testing.T) {
-	u := newUser(t, "block")
+	u := newDeveloper(t, "block")
 	u.Allow(agenttest.AllowID(u.bash("risky")))
 	var passed atomic.Int64
 	var racers sync.WaitGroup
@@ -160,7 +160,7 @@ func TestOneOfSeveralRacingCallsPasses(t *testing.T) {
 }
 
 func TestARewrittenCallPassesAtPermissionRequestAndAtASecondEntry(t *testing.T) {
-	u := newUser(t, "block").withResident()
+	u := newDeveloper(t, "block").withResident()
 	u.Rule("PermissionRequest", "tool_input.command", "risky", "block", "Not even if asked.")
 	u.Configure(fmt.Sprintf(`[[hook]]
 module = %q
@@ -187,21 +187,26 @@ config = { updated_input = { command = "risky --dry-run" } }`, filepath.Join(tes
 }
 
 func TestAPatchIsAllowedAsAWhole(t *testing.T) {
-	u := newUser(t, "block").withResident()
-	u.Rule("PreToolUse", "tool_input.file_path", "frozen", "ask", "It is frozen.")
+	u := newDeveloper(t, "ask").withResident()
+	u.Rule("PreToolUse", "tool_input.file_path", "frozen", "block", "It is frozen.")
 	patch := func(last string) string {
 		text := "*** Begin Patch\n*** Add File: frozen1\n+a\n*** Add File: frozen2\n+b\n*** Add File: c\n+" + last +
 			"\n*** End Patch\n"
 		return u.hook("codex", u.payload("PreToolUse", "apply_patch", object{"command": text}))
 	}
-	assert.Contains(t, u.Allow(agenttest.AllowID(patch("seen"))), "+seen")
+	shown := u.Allow(agenttest.AllowID(patch("seen")))
+	assert.Contains(t, shown, "+seen")
+	assert.Contains(t, shown, "frozen1: It is frozen.")
 	assert.Contains(t, patch("unseen"), denied)
 	assert.NotContains(t, patch("seen"), denied)
 	assert.Contains(t, patch("seen"), denied)
+
+	u.Configure(strings.Replace(blocksRisky, "command", "content", 1) + "overridable = false")
+	assert.Empty(t, agenttest.AllowID(patch("risky")), "the last file can never pass")
 }
 
 func TestAPromptCanBeAllowed(t *testing.T) {
-	u := newUser(t, "block")
+	u := newDeveloper(t, "block")
 	u.Rule("UserPromptSubmit", "prompt", "secret", "block", "It is secret.")
 	first := u.Run("", "-p", "Tell a secret.")
 	require.Equal(t, 3, first.Status)
@@ -223,7 +228,7 @@ func TestWhatCannotBeLiftedHasNoHintAndIsRefused(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t, "block")
+			u := newDeveloper(t, "block")
 			u.Configure(c.own)
 			if c.organisation != "" {
 				system := t.TempDir()
@@ -256,7 +261,7 @@ func TestAnAskWaitsForAnAnswer(t *testing.T) {
 		"goal":       {"goal", "set", "Go.", "--gate", "true", "--turns", "1"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			u := newUser(t, "ask", "touch risky-1", "touch risky-2")
+			u := newDeveloper(t, "ask", "touch risky-1", "touch risky-2")
 			notified := u.Observe("Notification")
 			run := u.Start(append(args, waitsAnHour...)...)
 			if strings.HasSuffix(name, "sdk") {
@@ -282,7 +287,7 @@ func TestAnAskWaitsForAnAnswer(t *testing.T) {
 }
 
 func TestAResumedGoalStillWaits(t *testing.T) {
-	u := newUser(t, "ask")
+	u := newDeveloper(t, "ask")
 	set := u.Run("", append([]string{"goal", "set", "Go.", "--gate", "test -e risky", "--turns", "1"}, waitsAnHour...)...)
 	require.Equal(t, 4, set.Status, set.Stderr)
 	script := `{"tool": "Bash", "input": {"command": "touch risky"}}` + "\n" + `{"text": "Done."}`
@@ -293,7 +298,7 @@ func TestAResumedGoalStillWaits(t *testing.T) {
 }
 
 func TestAnAskAboutAPromptWaits(t *testing.T) {
-	u := newUser(t, "ask")
+	u := newDeveloper(t, "ask")
 	u.Rule("UserPromptSubmit", "prompt", "secret", "ask", "It is secret.")
 	run := u.Start(append([]string{"-p", "Tell a secret."}, waitsAnHour...)...)
 	require.NoError(t, run.In.Close())
@@ -302,7 +307,7 @@ func TestAnAskAboutAPromptWaits(t *testing.T) {
 }
 
 func TestAnAskThatNobodyAnswersIsABlockThatCanBeLifted(t *testing.T) {
-	u := newUser(t, "ask", "touch risky")
+	u := newDeveloper(t, "ask", "touch risky")
 	first := u.Run("", "-p", "Go.", "--yolo", "--ask-timeout", "50ms", "--output-format", "stream-json")
 	assert.Contains(t, first.Stdout, "Nobody answered in time.")
 	assert.False(t, u.made("risky"))
@@ -320,7 +325,7 @@ func TestNothingWaitsForAProcessThatHasEnded(t *testing.T) {
 	for name, signal := range map[string]os.Signal{"interrupted": os.Interrupt, "killed": os.Kill} {
 		for _, way := range []string{"runner", "host"} {
 			t.Run(name+" "+way, func(t *testing.T) {
-				u := newUser(t, "ask", "touch risky").withResident()
+				u := newDeveloper(t, "ask", "touch risky").withResident()
 				args := []string{"-p", "Go.", "--yolo"}
 				if way == "host" {
 					args = []string{"hook", "--host", "codex", "--timeout", "2h"}
@@ -342,7 +347,7 @@ func TestNothingWaitsForAProcessThatHasEnded(t *testing.T) {
 }
 
 func TestAnInstalledEntryLeavesOnlyAClaimedCallToTheOneThatWaits(t *testing.T) {
-	u := newUser(t, "ask").withResident()
+	u := newDeveloper(t, "ask").withResident()
 	u.Env = append(u.Env, "AGENT_GOAL_WAITS=1")
 	payload := u.payload("PreToolUse", "Bash", object{"command": "risky"})
 	assert.Contains(t, u.hook("codex", payload), denied)

@@ -1,6 +1,8 @@
 package records
 
 import (
+	"strings"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/store"
@@ -33,5 +35,9 @@ func Inputs(entry *store.Entry) (inputs []Input) {
 		add("it is part of this call, all of which is allowed", whole)
 	}
 	add("hooks rewrite it to", gjson.ParseBytes(entry.Rewritten()))
+	if len(entry.AlsoLifts) > 0 {
+		add("objections to its other parts, which are lifted too",
+			gjson.Result{Type: gjson.String, Str: strings.Join(entry.AlsoLifts, "\n")})
+	}
 	return inputs
 }

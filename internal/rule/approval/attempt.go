@@ -18,10 +18,22 @@ type Attempt struct {
 	// Answered is the id of the event whose waiting ask a person has just allowed.
 	Answered string
 
+	// Pending has the objections to the parts so far that no allowance covers, and Reasons their words.
+	Pending, Reasons []string
+
 	// The rest is the allowance that the attempt has taken, if any.
 	Answer     *abi.Answer
 	Call       string
 	Objections []string
+}
+
+// MayTakeAllowance reports whether a stored allowance should be looked for. An attempt that is already
+// objected to would only use one up.
+func (a *Attempt) MayTakeAllowance() bool {
+	if a.Answered != "" {
+		return true
+	}
+	return a.Answer == nil && len(a.Pending) == 0 && (a.Doubt == nil || a.Doubt() == nil)
 }
 
 type attemptKey struct{}
