@@ -226,13 +226,13 @@ type HookInfo struct {
 	Observes bool
 }
 
-// Hooks describes the hooks, in order. The caller must not change their slices or maps.
+// Hooks describes the hooks that get events, in order. The caller must not change their slices or maps.
 func (e *Engine) Hooks() []HookInfo {
 	infos := make([]HookInfo, len(e.hooks))
 	for i, h := range e.hooks {
 		infos[i] = HookInfo{Hook: h.Hook, Kind: h.kind, Digest: h.digest, Manifest: h.manifest, Observes: h.observes}
 	}
-	return infos
+	return slices.DeleteFunc(infos, func(info HookInfo) bool { return info.Receive != nil })
 }
 
 // Close waits for calls in flight and frees the hooks. If the outbox is the default one in

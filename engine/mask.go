@@ -46,7 +46,7 @@ func (r *Record) Mask() {
 	r.secrets = nil
 	event := m.JSON(r.Event)
 	r.Masked = r.Masked || !bytes.Equal(event, r.Event)
-	r.Event = event
+	r.Event, r.Repository = event, m.Text(r.Repository)
 	maskVerdict(m, &r.Outcome.Verdict)
 	maskResults(m, r.Outcome.Hooks)
 	for i, reason := range r.AlsoLifts {

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 )
 
@@ -14,34 +16,32 @@ const (
 	gatherTime = 100 * time.Millisecond
 )
 
-// Send queues each message, in order, for every hook that has [Hook.Receive]. It works on an engine
-// that has been closed too, and the messages then wait for the next one.
-func (e *Engine) Send(ctx context.Context, messages ...[]byte) error {
-	var receivers []*queue
-	var senders []Sender
-	for _, q := range e.courier.ownQueues(ctx) {
-		if q.hook.Receive == nil {
-			continue
-		}
-		sender, err := e.courier.sender(ctx, q)
-		if err != nil {
-			return err
-		}
-		receivers, senders = append(receivers, q), append(senders, sender)
+// Send queues messages, in order, for a hook that has [Hook.Receive], and says in which queue. It works on
+// an engine that has been closed too, and the messages then wait for the next one.
+func (e *Engine) Send(ctx context.Context, to HookID, messages ...[]byte) (Sender, error) {
+	i := slices.IndexFunc(e.hooks, func(h *hook) bool { return h.Receive != nil && h.ID() == to })
+	if i < 0 {
+		return Sender{}, fmt.Errorf("no hook %q receives messages", to.Name)
 	}
-	var deliveries []Delivery
-	for _, message := range messages {
-		for i, q := range receivers {
-			deliveries = append(deliveries, Delivery{Hook: q.hook.ID(), Sender: senders[i], Event: message})
-		}
+	q := e.courier.queueFor(ctx, e.hooks[i])
+	sender, err := e.courier.sender(ctx, q)
+	if err != nil || len(messages) == 0 {
+		return sender, err
+	}
+	deliveries := make([]Delivery, len(messages))
+	for i, message := range messages {
+		deliveries[i] = Delivery{Hook: to, Sender: sender, Event: message}
 	}
 	if err := e.options.Outbox.Add(ctx, deliveries); err != nil {
-		return err
+		return sender, err
 	}
-	for _, q := range receivers {
-		e.courier.wake(q)
-	}
-	return nil
+	e.courier.wake(q)
+	return sender, nil
+}
+
+// Delivers reports whether the engine has a working hook that takes what waits for id in the outbox.
+func (e *Engine) Delivers(id HookID) bool {
+	return slices.ContainsFunc(e.hooks, func(h *hook) bool { return h.observes && h.Broken == nil && h.ID() == id })
 }
 
 // drainBatches is the rest of drain for a hook with [Hook.Receive], under the lease.

@@ -109,8 +109,10 @@ func (s *Store) answer(
 	if err := s.replaceApproval(ctx, r, approvalRow{Approval: next}, check); err != nil {
 		return Approval{}, err
 	}
-	s.RecordNow(answerRecord(r, &answer))
-	_ = s.FlushLog(ctx) // the answer stands, and what is not written now stays queued
+	record := answerRecord(r, &answer)
+	s.RecordNow(record)
+	_ = s.reportAnswer(ctx, r.Call, record) // the call that uses an allowance is reported with it too
+	_ = s.FlushLog(ctx)                     // the answer stands, and what is not written now stays queued
 	return next, nil
 }
 

@@ -290,9 +290,11 @@ func (tx *txn) growLog(tenant string, bytes, lost int64) (excess int64, err erro
 	if err != nil || total <= limits.LogBytes {
 		return 0, err
 	}
-	// A little extra, so that the next batch does not pay for this again.
-	return total - limits.LogBytes + min(limits.LogBytes/64, 256<<10), nil
+	return total - limits.LogBytes + trimMargin(limits.LogBytes), nil
 }
+
+// trimMargin is a little extra to remove from a full log, so that the next batch does not pay for that again.
+func trimMargin(limit int64) int64 { return min(limit/64, 256<<10) }
 
 func (tx *txn) insertRecords(rows []logRow) error {
 	const columns = 6

@@ -190,6 +190,7 @@ func (s *Store) EraseRecords(ctx context.Context, tenant string) error {
 	return s.write(ctx, func(tx *txn) error {
 		for _, table := range []string{
 			"counters", "decisions", "log_index", "outbox", "outbox_bodies", "state", "leases", "host_sessions", "approvals",
+			"reports",
 		} {
 			if _, err := tx.exec(`DELETE FROM `+table+` WHERE tenant = $1`, tenant); err != nil {
 				return err

@@ -62,6 +62,9 @@ type App struct {
 	// base is what every generation's engine has in common.
 	base    engine.Options
 	watcher watcher
+	reports reportWriter
+	// farewells counts the notes to servers that an ask has stopped waiting.
+	farewells sync.WaitGroup
 	// lookedForDrops is a time in Unix nanoseconds.
 	lookedForDrops atomic.Int64
 	// worked says that this process's own agent has run a tool that can change files.
@@ -164,10 +167,7 @@ func (a *App) assemble() error {
 	} else if err != nil {
 		return err
 	} else {
-		a.base.State, a.base.Outbox, a.base.Recorder = a.store.State(), a.store.Outbox(), a.store
-	}
-	if !o.Ephemeral {
-		a.base.Lift = a.store.Lift
+		a.base.State, a.base.Outbox = a.store.State(), a.store.Outbox()
 	}
 	if o.Server != "" {
 		if a.server, err = remote.New(o.Server, a.getenv(remote.TokenVariable)); err != nil {
@@ -264,6 +264,8 @@ func (a *App) Close(ctx context.Context) (left int, err error) {
 
 func (a *App) release(ctx context.Context) (err error) {
 	a.retiring.Wait()
+	a.reports.writer.Wait()
+	a.farewells.Wait()
 	if a.server != nil {
 		a.server.Close()
 	}

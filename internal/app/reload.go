@@ -25,7 +25,8 @@ type generation struct {
 
 // shared is an engine, which generations with the same hooks have in common.
 type shared struct {
-	engine *engine.Engine
+	engine   *engine.Engine
+	recorder *recorder
 	// failures are those of hooks that the engine could not start, and built is when it tried.
 	failures []error
 	built    time.Time
@@ -133,14 +134,17 @@ func (a *App) build(ctx context.Context, loaded *config.Config) (*generation, er
 			options.Hooks = append(options.Hooks, a.server.Observer())
 		}
 	}
+	recorder := a.newRecorder(loaded, &options)
 	made, failures, err := startEngine(ctx, options, len(loaded.Entries))
+	recorder.start(made)
 	if err != nil {
 		return nil, err
 	}
-	running := &shared{engine: made, failures: failures, built: time.Now()}
+	running := &shared{engine: made, recorder: recorder, failures: failures, built: time.Now()}
 	a.retiring.Add(1)
 	running.Count = inuse.New(func() {
 		defer a.retiring.Done()
+		defer recorder.close()
 		if err := made.Close(context.Background()); err != nil {
 			a.options.Warn(err.Error())
 		}

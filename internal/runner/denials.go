@@ -28,7 +28,7 @@ func (l denialLog) Emit(message headless.Message) {
 		encoded = []byte("{}") // the record still names the tool and the reason
 	}
 	verdict := abi.Verdict{Decision: abi.Block, Reason: masker.Text(denied.Reason)}
-	l.app.Store().Record(&engine.Record{
+	l.app.Record(&engine.Record{
 		Time: time.Now(), EventID: event.EventID, EventName: event.Name,
 		SessionID: event.SessionID, ToolName: event.ToolName, Event: masker.HeldJSON(encoded),
 		Outcome: abi.Outcome{Verdict: verdict, Hooks: []abi.HookResult{}},

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/user"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
+	"github.com/wasmhooks/wasmhooks/internal/base/whoami"
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -33,6 +33,8 @@ var actions = map[string]string{
 	"DELETE /v1/hooks/{name}/versions":      "hook.forget",
 	"PUT /v1/secrets/{name}":                "secret.put",
 	"DELETE /v1/secrets/{name}":             "secret.delete",
+	"POST /v1/decisions/{id}/allow":         "decision.allow",
+	"POST /v1/decisions/{id}/deny":          "decision.deny",
 	"POST /v1/outbox/requeue":               "outbox.requeue",
 	"DELETE /v1/outbox/events":              "outbox.discard",
 	"PUT /v1/tenants/{name}":                "tenant.set",
@@ -92,11 +94,7 @@ func (Directory) begin(ctx context.Context, action, tenant, target string) *atte
 
 // login names who runs this process. It is what the machine says, and proves nothing.
 func login() string {
-	name := strconv.Itoa(os.Getuid())
-	if current, err := user.Current(); err == nil {
-		name = current.Username
-	}
-	host, _ := os.Hostname()
+	name, host := whoami.User(), whoami.Machine()
 	if original := os.Getenv("SUDO_USER"); original != "" {
 		return fmt.Sprintf("%s@%s (sudo by %.64s)", name, host, original)
 	}

@@ -36,7 +36,7 @@ func (s *Server) admit(r *request, work func(dispatcher) error) (err error) {
 	}
 	own, all := t.events.Add(1), s.events.Add(1)
 	ctx, cancel := context.WithTimeout(r.Context(), eventTime)
-	r.tenant, r.ctx = t, ctx
+	r.tenant, r.token, r.ctx = t, who.token, ctx
 	defer func() {
 		cancel()
 		r.releaseBody()

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/store"
 )
 
 //go:embed openapi.json
@@ -24,6 +27,7 @@ type request struct {
 	ctx    context.Context
 	// tenant is nil for the operator.
 	tenant *tenant
+	token  *store.Token
 	// attempt is nil in a request that changes nothing.
 	attempt *attempt
 }
@@ -63,6 +67,10 @@ func (s *Server) routes() []route {
 		{"GET /v1/summary", admin, s.getSummary},
 		{"GET /v1/decisions/{id}", admin, s.getDecision},
 		{tryRoute, admin, s.tryEvent},
+		{"GET /v1/approvals", admin, s.listApprovals},
+		{"GET /v1/decisions/{id}/approval", admin, s.getApproval},
+		{"POST /v1/decisions/{id}/allow", admin, s.answerRoute(abi.Allow)},
+		{"POST /v1/decisions/{id}/deny", admin, s.answerRoute(abi.Block)},
 		{"GET /v1/usage", admin, s.getUsage},
 		{"GET /v1/usage/daily", adminOrOperator, s.getDailyUsage},
 		{"GET /v1/outbox", adminOrOperator, s.outboxRoute(Outbox.Queues)},
@@ -82,9 +90,12 @@ func (s *Server) routes() []route {
 	}
 }
 
-// eventRoutes answer every failure with a block, in the caller's own dialect.
+// eventRoutes take an events token. Those that judge answer every failure with a block, in the caller's dialect.
 func (s *Server) eventRoutes() map[string]http.HandlerFunc {
-	return map[string]http.HandlerFunc{"POST /v1/events": s.postEvent, "POST /v1/hosts/{host}": s.postHostEvent}
+	return map[string]http.HandlerFunc{
+		"POST /v1/events": s.postEvent, "POST /v1/hosts/{host}": s.postHostEvent,
+		"POST /v1/reports": s.fromMachine(s.postReports), "POST /v1/reports/answer": s.fromMachine(s.postQuestion),
+	}
 }
 
 func (s *Server) newMux() *http.ServeMux {
@@ -134,7 +145,7 @@ func (s *Server) serve(route *route, w http.ResponseWriter, r *http.Request) err
 		return route.handle(req)
 	}
 	who, err := s.authenticate(r, 0)
-	req.tenant = who.tenant
+	req.tenant, req.token = who.tenant, who.token
 	if !route.reads() && route.pattern != replayRoute && route.pattern != tryRoute {
 		req.attempt = newAPIAttempt(r, who)
 		req.ctx = context.WithValue(ctx, attemptKey{}, req.attempt)

@@ -166,7 +166,7 @@ func TestEveryOperationWorksAsDescribed(t *testing.T) {
 	assert.Equal(t, digest, acme.upload(fixture(t, "parrot")))
 	unused := acme.upload(fixture(t, "runaway/spin"))
 	acme.must(204, "PUT", "/v1/secrets/TOKEN", "hunter2-hunter2\n")
-	entry := `{"name":"no","module":"` + digest + `","events":["PreToolUse"],"timeout":"2s","memory":"1MiB",
+	entry := `{"name":"no","module":"` + digest + `","events":["PreToolUse"],"timeout":"2s","memory":"1MiB","overridable":true,
 		"config":{"decision":"block","reason":"not today"},"grant":{"secrets":{"TOKEN":{}}}}`
 	assert.JSONEq(t, entry, acme.must(200, "PUT", "/v1/hooks/no", entry).Body)
 	assert.JSONEq(t, entry, acme.must(200, "GET", "/v1/hooks/no", nil).Body)
@@ -195,6 +195,14 @@ func TestEveryOperationWorksAsDescribed(t *testing.T) {
 	assert.JSONEq(t, entry, acme.must(200, "GET", "/v1/hooks/no/versions", nil).Get("versions.0.entry"))
 	acme.must(204, "DELETE", "/v1/hooks/no/versions", nil)
 	assert.Equal(t, "hook.forget", acme.must(200, "GET", "/v1/audit", nil).Get("entries.0.action"))
+
+	assert.Equal(t, "allowed", acme.must(200, "POST", "/v1/decisions/1/allow", nil).Get("state"))
+	assert.Equal(t, "[1]", acme.must(200, "GET", "/v1/approvals", nil).Get("approvals.#.decision"))
+	acme.must(200, "POST", "/v1/decisions/1/deny", nil)
+	assert.Equal(t, "denied", acme.must(200, "GET", "/v1/decisions/1/approval", nil).Get("state"))
+	report := `{"time":"2027-01-01T00:00:00Z","event_id":"e","event_name":"Stop","event":{},"outcome":{"decision":"pass"}}`
+	assert.Equal(t, "[1,1,[3]]", acme.must(200, "POST", "/v1/reports", report+"\n"+report+"\n{").Get("[stored,repeated,refused.#.line]"))
+	assert.JSONEq(t, "{}", acme.must(200, "POST", "/v1/reports/answer", obj{"call": "c"}).Body)
 
 	acme.must(409, "DELETE", "/v1/modules/"+digest, nil)
 	acme.must(409, "DELETE", "/v1/secrets/TOKEN", nil)

@@ -33,7 +33,9 @@ type tenant struct {
 	// child process works for this tenant, searching while its log is read, and writing while a
 	// hook stores state.
 	loading, changing, compiling, searching, writing lock.Lock
-	refreshing, removed                              atomic.Bool
+	// reporting is held to store what another machine has decided.
+	reporting           lock.Lock
+	refreshing, removed atomic.Bool
 	// events and requests count those in progress.
 	events, requests atomic.Int64
 	// tokens has the hashes that the follower remembers, under its lock.
@@ -56,6 +58,7 @@ func (s *Server) newTenant(id string) *tenant {
 	return &tenant{
 		server: s, id: id, share: s.newShare(),
 		loading: lock.New(), changing: lock.New(), compiling: lock.New(), searching: lock.New(), writing: lock.New(),
+		reporting: lock.New(),
 	}
 }
 
@@ -123,6 +126,7 @@ func (t *tenant) reload() error {
 	options := t.engineOptions(p.operator, stored, &ceiling)
 	options.State, options.Outbox = tenantState{s, t}, meteredOutbox{s.store.Outbox(), t}
 	options.Recorder, options.Model = meteredRecorder{t}, meteredModel{t, p.operator.model}
+	options.Lift = s.store.Lift
 	if p.engine, err = engine.New(ctx, options); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type TokenKind string
 // The kinds of token. The first two are a tenant's, the last two the operator's, and both can have the third.
 const (
 	adminToken    TokenKind = "admin"    // all of the tenant's API
-	EventsToken   TokenKind = "events"   // send events, and nothing else
+	EventsToken   TokenKind = "events"   // send events and reports, and nothing else
 	readToken     TokenKind = "read"     // read what its holder's admin or operator token can
 	operatorToken TokenKind = "operator" // manage tenants, and read metrics
 	metricsToken  TokenKind = "metrics"  // read metrics

@@ -30,11 +30,7 @@ type Flushed struct {
 }
 
 func observes(engines []*engine.Engine, id engine.HookID) bool {
-	return slices.ContainsFunc(engines, func(e *engine.Engine) bool {
-		return slices.ContainsFunc(e.Hooks(), func(h engine.HookInfo) bool {
-			return h.Observes && h.Broken == nil && h.ID() == id
-		})
-	})
+	return slices.ContainsFunc(engines, func(e *engine.Engine) bool { return e.Delivers(id) })
 }
 
 // Covers reports whether the engines have all the hooks that events wait for.

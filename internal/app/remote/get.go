@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -17,31 +18,40 @@ func (c *Client) Get(ctx context.Context, path string, into any) error {
 
 // Call is [Client.Get] for any request that has no body.
 func (c *Client) Call(ctx context.Context, method, path string, into any) error {
+	_, err := c.do(ctx, method, path, nil, into)
+	return err
+}
+
+// do returns the status too, which is zero if there was no answer.
+func (c *Client) do(ctx context.Context, method, path string, body []byte, into any) (status int, err error) {
 	if c.token == "" {
-		return fmt.Errorf("there is no token for the server %s: set %s", c.base, TokenVariable)
+		return 0, fmt.Errorf("there is no token for the server %s: set %s", c.base, TokenVariable)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, c.base+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
+	if body != nil {
+		request.Header["Idempotency-Key"] = nil // as in post
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return fmt.Errorf("the server %s does not answer (%w): check that it is up and that --server is right",
+		return 0, fmt.Errorf("the server %s does not answer (%w): check that it is up and that its URL is right",
 			c.base, errors.Unwrap(err))
 	}
 	defer func() { _ = response.Body.Close() }()
-	body := json.NewDecoder(io.LimitReader(response.Body, maxAnswer))
-	if response.StatusCode != http.StatusOK {
+	status, answer := response.StatusCode, json.NewDecoder(io.LimitReader(response.Body, maxAnswer))
+	if status != http.StatusOK {
 		var refusal struct{ Error string }
-		_ = body.Decode(&refusal) // the status stands in
-		return fmt.Errorf("the server %s answered %d: %.500q", c.base, response.StatusCode,
-			cmp.Or(refusal.Error, http.StatusText(response.StatusCode)))
+		_ = answer.Decode(&refusal) // the status stands in
+		return status, fmt.Errorf("the server %s answered %d: %.500q", c.base, status,
+			cmp.Or(refusal.Error, http.StatusText(status)))
 	}
-	if err := body.Decode(into); err != nil {
-		return fmt.Errorf("the answer from %s cannot be read (%w): check that --server names agent serve", c.base, err)
+	if err := answer.Decode(into); err != nil {
+		return status, fmt.Errorf("the answer from %s cannot be read (%w): check that it is an agent serve", c.base, err)
 	}
-	return nil
+	return status, nil
 }

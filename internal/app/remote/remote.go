@@ -1,4 +1,4 @@
-// Package remote lets a server's policy judge a local agent's events.
+// Package remote is the client of a server, which judges a local agent's events or is told its decisions.
 package remote
 
 import (
@@ -67,7 +67,8 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 func (c *Client) Judge() engine.Hook {
 	hook := engine.Hook{
 		Name: "server", Source: c.base, Mode: abi.Enforce, Timeout: timeout, Func: c.judge,
-		Grant: engine.Grant{Approve: true, Rewrite: true},
+		Grant:       engine.Grant{Approve: true, Rewrite: true},
+		Overridable: true, // if the hooks behind it are
 	}
 	for _, spec := range abi.Events() {
 		if spec.Power != abi.Observed {
@@ -102,6 +103,11 @@ func (c *Client) judge(ctx context.Context, event []byte) (abi.Verdict, error) {
 	outcome, err := c.post(ctx, "judge", event)
 	if err == nil && outcome.Failed {
 		err = errors.New(outcome.Reason)
+	}
+	// The server gives an id only to what a person may lift.
+	outcome.Behind = outcome.Hooks
+	if outcome.AllowID == "" && outcome.Decision.Stricter(abi.Allow) {
+		outcome.Behind = append(outcome.Behind, abi.HookResult{Name: "server", Decision: outcome.Decision})
 	}
 	return outcome.Verdict, err
 }

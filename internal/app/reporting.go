@@ -1,0 +1,202 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/wasmhooks/wasmhooks/config"
+	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/app/remote"
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
+	"github.com/wasmhooks/wasmhooks/internal/base/whoami"
+	"github.com/wasmhooks/wasmhooks/store"
+)
+
+// recorder is the [engine.Recorder] of one configuration. It says who decided, and reports.
+type recorder struct {
+	app    *App
+	config *config.Config
+	// origin has the fields that all records get.
+	origin       func() *engine.Record
+	destinations []*destination
+	// started is closed once engine is set, or could not be made.
+	started chan struct{}
+	engine  *engine.Engine
+}
+
+// destination is one [report] that is in force.
+type destination struct {
+	config.Reporting
+	// earlier are the servers that have a better claim to a token.
+	earlier []config.Reporting
+	hook    engine.Hook
+	// client has no token.
+	client *remote.Client
+}
+
+// newRecorder adds the log, reporting and answers to the options of an engine. The caller then calls start.
+func (a *App) newRecorder(loaded *config.Config, options *engine.Options) *recorder {
+	r := &recorder{app: a, config: loaded, started: make(chan struct{})}
+	r.origin = sync.OnceValue(func() *engine.Record {
+		return &engine.Record{
+			User: whoami.User(), Machine: whoami.Machine(),
+			Repository: project.Name(loaded.ProjectDir), PolicyVersion: loaded.Version(),
+		}
+	})
+	for i, report := range loaded.Reports {
+		to := &destination{Reporting: report, earlier: loaded.Reports[:i:i]}
+		to.client, _ = remote.New(report.Server, "") // the configuration has checked the address
+		if judge, given := config.ServerURL(a.options.Server); given && report.OfProject {
+			to.earlier = append(to.earlier, config.Reporting{Server: judge, Token: engine.Secret{Env: config.TokenVariable}})
+		}
+		// As the hook's secret, the token is kept from records and other hooks, and each tenant has a queue.
+		to.hook = engine.Hook{
+			Name: "report", Source: strings.TrimSpace(report.Server + " " + report.Token.File),
+			Grant:   engine.Grant{Secrets: map[string]engine.Secret{config.TokenVariable: report.Token}},
+			Receive: func(ctx context.Context, batch [][]byte) (map[int]string, error) { return r.deliver(ctx, to, batch) },
+		}
+		r.destinations, options.Hooks = append(r.destinations, to), append(options.Hooks, to.hook)
+	}
+	if !a.options.Ephemeral {
+		options.Recorder, options.Lift = r, r.lift
+	}
+	return r
+}
+
+func (r *recorder) start(made *engine.Engine) {
+	r.engine = made
+	close(r.started)
+}
+
+func (r *recorder) close() {
+	for _, to := range r.destinations {
+		to.client.Close()
+	}
+}
+
+// client has the token as it now stands. Tokens are compared by value, since a link or a copy would pass
+// for another file.
+func (r *recorder) client(to *destination) (*remote.Client, error) {
+	getenv, dir := r.app.getenv, r.config.ProjectDir
+	token, err := to.Token.Read(getenv, dir)
+	if err != nil {
+		return nil, fmt.Errorf("there is no token for %s: %w", to.Server, err)
+	}
+	for _, owner := range to.earlier {
+		theirs, _ := owner.Token.Read(getenv, dir)
+		if owner.Server != to.Server && theirs != "" && strings.Contains(token, theirs) {
+			return nil, fmt.Errorf("the token for %s is not sent to %s: give that [report] a token_file of its own",
+				owner.Server, to.Server)
+		}
+	}
+	return to.client.As(token), nil
+}
+
+func (r *recorder) deliver(ctx context.Context, to *destination, batch [][]byte) (map[int]string, error) {
+	server, err := r.client(to)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", engine.ErrOutage, err)
+	}
+	refused, err := server.Report(ctx, batch)
+	for i := 0; err == nil && i < len(batch); i++ {
+		if gjson.GetBytes(batch[i], "outcome.allow_id").Exists() {
+			// Without the note, the call can still be allowed on this machine.
+			_ = r.app.store.NoteDelivered(context.WithoutCancel(ctx), to.Server, gjson.GetBytes(batch[i], "call").Str)
+		}
+	}
+	return refused, err
+}
+
+// Record logs and reports a decision that no hook made. The caller has masked its secrets.
+func (a *App) Record(record *engine.Record) {
+	if !a.options.Ephemeral {
+		a.latest().recorder.Record(record)
+	}
+}
+
+// Record implements [engine.Recorder]. A report is in the outbox when it returns, so a kill loses none.
+func (r *recorder) Record(record *engine.Record) {
+	origin := r.origin()
+	record.User, record.Machine = origin.User, origin.Machine
+	record.Repository, record.PolicyVersion = origin.Repository, origin.PolicyVersion
+	other := r.otherProject(record)
+	if other != "" {
+		record.Repository = project.Name(other)
+	}
+	if len(r.destinations) == 0 {
+		r.app.store.Record(record)
+		return
+	}
+	record.Mask()
+	report := &unwritten{from: r, lines: make([][]byte, len(r.destinations))}
+	if record.Outcome.AllowID != "" {
+		report.call = record.Call
+	}
+	var err error
+	for i, to := range r.destinations {
+		if err == nil && (other == "" || !to.OfProject) {
+			report.lines[i], err = store.EncodeReport(record, r.mayAnswer(to, record))
+		}
+	}
+	r.app.store.Record(record)
+	if err = errors.Join(err, r.app.reports.add(report)); err != nil {
+		r.app.options.Warn("a decision cannot be reported: " + err.Error())
+	}
+}
+
+// otherProject returns the folder of the project whose event an observer has got here, if that is another.
+func (r *recorder) otherProject(record *engine.Record) string {
+	if hooks := record.Outcome.Hooks; len(hooks) == 0 || !hooks[0].Observed {
+		return ""
+	}
+	if dir := gjson.GetBytes(record.Event, "project_dir").Str; dir != r.config.ProjectDir {
+		return dir
+	}
+	return ""
+}
+
+// mayAnswer keeps a project's server from lifting any hooks but the project's own.
+func (r *recorder) mayAnswer(to *destination, record *engine.Record) bool {
+	for i, result := range record.Outcome.Hooks {
+		ofProject := func(entry *config.Entry) bool {
+			return i < len(record.Runs) && entry.Hook.ID() == record.Runs[i].Hook && entry.File.Scope == config.ProjectScope
+		}
+		if to.OfProject && result.Objects() && !slices.ContainsFunc(r.config.Entries, ofProject) {
+			return false
+		}
+	}
+	return true
+}
+
+// queue puts reports in the outbox, in one write for each destination.
+func (r *recorder) queue(batch []*unwritten) (err error) {
+	<-r.started
+	if r.engine == nil {
+		return engine.ErrClosed
+	}
+	ctx := context.Background()
+	var queues []engine.Delivery
+	for i, to := range r.destinations {
+		var lines [][]byte
+		for _, report := range batch {
+			if report.lines[i] != nil {
+				lines = append(lines, report.lines[i])
+			}
+		}
+		sender, failure := r.engine.Send(ctx, to.hook.ID(), lines...)
+		queues, err = append(queues, engine.Delivery{Hook: to.hook.ID(), Sender: sender}), errors.Join(err, failure)
+	}
+	for _, report := range batch {
+		if report.call != "" && err == nil {
+			// Without the note, the server still learns of an allowance from the call that uses it.
+			_ = r.app.store.NoteQueued(ctx, report.call, queues)
+		}
+	}
+	return err
+}

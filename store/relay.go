@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wasmhooks/wasmhooks/abi"
+)
+
+// This file is a server's part in answering calls that other machines judge. Those choose their own
+// event ids, so a decision is known by its event id and its call together.
+
+// LoggedApproval is an [Approval] with the number of its decision in the log.
+type LoggedApproval struct {
+	Approval
+	Decision int64 `json:"decision"`
+}
+
+// maxWaits bounds the asks of one tenant that wait on other machines.
+const maxWaits = 500
+
+// ErrTooManyWaits refuses one more.
+var ErrTooManyWaits = fmt.Errorf("%d approvals are open already", maxWaits)
+
+// ApprovalOf returns what waits or has lately been answered for an entry. Its State is empty if nothing.
+func (s *Store) ApprovalOf(ctx context.Context, entry *Entry) (LoggedApproval, error) {
+	row, err := s.approvalRow(ctx, entry.Tenant, entry.EventID)
+	if row.State == "" || row.Call != entry.Call {
+		row.Approval = Approval{EventID: entry.EventID}
+	}
+	return LoggedApproval{row.Approval, entry.ID}, err
+}
+
+// LoggedApprovals is [Store.Approvals] for those whose decisions are in the log.
+func (s *Store) LoggedApprovals(ctx context.Context, tenant string) ([]LoggedApproval, error) {
+	open := []LoggedApproval{}
+	rows, err := s.approvalRows(ctx, tenant, `expires > $2`, millis(s.now()))
+	for _, row := range rows {
+		if row.State != ApprovalWaiting && row.State != ApprovalAllowed {
+			continue
+		}
+		entry, err := s.FindCall(ctx, tenant, row.EventID, row.Call)
+		if err != nil {
+			return nil, err
+		}
+		if entry != nil {
+			open = append(open, LoggedApproval{row.Approval, entry.ID})
+		}
+	}
+	return open, err
+}
+
+// FindCall returns the entry in which an event made a call, or nil. It searches from the newest.
+func (s *Store) FindCall(ctx context.Context, tenant, eventID, call string) (*Entry, error) {
+	if eventID == "" || call == "" {
+		return nil, nil
+	}
+	for f := (Filter{Tenant: tenant, EventID: eventID, Limit: 1}); ; f.Limit = 100 {
+		page, err := s.Decisions(ctx, f)
+		if i := slices.IndexFunc(page, func(entry Entry) bool { return entry.Call == call }); i >= 0 {
+			return &page[i], nil
+		}
+		if len(page) == 0 || err != nil {
+			return nil, err
+		}
+		f.Before = page[len(page)-1].ID
+	}
+}
+
+// HandOutAnswer returns a tenant's answer to a call, or nil. An allowance is returned once. With eventID,
+// the refusal of that ask is returned too.
+func (s *Store) HandOutAnswer(ctx context.Context, tenant, call, eventID string) (*abi.Answer, error) {
+	for {
+		rows, err := s.approvalRows(ctx, tenant, `made = $2`, call)
+		i := slices.IndexFunc(rows, func(row approvalRow) bool {
+			if eventID == "" {
+				return row.State == ApprovalAllowed
+			}
+			return row.EventID == eventID && (row.State == ApprovalAllowed || row.State == ApprovalDenied)
+		})
+		if err != nil || i < 0 {
+			return nil, err
+		}
+		row := rows[i]
+		if row.State == ApprovalDenied {
+			return row.Answer, nil
+		}
+		row.State = ApprovalUsed
+		if saved, err := s.saveApproval(ctx, &row); err != nil {
+			return nil, err
+		} else if saved {
+			return row.Answer, nil
+		}
+	}
+}
+
+// NoteWait shows that an ask waits on another machine until a time. It does nothing if that is known,
+// or if the log has no such ask that a person could answer.
+func (s *Store) NoteWait(ctx context.Context, tenant, call, eventID string, until time.Time) error {
+	if row, err := s.approvalRow(ctx, tenant, eventID); err != nil || row.State != "" {
+		return err
+	}
+	entry, err := s.FindCall(ctx, tenant, eventID, call)
+	if entry == nil || entry.Outcome.Decision != abi.Ask {
+		return err
+	}
+	open, err := s.Approvals(ctx, tenant)
+	if err != nil {
+		return err
+	}
+	if len(open) >= maxWaits {
+		return ErrTooManyWaits
+	}
+	err = s.BeginWait(ctx, &entry.Record, until, false)
+	if errors.Is(err, ErrCannotAnswer) {
+		return nil
+	}
+	return err
+}
+
+// DropWait forgets that an ask waits on another machine, which reports for itself how the wait ended.
+func (s *Store) DropWait(ctx context.Context, tenant, call, eventID string) error {
+	row, err := s.approvalRow(ctx, tenant, eventID)
+	if err == nil && row.State == ApprovalWaiting && row.Call == call {
+		row.Expires = s.now()
+		_, err = s.saveApproval(ctx, &row) // if the row has changed, it has an answer
+	}
+	return err
+}
