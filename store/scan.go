@@ -5,11 +5,10 @@ import (
 	"cmp"
 	"database/sql"
 	"math"
-	"os/user"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/whoami"
 	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 )
 
@@ -50,15 +49,6 @@ type indexRow struct {
 	picked bool
 }
 
-// localUser is the person behind a local record that names none.
-var localUser = sync.OnceValue(func() string {
-	current, err := user.Current()
-	if err != nil {
-		return ""
-	}
-	return current.Username
-})
-
 func newScan(tx *txn, f *Filter, columns ...int) *scan {
 	c := &scan{
 		tx: tx, filter: f, after: f.After, before: cmp.Or(max(f.Before, 0), math.MaxInt64),
@@ -89,7 +79,7 @@ func newScan(tx *txn, f *Filter, columns ...int) *scan {
 	c.origins.decode = func(cell []byte) *origin {
 		o := decodeOrigin(cell)
 		if f.Tenant == "" && o.names[0] == "" {
-			o.names[0] = localUser()
+			o.names[0] = whoami.User() // a local record that names nobody
 		}
 		o.picked = f.picksOrigin(o)
 		return o

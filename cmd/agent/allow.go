@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/wait"
+	"github.com/wasmhooks/wasmhooks/internal/base/whoami"
 	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -81,16 +81,12 @@ func allow(cmd *cobra.Command, s *store.Store, id string) error {
 }
 
 func answer(cmd *cobra.Command, s *store.Store, entry *store.Entry, decision abi.Decision, done string) error {
-	said := abi.Answer{Decision: decision, By: userName(), Via: "terminal"}
+	said := abi.Answer{Decision: decision, By: whoami.User(), Via: "terminal"}
 	if _, err := s.Answer(cmd.Context(), &entry.Record, said); err != nil {
 		return printable(err)
 	}
 	_, err := fmt.Fprintln(cmd.OutOrStdout(), done)
 	return err
-}
-
-func userName() string {
-	return cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), fmt.Sprint("user ", os.Getuid()))
 }
 
 // recordLag is how long a block's message may be ahead of its record.

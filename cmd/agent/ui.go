@@ -15,6 +15,7 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/base/whoami"
 	"github.com/wasmhooks/wasmhooks/internal/console"
 	"github.com/wasmhooks/wasmhooks/internal/console/local"
 	"github.com/wasmhooks/wasmhooks/internal/server"
@@ -68,7 +69,7 @@ func (f *uiFlags) serve(cmd *cobra.Command, database *store.Store) error {
 	}
 	defer func() { _ = runtime.Close(lasting) }() // the process ends
 	backend := &local.Backend{
-		Options: f.options(cmd), User: userName(), CloseApp: func(opened *app.App) { closeApp(cmd, opened) },
+		Options: f.options(cmd), User: whoami.User(), CloseApp: func(opened *app.App) { closeApp(cmd, opened) },
 	}
 	backend.Options.Store, backend.Options.Runtime = database, runtime
 	defer backend.Close(lasting)

@@ -63,7 +63,7 @@ func TestTheTrailHasEveryChangeAndRefusalAndNoSecret(t *testing.T) {
 
 func TestEveryChangingRouteHasAnAction(t *testing.T) {
 	for _, route := range (&Server{}).routes() {
-		if !route.reads() && route.pattern != replayRoute {
+		if route.changes() {
 			assert.Contains(t, actions, route.pattern)
 		}
 	}

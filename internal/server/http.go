@@ -43,6 +43,8 @@ type route struct {
 
 func (r *route) reads() bool { return strings.HasPrefix(r.pattern, "GET ") }
 
+func (r *route) changes() bool { return !r.reads() && r.pattern != replayRoute && r.pattern != tryRoute }
+
 func (s *Server) routes() []route {
 	admin, operator := []TokenKind{adminToken}, []TokenKind{operatorToken}
 	adminOrOperator := []TokenKind{adminToken, operatorToken}
@@ -146,7 +148,7 @@ func (s *Server) serve(route *route, w http.ResponseWriter, r *http.Request) err
 	}
 	who, err := s.authenticate(r, 0)
 	req.tenant, req.token = who.tenant, who.token
-	if !route.reads() && route.pattern != replayRoute && route.pattern != tryRoute {
+	if route.changes() {
 		req.attempt = newAPIAttempt(r, who)
 		req.ctx = context.WithValue(ctx, attemptKey{}, req.attempt)
 	}
