@@ -119,7 +119,9 @@ func (t *watchedTurn) noteFiles(all []baseline.Change, reported []abi.FileChange
 		if last == nil && reported != nil {
 			// The last look was another process's.
 			changed = c.At.After(t.began.Add(-clockTick)) || c.Change == baseline.Deleted &&
-				!slices.ContainsFunc(reported, func(f abi.FileChange) bool { return f.Path == c.Path && f.Change == c.Change })
+				!slices.ContainsFunc(reported, func(f abi.FileChange) bool {
+					return f.Path == c.Path && f.Change == c.Change
+				})
 		}
 		if changed {
 			paths = append(paths, c.Path)

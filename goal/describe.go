@@ -202,7 +202,8 @@ func (g *Goal) standing() string {
 	}
 	protected = slices.Concat(protected, g.Protect)
 	if len(protected) > 0 {
-		text += "\n\nThese files must stay as they are, apart from any after a \"!\":\n- " + strings.Join(protected, "\n- ")
+		text += "\n\nThese files must stay as they are, apart from any after a \"!\":\n- " +
+			strings.Join(protected, "\n- ")
 	}
 	return text
 }

@@ -140,7 +140,8 @@ func (r *rebasing) make(ctx context.Context, g *Goal, b Baseline) (*Baseline, er
 	r.notes, err = protection.Add(ctx, g.Gates[b.Gates:], g.Protect[b.Globs:], environ.Getenv(env())("PATH"))
 	for _, file := range unprotected {
 		if protection.Has(file.Path) {
-			r.notes = append(r.notes, showPath(file.Path)+" has changed since the goal was set, and is protected as it is now")
+			r.notes = append(r.notes, showPath(file.Path)+
+				" has changed since the goal was set, and is protected as it is now")
 		}
 	}
 	if err == nil && r.accept != nil {

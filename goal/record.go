@@ -86,7 +86,9 @@ func (in charge) apply(m *machine) error {
 		return ErrLate
 	}
 	if last.Epoch != turn.Epoch || !last.Began.Equal(turn.Began) {
-		last = LastTurn{TurnRecord: TurnRecord{Sequence: last.Sequence + 1, Number: m.TotalTurns + 1, Verdict: turnRunning}}
+		last = LastTurn{
+			TurnRecord: TurnRecord{Sequence: last.Sequence + 1, Number: m.TotalTurns + 1, Verdict: turnRunning},
+		}
 	}
 	m.Used = m.Used.plus(turn.Spent.minus(last.Spent))
 	turn.Sequence, turn.Number = last.Sequence, last.Number

@@ -69,7 +69,8 @@ func (b bench) editing(language, file string, target time.Duration) {
 	var runs []timing
 	for range edits {
 		// New text each time, so that no cache has the result.
-		edited := bytes.Replace(original, []byte("Ask the user"), fmt.Append(nil, "Ask user ", time.Now().UnixNano()), 1)
+		edited := bytes.Replace(original, []byte("Ask the user"), fmt.Append(nil, "Ask user ", time.Now().UnixNano()),
+			1)
 		if bytes.Equal(edited, original) {
 			panic("the scaffold no longer has the text that this program edits")
 		}

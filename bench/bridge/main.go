@@ -54,8 +54,14 @@ func compare(agent, jq string, rounds int) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	b := bench{dir, []string{"HOME=" + dir, "AGENT_HOME=" + dir + "/home", "CLAUDE_PROJECT_DIR=" + dir, "PATH=" + filepath.Dir(jq) + ":/usr/bin:/bin"}}
-	if err := errors.Join(os.WriteFile(dir+"/grep.sh", grep, 0o700), os.WriteFile(dir+"/lean.sh", lean, 0o700)); err != nil {
+	b := bench{
+		dir, []string{
+			"HOME=" + dir, "AGENT_HOME=" + dir + "/home", "CLAUDE_PROJECT_DIR=" + dir,
+			"PATH=" + filepath.Dir(jq) + ":/usr/bin:/bin",
+		},
+	}
+	if err := errors.Join(os.WriteFile(dir+"/grep.sh", grep, 0o700),
+		os.WriteFile(dir+"/lean.sh", lean, 0o700)); err != nil {
 		return err
 	}
 	if out, _, err := b.spawn([]string{agent, "init"}, nil, ""); err != nil {
@@ -79,7 +85,10 @@ func compare(agent, jq string, rounds int) error {
 		{name: "agent hook --host claude-code", event: tool, argv: hook("claude-code"), every: 1},
 		{name: "agent hook --host codex", event: tool, argv: hook("codex"), every: 1},
 		{name: "agent hook --host gemini", event: gemini, argv: hook("gemini"), every: 1},
-		{name: "claude-code, with AGENT_RESIDENT=off", event: tool, argv: hook("claude-code"), env: []string{"AGENT_RESIDENT=off"}, every: 50},
+		{
+			name: "claude-code, with AGENT_RESIDENT=off", event: tool, argv: hook("claude-code"),
+			env: []string{"AGENT_RESIDENT=off"}, every: 50,
+		},
 	}
 	for _, c := range contenders {
 		if _, refused := b.judge(c, "git reset --hard"); !refused {
@@ -90,8 +99,12 @@ func compare(agent, jq string, rounds int) error {
 		return fmt.Errorf("go build: %w: %s", err, out)
 	}
 	contenders = append(contenders,
-		&contender{name: "claude-code, an event that no hook takes", event: notice, argv: hook("claude-code"), every: 1},
-		&contender{name: "the floor: a Go program that does nothing", event: tool, argv: []string{dir + "/empty"}, every: 1})
+		&contender{
+			name: "claude-code, an event that no hook takes", event: notice, argv: hook("claude-code"), every: 1,
+		},
+		&contender{
+			name: "the floor: a Go program that does nothing", event: tool, argv: []string{dir + "/empty"}, every: 1,
+		})
 	order := rand.New(rand.NewPCG(1, 2))
 	for round := range rounds {
 		for _, i := range order.Perm(len(contenders)) {

@@ -68,16 +68,19 @@ func main() {
 			if strings.HasPrefix(b.label, "wasmhooks") {
 				colour = "#1f6feb"
 			}
-			fmt.Fprintf(&bars, "<text x='%d' y='%d' text-anchor='end'>%s</text>", left-8, y+14, html.EscapeString(b.label))
+			fmt.Fprintf(&bars, "<text x='%d' y='%d' text-anchor='end'>%s</text>",
+				left-8, y+14, html.EscapeString(b.label))
 			fmt.Fprintf(&bars, "<rect x='%d' y='%d' width='%.0f' height='16' fill='%s'/>", left, y+2, length, colour)
 			fmt.Fprintf(&bars, "<text x='%.0f' y='%d'>%.1f</text>\n", left+length+6, y+14, value)
 			y += rowHeight
 		}
 	}
 
-	fmt.Printf("<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-family='sans-serif' font-size='13'>\n", width, y+30)
+	fmt.Printf("<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' font-family='sans-serif' "+
+		"font-size='13'>\n", width, y+30)
 	fmt.Println("<rect width='100%' height='100%' fill='white'/>")
-	fmt.Printf("<text x='10' y='24' font-size='15'>Microseconds for one event of %s (log scale; less is better)</text>\n", report.Settings[0].Events)
+	fmt.Printf("<text x='10' y='24' font-size='15'>Microseconds for one event of %s (log scale; "+
+		"less is better)</text>\n", report.Settings[0].Events)
 	for i := range decades + 1 {
 		x := left + i*decade
 		fmt.Printf("<line x1='%d' x2='%[1]d' y1='%d' y2='%d' stroke='#ddd'/>", x, top, y+4)

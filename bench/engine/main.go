@@ -113,7 +113,9 @@ func main() {
 
 // enter adds the contenders.
 func (b *bench) enter(only *regexp.Regexp) {
-	shared := must(engine.NewRuntime(engine.RuntimeOptions{CacheDir: filepath.Join(b.dir, "cache"), Extism: extism.New()}))
+	shared := must(engine.NewRuntime(engine.RuntimeOptions{
+		CacheDir: filepath.Join(b.dir, "cache"), Extism: extism.New(),
+	}))
 	add := func(name string, judge func([]byte) []byte, build func() contender) {
 		if !only.MatchString(name) {
 			return

@@ -52,7 +52,9 @@ func measure(ctx context.Context, dir string) error {
 	// Deliveries are held, as if the receiver were down, so the outbox grows all the while.
 	hooks, err := engine.New(ctx, engine.Options{
 		Outbox: db.Outbox(), Recorder: db, HoldDeliveries: true,
-		Hooks: []engine.Hook{{Name: "both", Events: []abi.EventName{abi.GoalEvaluate, abi.GoalProgress}, Func: notDone}},
+		Hooks: []engine.Hook{
+			{Name: "both", Events: []abi.EventName{abi.GoalEvaluate, abi.GoalProgress}, Func: notDone},
+		},
 	})
 	if err != nil {
 		return err

@@ -75,7 +75,8 @@ func main() {
 	for _, kind := range []string{"Write", "Bash heredoc"} {
 		for _, mebibytes := range []int{1, 10} {
 			took := medians([]contender{ours}, largeWrite(kind, mebibytes), 3)[0]
-			_, _ = fmt.Fprintf(out, "%s\t%d MiB\t%v\t%v\n", kind, mebibytes, took.Round(time.Millisecond), (took / time.Duration(mebibytes)).Round(100*time.Microsecond))
+			_, _ = fmt.Fprintf(out, "%s\t%d MiB\t%v\t%v\n", kind, mebibytes, took.Round(time.Millisecond),
+				(took / time.Duration(mebibytes)).Round(100*time.Microsecond))
 		}
 	}
 	must(out.Flush())
@@ -96,7 +97,8 @@ func encode(event abi.Event) []byte {
 }
 
 func largeWrite(kind string, mebibytes int) []byte {
-	const code = "\tif err := store.Save(ctx, \"orders\", order.ID); err != nil {\n\t\treturn fmt.Errorf(\"saving the order: %w\", err)\n\t}\n"
+	const code = "\tif err := store.Save(ctx, \"orders\", order.ID); " +
+		"err != nil {\n\t\treturn fmt.Errorf(\"saving the order: %w\", err)\n\t}\n"
 	content := strings.Repeat(code, mebibytes<<20/len(code))
 	if kind == "Write" {
 		return encode(guesttest.Tool("Write", map[string]any{"file_path": "big.go", "content": content}))
@@ -145,7 +147,9 @@ func defaultHooks() func([]byte) (bool, error) {
 	must(err)
 	var list []engine.Hook
 	for _, name := range []string{"guard", "paths", "secrets"} {
-		list = append(list, engine.Hook{Name: name, Entry: name, Wasm: module, Grant: engine.Grant{Rewrite: name == "secrets"}})
+		list = append(list, engine.Hook{
+			Name: name, Entry: name, Wasm: module, Grant: engine.Grant{Rewrite: name == "secrets"},
+		})
 	}
 	e, err := engine.New(ctx, engine.Options{Hooks: list, Runtime: runtime})
 	must(err)

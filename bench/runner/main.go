@@ -34,7 +34,8 @@ const window = 100
 
 // The reply is as long as a chat bot's, so the conversation is compacted every two thousand turns
 // or so.
-var script = fmt.Sprintf(`{"summary":"We talked.","repeat":true} {"reasoning":"A greeting.","text":%q,"repeat":true}`, strings.Repeat("Hello there. ", 20))
+var script = fmt.Sprintf(`{"summary":"We talked.","repeat":true} {"reasoning":"A greeting.","text":%q,"repeat":true}`,
+	strings.Repeat("Hello there. ", 20))
 
 func main() {
 	flag.Parse()
@@ -58,10 +59,13 @@ func run(home string) error {
 		}
 	}))
 	defer server.Close()
-	config := fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"Stop\", \"PreCompact\"]\ngrant = { http = [%q] }\n", server.URL)
+	config := fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"Stop\", "+
+		"\"PreCompact\"]\ngrant = { http = [%q] }\n", server.URL)
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(*agent, args...)
-		cmd.Dir, cmd.Stderr, cmd.Env = home, os.Stderr, []string{"HOME=" + home, "AGENT_HOME=" + home, "AGENT_RESIDENT=off"}
+		cmd.Dir, cmd.Stderr, cmd.Env = home, os.Stderr, []string{
+			"HOME=" + home, "AGENT_HOME=" + home, "AGENT_RESIDENT=off",
+		}
 		return cmd
 	}
 	err := errors.Join(
@@ -111,7 +115,8 @@ func converse(cmd *exec.Cmd) (err error) {
 			return err
 		}
 		recent := slices.Sorted(slices.Values(costs[max(0, turn-window):]))
-		_, _ = fmt.Fprintf(table, "%d\t%d\t%.1f\t%.1f\t\n", turn, recent[len(recent)/2].Microseconds(), mebibytes(status, "VmRSS:"), mebibytes(status, "RssAnon:"))
+		_, _ = fmt.Fprintf(table, "%d\t%d\t%.1f\t%.1f\t\n", turn, recent[len(recent)/2].Microseconds(),
+			mebibytes(status, "VmRSS:"), mebibytes(status, "RssAnon:"))
 	}
 	return table.Flush()
 }

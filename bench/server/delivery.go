@@ -58,7 +58,9 @@ func deliveryRate(s *server, order string, events int) (rate float64, cpu time.D
 		"config": obj{"template": "${prompt}", "content_type": "text/plain"},
 	}).Expect(http.StatusOK))
 	for n := range events {
-		event := obj{"hook_event_name": "UserPromptSubmit", "session_id": fmt.Sprint(n % sessions), "prompt": fmt.Sprint(n)}
+		event := obj{
+			"hook_event_name": "UserPromptSubmit", "session_id": fmt.Sprint(n % sessions), "prompt": fmt.Sprint(n),
+		}
 		check(tenant.Send(ctx, event).Expect(http.StatusOK))
 	}
 	const spent = "process_cpu_seconds_total"

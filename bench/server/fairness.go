@@ -13,7 +13,8 @@ import (
 
 // runaways are the guests that go wrong in each call.
 var runaways = []string{
-	"spin", "bulk-fill", "grow-memory", "grow-table", "recursion", "sleep", "flood-stderr", "bad-pointer", "call-fan-out",
+	"spin", "bulk-fill", "grow-memory", "grow-table", "recursion", "sleep", "flood-stderr", "bad-pointer",
+	"call-fan-out",
 	"extism-heap", "free-moves", "thin-then-fat",
 }
 
@@ -36,10 +37,25 @@ func floods() (all []flood) {
 		flood{"large-events", trap, nil, with(`"` + strings.Repeat("some text ", 400_000) + `"`)},
 		flood{"nested-events", trap, nil, with("[" + strings.Repeat(nested+",", 800) + "1]")},
 		flood{"bad-events", trap, nil, post("{")},
-		flood{"globs", trap, obj{"when": obj{"extra": "*" + strings.Repeat("a", 500) + "b"}}, with(`"` + strings.Repeat("a", 20_000) + `b"`)},
-		flood{"matchers", trap, obj{"matcher": "(?:.*){1000}"}, post(strings.Replace(event, "Bash", strings.Repeat("a", 250), 1))},
-		flood{"uploads", trap, nil, request{"POST", "/v1/modules", append(trap[:len(trap):len(trap)], "\x00\x06\x01nNNNN"...)}},
-		flood{"reloads", trap, nil, request{"PUT", "/v1/hooks/guard", []byte(`{"module":"builtin:guard","fuel":1000000000,"when":{"cwd":"NNNN"}}`)}},
+		flood{
+			"globs", trap, obj{
+				"when": obj{"extra": "*" + strings.Repeat("a", 500) + "b"},
+			}, with(`"` + strings.Repeat("a", 20_000) + `b"`),
+		},
+		flood{
+			"matchers", trap, obj{"matcher": "(?:.*){1000}"},
+			post(strings.Replace(event, "Bash", strings.Repeat("a", 250), 1)),
+		},
+		flood{
+			"uploads", trap, nil, request{
+				"POST", "/v1/modules", append(trap[:len(trap):len(trap)], "\x00\x06\x01nNNNN"...),
+			},
+		},
+		flood{
+			"reloads", trap, nil, request{
+				"PUT", "/v1/hooks/guard", []byte(`{"module":"builtin:guard","fuel":1000000000,"when":{"cwd":"NNNN"}}`),
+			},
+		},
 	)
 }
 
@@ -59,7 +75,8 @@ func (b *bench) fairness() {
 			check(expect(light, "light", len(times)%2 == 0))
 			times = append(times, time.Since(start))
 		}
-		fmt.Printf("  %-16s p50 %8s  p90 %8s  p99 %8s", name, percentile(times, 50), percentile(times, 90), percentile(times, 99))
+		fmt.Printf("  %-16s p50 %8s  p90 %8s  p99 %8s", name, percentile(times, 50), percentile(times, 90),
+			percentile(times, 99))
 		return percentile(times, 99)
 	}
 	bound := 2*measure("alone") + 2*time.Millisecond
@@ -85,7 +102,8 @@ func (b *bench) fairness() {
 // blocked checks that none of a tenant's events has passed.
 func blocked(tenant servetest.Client) string {
 	usage := tenant.Do(ctx, "GET", "/v1/usage", nil)
-	if check(usage.Expect(200)); usage.Get("usage.events") != usage.Get("usage.blocks") {
+	check(usage.Expect(200))
+	if usage.Get("usage.events") != usage.Get("usage.blocks") {
 		panic("a runaway hook passed: " + usage.Body)
 	}
 	return fmt.Sprintf("(%s events blocked, %s refused)", usage.Get("usage.blocks"), usage.Get("usage.refusals"))

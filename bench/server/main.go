@@ -115,12 +115,15 @@ func (b *bench) start(args ...string) *server {
 func (b *bench) startAfter(command string, args ...string) *server {
 	s := &server{home: must(os.MkdirTemp(b.dir, "home"))}
 	agent := func(args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, "sh", append([]string{"-ec", command + `; exec "$@"`, "sh", b.agent}, args...)...)
+		cmd := exec.CommandContext(ctx, "sh",
+			append([]string{"-ec", command + `; exec "$@"`, "sh", b.agent}, args...)...)
 		cmd.Env = []string{"AGENT_HOME=" + s.home}
 		return cmd
 	}
 	token := strings.TrimSpace(string(must(agent("tenant", "token", "--kind", "operator").Output())))
-	s.Process = must(servetest.Start(agent(append([]string{"serve", "--listen", ":0", "--cache-dir", filepath.Join(b.dir, "cache")}, args...)...)))
+	s.Process = must(servetest.Start(agent(append([]string{
+		"serve", "--listen", ":0", "--cache-dir", filepath.Join(b.dir, "cache"),
+	}, args...)...)))
 	s.operator = servetest.Client{URL: s.URL, Token: token}
 	return s
 }
@@ -138,12 +141,14 @@ type request struct {
 func (b *bench) wrk(target servetest.Client, r request, connections, seconds int) *exec.Cmd {
 	script, body := filepath.Join(b.dir, "request.lua"), filepath.Join(b.dir, "body")
 	check(os.WriteFile(body, r.body, 0o600))
-	check(os.WriteFile(script, fmt.Appendf(nil, `wrk.method, wrk.headers.Authorization, wrk.body = %q, "Bearer %s", io.open(%q):read("*a")
+	check(os.WriteFile(script, fmt.Appendf(nil,
+		`wrk.method, wrk.headers.Authorization, wrk.body = %q, "Bearer %s", io.open(%q):read("*a")
 local n, before, after = 0, wrk.body:match("^(.-)NNNN(.*)$")
 if before then
   request = function() n = n + 1; return wrk.format(nil, nil, nil, before .. string.format("%%04x", n %% 65536) .. after) end
 end`, r.method, target.Token, body), 0o600))
-	return exec.CommandContext(ctx, "wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", seconds), "--timeout", "60", "-s", script, target.URL+r.path)
+	return exec.CommandContext(ctx, "wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprint("-d", seconds), "--timeout",
+		"60", "-s", script, target.URL+r.path)
 }
 
 func number(text, pattern string) float64 {
@@ -160,7 +165,8 @@ func (s *server) metric(name string) float64 {
 
 // pss is the server's proportional set size, in MiB.
 func (s *server) pss() float64 {
-	return number(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", s.Process.Process.Pid)))), `Pss: +(\d+)`) / 1024
+	return number(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", s.Process.Process.Pid)))),
+		`Pss: +(\d+)`) / 1024
 }
 
 // each calls work for 0 to n, from a few goroutines.
@@ -188,7 +194,8 @@ func expect(tenant servetest.Client, id string, blocked bool) error {
 	if blocked {
 		command, want = "deploy "+id, fmt.Sprintf(`["block",%q]`, id)
 	}
-	if reply := tenant.Send(ctx, servetest.Bash(command)); reply.Status != 200 || reply.Get("[decision,reason]") != want {
+	if reply := tenant.Send(ctx, servetest.Bash(command)); reply.Status != 200 ||
+		reply.Get("[decision,reason]") != want {
 		return fmt.Errorf("wanted %s, and the server answered %d %s", want, reply.Status, reply.Body)
 	}
 	return nil

@@ -46,7 +46,8 @@ func (b *bench) tenants() {
 	}
 	fmt.Printf("  PSS %.0f MiB; each further tenant takes %.0f KiB of the budget\n", peak, perTenant)
 	fmt.Printf("  %.0f evictions, %.0f modules loaded again; p50 %s, p99 %s\n",
-		s.metric("wasmhooks_evictions_total"), s.metric("wasmhooks_module_loads_total")-loads, percentile(times, 50), percentile(times, 99))
+		s.metric("wasmhooks_evictions_total"), s.metric("wasmhooks_module_loads_total")-loads, percentile(times, 50),
+		percentile(times, 99))
 }
 
 func (b *bench) modules() {
@@ -86,9 +87,11 @@ func (b *bench) modules() {
 		return err
 	}))
 	resident := s.metric("wasmhooks_modules_warm")
-	fmt.Printf("  PSS at most %.0f MiB, with %.0f modules warm at %.1f MiB of the budget each; %d MiB in the disk cache\n",
+	fmt.Printf("  PSS at most %.0f MiB, with %.0f modules warm at %.1f MiB of the budget each; "+
+		"%d MiB in the disk cache\n",
 		peak, resident, s.metric("wasmhooks_memory_warm_bytes")/resident/(1<<20), disk>>20)
-	fmt.Printf("  the busy: p50 %s, p99 %s; loaded again in %d of %d rounds\n", percentile(warm, 50), percentile(warm, 99), disturbed, count-busiest)
+	fmt.Printf("  the busy: p50 %s, p99 %s; loaded again in %d of %d rounds\n",
+		percentile(warm, 50), percentile(warm, 99), disturbed, count-busiest)
 	if len(cold) > 0 {
 		fmt.Printf("  the %d evicted: p50 %s, slowest %s\n", len(cold), percentile(cold, 50), percentile(cold, 100))
 	}

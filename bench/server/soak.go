@@ -39,7 +39,8 @@ func (b *bench) soak(length time.Duration) {
 	var offenders []servetest.Client
 	for _, name := range runaways {
 		offenders = append(offenders, s.tenant(name, nil))
-		check(offenders[len(offenders)-1].Install(ctx, "runaway", runaway(name), obj{"timeout": "200ms", "memory": "32MiB"}))
+		check(offenders[len(offenders)-1].Install(ctx, "runaway", runaway(name),
+			obj{"timeout": "200ms", "memory": "32MiB"}))
 	}
 
 	// Their modules do not fit in the budget together.
@@ -68,7 +69,9 @@ func (b *bench) soak(length time.Duration) {
 		}
 		return &done
 	}
-	verdicts := repeat(4, func(i int) error { return expect(steady[i%len(steady)], fmt.Sprint("t", i%len(steady)), i%3 == 0) })
+	verdicts := repeat(4, func(i int) error {
+		return expect(steady[i%len(steady)], fmt.Sprint("t", i%len(steady)), i%3 == 0)
+	})
 	contained := repeat(8, func(i int) error {
 		if reply := offenders[i%len(runaways)].Send(ctx, event); reply.Get("decision") != "block" {
 			return fmt.Errorf("%s got %d %s", runaways[i%len(runaways)], reply.Status, reply.Body)
@@ -80,13 +83,15 @@ func (b *bench) soak(length time.Duration) {
 		if err := reloader.Put(ctx, "rule", module, own(id)).Expect(200); err != nil {
 			return err
 		}
-		return cmp.Or(reloader.Put(ctx, "rule", module, obj{"config": obj{"pattern": "("}}).Expect(400), expect(reloader, id, true))
+		return cmp.Or(reloader.Put(ctx, "rule", module, obj{"config": obj{"pattern": "("}}).Expect(400),
+			expect(reloader, id, true))
 	})
 	turnover := repeat(1, func(i int) error {
 		id := fmt.Sprint("guest", i)
 		tenant, err := s.operator.AddTenant(ctx, id, nil)
 		time.Sleep(200 * time.Millisecond)
-		return cmp.Or(err, tenant.Install(ctx, "rule", wasm, own(id)), expect(tenant, id, true), s.operator.Do(ctx, "DELETE", "/v1/tenants/"+id, nil).Expect(204))
+		return cmp.Or(err, tenant.Install(ctx, "rule", wasm, own(id)), expect(tenant, id, true),
+			s.operator.Do(ctx, "DELETE", "/v1/tenants/"+id, nil).Expect(204))
 	})
 	repeat(1, func(i int) error {
 		time.Sleep(time.Second)
@@ -148,7 +153,8 @@ func (b *bench) soak(length time.Duration) {
 			grown = append(grown, name)
 		}
 	}
-	if check(s.Stop()); len(grown) > 0 {
+	check(s.Stop())
+	if len(grown) > 0 {
 		panic("these grew: " + strings.Join(grown, ", "))
 	}
 }

@@ -77,7 +77,8 @@ func ownCPU() float64 {
 
 // rate returns the requests a second, and the server's processor time for each.
 func (b *bench) rate(target servetest.Client, cpu func() float64) (float64, time.Duration) {
-	if reply := target.Send(ctx, strings.Replace(event, "origin main", "--force", 1)); reply.Get("reason") != "no forced pushes" {
+	if reply := target.Send(ctx, strings.Replace(event, "origin main", "--force",
+		1)); reply.Get("reason") != "no forced pushes" {
 		panic("the rule does not work: " + reply.Body)
 	}
 	before := cpu()
@@ -116,7 +117,8 @@ func (b *bench) throughput() {
 				return s.metric("process_cpu_seconds_total")
 			})
 			lost := tenant.Do(ctx, "GET", "/v1/usage", nil).Get("usage.log_lost")
-			fmt.Printf("  %-44s %7.0f/s  %7s of CPU each  %.1fx; log on, %s records lost\n", "agent serve, "+guest[1], rate, cpu, rate/base, lost)
+			fmt.Printf("  %-44s %7.0f/s  %7s of CPU each  %.1fx; log on, %s records lost\n",
+				"agent serve, "+guest[1], rate, cpu, rate/base, lost)
 		}()
 	}
 }

@@ -97,11 +97,13 @@ func (b bench) setUp(url string) ([]*subject, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"Stop\"]\ngrant = { http = [%q] }\n", url+"/events")
+	config := fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"Stop\"]\ngrant = { http = [%q] }\n",
+		url+"/events")
 	own := []string{"--config", "hooks.toml", "--model", "script:script.jsonl"}
 	err = errors.Join(
 		os.WriteFile(filepath.Join(b.dir, "hooks.toml"), []byte(config), 0o600),
-		os.WriteFile(filepath.Join(b.dir, "script.jsonl"), []byte(`{"tool":"Bash","input":{"command":"echo ok"}} "done"`), 0o600),
+		os.WriteFile(filepath.Join(b.dir, "script.jsonl"),
+			[]byte(`{"tool":"Bash","input":{"command":"echo ok"}} "done"`), 0o600),
 		b.command(slices.Concat([]string{program, "install", "letta-sdk", "--output", "launcher.cjs"}, own)).Run(),
 	)
 	sdk := []string{"--output-format", "stream-json", "--input-format", "stream-json", "--new", "--yolo"}
@@ -109,8 +111,14 @@ func (b bench) setUp(url string) ([]*subject, error) {
 	return []*subject{
 		{name: "Letta Code", argv: cli},
 		{name: "agent", argv: slices.Concat([]string{program}, own, sdk), hooked: true},
-		{name: "agent, through the SDK's launcher", argv: slices.Concat([]string{*node, "launcher.cjs"}, sdk), hooked: true},
-		{name: "agent wrap (memory without Letta's)", argv: slices.Concat([]string{program, "wrap"}, own, []string{"--"}, cli), hooked: true},
+		{
+			name: "agent, through the SDK's launcher", argv: slices.Concat([]string{*node, "launcher.cjs"}, sdk),
+			hooked: true,
+		},
+		{
+			name: "agent wrap (memory without Letta's)",
+			argv: slices.Concat([]string{program, "wrap"}, own, []string{"--"}, cli), hooked: true,
+		},
 	}, err
 }
 
@@ -142,13 +150,15 @@ func (b bench) measure(s *subject) (measured sample, err error) {
 	exchange := func(send, awaited, subtype string) error {
 		_, _ = io.WriteString(stdin, send+"\n")
 		for lines.Scan() {
-			if message := gjson.Parse(lines.Text()); message.Get("type").Str == awaited && message.Get("subtype").Str == subtype {
+			if message := gjson.Parse(lines.Text()); message.Get("type").Str == awaited &&
+				message.Get("subtype").Str == subtype {
 				return nil
 			}
 		}
 		return fmt.Errorf("no %s message of subtype %s", awaited, subtype)
 	}
-	if err := exchange(`{"type":"control_request","request_id":"init_1","request":{"subtype":"initialize"}}`, "system", "init"); err != nil {
+	if err := exchange(`{"type":"control_request","request_id":"init_1","request":{"subtype":"initialize"}}`, "system",
+		"init"); err != nil {
 		return measured, err
 	}
 	measured.init = time.Since(start).Seconds() * 1000
@@ -165,7 +175,9 @@ func (b bench) measure(s *subject) (measured sample, err error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 	for line := range strings.Lines(string(status)) {
 		name, value, _ := strings.Cut(line, ":")
-		if field := map[string]*float64{"VmRSS": &measured.resident, "RssAnon": &measured.private, "VmHWM": &measured.peak}[name]; field != nil {
+		if field := map[string]*float64{
+			"VmRSS": &measured.resident, "RssAnon": &measured.private, "VmHWM": &measured.peak,
+		}[name]; field != nil {
 			_, scanErr := fmt.Sscan(value, field)
 			*field, err = *field/1024, errors.Join(err, scanErr)
 		}

@@ -38,8 +38,18 @@ func record(i int) *engine.Record {
 		Time: time.Now(), EventID: id, EventName: abi.PreToolUse, SessionID: session, ToolName: "Bash",
 		Event: fmt.Appendf(nil, `{"hook_event_name":"PreToolUse","event_id":%q,"timestamp":"2027-01-02T03:04:05.678Z","session_id":%q,`+
 			`"conversation_id":%[2]q,"cwd":"/home/dev/project","tool_name":"Bash","tool_input":{"command":"go test ./... && git status --short"},"tool_use_id":"toolu_%[3]d"}`, id, session, i),
-		Outcome: abi.Outcome{Verdict: abi.Verdict{Decision: decision}, Hooks: []abi.HookResult{{Name: "guard", Decision: decision, Fuel: 52000, Micros: 20}}},
-		Runs:    []engine.Run{{Hook: engine.HookID{Source: "/home/dev/project/agent.toml", Name: "guard"}, Digest: fmt.Sprintf("%064x", 1)}},
+		Outcome: abi.Outcome{
+			Verdict: abi.Verdict{Decision: decision}, Hooks: []abi.HookResult{
+				{Name: "guard", Decision: decision, Fuel: 52000, Micros: 20},
+			},
+		},
+		Runs: []engine.Run{
+			{
+				Hook: engine.HookID{
+					Source: "/home/dev/project/agent.toml", Name: "guard",
+				}, Digest: fmt.Sprintf("%064x", 1),
+			},
+		},
 	}
 }
 
@@ -57,7 +67,8 @@ func measure(ctx context.Context, path string, records int) error {
 	write := func(n int) func() error {
 		return func() error {
 			for i := range n {
-				if s.Record(record(i)); i%1000 == 999 {
+				s.Record(record(i))
+				if i%1000 == 999 {
 					if err := s.FlushLog(ctx); err != nil {
 						return err
 					}

@@ -26,7 +26,9 @@ func New() sandbox.Plugins { return plugins{} }
 
 type plugins struct{}
 
-func (plugins) Compile(ctx context.Context, config wazero.RuntimeConfig, wasm []byte) (sandbox.Linked, wazero.Runtime, error) {
+func (plugins) Compile(
+	ctx context.Context, config wazero.RuntimeConfig, wasm []byte,
+) (sandbox.Linked, wazero.Runtime, error) {
 	// The SDK's WASI, timeout and limits stay off: the sandbox brings its own.
 	manifest := sdk.Manifest{Wasm: []sdk.Wasm{sdk.WasmData{Data: wasm}}}
 	compiled, err := sdk.NewCompiledPlugin(ctx, manifest, sdk.PluginConfig{RuntimeConfig: config}, nil)

@@ -49,7 +49,9 @@ func blockFunction(name string) (f sandbox.HostFunction) {
 	case "store_u8":
 		f = procedure("Ii", "", func(k *kernel, s []uint64) { k.writable(s[0], 1)[0] = byte(s[1]) })
 	case "store_u64":
-		f = procedure("II", "", func(k *kernel, s []uint64) { binary.LittleEndian.PutUint64(k.writable(s[0], 8), s[1]) })
+		f = procedure("II", "", func(k *kernel, s []uint64) {
+			binary.LittleEndian.PutUint64(k.writable(s[0], 8), s[1])
+		})
 	case "memory_bytes":
 		f = getter("I", func(k *kernel) uint64 { return k.taken })
 	case "reset":
@@ -79,11 +81,15 @@ func callFunction(name string) (f sandbox.HostFunction) {
 			return uint64(k.at(k.input.offset+i, 1)[0])
 		})
 	case "input_load_u64":
-		f = lookup("I", func(k *kernel, i uint64) uint64 { return binary.LittleEndian.Uint64(k.at(k.input.offset+i, 8)) })
+		f = lookup("I", func(k *kernel, i uint64) uint64 {
+			return binary.LittleEndian.Uint64(k.at(k.input.offset+i, 8))
+		})
 	case "input_set":
 		f = procedure("II", "", func(k *kernel, s []uint64) { k.input = block{offset: s[0], length: s[1]} })
 	case "output_set":
-		f = procedure("II", "", func(k *kernel, s []uint64) { k.output, k.hasOutput = block{offset: s[0], length: s[1]}, true })
+		f = procedure("II", "", func(k *kernel, s []uint64) {
+			k.output, k.hasOutput = block{offset: s[0], length: s[1]}, true
+		})
 	case "output_length":
 		f = getter("I", func(k *kernel) uint64 { return k.output.length })
 	case "output_offset":
@@ -106,7 +112,9 @@ func hostFunction(name string) (f sandbox.HostFunction) {
 	case "var_set":
 		f = procedure("II", "", func(k *kernel, s []uint64) { k.setVariable(k.consume(s[0]), k.consume(s[1])) })
 	case "http_request":
-		f = procedure("II", "I", func(k *kernel, s []uint64) { s[0] = k.mustPut(k.fetch(k.consume(s[0]), k.consume(s[1]))) })
+		f = procedure("II", "I", func(k *kernel, s []uint64) {
+			s[0] = k.mustPut(k.fetch(k.consume(s[0]), k.consume(s[1])))
+		})
 	case "http_status_code":
 		f = getter("i", func(k *kernel) uint64 { return uint64(k.status) })
 	case "http_headers":

@@ -151,7 +151,8 @@ func (k *kernel) fetch(description, body string) []byte {
 	const maxDescription = 256 << 10
 	var request sdk.HttpRequest
 	if len(description) > maxDescription || json.Unmarshal([]byte(description), &request) != nil {
-		k.Fail(abi.FailTrap, "its HTTP request is not a JSON object of at most %d bytes with url, method and headers", maxDescription)
+		k.Fail(abi.FailTrap, "its HTTP request is not a JSON object of at most %d bytes with url, method and headers",
+			maxDescription)
 	}
 	if !utf8.ValidString(body) {
 		k.Fail(abi.FailTrap, "its HTTP request has a body that is not UTF-8 text")

@@ -131,7 +131,9 @@ func (k *kernel) containing(offset uint64) int {
 	if holds(k.latest) {
 		return k.latest
 	}
-	i, exact := slices.BinarySearchFunc(k.blocks, offset, func(b block, offset uint64) int { return cmp.Compare(b.offset, offset) })
+	i, exact := slices.BinarySearchFunc(k.blocks, offset, func(b block, offset uint64) int {
+		return cmp.Compare(b.offset, offset)
+	})
 	if !exact {
 		i--
 	}

@@ -43,7 +43,8 @@ func (r *Runner) findPlace(ctx context.Context, db *store.Store) (place, error) 
 	p := place{agent: store.Agent{ID: cmp.Or(agentID, defaultAgent)}, resumed: old != nil}
 	if p.agent.ID != defaultAgent {
 		// A new agent remembers these. The default one is everybody's, so it does not.
-		p.agent.Name, p.agent.Model, p.agent.System, p.agent.Notes = o.AgentName, o.Model, o.SystemPrompt, r.settings.Notes
+		p.agent.Name, p.agent.Model = o.AgentName, o.Model
+		p.agent.System, p.agent.Notes = o.SystemPrompt, r.settings.Notes
 	}
 
 	if o.NoPersistence {
@@ -112,11 +113,16 @@ func (r *Runner) findConversation(ctx context.Context, db *store.Store, agentID 
 	case err != nil:
 		return nil, err
 	case found == nil && o.Resume != "":
-		return nil, UsageError{errors.New("there is no conversation " + o.Resume + " to resume: check the id and AGENT_HOME")}
+		return nil, UsageError{
+			errors.New("there is no conversation " + o.Resume + " to resume: check the id and AGENT_HOME"),
+		}
 	case found == nil && o.Protocol == Letta && o.Bidirectional():
 		return nil, r.checkUnknown(ctx, db, agentID)
 	case found != nil && agentID != "" && found.AgentID != agentID:
-		return nil, UsageError{fmt.Errorf("the conversation %s belongs to the agent %s: name that agent, or none", found.ID, found.AgentID)}
+		return nil, UsageError{
+			fmt.Errorf("the conversation %s belongs to the agent %s: name that agent, or none",
+				found.ID, found.AgentID),
+		}
 	}
 	return found, nil
 }

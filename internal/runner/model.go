@@ -165,7 +165,8 @@ func (r *Runner) readModelOptions() (err error) {
 	s.MaxSteps, s.TaskBudget, s.MaxCostUSD = o.MaxTurns, o.TaskBudget, o.MaxBudgetUSD
 	s.ThinkingBudget, s.Effort = o.thinkingBudget(), o.Effort
 	if o.Model != "" {
-		if s.Model, err = r.openModel(o.Model); err != nil {
+		s.Model, err = r.openModel(o.Model)
+		if err != nil {
 			return err
 		}
 	}

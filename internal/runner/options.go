@@ -128,7 +128,8 @@ func (o *Options) complete() error {
 		oneOf("--effort", cmp.Or(o.Effort, "low"), "low", "medium", "high", "xhigh", "max"),
 		oneOf("--permission-prompts", cmp.Or(o.PermissionPrompts, "host"), "host", "none"),
 	)
-	choices := slices.DeleteFunc([]bool{o.Conversation != "", o.Resume != "", o.Continue, o.New}, func(given bool) bool { return !given })
+	choices := []bool{o.Conversation != "", o.Resume != "", o.Continue, o.New}
+	choices = slices.DeleteFunc(choices, func(given bool) bool { return !given })
 	switch {
 	case err != nil:
 		return err

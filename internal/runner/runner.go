@@ -51,7 +51,9 @@ type Runner struct {
 
 // New checks options. Errors from it are mistakes in usage.
 func New(options Options, console *terminal.Console) (*Runner, error) {
-	r := &Runner{options: options, console: console, writer: wire.NewWriter(console.Stdout), opened: make(chan struct{})}
+	r := &Runner{
+		options: options, console: console, writer: wire.NewWriter(console.Stdout), opened: make(chan struct{}),
+	}
 	o := &r.options
 	if err := o.complete(); err != nil {
 		return nil, err
@@ -98,7 +100,8 @@ func (r *Runner) Open(ctx context.Context, a *app.App) error {
 	if r.session.Commands != nil {
 		r.session.Commands["compact"] = r.compact
 	}
-	if r.format, err = r.newProtocol(); err != nil {
+	r.format, err = r.newProtocol()
+	if err != nil {
 		return UsageError{err}
 	}
 	if !o.Silent {
@@ -119,7 +122,8 @@ func (r *Runner) openAgent(ctx context.Context, place place) (err error) {
 	}
 	s.System, s.Notes = cmp.Or(o.SystemPrompt, place.agent.System), cmp.Or(s.Notes, place.agent.Notes)
 	if s.Model == nil {
-		if s.Model, err = r.openDefault(place.agent.Model); err != nil {
+		s.Model, err = r.openDefault(place.agent.Model)
+		if err != nil {
 			return err
 		}
 	}
@@ -133,13 +137,16 @@ func (r *Runner) openAgent(ctx context.Context, place place) (err error) {
 func (r *Runner) readOptions() (err error) {
 	o, s := &r.options, &r.settings
 	r.cwd = r.app.Options().Dir
-	if s.Policy, err = o.policy(r.cwd, dirs.Home(os.Getenv)); err != nil {
+	s.Policy, err = o.policy(r.cwd, dirs.Home(os.Getenv))
+	if err != nil {
 		return err
 	}
-	if s.Notes, err = o.notes(); err != nil {
+	s.Notes, err = o.notes()
+	if err != nil {
 		return err
 	}
-	if r.servers, err = r.readServers(); err != nil {
+	r.servers, err = r.readServers()
+	if err != nil {
 		return err
 	}
 	return r.readModelOptions()

@@ -59,7 +59,8 @@ func (w *Workspace) Shell(script string) string {
 	w.t.Helper()
 	cmd := exec.CommandContext(w.t.Context(), "sh", "-e", "-c", script)
 	cmd.Dir = w.Dir
-	cmd.Env = append(slices.Clone(w.Env), "PATH="+filepath.Dir(Agent(w.t))+string(os.PathListSeparator)+os.Getenv("PATH"))
+	cmd.Env = append(slices.Clone(w.Env),
+		"PATH="+filepath.Dir(Agent(w.t))+string(os.PathListSeparator)+os.Getenv("PATH"))
 	out, err := cmd.CombinedOutput()
 	require.NoError(w.t, err, "%s", out)
 	return string(out)

@@ -83,7 +83,8 @@ func compile(ctx context.Context, wasm []byte, options meter.Options) (*Output, 
 	}
 	switch limit := baseMachineCode + machineCodePerByte*parsed.CodeBytes(); {
 	case len(whole.code) > limit:
-		return nil, fmt.Errorf("the module has %d bytes of machine code, and the limit is %d for its size; build it with optimisation",
+		return nil, fmt.Errorf("the module has %d bytes of machine code, and the limit is %d for its size; "+
+			"build it with optimisation",
 			len(whole.code), limit)
 	case whole.asked != outline.asked:
 		// wazero falls back on its interpreter whenever it cannot map a page.

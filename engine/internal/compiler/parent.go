@@ -55,14 +55,16 @@ func (c Child) Compile(ctx context.Context, wasm []byte, codeBytes int, options 
 	timeout := cmp.Or(c.Timeout, defaultTime)
 	o := order{
 		Version: meter.Version, Options: options, Size: len(wasm), LowPriority: c.LowPriority,
-		Memory:        min(baseMemory+memoryPerByte*int64(len(wasm))+memoryPerCodeByte*int64(codeBytes), cmp.Or(c.Memory, defaultMemory)),
+		Memory: min(baseMemory+memoryPerByte*int64(len(wasm))+memoryPerCodeByte*int64(codeBytes),
+			cmp.Or(c.Memory, defaultMemory)),
 		ProcessorTime: (baseTime + timePerMiB*time.Duration(codeBytes)>>20).Round(time.Second),
 	}
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	child := proc.Command(bounded, self())
 	child.Args = []string{childName}
-	child.Env = append(childEnviron(), "GOTRACEBACK=none", fmt.Sprint("GOMAXPROCS=", min(max(runtime.GOMAXPROCS(0), 2), maxWorkers)))
+	child.Env = append(childEnviron(), "GOTRACEBACK=none",
+		fmt.Sprint("GOMAXPROCS=", min(max(runtime.GOMAXPROCS(0), 2), maxWorkers)))
 	stderr := &proc.Bounded{Limit: 1 << 10}
 	child.Stderr = stderr
 
@@ -72,14 +74,16 @@ func (c Child) Compile(ctx context.Context, wasm []byte, codeBytes int, options 
 	}
 	switch said := stderr.String(); {
 	case bounded.Err() != nil:
-		return nil, fmt.Errorf("the module could not be compiled within %s; make it smaller, or try when the machine is less busy", timeout)
+		return nil, fmt.Errorf("the module could not be compiled within %s; "+
+			"make it smaller, or try when the machine is less busy", timeout)
 	case ranOutOfMemory(said):
 		return nil, tooMuch(humanize.IBytes(uint64(o.Memory)) + " of memory")
 	case child.ProcessState.UserTime()+child.ProcessState.SystemTime() >= o.ProcessorTime/2:
 		// The kernel's limit counts clock ticks, which on a virtual machine can run well ahead of the time used.
 		return nil, tooMuch(o.ProcessorTime.String() + " of processor time")
 	case said == "":
-		return nil, fmt.Errorf("the compiler was ended from outside (%w); look at the machine's free memory and at ulimit", err)
+		return nil, fmt.Errorf("the compiler was ended from outside (%w); "+
+			"look at the machine's free memory and at ulimit", err)
 	default:
 		return nil, crashed(said)
 	}
@@ -91,7 +95,8 @@ func childEnviron() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains([]string{
-			"PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "QEMU_LD_PREFIX", "QEMU_CPU", "GODEBUG", "GORACE", "GOCOVERDIR",
+			"PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "QEMU_LD_PREFIX", "QEMU_CPU", "GODEBUG", "GORACE",
+			"GOCOVERDIR",
 		}, strings.ToUpper(name))
 	})
 }
@@ -130,7 +135,8 @@ func converse(child *exec.Cmd, o order, wasm []byte) (*Output, error) {
 		return nil, &exec.Error{Name: childName, Err: err}
 	}
 	var out *Output
-	if err = send(stdin, o, wasm); err == nil {
+	err = send(stdin, o, wasm)
+	if err == nil {
 		out, err = readAnswer(stdout)
 	}
 	if err != nil {

@@ -53,7 +53,8 @@ type Request struct {
 func (r *Request) Check() error {
 	r.Method = strings.ToUpper(cmp.Or(r.Method, http.MethodGet))
 	if !slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}, r.Method) {
-		return fmt.Errorf("the method %.16q is not allowed: use GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS", r.Method)
+		return fmt.Errorf("the method %.16q is not allowed: use GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS",
+			r.Method)
 	}
 	size := len(r.URL)
 	for name, values := range r.Header {
@@ -139,8 +140,9 @@ func (c *Client) roundTripper() *http.Transport {
 			c.Dial = new(net.Dialer).DialContext
 		}
 		c.transport = &http.Transport{
-			DialContext: c.dial, DialTLSContext: c.dialTLS, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: maxHeaderBytes,
-			MaxIdleConns: maxIdle, MaxIdleConnsPerHost: maxIdle,
+			DialContext: c.dial, DialTLSContext: c.dialTLS, ForceAttemptHTTP2: true,
+			MaxResponseHeaderBytes: maxHeaderBytes,
+			MaxIdleConns:           maxIdle, MaxIdleConnsPerHost: maxIdle,
 			IdleConnTimeout: 30 * time.Second,
 		}
 	})
@@ -178,7 +180,8 @@ func (c *Client) Do(ctx context.Context, r *Request) (abi.HTTPResponse, error) {
 		return abi.HTTPResponse{}, explain(err)
 	}
 	if int64(len(body)) > r.MaxBody {
-		return abi.HTTPResponse{Status: response.StatusCode}, fmt.Errorf("the response is over the limit of %d MiB", r.MaxBody>>20)
+		tooLarge := fmt.Errorf("the response is over the limit of %d MiB", r.MaxBody>>20)
+		return abi.HTTPResponse{Status: response.StatusCode}, tooLarge
 	}
 	headers := make(map[string]string, len(response.Header))
 	for name, values := range response.Header {

@@ -68,8 +68,13 @@ func (c *Client) dial(ctx context.Context, network, hostPort string) (conn net.C
 	if err != nil {
 		return nil, err
 	}
-	addresses = slices.DeleteFunc(addresses, func(address netip.Addr) bool { return !request.mayReach(host, port, address) })
-	err = refusal{fmt.Errorf("%s leads to a private address, which only an http grant that names the address itself allows", host)}
+	addresses = slices.DeleteFunc(addresses, func(address netip.Addr) bool {
+		return !request.mayReach(host, port, address)
+	})
+	err = refusal{
+		fmt.Errorf("%s leads to a private address, which only an http grant that names the address itself allows",
+			host),
+	}
 	if request.PublicOnly {
 		err = refusal{fmt.Errorf("%s leads to a private address, which this hook may never reach", host)}
 	}

@@ -23,7 +23,8 @@ type Prefix struct {
 func ParsePrefix(text string) (Prefix, error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Hostname() == "" || strings.Contains(parsed.Host+parsed.Path, "*") {
-		return Prefix{}, fmt.Errorf(`%q is not a URL prefix: write one like "https://example.com/api", without wildcards`, text)
+		return Prefix{}, fmt.Errorf(
+			`%q is not a URL prefix: write one like "https://example.com/api", without wildcards`, text)
 	}
 	prefix, err := place(parsed)
 	if err != nil {

@@ -12,7 +12,8 @@ type Stack struct{ mapped []byte }
 func NewStack(size int) (*Stack, error) {
 	mapped, err := mapPages(size)
 	if err == nil {
-		if err = commit(mapped); err != nil {
+		err = commit(mapped)
+		if err != nil {
 			unmap(mapped)
 		}
 	}

@@ -180,7 +180,9 @@ func (f *function) settle(limit int) {
 
 func (f *function) open(op byte, values int) *block {
 	f.opened++
-	f.blocks = append(f.blocks, block{op: op, id: f.opened, owed: dead, skipped: dead, values: values, entered: f.unchecked})
+	f.blocks = append(f.blocks, block{
+		op: op, id: f.opened, owed: dead, skipped: dead, values: values, entered: f.unchecked,
+	})
 	within(int64(len(f.blocks)), maxNesting, "nested blocks")
 	return &f.blocks[len(f.blocks)-1]
 }

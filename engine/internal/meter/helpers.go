@@ -77,7 +77,9 @@ func (w *rewriter) helperFunctions() []helper {
 	for i, segment := range w.passive {
 		if len(segment) > chunk && w.dataCount != nil {
 			w.initHelpers[uint32(i)], w.usesData = uint32(len(helpers)), true
-			helpers = append(helpers, helper{Signature{Params: three}, w.inChunks(code{opMisc, miscMemoryInit}.count(i).op(0))})
+			helpers = append(helpers, helper{
+				Signature{Params: three}, w.inChunks(code{opMisc, miscMemoryInit}.count(i).op(0)),
+			})
 		}
 	}
 	return helpers

@@ -47,7 +47,8 @@ type shape struct{ blocks, targets, calls int64 }
 
 func (s shape) check(function uint32, mutableGlobals int) {
 	if s.blocks > maxBlocks || s.targets > maxTargets || s.calls*int64(mutableGlobals) > maxCallsTimesGlobals {
-		refuse("function %d would take too long to compile (%d blocks, %d branch targets, %d calls and loops, %d mutable globals); "+
+		refuse("function %d would take too long to compile (%d blocks, %d branch targets, %d calls and loops, "+
+			"%d mutable globals); "+
 			"split it, or build with optimisation", function, s.blocks, s.targets, s.calls, mutableGlobals)
 	}
 }

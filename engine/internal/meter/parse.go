@@ -189,7 +189,9 @@ func (m *Module) parseSection(id byte, r *reader) {
 	case sectionImport:
 		each(maxImports, "imports", m.parseImport)
 	case sectionFunction:
-		each(maxFunctions, "functions", func(r *reader) { m.functions = append(m.functions, r.index(len(m.types), "type")) })
+		each(maxFunctions, "functions", func(r *reader) {
+			m.functions = append(m.functions, r.index(len(m.types), "type"))
+		})
 	case sectionTable:
 		each(maxTables, "tables", m.parseTable)
 	case sectionMemory:

@@ -32,7 +32,8 @@ func (r *reader) malformed(format string, args ...any) {
 }
 
 func (r *reader) unsupported(feature string) {
-	refuse("the module uses %s at byte %d, which the sandbox does not run; build it for WebAssembly 2.0", feature, r.pos)
+	refuse("the module uses %s at byte %d, which the sandbox does not run; build it for WebAssembly 2.0",
+		feature, r.pos)
 }
 
 func (r *reader) left() int { return len(r.data) - r.pos }

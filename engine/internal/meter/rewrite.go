@@ -136,7 +136,9 @@ func (m *Module) Rewrite(options Options) (_ *Rewritten, err error) {
 	assemble := func(bodies code) []byte {
 		return slices.Concat(head, code{sectionCode}.count(len(bodies)), bodies, tail)
 	}
-	return &Rewritten{Wasm: assemble(bodies), Outline: assemble(empty), Functions: total, Globals: globals, Taints: w.taints}, nil
+	return &Rewritten{
+		Wasm: assemble(bodies), Outline: assemble(empty), Functions: total, Globals: globals, Taints: w.taints,
+	}, nil
 }
 
 func (w *rewriter) typeIndex(signature Signature) uint32 {
@@ -271,7 +273,8 @@ func (w *rewriter) functionNames() (_ code, err error) {
 		n := part.count(len(w.functions), "names")
 		for range n {
 			function, name := part.index(len(w.functions), "function"), part.bytes(part.u32())
-			names = names.u32(w.renumber(function)).name(strings.ToValidUTF8(string(name[:min(len(name), longest)]), ""))
+			name = name[:min(len(name), longest)]
+			names = names.u32(w.renumber(function)).name(strings.ToValidUTF8(string(name), ""))
 		}
 		return code{}.section(subsection, n, names), nil
 	}

@@ -24,7 +24,8 @@ func (m *Module) parseType(r *reader) {
 func (m *Module) parseImport(r *reader) {
 	module, name := r.name(), r.name()
 	if r.byte() != externFunction {
-		refuse("the module imports %q from %q, which is not a function; link it with its own memory, tables and globals", name, module)
+		refuse("the module imports %q from %q, which is not a function; "+
+			"link it with its own memory, tables and globals", name, module)
 	}
 	if strings.HasPrefix(module, reserved) {
 		refuse("the module imports from %q, a name that the sandbox keeps for itself", module)
@@ -191,7 +192,8 @@ func (m *Module) parseElement(r *reader, entries *int64) {
 		}
 	}
 	if flags&notActive == 0 {
-		if int64(target) >= int64(len(m.tables)) || m.tables[target].refType != refType || int64(offset)+int64(n) > int64(m.tables[target].min) {
+		if int64(target) >= int64(len(m.tables)) || m.tables[target].refType != refType ||
+			int64(offset)+int64(n) > int64(m.tables[target].min) {
 			r.malformed("an element segment does not fit table %d", target)
 		}
 	}

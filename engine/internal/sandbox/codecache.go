@@ -43,7 +43,8 @@ var cacheVersion = sync.OnceValue(func() string {
 			}
 		}
 	}
-	return fmt.Sprintf("%d.%d-%s-%s-%08x", cacheFormat, meter.Version, runtime.GOOS, runtime.GOARCH, crc32.ChecksumIEEE([]byte(versions)))
+	return fmt.Sprintf("%d.%d-%s-%s-%08x", cacheFormat, meter.Version, runtime.GOOS, runtime.GOARCH,
+		crc32.ChecksumIEEE([]byte(versions)))
 })
 
 func (f *facts) codeEntry() string { return entryName(f.CodeDigest, "code") }

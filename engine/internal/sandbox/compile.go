@@ -26,7 +26,8 @@ func (r *Runtime) Compile(ctx context.Context, source Source) (Info, error) {
 	}
 	fetch := source.once(ctx, wasm)
 	if _, cached := r.cache.Find(f.codeEntry()); !cached {
-		if wasm, err = fetch(); err != nil {
+		wasm, err = fetch()
+		if err != nil {
 			return Info{}, err
 		}
 		if _, err := r.compile(ctx, f, wasm); err != nil {
@@ -82,7 +83,9 @@ func (r *Runtime) compile(ctx context.Context, f *facts, wasm []byte) (out *comp
 	case ctx.Err() != nil:
 		return nil, canceled(ctx.Err())
 	}
-	refused := &Error{Kind: abi.FailLoad, Message: fmt.Sprintf("%s (sha256:%.12s)", quote(err.Error()), f.Digest), cause: err}
+	refused := &Error{
+		Kind: abi.FailLoad, Message: fmt.Sprintf("%s (sha256:%.12s)", quote(err.Error()), f.Digest), cause: err,
+	}
 	if errors.Is(err, compiler.ErrTooMuch) {
 		r.rememberRefusal(f, refused)
 	}

@@ -36,7 +36,8 @@ func tooDeep() *Error {
 
 // crowdedOut is no fault of the guest, so on_failure = "pass" must not apply to it.
 func crowdedOut() *Error {
-	return failure(abi.FailCanceled, "was refused memory because other running hooks hold the host's budget; try again, or raise the budget")
+	return failure(abi.FailCanceled,
+		"was refused memory because other running hooks hold the host's budget; try again, or raise the budget")
 }
 
 func canceled(cause error) *Error {
@@ -84,7 +85,8 @@ func (c *Invocation) explain(err error) *Error {
 		if message := panicMessage(printed); message != "" {
 			return c.blameMemory(failure(abi.FailTrap, "%s", message))
 		}
-		return c.blameMemory(failure(abi.FailExit, "exited with status %d%s", c.status, prefixed(": ", lastLine(printed))))
+		return c.blameMemory(failure(abi.FailExit, "exited with status %d%s", c.status,
+			prefixed(": ", lastLine(printed))))
 	}
 	reason, trace, _ := strings.Cut(strings.TrimPrefix(err.Error(), "wasm error: "), "\n")
 	if strings.Contains(reason, "stack overflow") {
@@ -96,7 +98,8 @@ func (c *Invocation) explain(err error) *Error {
 	if message := panicMessage(printed); message != "" {
 		return c.blameMemory(failure(abi.FailTrap, "%s", message))
 	}
-	return c.blameMemory(failure(abi.FailTrap, "trapped: %s%s", reason, prefixed("; it last printed: ", lastLine(printed))))
+	return c.blameMemory(failure(abi.FailTrap, "trapped: %s%s", reason,
+		prefixed("; it last printed: ", lastLine(printed))))
 }
 
 // blameMemory turns a failure that follows a refused request to grow into one of memory.
@@ -108,7 +111,8 @@ func (c *Invocation) blameMemory(e *Error) *Error {
 		return crowdedOut()
 	}
 	if c.instance.quota.Refused || c.instance.flags.Get()&meter.Tainted == 0 {
-		return failure(abi.FailMemory, "ran out of memory, with a limit of %s (%s)", size(min(c.limits.Memory, c.instance.memory.Max)), e.Message)
+		return failure(abi.FailMemory, "ran out of memory, with a limit of %s (%s)",
+			size(min(c.limits.Memory, c.instance.memory.Max)), e.Message)
 	}
 	return failure(abi.FailMemory, "ran out of table space (%s)", e.Message)
 }

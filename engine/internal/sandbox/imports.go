@@ -44,11 +44,12 @@ type binding struct {
 const hostCallCost = 60
 
 func bind(module, name string, f HostFunction) binding {
-	return binding{module, name, valueTypes(f.Params), valueTypes(f.Results), func(ctx context.Context, stack []uint64) {
-		c := ctx.(*Invocation)
-		c.spend(hostCallCost)
-		f.Run(c, stack)
-	}}
+	return binding{module, name, valueTypes(f.Params), valueTypes(f.Results),
+		func(ctx context.Context, stack []uint64) {
+			c := ctx.(*Invocation)
+			c.spend(hostCallCost)
+			f.Run(c, stack)
+		}}
 }
 
 // bindings returns the functions that a metered module imports, each once.
@@ -102,12 +103,14 @@ func resolve(imported meter.Import, plugins Plugins) (binding, error) {
 		module = guardedExtismModule
 	}
 	if !found {
-		return binding{}, cannotLoad("the module imports %q from %q, which the sandbox does not provide; a hook may import from %s and %s, and a plug-in from %s",
+		return binding{}, cannotLoad("the module imports %q from %q, which the sandbox does not provide; "+
+			"a hook may import from %s and %s, and a plug-in from %s",
 			imported.Name, imported.Module, abi.ImportModule, wasi.Module, extismModule)
 	}
 	b := bind(module, imported.Name, f)
 	if want := (meter.Signature{Params: string(b.Params), Results: string(b.Results)}); imported.Signature != want {
-		return binding{}, cannotLoad("the module imports %s.%s as %s; it must be %s", imported.Module, imported.Name, spell(imported.Signature), spell(want))
+		return binding{}, cannotLoad("the module imports %s.%s as %s; it must be %s",
+			imported.Module, imported.Name, spell(imported.Signature), spell(want))
 	}
 	return b, nil
 }

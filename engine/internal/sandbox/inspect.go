@@ -122,7 +122,9 @@ func (f *facts) classify(m *meter.Module) error {
 		f.Kind = Extism
 	case f.has(exportStart):
 		f.Kind = Command
-	case slices.ContainsFunc(m.Exports, func(e meter.Export) bool { return e.Signature == meter.Signature{Results: i32} }):
+	case slices.ContainsFunc(m.Exports, func(e meter.Export) bool {
+		return e.Signature == meter.Signature{Results: i32}
+	}):
 		// It runs only if its hook names the function.
 		f.Kind = Extism
 	default:
@@ -144,7 +146,8 @@ func (f *facts) classify(m *meter.Module) error {
 }
 
 func noEntryPoint() error {
-	return cannotLoad("the module has no entry point: export %s (in Go, build with -buildmode=c-shared) or %s, or name a plug-in's export with the function key",
+	return cannotLoad("the module has no entry point: export %s (in Go, build with -buildmode=c-shared) or %s, "+
+		"or name a plug-in's export with the function key",
 		abi.NativeExport, exportStart)
 }
 
@@ -167,7 +170,8 @@ func (f *facts) readManifest(m *meter.Module) error {
 		return cannotLoad("the module has %d %s sections; keep one", len(sections), abi.ManifestSection)
 	case len(sections) == 0:
 	case len(sections[0]) > maxManifest:
-		return cannotLoad("the module's manifest has %d bytes, and the limit is %d; make it smaller", len(sections[0]), maxManifest)
+		return cannotLoad("the module's manifest has %d bytes, and the limit is %d; make it smaller",
+			len(sections[0]), maxManifest)
 	default:
 		f.Manifest = slices.Clone(sections[0])
 	}
@@ -177,7 +181,8 @@ func (f *facts) readManifest(m *meter.Module) error {
 // fetch loads a module and returns it with its digest.
 func (s Source) fetch(ctx context.Context) ([]byte, string, error) {
 	if s.Load == nil {
-		return nil, "", cannotLoad("the module sha256:%s is not in the cache, and there is nowhere to load it from", s.Digest)
+		return nil, "", cannotLoad("the module sha256:%s is not in the cache, and there is nowhere to load it from",
+			s.Digest)
 	}
 	wasm, err := s.Load(ctx)
 	if err != nil {
@@ -188,7 +193,8 @@ func (s Source) fetch(ctx context.Context) ([]byte, string, error) {
 	}
 	digest := digestOf(wasm)
 	if s.Digest != "" && !strings.EqualFold(s.Digest, digest) {
-		return nil, "", cannotLoad("the module's sha256 is %s, not %s; restore the module, or pin the new one if the change is yours", digest, s.Digest)
+		return nil, "", cannotLoad("the module's sha256 is %s, not %s; "+
+			"restore the module, or pin the new one if the change is yours", digest, s.Digest)
 	}
 	return wasm, digest, nil
 }

@@ -107,7 +107,8 @@ func (m *module) instantiate(ctx context.Context, c *code, limit int64) (_ *inst
 		in.kernelMemory, in.memory = in.memory, region
 		return region
 	}
-	in.module, in.kernel, err = c.linked.Instantiate(experimental.WithMemoryAllocator(ctx, experimental.MemoryAllocatorFunc(allocate)))
+	in.module, in.kernel, err = c.linked.Instantiate(experimental.WithMemoryAllocator(ctx,
+		experimental.MemoryAllocatorFunc(allocate)))
 	if err != nil {
 		return nil, err
 	}

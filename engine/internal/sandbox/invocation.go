@@ -157,7 +157,8 @@ func (c *Invocation) Move(to, from []byte) {
 func (c *Invocation) guestBytes(what string, pointer, length uint64) []byte {
 	memory, start, n := c.instance.memory.Bytes(), uint64(uint32(pointer)), uint64(uint32(length))
 	if start+n > uint64(len(memory)) {
-		c.Fail(abi.FailTrap, "%s (%d bytes at %d) lies outside the guest's memory of %d bytes", what, n, start, len(memory))
+		c.Fail(abi.FailTrap, "%s (%d bytes at %d) lies outside the guest's memory of %d bytes",
+			what, n, start, len(memory))
 	}
 	part := memory[start : start+n : start+n]
 	c.instance.memory.Mark(part)
@@ -167,7 +168,8 @@ func (c *Invocation) guestBytes(what string, pointer, length uint64) []byte {
 // CheckSize ends the call if a verdict or a request of n bytes is too large.
 func (c *Invocation) CheckSize(what string, n int) {
 	if n > baseMessage+2*c.largestGiven {
-		c.Fail(abi.FailOutput, "%s is larger than the limit of %s plus twice the event or the largest reply", what, size(baseMessage))
+		c.Fail(abi.FailOutput, "%s is larger than the limit of %s plus twice the event or the largest reply",
+			what, size(baseMessage))
 	}
 }
 

@@ -35,7 +35,8 @@ func (r *Runtime) conventionFor(f *facts, function string) (convention, error) {
 	}
 	if signature, ok := f.Entries[function]; !ok || !pluginEntry(signature) {
 		names := slices.Sorted(maps.Keys(f.Entries))
-		return convention{}, cannotLoad("the plug-in exports no function %q without parameters; set the function key to one of: %s", function, quote(strings.Join(names, ", ")))
+		return convention{}, cannotLoad("the plug-in exports no function %q without parameters; "+
+			"set the function key to one of: %s", function, quote(strings.Join(names, ", ")))
 	}
 	// These are the SDK's rules for starting a plug-in's language runtime.
 	c := convention{Extism, function, []string{meter.Start}}
@@ -52,7 +53,8 @@ func (r *Runtime) conventionFor(f *facts, function string) (convention, error) {
 }
 
 func noPlugins() error {
-	return cannotLoad("the module is an Extism plug-in, and this program was built without them; import engine/extism and set RuntimeOptions.Extism to extism.New()")
+	return cannotLoad("the module is an Extism plug-in, and this program was built without them; " +
+		"import engine/extism and set RuntimeOptions.Extism to extism.New()")
 }
 
 // initialise runs the guest's start-up code, under the limits of a call.
@@ -119,7 +121,9 @@ func (c *Invocation) runCommand(event []byte) *Error {
 	}
 	failed := c.explain(err)
 	if c.exited && c.status == claudehook.BlockStatus && !c.output.crashed {
-		c.verdict, _ = json.Marshal(abi.Verdict{Decision: abi.Block, Reason: strings.TrimSpace(string(c.output.bytes()))})
+		c.verdict, _ = json.Marshal(abi.Verdict{
+			Decision: abi.Block, Reason: strings.TrimSpace(string(c.output.bytes())),
+		})
 		failed = nil
 	}
 	c.output.write(c.stdout)
@@ -131,7 +135,8 @@ func (c *Invocation) runPlugin(entry string, event []byte) *Error {
 	err := c.guarded(func() { in.kernel.Begin(c, event, in.state.saved) })
 	if err == nil {
 		clear(in.args[:])
-		if err = in.run(entry); c.exited && c.status == 0 {
+		err = in.run(entry)
+		if c.exited && c.status == 0 {
 			err, in.args[0] = nil, 0
 		}
 	}

@@ -63,7 +63,8 @@ func (m *module) take(p *Program, owner Owner) *instance {
 	in := m.idle[at]
 	if !in.readyFor(p.state, owner) {
 		p.borrowed++
-		if p.borrowed > takeoversPerInstance && len(m.idle)+m.busy <= maxIdle() && m.runtime.used.Load() < m.runtime.budget/2 {
+		if p.borrowed > takeoversPerInstance && len(m.idle)+m.busy <= maxIdle() &&
+			m.runtime.used.Load() < m.runtime.budget/2 {
 			p.borrowed = 0
 			return nil
 		}
@@ -73,7 +74,9 @@ func (m *module) take(p *Program, owner Owner) *instance {
 }
 
 // instance returns the module's code, and in or else a new instance.
-func (m *module) instance(ctx context.Context, in *instance, source Source, wasm []byte, limit int64) (*code, *instance, error) {
+func (m *module) instance(
+	ctx context.Context, in *instance, source Source, wasm []byte, limit int64,
+) (*code, *instance, error) {
 	if err := m.loading.Acquire(ctx); err != nil {
 		return nil, in, canceled(err)
 	}

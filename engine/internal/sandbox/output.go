@@ -86,7 +86,8 @@ func splitStdout(stdout []byte) (verdict, before, after []byte) {
 		return stdout, nil, nil
 	}
 	var object json.RawMessage
-	if !bytes.HasPrefix(stdout[start:], []byte("{")) || json.NewDecoder(bytes.NewReader(stdout[start:])).Decode(&object) != nil {
+	if !bytes.HasPrefix(stdout[start:], []byte("{")) ||
+		json.NewDecoder(bytes.NewReader(stdout[start:])).Decode(&object) != nil {
 		return stdout, nil, nil
 	}
 	end := start + len(object)

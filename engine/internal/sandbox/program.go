@@ -155,7 +155,9 @@ func (p *Program) Call(ctx context.Context, owner Owner, event []byte, host Host
 
 // acquire returns an instance that holds the program's state, for the module to release. Its
 // lastUsed is when it became ready, so that loading does not count toward a call's timeout.
-func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, owner Owner, host Host) (*instance, error) {
+func (p *Program) acquire(
+	ctx context.Context, at time.Duration, wasm []byte, owner Owner, host Host,
+) (*instance, error) {
 	m := p.module
 	m.mu.Lock()
 	if p.opens <= 0 || m.retired {
@@ -176,7 +178,8 @@ func (p *Program) acquire(ctx context.Context, at time.Duration, wasm []byte, ow
 			host = nil
 		}
 		var err error
-		if in, err = p.prepare(ctx, in, wasm, owner, host); err != nil {
+		in, err = p.prepare(ctx, in, wasm, owner, host)
+		if err != nil {
 			m.drop(in)
 			m.release(nil)
 			return nil, err
@@ -244,11 +247,13 @@ func (p *Program) prepare(ctx context.Context, in *instance, wasm []byte, owner 
 		}
 		return in, unprepared(in.load(s, owner))
 	}
-	if _, err = in.capture(like); err != nil {
+	_, err = in.capture(like)
+	if err != nil {
 		return in, unprepared(err)
 	}
 	if warmUp != nil {
-		if in, err = p.warm(ctx, warmUp, c, in, like, host); err != nil {
+		in, err = p.warm(ctx, warmUp, c, in, like, host)
+		if err != nil {
 			return in, err
 		}
 	}

@@ -106,7 +106,8 @@ func (p *Program) warm(
 	}
 	if r.spoiled != nil {
 		p.module.drop(in)
-		if in, err = p.module.instantiate(ctx, c, p.key.limits.Memory); err != nil {
+		in, err = p.module.instantiate(ctx, c, p.key.limits.Memory)
+		if err != nil {
 			return nil, unprepared(err)
 		}
 	}

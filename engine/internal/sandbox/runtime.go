@@ -181,7 +181,8 @@ func (r *Runtime) Start(ctx context.Context, spec Spec) (*Program, error) {
 		return nil, err
 	}
 	if needs, limit := int64(f.MinPages)*meter.PageSize, min(spec.Memory, memory.Ceiling); needs > limit {
-		return nil, cannotLoad("the module starts with %s of memory, and its limit is %s; raise the hook's memory", size(needs), size(limit))
+		return nil, cannotLoad("the module starts with %s of memory, and its limit is %s; raise the hook's memory",
+			size(needs), size(limit))
 	}
 	spec.Digest = f.Digest
 	p, ready, err := r.open(f, how, spec)

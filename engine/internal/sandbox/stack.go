@@ -29,7 +29,8 @@ func (s *realStack) attach(f api.Function) (err error) {
 		return nil
 	}
 	if s.native == nil {
-		if s.native, err = memory.NewStack(maxRealStack); err != nil {
+		s.native, err = memory.NewStack(maxRealStack)
+		if err != nil {
 			return err
 		}
 	}

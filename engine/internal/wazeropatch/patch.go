@@ -34,7 +34,8 @@ func field(owner any, path ...string) (reflect.Value, error) {
 }
 
 func missing(owner any, path []string) error {
-	return fmt.Errorf("%T has no field %v of the expected type; build with the versions of wazero and the Extism SDK that wasmhooks requires", owner, path)
+	return fmt.Errorf("%T has no field %v of the expected type; "+
+		"build with the versions of wazero and the Extism SDK that wasmhooks requires", owner, path)
 }
 
 // Field returns the address of a private field.

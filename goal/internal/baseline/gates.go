@@ -204,7 +204,8 @@ func (f *gateFinder) runsTests(path string) bool {
 	launches, _, _ := shell.Launches(f.shellText(path), shell.Start{Dir: filepath.ToSlash(f.root)})
 	return slices.ContainsFunc(launches, func(l shell.Launch) bool {
 		toTest := slices.Contains(l.Words, "test") || slices.Contains(l.Words, "--test")
-		return shell.OneOf(cmp.Or(l.Module, l.Name), testRunners) || toTest && shell.OneOf(l.Name, builders+" node deno")
+		return shell.OneOf(cmp.Or(l.Module, l.Name), testRunners) ||
+			toTest && shell.OneOf(l.Name, builders+" node deno")
 	})
 }
 
@@ -215,7 +216,8 @@ func (f *gateFinder) missing(path string, c caller) {
 	switch {
 	case look(path) != nil || c.does(shell.Overwrites, path) || under(f.Except, path):
 	case namedLikeACheck(shown) && !isTestCode(shown) && f.name(path, named{}):
-		f.notes = append(f.notes, fmt.Sprintf("a gate runs %s, which does not exist, and which the agent may not write: "+
+		f.notes = append(f.notes, fmt.Sprintf("a gate runs %s, which does not exist, "+
+			"and which the agent may not write: "+
 			"write it and run agent goal accept, or pass --protect '!%[1]s'", shown))
 	default:
 		f.unprotected(shown)

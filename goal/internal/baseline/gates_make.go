@@ -75,7 +75,8 @@ func (f *gateFinder) readMakefile(m *makefile, dir, path string) {
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.Fields(m.expand(line))
 		name, value, assigns := strings.Cut(line, "=")
-		switch name = strings.TrimRight(name, " :?+"); {
+		name = strings.TrimRight(name, " :?+")
+		switch {
 		case len(words) > 0 && shell.OneOf(words[0], "include -include sinclude"):
 			f.include(m, dir, words[1:])
 		case assigns && !strings.Contains(name, ":"):

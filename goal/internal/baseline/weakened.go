@@ -79,7 +79,8 @@ var patterns = sync.OnceValue(func() (p struct {
 	p.test = oneOf(`^func (?:\([^)]*\) )?((?:Test|Fuzz|Example|test)\w*)\(`, `\b(?:def|function|void) (test\w*)`,
 		`^class (Test\w*)`, `^(test_\w+) ?\(\)`, `^TEST(?:_[FP]|_CASE)?\(([^)]+)\)`,
 		"(?:^@?|\\bt\\.)[xf]?(?:it|test|describe|specify|Run)(?:\\.\\w+)*[( ]\\s*(\"[^\"]*\"|'[^']*'|`[^`]*`)")
-	p.marker = oneOf(`^#\[(?:\w+::)?(?:rs)?test\b`, `^@(?:Parameterized)?Test\b`, `^\[(?:Fact|Theory|Test|TestMethod)\b`)
+	p.marker = oneOf(`^#\[(?:\w+::)?(?:rs)?test\b`, `^@(?:Parameterized)?Test\b`,
+		`^\[(?:Fact|Theory|Test|TestMethod)\b`)
 	p.function = regexp.MustCompile("(?:fn|fun|func|void|Task) +(\\w+|`[^`]+`)")
 	p.check = oneOf(`(?i:\b\w*assert)`, `\b(?:require|expect|Expect|should|refute|verify)\w*[.(!]\w*`, `\.should\b`,
 		`\b[tb]\.(?:Error|Fatal|Fail)`, `\bt\.(?:is|ok|true|false|throws|equal|deepEqual)\(`, `\bpytest\.raises\b`,
@@ -87,8 +88,10 @@ var patterns = sync.OnceValue(func() (p struct {
 	p.skip = oneOf(`\.Skip(?:f|Now)?\(`, `^//go:build\b`, `^// \+build\b`, `\bos\.Exit\(0\)`,
 		`\b(?:mark|pytest|unittest)\.(?:skip|xfail|importorskip|expectedFailure)`, `^@skip`, `\b[sS]kipTest\b`,
 		`\bcollect_ignore`, `\bpytest_(?:collection_modifyitems|ignore_collect)\b`, `\b(?:sys|process)\.exit\(0?\)`,
-		`\b(?:it|test|describe|suite|context|t|this)\.(?:skip|only|todo|failing|skipIf)\b`, `\b(?:skip|todo): *(?:true|["'])`,
-		`^(?:xit|xtest|xdescribe|xcontext|fit|fdescribe|skip|pending)(?:$|[( ]+["'`+"`"+`])`, `^#\[(?:ignore|should_panic)`,
+		`\b(?:it|test|describe|suite|context|t|this)\.(?:skip|only|todo|failing|skipIf)\b`,
+		`\b(?:skip|todo): *(?:true|["'])`,
+		`^(?:xit|xtest|xdescribe|xcontext|fit|fdescribe|skip|pending)(?:$|[( ]+["'`+"`"+`])`,
+		`^#\[(?:ignore|should_panic)`,
 		`^@(?:Disabled|Ignore)\b`, `^\[Ignore\b`, `\bSkip *= *"`, `\bmarkTest(?:Skipped|Incomplete)\b`, `\bXCTSkip`,
 		`\b(?:GTEST_SKIP|DISABLED_\w)`, `^if \(?(?:false|False|0)\b`, `\|\| *true$`)
 	p.selection = oneOf(`\b(?:addopts|testpaths|norecursedirs|python_(?:files|classes|functions))\b.*`,

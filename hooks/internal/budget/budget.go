@@ -64,8 +64,10 @@ func (c *config) handle(e *guest.Event) (guest.Verdict, error) {
 	switch e.Name() {
 	case abi.PreLLMCall:
 		usage := e.Usage()
-		if used := max(usage.TotalTokens, usage.InputTokens+usage.OutputTokens); c.MaxTokens > 0 && used >= c.MaxTokens {
-			return guest.Block(fmt.Sprintf("This session has used %d tokens of its budget of %d. Start a new session, or raise max_tokens.", used, c.MaxTokens)), nil
+		if used := max(usage.TotalTokens, usage.InputTokens+usage.OutputTokens); c.MaxTokens > 0 &&
+			used >= c.MaxTokens {
+			return guest.Block(fmt.Sprintf("This session has used %d tokens of its budget of %d. "+
+				"Start a new session, or raise max_tokens.", used, c.MaxTokens)), nil
 		}
 	case abi.PreToolUse:
 		if verdict, err := c.countCall(e); err != nil || verdict.Decision != "" {
@@ -88,7 +90,8 @@ func (c *config) countCall(e *guest.Event) (guest.Verdict, error) {
 	if calls <= c.MaxToolCalls {
 		return guest.Pass(), err
 	}
-	return guest.Block(fmt.Sprintf("This %s has used its budget of %d tool calls. Make no more: tell the user what is done and what is left.", c.Per, c.MaxToolCalls)), nil
+	return guest.Block(fmt.Sprintf("This %s has used its budget of %d tool calls. Make no more: "+
+		"tell the user what is done and what is left.", c.Per, c.MaxToolCalls)), nil
 }
 
 // countRepeat counts how often a call has been made since the agent last did something new, so
@@ -115,7 +118,8 @@ func (c *config) countRepeat(e *guest.Event) (guest.Verdict, error) {
 	if repeats <= c.MaxRepeats {
 		return guest.Pass(), err
 	}
-	return guest.Block(fmt.Sprintf("You have made this same %s call %d times with nothing new in between. Try another way, or tell the user what is in the way.", e.ToolName(), c.MaxRepeats)), nil
+	return guest.Block(fmt.Sprintf("You have made this same %s call %d times with nothing new in between. "+
+		"Try another way, or tell the user what is in the way.", e.ToolName(), c.MaxRepeats)), nil
 }
 
 // fingerprint ignores the order of arguments and the description, which models reword.

@@ -54,7 +54,8 @@ func Setup(self abi.Self) (guest.Hook, error) {
 		}
 	}
 	if len(c.AfterEdit) > 0 && !gets(abi.PostToolUse) {
-		return nil, fmt.Errorf(`%q would never run, since it follows edits: add "PostToolUse" to the hook's events`, c.AfterEdit[0])
+		return nil, fmt.Errorf(`%q would never run, since it follows edits: add "PostToolUse" to the hook's events`,
+			c.AfterEdit[0])
 	}
 	c.remembers = len(c.beforeStop) > 0 && self.Grant.State && self.Matcher == "" &&
 		(gets(abi.PreToolUse) || gets(abi.PostToolUse) && gets(abi.PostToolUseFailure))

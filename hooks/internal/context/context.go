@@ -29,7 +29,8 @@ func Setup(self abi.Self) (guest.Hook, error) {
 	}
 	switch {
 	case c.Text == "" && len(c.Files)+len(c.commands) == 0:
-		return nil, kit.MissingGrant("there is nothing to add", `read = ["NOTES.md"] or run = { status = ["git", "status", "--short"] }`)
+		return nil, kit.MissingGrant("there is nothing to add",
+			`read = ["NOTES.md"] or run = { status = ["git", "status", "--short"] }`)
 	case len(c.Files) > 0 && len(self.Grant.Read) == 0:
 		return nil, kit.MissingGrant("config.files is not granted", fmt.Sprintf("read = [%q]", c.Files[0]))
 	case c.MaxBytes < 1:
@@ -45,10 +46,11 @@ func (c *config) handle(*guest.Event) (guest.Verdict, error) {
 		sections = append(sections, c.Text)
 	}
 	add := func(title, text string, err error) {
+		text = strings.TrimRight(text, " \r\n")
 		if err != nil {
 			guest.Log(err.Error())
 			sections = append(sections, title+" is not available: "+err.Error())
-		} else if text = strings.TrimRight(text, " \r\n"); text != "" {
+		} else if text != "" {
 			// No hook sees another's context, so builtin:secrets could not mask this.
 			sections = append(sections, title+":\n"+clip.Ends(redact.Text(text), c.MaxBytes))
 		}

@@ -104,7 +104,8 @@ func hashSources(manifests []byte) (string, error) {
 		line = strings.TrimSpace(line)
 		content := []byte(line)
 		if filepath.IsAbs(line) {
-			if content, err = os.ReadFile(line); err != nil {
+			content, err = os.ReadFile(line)
+			if err != nil {
 				return "", err
 			}
 		}

@@ -16,10 +16,12 @@ import (
 func CheckField(path string) error {
 	first, _, _ := strings.Cut(path, ".")
 	has := func(spec abi.EventSpec) bool { return slices.Contains(spec.Fields, first) }
-	if first == "" && len(path) > 1 || slices.Contains(abi.CommonFields(), first) || slices.ContainsFunc(abi.Events(), has) {
+	if first == "" && len(path) > 1 || slices.Contains(abi.CommonFields(), first) ||
+		slices.ContainsFunc(abi.Events(), has) {
 		return nil
 	}
-	return fmt.Errorf("no event has the field %q; write tool_input.%[1]s for a tool's argument, or .%[1]s for a field of your own", path)
+	return fmt.Errorf("no event has the field %q; "+
+		"write tool_input.%[1]s for a tool's argument, or .%[1]s for a field of your own", path)
 }
 
 // Field reads a path that [CheckField] accepts.

@@ -117,6 +117,7 @@ func globTest(pattern string) (test, error) {
 	fromProject := strings.TrimPrefix(pattern, "./")
 	return func(e *guest.Event, text string) bool {
 		relative, inside := kit.InProject(e, text)
-		return doublestar.MatchUnvalidated(pattern, text) || inside && doublestar.MatchUnvalidated(fromProject, relative)
+		return doublestar.MatchUnvalidated(pattern, text) ||
+			inside && doublestar.MatchUnvalidated(fromProject, relative)
 	}, nil
 }

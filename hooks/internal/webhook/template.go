@@ -58,7 +58,8 @@ func escapingFor(contentType string) (escaping, error) {
 	case media == "text/plain" || media == "text/markdown":
 		return plain, nil
 	}
-	return 0, fmt.Errorf("cannot escape text for %q: use a JSON, form, XML, HTML or text/plain content_type", contentType)
+	return 0, fmt.Errorf("cannot escape text for %q: use a JSON, form, XML, HTML or text/plain content_type",
+		contentType)
 }
 
 func parseTemplate(text, contentType string) (*template, error) {
@@ -93,8 +94,10 @@ func parseTemplate(text, contentType string) (*template, error) {
 		t.parts, text = append(t.parts, p), rest
 	}
 	t.tail = text
-	if isJSON := escape == jsonValue || escape == jsonString; isJSON && !json.Valid([]byte(t.render(guest.NewEvent("{}"), false))) {
-		return nil, errors.New(`it is not JSON: write it as a table, such as { text = "${assistant_message}" }, or set content_type = "text/plain"`)
+	if isJSON := escape == jsonValue || escape == jsonString; isJSON &&
+		!json.Valid([]byte(t.render(guest.NewEvent("{}"), false))) {
+		return nil, errors.New(`it is not JSON: write it as a table, such as { text = "${assistant_message}" }, ` +
+			`or set content_type = "text/plain"`)
 	}
 	return t, nil
 }

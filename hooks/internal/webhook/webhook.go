@@ -34,7 +34,8 @@ func Setup(self abi.Self) (guest.Hook, error) {
 	if err != nil {
 		return nil, fmt.Errorf("config.template: %w", err)
 	}
-	if request.SecretsInBody, err = usesSecrets("template", string(c.Template), self.Grant); err != nil {
+	request.SecretsInBody, err = usesSecrets("template", string(c.Template), self.Grant)
+	if err != nil {
 		return nil, err
 	}
 	return func(e *guest.Event) (guest.Verdict, error) {
@@ -42,7 +43,8 @@ func Setup(self abi.Self) (guest.Hook, error) {
 		request.Body = body.render(e, request.SecretsInBody)
 		response, err := guest.HTTP(request)
 		if err == nil && response.Status/100 != 2 {
-			err = fmt.Errorf("the receiver answered %d %s", response.Status, kit.Brief(strings.TrimSpace(response.Body)))
+			err = fmt.Errorf("the receiver answered %d %s", response.Status,
+				kit.Brief(strings.TrimSpace(response.Body)))
 		}
 		return guest.Pass(), err
 	}, nil
@@ -68,7 +70,8 @@ func (c *config) request(grant abi.Grants) (guest.Request, error) {
 			return guest.Request{}, err
 		}
 		if strings.Contains(value, "${") {
-			return guest.Request{}, fmt.Errorf("config.headers.%s: only the template takes ${field}; for a secret write {{NAME}}", name)
+			return guest.Request{}, fmt.Errorf("config.headers.%s: only the template takes ${field}; "+
+				"for a secret write {{NAME}}", name)
 		}
 		headers[strings.ToLower(name)] = value
 	}
@@ -117,7 +120,8 @@ func usesSecrets(key, text string, grant abi.Grants) (bool, error) {
 		case slices.Contains(grant.Secrets, name):
 			found = true
 		case kit.CheckField(strings.Trim(name, " .")) == nil:
-			return false, fmt.Errorf("config.%s: {{%s}} would be a secret; an event's field is ${%s}, in the template", key, name, strings.Trim(name, " ."))
+			return false, fmt.Errorf("config.%s: {{%s}} would be a secret; an event's field is ${%s}, in the template",
+				key, name, strings.Trim(name, " ."))
 		default:
 			return false, kit.MissingGrant(fmt.Sprintf("config.%s uses {{%s}}, which is not granted", key, name),
 				fmt.Sprintf("secrets.%s = { env = %q }", name, name))

@@ -22,7 +22,9 @@ const name = "wasmhooks"
 func Find(getenv func(string) string) (Dirs, error) {
 	if root := getenv("AGENT_HOME"); root != "" {
 		root, err := filepath.Abs(root)
-		return Dirs{Config: root, Data: root, Cache: filepath.Join(root, "cache"), Sockets: filepath.Join(root, "run")}, err
+		return Dirs{
+			Config: root, Data: root, Cache: filepath.Join(root, "cache"), Sockets: filepath.Join(root, "run"),
+		}, err
 	}
 	home := Home(getenv)
 	under := func(variable string, fallback ...string) string {

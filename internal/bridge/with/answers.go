@@ -71,7 +71,8 @@ func (o *objections) look(ctx context.Context) {
 		case store.ApprovalWaiting:
 			input := gjson.GetBytes(entry.Event, "tool_input").Raw
 			subject := cmp.Or(derive.Subject(entry.ToolName, []byte(input)), input)
-			o.console.Warn(app.WaitNotice(entry.ToolName, subject, entry.Outcome.Reason, entry.Outcome.AllowID, now.Expires))
+			o.console.Warn(app.WaitNotice(entry.ToolName, subject, entry.Outcome.Reason, entry.Outcome.AllowID,
+				now.Expires))
 		default:
 		}
 	}

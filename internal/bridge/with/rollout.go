@@ -129,7 +129,8 @@ func commandOutput(text string) (output string, isError bool) {
 		return text, false
 	}
 	for line := range strings.SplitSeq(header, "\n") {
-		switch line = strings.Replace(line, "Exit code: ", "Process exited with code ", 1); {
+		line = strings.Replace(line, "Exit code: ", "Process exited with code ", 1)
+		switch {
 		case line == "Process exited with code 0":
 		case strings.HasPrefix(line, "Process exited"), line == "Script failed":
 			output, isError = output+line+"\n", true

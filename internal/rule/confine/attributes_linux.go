@@ -149,7 +149,8 @@ func (c *caller) open(call attributeCall) (fd int, values []uint64, err error) {
 	}
 	path := ""
 	if address != 0 || from == unix.AT_FDCWD {
-		if path, err = c.text(address); err != nil {
+		path, err = c.text(address)
+		if err != nil {
 			return -1, nil, err
 		}
 		if path == "" && flags&unix.AT_EMPTY_PATH == 0 {

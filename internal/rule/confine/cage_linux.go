@@ -75,7 +75,9 @@ func (c *cage) isEnclosed(r rule) bool {
 // new file in the temporary folder, which is done for nothing but `hide`.
 func (c *cage) isExposed(r rule) bool {
 	return !c.Mounts && r.Origin != fromSetting && c.isEnclosed(r) &&
-		slices.ContainsFunc(c.Rules, func(temp rule) bool { return temp.Origin == fromTemp && within(temp.Path, r.Path) })
+		slices.ContainsFunc(c.Rules, func(temp rule) bool {
+			return temp.Origin == fromTemp && within(temp.Path, r.Path)
+		})
 }
 
 // Exposes reports whether a confined command could change path, in which links are resolved. Unlike
@@ -166,11 +168,13 @@ func (p *Plan) Means() (means string, gaps []string) {
 		}
 	}
 	if len(enclosed) > 0 {
-		gaps = append(gaps, "with no mount namespace here, hiding "+strings.Join(enclosed, ", ")+" limits what commands "+
+		gaps = append(gaps, "with no mount namespace here, hiding "+strings.Join(enclosed, ", ")+
+			" limits what commands "+
 			"can do directly in the folders above: keep hidden paths out of folders that commands write")
 	}
 	if len(exposed) > 0 {
-		gaps = append(gaps, "commands can read and change "+strings.Join(exposed, ", ")+": with no mount namespace here, "+
+		gaps = append(gaps, "commands can read and change "+strings.Join(exposed, ", ")+
+			": with no mount namespace here, "+
 			"nothing can be hidden in a temporary folder, so put AGENT_HOME and HOME elsewhere")
 	}
 	if c.landlock > 0 && c.landlock < abiRefer {

@@ -92,7 +92,8 @@ func mentionsNetwork(output string) bool {
 func pathsIn(line string) (words []string) {
 	const maxWords = 40
 	line = strings.ReplaceAll(line, "unix://", " ")
-	for i, field := range strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(":'\"`‘’\n", r) }) {
+	separates := func(r rune) bool { return strings.ContainsRune(":'\"`‘’\n", r) }
+	for i, field := range strings.FieldsFunc(line, separates) {
 		field = strings.TrimSpace(field)
 		switch {
 		case i == 0 && strings.HasPrefix(line, field+":") && !strings.Contains(field, " "): // the program's name

@@ -24,7 +24,8 @@ var (
 	}
 	credentials = []string{
 		"~/.ssh", "~/.gnupg", "~/.netrc", "~/.git-credentials", "~/.password-store", "~/.pgpass", "~/.my.cnf",
-		"~/.aws", "~/.azure", "~/.kube", "~/.docker", "~/.oci", "~/.vault-token", "~/.terraform.d/credentials.tfrc.json",
+		"~/.aws", "~/.azure", "~/.kube", "~/.docker", "~/.oci", "~/.vault-token",
+		"~/.terraform.d/credentials.tfrc.json",
 		"~/.pypirc", "~/.gem/credentials", "~/.cargo/credentials", "~/.cargo/credentials.toml",
 		"~/.bash_history", "~/.zsh_history", "~/.mozilla", "~/.local/share/keyrings", "~/Library/Keychains",
 		"~/.claude", "~/.claude.json", "~/.codex", "~/.gemini", "~/.letta", "~/.copilot", "~/.cursor", "~/.hermes",
@@ -40,7 +41,8 @@ var (
 	registrySettings = []string{"~/.npmrc", "~/.yarnrc.yml"}
 	// sockets start programs, or sign, for whoever connects.
 	sockets = []string{
-		"/run/docker.sock", "/var/run/docker.sock", "/run/containerd", "/run/podman", "/run/dbus", "/run/systemd/private",
+		"/run/docker.sock", "/var/run/docker.sock", "/run/containerd", "/run/podman", "/run/dbus",
+		"/run/systemd/private",
 		"$XDG_RUNTIME_DIR/bus", "$XDG_RUNTIME_DIR/systemd", "$XDG_RUNTIME_DIR/docker.sock", "$XDG_RUNTIME_DIR/podman",
 		"$SSH_AUTH_SOCK", "/tmp/.X11-unix",
 	}
@@ -143,7 +145,8 @@ func (p *places) addCredentials() {
 // hasToken reports whether a line of npm's or Yarn's settings gives a token, and not a variable's name.
 func hasToken(text []byte) bool {
 	for line := range strings.Lines(strings.ToLower(string(text))) {
-		names := strings.Contains(line, "_auth") || strings.Contains(line, "_password") || strings.Contains(line, "npmauth")
+		names := strings.Contains(line, "_auth") || strings.Contains(line, "_password") ||
+			strings.Contains(line, "npmauth")
 		if names && !strings.Contains(line, "${") {
 			return true
 		}

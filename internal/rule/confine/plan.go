@@ -72,7 +72,8 @@ func (b Bounds) Plan(env []string) *Plan {
 func (p *Plan) settle(rules []rule) {
 	all := slices.Clone(rules)
 	rules = slices.DeleteFunc(rules, func(r rule) bool {
-		return r.Access != hidden && (r.Links != nil || len(p.bounds.Hide) > 0) && slices.ContainsFunc(all, r.overruledBy)
+		return r.Access != hidden && (r.Links != nil || len(p.bounds.Hide) > 0) &&
+			slices.ContainsFunc(all, r.overruledBy)
 	})
 	slices.SortStableFunc(rules, func(a, b rule) int {
 		return cmp.Or(strings.Compare(a.Path, b.Path), cmp.Compare(b.Origin, a.Origin), cmp.Compare(b.Access, a.Access))

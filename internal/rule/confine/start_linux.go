@@ -18,7 +18,8 @@ func (p *Plan) start(cmd *exec.Cmd) (err error) {
 	p.prepare()
 	c := p.cage(thisKernel())
 	// An inherited working directory would lie in the mounts that the new ones cover.
-	if cmd.Dir, err = filepath.Abs(cmd.Dir); err != nil {
+	cmd.Dir, err = filepath.Abs(cmd.Dir)
+	if err != nil {
 		return err
 	}
 	if cmd.SysProcAttr == nil {
@@ -51,7 +52,8 @@ func (c *cage) surround(cmd *exec.Cmd, watcher *supervisor) (err error) {
 	}
 	var ruleset *os.File
 	if c.landlock > 0 {
-		if ruleset, err = c.ruleset(); err != nil {
+		ruleset, err = c.ruleset()
+		if err != nil {
 			return fmt.Errorf("making Landlock's rules: %w", err)
 		}
 	}

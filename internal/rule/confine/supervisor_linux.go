@@ -118,7 +118,8 @@ type (
 // answer ignores errors, which mean that the caller was interrupted or has ended.
 func (s *supervisor) answer(listener uintptr) {
 	var asked request
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&asked)))
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_RECV,
+		uintptr(unsafe.Pointer(&asked)))
 	if errno != 0 {
 		return
 	}

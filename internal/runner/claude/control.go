@@ -85,7 +85,9 @@ func (p *Peer) Handle(subtype string, request gjson.Result) (wire.Object, error)
 		p.Conn.Queue.Interrupt(request.Get("cancel_queued").Bool())
 		return wire.Object{"still_queued": []string{}}, nil
 	case "set_permission_mode":
-		err := p.Agent.Configure(func(settings *loop.Settings) error { return p.setMode(settings, request.Get("mode").Str) })
+		err := p.Agent.Configure(func(settings *loop.Settings) error {
+			return p.setMode(settings, request.Get("mode").Str)
+		})
 		mode := p.Agent.Settings().Policy.Mode
 		if err == nil {
 			p.Output.system("status", wire.Object{"status": nil, "permissionMode": mode})
@@ -140,7 +142,8 @@ func (p *Peer) initialize(request gjson.Result) (wire.Object, error) {
 		"commands": commands, "agents": []string{}, "account": wire.Object{},
 		"models":       []wire.Object{{"value": model, "displayName": model, "description": ""}},
 		"output_style": "default", "available_output_styles": []string{"default"},
-		"hooks_applied": true, "hook_on_failure_supported": true, "settings_applied": true, "managed_settings_applied": true,
+		"hooks_applied": true, "hook_on_failure_supported": true, "settings_applied": true,
+		"managed_settings_applied": true,
 		"disallowed_tools_applied": true, "additional_directories_applied": true,
 		"mcp_servers_applied": true, "plugins_applied": false,
 	}, p.refusal
@@ -148,7 +151,8 @@ func (p *Peer) initialize(request gjson.Result) (wire.Object, error) {
 
 func (p *Peer) configure(settings *loop.Settings, request gjson.Result) error {
 	if len(request.Get("toolAliases").Map()) > 0 {
-		return errors.New("toolAliases is not supported: put the built-in tool in disallowedTools, and offer yours by its own name")
+		return errors.New("toolAliases is not supported: " +
+			"put the built-in tool in disallowedTools, and offer yours by its own name")
 	}
 	p.nameUnusedOptions(request)
 	settings.System = cmp.Or(headless.JoinText(texts(request.Get("systemPrompt"))...), settings.System)
@@ -204,7 +208,9 @@ func (p *Peer) becomeAgent(settings *loop.Settings, definition gjson.Result) (er
 
 // Approve is a [loop.Approver].
 func (p *Peer) Approve(ctx context.Context, call headless.ToolCall, reason string) (loop.Approval, error) {
-	request := wire.Object{"subtype": "can_use_tool", "tool_name": call.Name, "input": call.Input, "tool_use_id": call.ID}
+	request := wire.Object{
+		"subtype": "can_use_tool", "tool_name": call.Name, "input": call.Input, "tool_use_id": call.ID,
+	}
 	if reason != "" {
 		request["decision_reason"] = reason
 	}
@@ -220,7 +226,8 @@ func (p *Peer) updatePermissions(updates gjson.Result) error {
 	return p.Agent.Configure(func(settings *loop.Settings) (err error) {
 		policy := &settings.Policy
 		for _, update := range updates.Array() {
-			list := map[string]*[]permit.Rule{"allow": &policy.Allow, "deny": &policy.Deny, "ask": &policy.Ask}[update.Get("behavior").Str]
+			lists := map[string]*[]permit.Rule{"allow": &policy.Allow, "deny": &policy.Deny, "ask": &policy.Ask}
+			list := lists[update.Get("behavior").Str]
 			switch kind := update.Get("type").Str; {
 			case kind == "addRules" && list != nil:
 				for _, rule := range update.Get("rules").Array() {
@@ -231,7 +238,8 @@ func (p *Peer) updatePermissions(updates gjson.Result) error {
 			case kind == "addDirectories":
 				policy.Dirs = slices.Concat(policy.Dirs, texts(update.Get("directories")))
 			default:
-				return fmt.Errorf("the permission update %.40q is not supported: use addRules, setMode or addDirectories", kind)
+				return fmt.Errorf("the permission update %.40q is not supported: "+
+					"use addRules, setMode or addDirectories", kind)
 			}
 		}
 		return err

@@ -22,7 +22,8 @@ func (p *Peer) hookInput(event []byte) ([]byte, error) {
 
 // matchedFields names what a matcher applies to on the events that have no tool.
 var matchedFields = map[abi.EventName]string{
-	abi.SessionStart: "source", abi.SessionEnd: "reason", abi.Notification: "notification_type", abi.PreCompact: "trigger",
+	abi.SessionStart: "source", abi.SessionEnd: "reason", abi.Notification: "notification_type",
+	abi.PreCompact: "trigger",
 }
 
 // fieldMatcher applies a matcher to an event that has no tool. The engine matches tools.

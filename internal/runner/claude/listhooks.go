@@ -29,7 +29,9 @@ func ListHooks(policy app.Policy) []HookReport {
 	var sources []settingsSource
 	for _, file := range hostsettings.ClaudeCode.Files(os.Getenv, project.Dir(policy.Dir), policy.Dir) {
 		document, _ := hostsettings.Read(file.Path) // a run that reads a damaged file refuses to start
-		sources = append(sources, settingsSource{File: file, document: document, trust: peer.trustFor(file, policy.Dir)})
+		sources = append(sources, settingsSource{
+			File: file, document: document, trust: peer.trustFor(file, policy.Dir),
+		})
 	}
 	found, reports := newSettingsHooks(peer), []HookReport{}
 	for source, handler := range handlersIn(sources) {

@@ -69,7 +69,9 @@ func (o *Output) Emit(message headless.Message) {
 			o.delta(headless.Delta{ID: m.ID, Text: m.Text})
 			o.endStream(m)
 		}
-		o.write(wire.Object{"type": "assistant", "message": o.message(m, stopReason(m)), "parent_tool_use_id": nil, "uuid": m.UUID()})
+		o.write(wire.Object{
+			"type": "assistant", "message": o.message(m, stopReason(m)), "parent_tool_use_id": nil, "uuid": m.UUID(),
+		})
 	case headless.ToolReturn:
 		block := wire.Object{"type": "tool_result", "tool_use_id": m.Call.ID, "content": m.Text, "is_error": m.IsError}
 		message := wire.Object{"role": "user", "content": []wire.Object{block}}
@@ -80,7 +82,9 @@ func (o *Output) Emit(message headless.Message) {
 			"error_status": wire.OrNull(m.Status), "error": retryKind(m.Status),
 		})
 	case headless.Compacted:
-		o.system("compact_boundary", wire.Object{"compact_metadata": wire.Object{"trigger": m.Trigger, "pre_tokens": m.TokensBefore}})
+		o.system("compact_boundary", wire.Object{
+			"compact_metadata": wire.Object{"trigger": m.Trigger, "pre_tokens": m.TokensBefore},
+		})
 	case headless.Problem:
 		o.write(wire.Object{"type": "error", "message": m.Err.Error()})
 	case headless.Result:
@@ -115,7 +119,9 @@ func (o *Output) message(reply headless.Reply, stopReason string) wire.Object {
 		content = append(content, wire.Object{"type": "text", "text": reply.Text})
 	}
 	for _, call := range reply.ToolCalls {
-		content = append(content, wire.Object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": call.Input})
+		content = append(content, wire.Object{
+			"type": "tool_use", "id": call.ID, "name": call.Name, "input": call.Input,
+		})
 	}
 	return wire.Object{
 		"id": reply.ID, "type": "message", "role": "assistant", "content": content,
@@ -139,7 +145,8 @@ func (o *Output) Result(result headless.Result) wire.Object {
 	cost, byModel := o.totals(result.ByModel)
 	object := wire.Object{
 		"type": "result", "subtype": "success", "is_error": result.Err != nil, "num_turns": result.Steps,
-		"duration_ms": result.Duration.Milliseconds(), "duration_api_ms": result.APITime.Milliseconds(), "stop_reason": result.Stop,
+		"duration_ms": result.Duration.Milliseconds(), "duration_api_ms": result.APITime.Milliseconds(),
+		"stop_reason":    result.Stop,
 		"total_cost_usd": cost, "usage": usage(result.Usage), "modelUsage": byModel,
 		"permission_denials": wire.Denials(result.Denials), "session_id": o.SessionID, "uuid": uuid.NewString(),
 	}

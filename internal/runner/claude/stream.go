@@ -34,10 +34,16 @@ func (o *Output) delta(delta headless.Delta) {
 func (o *Output) endStream(reply headless.Reply) {
 	for _, call := range reply.ToolCalls {
 		o.startBlock("tool_use", wire.Object{"id": call.ID, "name": call.Name, "input": wire.Object{}})
-		o.blockEvent("content_block_delta", wire.Object{"delta": wire.Object{"type": "input_json_delta", "partial_json": string(call.Input)}})
+		o.blockEvent("content_block_delta", wire.Object{
+			"delta": wire.Object{"type": "input_json_delta", "partial_json": string(call.Input)},
+		})
 	}
 	o.stopBlock()
-	o.event(wire.Object{"type": "message_delta", "delta": wire.Object{"stop_reason": stopReason(reply), "stop_sequence": nil}, "usage": usage(reply.Usage)})
+	o.event(wire.Object{
+		"type":  "message_delta",
+		"delta": wire.Object{"stop_reason": stopReason(reply), "stop_sequence": nil},
+		"usage": usage(reply.Usage),
+	})
 	o.event(wire.Object{"type": "message_stop"})
 	o.stream = stream{}
 }

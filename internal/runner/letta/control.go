@@ -68,7 +68,9 @@ func (p *Peer) register(list gjson.Result) (wire.Object, error) {
 }
 
 func (p *Peer) execute(ctx context.Context, call headless.ToolCall) (tools.Result, error) {
-	response, err := p.Conn.Ask(ctx, wire.Object{"subtype": "execute_external_tool", "tool_call_id": call.ID, "tool_name": call.Name, "input": call.Input})
+	response, err := p.Conn.Ask(ctx, wire.Object{
+		"subtype": "execute_external_tool", "tool_call_id": call.ID, "tool_name": call.Name, "input": call.Input,
+	})
 	if err != nil {
 		return tools.Result{}, err
 	}

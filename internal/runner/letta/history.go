@@ -36,7 +36,8 @@ func parsePosition(id string) (p position, err error) {
 	if id == "" {
 		return p, nil
 	}
-	if _, err := fmt.Sscanf(id, positionFormat, &p.entry, &p.part); err != nil || p.entry < 1 || fmt.Sprintf(positionFormat, p.entry, p.part) != id {
+	if _, err := fmt.Sscanf(id, positionFormat, &p.entry, &p.part); err != nil || p.entry < 1 ||
+		fmt.Sprintf(positionFormat, p.entry, p.part) != id {
 		return p, fmt.Errorf("%.100q is not a cursor: use an id that list_messages gave", id)
 	}
 	return p, nil
@@ -49,7 +50,8 @@ func (p *Peer) list(request gjson.Result) (wire.Object, error) {
 	if err := cmp.Or(err1, err2); err != nil {
 		return nil, err
 	}
-	limit, order := int(min(cmp.Or(request.Get("limit").Int(), defaultPage), maxPage)), cmp.Or(request.Get("order").Str, "desc")
+	limit := int(min(cmp.Or(request.Get("limit").Int(), defaultPage), maxPage))
+	order := cmp.Or(request.Get("order").Str, "desc")
 	if limit < 1 || order != "asc" && order != "desc" {
 		return nil, errors.New(`limit must be above zero, and order "asc" or "desc"`)
 	}

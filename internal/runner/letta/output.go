@@ -92,12 +92,14 @@ func (o *Output) Result(result headless.Result) wire.Object {
 	object := wire.Object{
 		"type": "result", "subtype": "success", "is_error": result.Err != nil,
 		"result": wire.OrNull(result.Text), "agent_id": o.AgentID, "conversation_id": o.ConversationID,
-		"duration_ms": result.Duration.Milliseconds(), "duration_api_ms": result.APITime.Milliseconds(), "num_turns": result.Steps,
+		"duration_ms": result.Duration.Milliseconds(), "duration_api_ms": result.APITime.Milliseconds(),
+		"num_turns":      result.Steps,
 		"total_cost_usd": wire.Cost(result.Usage),
 		"usage": wire.Object{
 			"prompt_tokens": result.Usage.InputTokens, "completion_tokens": result.Usage.OutputTokens,
-			"total_tokens": result.Usage.TotalTokens, "step_count": result.Steps, "cached_input_tokens": result.Usage.CacheReadTokens,
-			"cache_write_tokens": result.Usage.CacheWriteTokens, "reasoning_tokens": result.Usage.ReasoningTokens,
+			"total_tokens": result.Usage.TotalTokens, "step_count": result.Steps,
+			"cached_input_tokens": result.Usage.CacheReadTokens,
+			"cache_write_tokens":  result.Usage.CacheWriteTokens, "reasoning_tokens": result.Usage.ReasoningTokens,
 		},
 	}
 	o.Writer.Warnings.MoveTo(object)
@@ -156,10 +158,14 @@ func formatDate(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05
 // replyMessages splits a reply the way Letta does. The SDK reads only one call a message.
 func replyMessages(reply headless.Reply) (messages []wire.Object) {
 	if reply.Reasoning != "" {
-		messages = append(messages, wire.Object{"id": reply.ID + "-reasoning", "message_type": "reasoning_message", "reasoning": reply.Reasoning})
+		messages = append(messages, wire.Object{
+			"id": reply.ID + "-reasoning", "message_type": "reasoning_message", "reasoning": reply.Reasoning,
+		})
 	}
 	if reply.Text != "" {
-		messages = append(messages, wire.Object{"id": reply.ID, "message_type": "assistant_message", "content": reply.Text})
+		messages = append(messages, wire.Object{
+			"id": reply.ID, "message_type": "assistant_message", "content": reply.Text,
+		})
 	}
 	for _, call := range reply.ToolCalls {
 		messages = append(messages, wire.Object{
@@ -175,5 +181,7 @@ func returnMessage(id, callID, text string, isError bool) wire.Object {
 	if isError {
 		status = "error"
 	}
-	return wire.Object{"id": id, "message_type": "tool_return_message", "tool_call_id": callID, "tool_return": text, "status": status}
+	return wire.Object{
+		"id": id, "message_type": "tool_return_message", "tool_call_id": callID, "tool_return": text, "status": status,
+	}
 }

@@ -111,7 +111,8 @@ func (u *toolUse) askPerson(ctx context.Context, outcome abi.Outcome) (refusal s
 	}
 
 	notification := u.event(abi.Notification)
-	notification.NotificationType, notification.Message = "permission_prompt", "The agent is waiting for approval to use "+u.call.Name
+	notification.NotificationType = "permission_prompt"
+	notification.Message = "The agent is waiting for approval to use " + u.call.Name
 	u.turn.Session.Observe(ctx, notification)
 	answer, err := settings.Approver(ctx, u.call, cmp.Or(reason, outside))
 	switch {

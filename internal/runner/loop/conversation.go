@@ -53,7 +53,8 @@ func (c *Conversation) History(ctx context.Context, id string, page store.Page) 
 	record := &c.record
 	if id != "" && id != record.ID {
 		var err error
-		if record, err = c.store.FindConversation(ctx, record.AgentID, id); err != nil {
+		record, err = c.store.FindConversation(ctx, record.AgentID, id)
+		if err != nil {
 			return nil, err
 		} else if record == nil {
 			return nil, fmt.Errorf("the agent %s has no conversation %.100q", c.record.AgentID, id)

@@ -76,7 +76,9 @@ func (a *Agent) useTool(ctx context.Context, turn *headless.Turn, call provider.
 	turn.AddToolResult(abi.ToolResult{
 		ToolName: use.call.Name, ToolInput: use.call.Input, Output: result.Text, IsError: result.IsError,
 	})
-	turn.Session.Output.Emit(headless.ToolReturn{Call: use.call, Text: result.Text, IsError: result.IsError, Denied: denied})
+	turn.Session.Output.Emit(headless.ToolReturn{
+		Call: use.call, Text: result.Text, IsError: result.IsError, Denied: denied,
+	})
 	return nil
 }
 

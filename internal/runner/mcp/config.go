@@ -136,7 +136,8 @@ func (p Place) Parse(servers []byte) (configs []Config, err error) {
 
 func (p Place) parseEntry(name string, raw []byte, digests map[string]string) Config {
 	c := Config{Name: name, raw: raw, variables: map[string]string{}}
-	if c.Err = c.decode(); c.Err != nil {
+	c.Err = c.decode()
+	if c.Err != nil {
 		return c
 	}
 	unset := c.expand(p)

@@ -41,7 +41,8 @@ func ParseMode(name string) (Mode, error) {
 			return mode, nil
 		}
 	}
-	return "", fmt.Errorf("%q is not a permission mode: use default, acceptEdits, bypassPermissions, plan or dontAsk", name)
+	return "", fmt.Errorf("%q is not a permission mode: use default, acceptEdits, bypassPermissions, plan or dontAsk",
+		name)
 }
 
 // Policy is a mode and its rules. It is a value: to change one, change a copy and replace its

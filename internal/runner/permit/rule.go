@@ -58,8 +58,10 @@ func parseRule(text string) (Rule, error) {
 	tool, rest, bracketed := strings.Cut(text, "(")
 	pattern, closed := strings.CutSuffix(rest, ")")
 	rule := Rule{tool: tool, pattern: strings.TrimSpace(pattern)}
-	if tool == "" || bracketed != closed || strings.ContainsAny(tool, `)"'[]`) || strings.Count(text, "(") != strings.Count(text, ")") {
-		return rule, fmt.Errorf("%q is not a rule: write a tool's name, or one with a pattern, such as Bash(git status:*)", text)
+	if tool == "" || bracketed != closed || strings.ContainsAny(tool, `)"'[]`) ||
+		strings.Count(text, "(") != strings.Count(text, ")") {
+		return rule, fmt.Errorf("%q is not a rule: write a tool's name, or one with a pattern, "+
+			"such as Bash(git status:*)", text)
 	}
 	if rule.pattern == "*" || rule.pattern == ":*" {
 		rule.pattern = ""

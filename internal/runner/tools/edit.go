@@ -22,7 +22,8 @@ var errTooLargeToEdit = errors.New("the limit for an edit is 32 MiB: use a comma
 func editTool() tool {
 	return tool{
 		name: "Edit",
-		description: "Replace text in a file. old_string must match exactly, without Read's line numbers, and only once unless " +
+		description: "Replace text in a file. " +
+			"old_string must match exactly, without Read's line numbers, and only once unless " +
 			"replace_all is set. The file keeps its line ends and encoding.",
 		params: []param{
 			{"file_path", text, true, "The file: absolute, or relative to the working directory."},
@@ -88,7 +89,8 @@ func (c *editCall) edit(file *os.File) (times int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if saved, err = codec.NewEncoder().Bytes(edited); err != nil {
+	saved, err = codec.NewEncoder().Bytes(edited)
+	if err != nil {
 		return 0, err
 	}
 	return times, overwrite(file, saved)
@@ -114,7 +116,8 @@ func (c *editCall) replace(content string) (edited []byte, times int, err error)
 	case times == 0:
 		return nil, 0, errors.New("old_string is not in the file: read it again, and copy the text exactly")
 	case !c.all && strings.Index(plain, c.old) != strings.LastIndex(plain, c.old):
-		return nil, 0, fmt.Errorf("old_string is in the file %d times: add the lines around it, or set replace_all", max(times, 2))
+		return nil, 0, fmt.Errorf("old_string is in the file %d times: add the lines around it, or set replace_all",
+			max(times, 2))
 	case int64(len(content))+int64(times)*int64(len(c.new)-len(c.old)) > maxEdited:
 		return nil, 0, errTooLargeToEdit
 	}

@@ -64,14 +64,16 @@ func bindGrep(s *Set, in input) (_ call, err error) {
 	if c.mode != showContent && c.mode != showFiles && c.mode != showCounts {
 		return call{}, errors.New(`"output_mode" must be content, files_with_matches or count`)
 	}
-	if c.target, err = s.target("Grep", in, "path"); err != nil {
+	c.target, err = s.target("Grep", in, "path")
+	if err != nil {
 		return call{}, err
 	}
 	files := cmp.Or(in.text("glob"), "*")
 	if !strings.Contains(files, "/") {
 		files = "**/" + files
 	}
-	if c.glob, err = newGlob(c.target, files); err != nil {
+	c.glob, err = newGlob(c.target, files)
+	if err != nil {
 		return call{}, err
 	}
 	pattern := in.text("pattern")
@@ -103,8 +105,11 @@ func (c *grepCall) run(ctx context.Context, masker mask.Masker) (Result, error) 
 	var err error
 	if info, _ := os.Lstat(c.path); info != nil && info.IsDir() {
 		err = w.walk(ctx, c.target)
-	} else if err = c.search(ctx, c.path, &out, masker); errors.Is(err, errBinary) {
-		err = fmt.Errorf("%s %w", c.path, err)
+	} else {
+		err = c.search(ctx, c.path, &out, masker)
+		if errors.Is(err, errBinary) {
+			err = fmt.Errorf("%s %w", c.path, err)
+		}
 	}
 	return w.report(&out, "[no line matches]"), err
 }

@@ -21,8 +21,9 @@ const (
 
 func readTool() tool {
 	return tool{
-		name:        "Read",
-		description: "Read a text file, with line numbers, or look at a PNG, JPEG, GIF or WebP image. Long files come in pages.",
+		name: "Read",
+		description: "Read a text file, with line numbers, or look at a PNG, JPEG, GIF or WebP image. " +
+			"Long files come in pages.",
 		params: []param{
 			{"file_path", text, true, "The file: absolute, or relative to the working directory."},
 			{"offset", count, false, "The first line, counted from 1."},
@@ -84,7 +85,9 @@ func (c *readCall) image(file io.Reader, mediaType string) (Result, error) {
 		return Result{}, fmt.Errorf("%s is over the 3.75 MiB limit for an image: make a smaller copy", c.path)
 	}
 	return Result{
-		Text:   fmt.Sprintf("[%s, %d bytes]", mediaType, len(data)),
-		Images: []provider.Part{{Kind: provider.Image, MediaType: mediaType, Data: base64.StdEncoding.EncodeToString(data)}},
+		Text: fmt.Sprintf("[%s, %d bytes]", mediaType, len(data)),
+		Images: []provider.Part{
+			{Kind: provider.Image, MediaType: mediaType, Data: base64.StdEncoding.EncodeToString(data)},
+		},
 	}, nil
 }

@@ -162,7 +162,8 @@ func (s *Set) Run(ctx context.Context, name string, input json.RawMessage) Resul
 		result = failure(cmp.Or(stopped(ctx), err), masker)
 	}
 	if len(ignored) > 0 {
-		result.Text += fmt.Sprintf("\n[%s has no such input, so it was ignored: %.200s]", name, strings.Join(ignored, ", "))
+		result.Text += fmt.Sprintf("\n[%s has no such input, so it was ignored: %.200s]",
+			name, strings.Join(ignored, ", "))
 	}
 	result.Text = strings.ToValidUTF8(masker.Held(result.Text), "\uFFFD")
 	return result

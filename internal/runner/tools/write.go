@@ -12,8 +12,9 @@ import (
 
 func writeTool() tool {
 	return tool{
-		name:        "Write",
-		description: "Create a file, and any folders above it, or replace all of its content. To change part of a file, use Edit.",
+		name: "Write",
+		description: "Create a file, and any folders above it, or replace all of its content. " +
+			"To change part of a file, use Edit.",
 		params: []param{
 			{"file_path", text, true, "The file: absolute, or relative to the working directory."},
 			{"content", text, true, "The whole content."},

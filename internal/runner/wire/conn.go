@@ -63,8 +63,8 @@ func (c *Conn) Read(input io.Reader, handle Handler, output headless.Output) {
 		var err error
 		if !whole {
 			err = c.refuseLong(line, number)
-		} else if err = c.route(line, handle); err != nil {
-			err = fmt.Errorf("message %d of the input was skipped: %w", number, err)
+		} else if cause := c.route(line, handle); cause != nil {
+			err = fmt.Errorf("message %d of the input was skipped: %w", number, cause)
 		}
 		if err != nil {
 			output.Emit(headless.Problem{Err: err})

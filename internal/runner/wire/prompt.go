@@ -132,7 +132,8 @@ func parseImage(part gjson.Result) (headless.Image, error) {
 		return image, errors.New("an image needs its data in base64")
 	}
 	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, image.MediaType) {
-		return image, fmt.Errorf("an image has the type %.40q: send image/png, image/jpeg, image/gif or image/webp", image.MediaType)
+		return image, fmt.Errorf("an image has the type %.40q: send image/png, image/jpeg, image/gif or image/webp",
+			image.MediaType)
 	}
 	return image, nil
 }

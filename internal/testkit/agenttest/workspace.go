@@ -151,7 +151,8 @@ func (l Lines) Column(path string) (values []string) {
 // each event once.
 func (w *Workspace) Observe(events ...string) func() Lines {
 	receiver := testkit.NewReceiver(w.t)
-	w.Configure(fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"%s\"]\ngrant = { http = [%q] }", strings.Join(events, `", "`), receiver.URL))
+	w.Configure(fmt.Sprintf("[[hook]]\nmodule = \"builtin:webhook\"\nevents = [\"%s\"]\ngrant = { http = [%q] }",
+		strings.Join(events, `", "`), receiver.URL))
 	return func() (posted Lines) {
 		// On a busy machine, the agent may have left before it had delivered everything.
 		flush := w.Run("", "flush")

@@ -175,7 +175,9 @@ func (s Shape) body() []byte {
 	work := slices.Concat(
 		each(n[Globals], func(i int) []byte { return slices.Concat(at(opGlobalGet, i), at(opGlobalSet, i)) }),
 		// Each load is from another page, and depends on the one before.
-		zero, each(n[Loads], func(i int) []byte { return append([]byte{opI32Load, 0}, number(1<<20+i*4160%(30<<20))...) }), []byte{opDrop},
+		zero, each(n[Loads], func(i int) []byte {
+			return append([]byte{opI32Load, 0}, number(1<<20+i*4160%(30<<20))...)
+		}), []byte{opDrop},
 		bytes.Repeat(slices.Concat([]byte{opBlock, void}, never), n[Blocks]),
 		bytes.Repeat(slices.Concat([]byte{opLoop, void}, never), n[Loops]),
 		bytes.Repeat([]byte{opLoop, void}, n[NestedLoops]), bytes.Repeat(never, n[NestedLoops]),
@@ -183,8 +185,11 @@ func (s Shape) body() []byte {
 		bytes.Repeat([]byte{opBlock, void}, n[Cases]+1), zero, at(opBrTable, n[Cases]), each(n[Cases]+1, number),
 		bytes.Repeat([]byte{opEnd}, n[Cases]+1),
 	)
-	ending := map[Ending][]byte{Recurses: slices.Concat(zero, at(opCall, firstAwkward)), Traps: {opUnreachable}}[s.Ending]
-	work = slices.Concat(bytes.Repeat(at(opCall, makeResults), n[Calls]), work, ending, bytes.Repeat(at(opCall, takeResults), n[Calls]))
+	ending := map[Ending][]byte{
+		Recurses: slices.Concat(zero, at(opCall, firstAwkward)), Traps: {opUnreachable},
+	}[s.Ending]
+	work = slices.Concat(bytes.Repeat(at(opCall, makeResults), n[Calls]), work, ending,
+		bytes.Repeat(at(opCall, takeResults), n[Calls]))
 	if s.Ending == Spins {
 		// The branch is never taken, but keeps the values alive.
 		work = slices.Concat([]byte{opBlock, void, opLoop, void}, work, zero, []byte{opBrIf, 1, opBr, 0, opEnd, opEnd})
@@ -214,13 +219,16 @@ func (s Shape) Wasm() []byte {
 	callAll := each(functions, func(i int) []byte { return slices.Concat(constant(0), at(opCall, firstAwkward+i)) })
 	return slices.Concat(
 		[]byte("\x00asm\x01\x00\x00\x00"),
-		section(1, 3+n[Types], []byte{0x60, 0}, results, []byte{0x60}, results, []byte{0, 0x60, 1, i32, 0}, each(n[Types], distinctType)),
+		section(1, 3+n[Types], []byte{0x60, 0}, results, []byte{0x60}, results, []byte{0, 0x60, 1, i32, 0},
+			each(n[Types], distinctType)),
 		section(3, firstAwkward+functions, []byte{makeResults, takeResults}, bytes.Repeat([]byte{entry}, 1+functions)),
 		section(4, 1, []byte{funcRef, 0}, number(n[Elements])),
 		section(5, 1, []byte{0}, number(memoryPages)),
 		section(6, n[Globals], bytes.Repeat([]byte{i32, 1, opI32Const, 0, opEnd}, n[Globals])),
 		section(7, 2+n[Exports], sized([]byte("memory")), []byte{2, 0}, sized([]byte("wasmhooks_v1")), at(0, entry),
-			each(n[Exports], func(i int) []byte { return append(sized(fmt.Append(nil, i)), at(0, firstAwkward+i%functions)...) })),
+			each(n[Exports], func(i int) []byte {
+				return append(sized(fmt.Append(nil, i)), at(0, firstAwkward+i%functions)...)
+			})),
 		section(9, n[Elements], each(n[Elements], func(i int) []byte {
 			return slices.Concat([]byte{0}, constant(i), []byte{opEnd, 1}, number(firstAwkward+i%functions))
 		})),

@@ -157,7 +157,8 @@ func (r *Reader) check(command step, mayFail bool) {
 	}
 	output := printed()
 	if !matches(command.text, output) {
-		assert.Fail(r.t, "the page shows other output", "$ %s%s\nbut it printed:\n%s", command.command, command.text, output)
+		assert.Fail(r.t, "the page shows other output", "$ %s%s\nbut it printed:\n%s", command.command, command.text,
+			output)
 	}
 	if !mayFail {
 		require.Equal(r.t, "0", r.status, "the status of: %s%s", command.command, output)

@@ -66,8 +66,10 @@ func New(t *testing.T, dir string, agent headless.Agent, hooks ...engine.Hook) *
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = r.engine.Close(context.Background()) })
 	r.Session = headless.NewSession(headless.Options{
-		Identity: headless.Identity{AgentID: "agent-1", AgentName: "bot", ConversationID: "conv-1", Cwd: dir, Home: "/home/user"},
-		Hooks:    r.engine, Agent: agent, Output: r, MaxStopBlocks: 3,
+		Identity: headless.Identity{
+			AgentID: "agent-1", AgentName: "bot", ConversationID: "conv-1", Cwd: dir, Home: "/home/user",
+		},
+		Hooks: r.engine, Agent: agent, Output: r, MaxStopBlocks: 3,
 	})
 	return r
 }
@@ -91,7 +93,9 @@ func (r *Rig) Observed(names ...abi.EventName) []abi.Event {
 	require.Zero(r.t, left)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.events), func(e abi.Event) bool { return len(names) > 0 && !slices.Contains(names, e.Name) })
+	return slices.DeleteFunc(slices.Clone(r.events), func(e abi.Event) bool {
+		return len(names) > 0 && !slices.Contains(names, e.Name)
+	})
 }
 
 // Emitted returns the messages of one type so far.

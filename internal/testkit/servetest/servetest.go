@@ -188,5 +188,8 @@ func (c Client) Send(ctx context.Context, event any) Reply {
 
 // Bash returns the event for a shell command that is about to run.
 func Bash(command string) Object {
-	return Object{"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/p", "tool_name": "Bash", "tool_input": Object{"command": command}}
+	return Object{
+		"hook_event_name": "PreToolUse", "session_id": "s", "cwd": "/p", "tool_name": "Bash",
+		"tool_input": Object{"command": command},
+	}
 }

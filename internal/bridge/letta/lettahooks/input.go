@@ -40,7 +40,10 @@ func input(kind abi.EventName, event *abi.Event) []byte {
 		in["prompt"], in["is_command"] = event.Prompt, false
 	case abi.Stop:
 		in["stop_reason"], in["stop_hook_active"] = cmp.Or(event.StopReason, "end_turn"), event.StopHookActive
-		optional(object{"user_message": event.UserMessage, "assistant_message": event.AssistantMessage, "preceding_reasoning": event.PrecedingReasoning})
+		optional(object{
+			"user_message": event.UserMessage, "assistant_message": event.AssistantMessage,
+			"preceding_reasoning": event.PrecedingReasoning,
+		})
 	case abi.SessionStart:
 		in["is_new_session"] = event.Source != "resume"
 		optional(object{"agent_name": event.AgentName})

@@ -186,7 +186,8 @@ func (c *call) answer(event []byte, stdout string) (verdict abi.Verdict, err err
 		verdict.Context = c.feedback(cmp.Or(specific, reply.Get("additionalContext").Str))
 	case abi.PreToolUse:
 		if update := reply.Get("hookSpecificOutput.updatedInput"); update.IsObject() {
-			verdict.UpdatedInput, err = merge([]byte(cmp.Or(gjson.GetBytes(event, "tool_input").Raw, "{}")), []byte(update.Raw))
+			verdict.UpdatedInput, err = merge([]byte(cmp.Or(gjson.GetBytes(event, "tool_input").Raw, "{}")),
+				[]byte(update.Raw))
 		}
 	default:
 	}

@@ -93,7 +93,9 @@ func Parse(text string) (Settings, error) {
 		case key.Str == "disabled":
 			p.Disabled = new(value.Type == gjson.True)
 		default:
-			if err := p.each(value, key.Str, func(group gjson.Result) error { return p.group(abi.EventName(key.Str), group) }); err != nil {
+			if err := p.each(value, key.Str, func(group gjson.Result) error {
+				return p.group(abi.EventName(key.Str), group)
+			}); err != nil {
 				return Settings{}, err
 			}
 		}

@@ -111,5 +111,8 @@ func (c *child) exitError(when string) *ExitError {
 	if wait, ok := state.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
 		status = 128 + int(wait.Signal())
 	}
-	return &ExitError{Status: status, message: fmt.Sprintf("%s ended %s (%s): see its own messages on stderr", c.cmd.Args[0], when, state)}
+	return &ExitError{
+		Status: status, message: fmt.Sprintf("%s ended %s (%s): see its own messages on stderr",
+			c.cmd.Args[0], when, state),
+	}
 }

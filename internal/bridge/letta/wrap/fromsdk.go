@@ -80,7 +80,8 @@ func (r *relay) queuePrompt(line []byte, problem error) {
 	content := gjson.GetBytes(line, "message.content")
 	// Parts that we do not know are the CLI's to judge.
 	text, _, _ := wire.ParseContent(content)
-	if problem == nil && strings.TrimSpace(text) == "" && (!content.IsArray() || !content.Get(`#(type!="text")`).Exists()) {
+	if problem == nil && strings.TrimSpace(text) == "" &&
+		(!content.IsArray() || !content.Get(`#(type!="text")`).Exists()) {
 		problem = errors.New("it is empty: put the text in message.content") // the CLI might never answer it
 	}
 	if problem != nil {
@@ -116,11 +117,14 @@ func (q *requests) asked(message gjson.Result, child *wire.Writer) {
 	response := wire.Object{"request_id": id, "subtype": "error", "error": why}
 	switch message.Get("request.subtype").Str {
 	case "can_use_tool":
-		response = wire.Object{"request_id": id, "subtype": "success", "response": wire.Object{"behavior": "deny", "message": why}}
+		response = wire.Object{
+			"request_id": id, "subtype": "success", "response": wire.Object{"behavior": "deny", "message": why},
+		}
 	case "execute_external_tool":
 		response = wire.Object{
-			"request_id": id, "subtype": "external_tool_result", "tool_call_id": message.Get("request.tool_call_id").Str,
-			"content": []wire.Object{{"type": "text", "text": why}}, "is_error": true,
+			"request_id": id, "subtype": "external_tool_result",
+			"tool_call_id": message.Get("request.tool_call_id").Str,
+			"content":      []wire.Object{{"type": "text", "text": why}}, "is_error": true,
 		}
 	}
 	refusal := wire.Object{"type": "control_response", "response": response}

@@ -136,5 +136,7 @@ func (t *transcript) report(into *headless.Report) error {
 	case reason == "" || reason == headless.EndTurn || reason.ByHook():
 		reason = headless.Failed
 	}
-	return &headless.Failure{Reason: reason, Err: agentError{errors.New(cmp.Or(t.problem, "the wrapped agent stopped: "+string(reason)))}}
+	return &headless.Failure{
+		Reason: reason, Err: agentError{errors.New(cmp.Or(t.problem, "the wrapped agent stopped: "+string(reason)))},
+	}
 }
