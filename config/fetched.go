@@ -84,6 +84,9 @@ func (l *loader) includeBundle(by *File, written string, line func() int) error 
 func (l *loader) openBundle(by *File, reference bundle.Reference, reach error) (*openBundle, error) {
 	store, err := bundle.FindStore(l.Getenv)
 	opened := &openBundle{Reference: reference, store: store}
+	if l.usesMachineCopy(by, reference.Digest) {
+		return opened, opened.readIndex(bundle.MachineStore())
+	}
 	if err != nil {
 		return opened, err
 	}
@@ -107,8 +110,16 @@ func (l *loader) openBundle(by *File, reference bundle.Reference, reach error) (
 	if err != nil {
 		return opened, err
 	}
-	opened.index, err = store.Index(opened.Digest)
-	return opened, damaged(err)
+	if l.leaveForUsers(by, func(machine bundle.Store) error { return machine.Copy(store, opened.Digest) }) {
+		store = bundle.MachineStore()
+	}
+	return opened, opened.readIndex(store)
+}
+
+func (b *openBundle) readIndex(store bundle.Store) (err error) {
+	b.store = store
+	b.index, err = store.Index(b.Digest)
+	return damaged(err)
 }
 
 // firstDigest returns what a tag named when by first included it, so that a tag that moves changes nothing.
@@ -233,6 +244,9 @@ func (l *loader) storedModule(path, digest string) (Module, error) {
 // in the store, so that loading writes nothing into a project.
 func (l *loader) fetchedModule(file *File, spec *Hook, path string) (Module, error) {
 	l.config.watch.add(path)
+	if machine := bundle.MachineStore(); file.Scope == OrganisationScope && machine.HasModule(spec.Pin()) {
+		return l.storedModule(machine.ModulePath(spec.Pin()), spec.Pin())
+	}
 	store, err := bundle.FindStore(l.Getenv)
 	if err != nil {
 		return Module{}, err
@@ -252,7 +266,13 @@ func (l *loader) fetchedModule(file *File, spec *Hook, path string) (Module, err
 		l.config.watch.add(stored)
 		return Module{}, goneError{fmt.Errorf("module %s does not exist, and comes from %s: %w", path, spec.Source, err)}
 	}
-	return l.storedModule(stored, spec.Pin())
+	module, err := l.storedModule(stored, spec.Pin())
+	if err == nil {
+		l.leaveForUsers(file, func(machine bundle.Store) error {
+			return bundle.Write(machine.ModulePath(spec.Pin()), module.wasm)
+		})
+	}
+	return module, err
 }
 
 // recordsModule reports whether the user has trusted a project's entry with its pinned module.

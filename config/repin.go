@@ -106,7 +106,9 @@ func SetInclude(options Options, path, old, reference string) error {
 	change := func(path, text string) (string, error) { return withInclude(path, text, old, reference) }
 	return edit(options, path, change, func(l *loader, path, _ string) ([]*File, error) {
 		file := &File{Path: path, Scope: NamedScope}
-		if l.recordFor(path) != nil {
+		if l.isOrganisations(path) {
+			file.Scope = OrganisationScope
+		} else if l.recordFor(path) != nil {
 			file.Scope = ProjectScope
 		}
 		l.reviewing = true

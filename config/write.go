@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/textfile"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 // Add appends an entry to the file at path, which is made if need be, and records trust in that
@@ -205,6 +206,9 @@ func replaceFile(path string, data []byte) error {
 }
 
 func createFile(path string, data []byte) error {
+	if rootonly.InPolicyDir(path) && isMissing(path) {
+		return rootonly.Publish(path, data, 0o644)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

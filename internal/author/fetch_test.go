@@ -74,7 +74,8 @@ func TestAddFromAURL(t *testing.T) {
 	u.agent(0, "add", "--yes", "--sha256", digestOf(wasm), server.URL+"/moved")
 	u.agent(0, "add", "--yes", "--update", server.URL+"/newer.wasm")
 	stored := ".agent/hooks/gate-" + digestOf(newer)[:12] + ".wasm"
-	assert.Equal(t, original+"\r\n\r\n[[hook]]\r\nname = \"gate\"\r\nmodule = \""+stored+"\"\r\nsha256 = \""+digestOf(newer)+"\"\r\n", u.Read("agent.toml"))
+	assert.Equal(t, original+"\r\n\r\n[[hook]]\r\nname = \"gate\"\r\nmodule = \""+stored+"\"\r\nsha256 = \""+digestOf(newer)+"\"\r\n"+
+		"source = \""+server.URL+"/newer.wasm\"\r\n", u.Read("agent.toml"))
 
 	server.Close()
 	eval := u.Command("eval")

@@ -14,6 +14,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app/registry"
 	"github.com/wasmhooks/wasmhooks/internal/rule/bundle"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 // Module is a hook's code, and what can be learnt of it without running it. Its manifests are
@@ -73,6 +74,9 @@ func (m *Module) Publish(ctx context.Context, to *registry.Registry, force bool)
 func saveFile(path string, content []byte) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, content, 0o644) // a rename would replace /dev/null or a pipe
+	}
+	if rootonly.InPolicyDir(path) {
+		return rootonly.Publish(path, content, 0o644)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err

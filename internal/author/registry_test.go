@@ -1,6 +1,7 @@
 package author_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,34 +12,61 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
 )
 
-// startRegistry serves the repository "hook" from memory, and returns its reference. As on the
-// public registries, even a pull needs a token, which anybody can get. refuse may answer first.
+// startRegistry serves repositories from memory, and returns the reference of the one named "hook". As on
+// the public registries, even a pull needs a token, which anybody can get. refuse may answer first.
 func startRegistry(t *testing.T, refuse func(http.ResponseWriter, *http.Request) bool) string {
-	var stored sync.Map
+	var stored sync.Map // by REPOSITORY/KIND/NAME
 	mux := http.NewServeMux()
-	put := func(w http.ResponseWriter, r *http.Request, name string) {
+	mux.HandleFunc("PUT /v2/{repository}/manifests/{tag}", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		stored.Store(name, body)
+		repository := r.PathValue("repository")
+		for _, digest := range append(gjson.GetBytes(body, "layers.#.digest").Array(), gjson.GetBytes(body, "config.digest")) {
+			if _, ok := stored.Load(repository + "/blobs/" + digest.Str); !ok {
+				http.Error(w, `{"errors":[{"code":"MANIFEST_BLOB_UNKNOWN"}]}`, http.StatusBadRequest)
+				return
+			}
+		}
+		stored.Store(repository+"/manifests/"+r.PathValue("tag"), body)
+		stored.Store(repository+"/manifests/sha256:"+digestOf(body), body)
 		w.WriteHeader(http.StatusCreated)
-	}
-	mux.HandleFunc("PUT /v2/hook/manifests/{tag}", func(w http.ResponseWriter, r *http.Request) { put(w, r, r.PathValue("tag")) })
-	mux.HandleFunc("PUT /upload", func(w http.ResponseWriter, r *http.Request) { put(w, r, r.FormValue("digest")) })
-	mux.HandleFunc("POST /v2/hook/blobs/uploads/", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Location", "/upload")
+	})
+	mux.HandleFunc("PUT /upload/{repository}", func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.FormValue("digest") != "sha256:"+digestOf(body) {
+			http.Error(w, `{"errors":[{"code":"DIGEST_INVALID"}]}`, http.StatusBadRequest)
+			return
+		}
+		stored.Store(r.PathValue("repository")+"/blobs/"+r.FormValue("digest"), body)
+		w.WriteHeader(http.StatusCreated)
+	})
+	mux.HandleFunc("POST /v2/{repository}/blobs/uploads/", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Location", "/upload/"+r.PathValue("repository"))
 		w.WriteHeader(http.StatusAccepted)
 	})
-	mux.HandleFunc("GET /v2/hook/{kind}/{name}", func(w http.ResponseWriter, r *http.Request) {
-		body, ok := stored.Load(r.PathValue("name"))
+	mux.HandleFunc("GET /v2/{repository}/tags/list", func(w http.ResponseWriter, r *http.Request) {
+		var tags []string
+		for key := range stored.Range {
+			tag, ok := strings.CutPrefix(key.(string), r.PathValue("repository")+"/manifests/")
+			if ok && !strings.Contains(tag, ":") {
+				tags = append(tags, tag)
+			}
+		}
+		_ = json.NewEncoder(w).Encode(map[string]any{"tags": tags})
+	})
+	mux.HandleFunc("GET /v2/{repository}/{kind}/{name}", func(w http.ResponseWriter, r *http.Request) {
+		body, ok := stored.Load(strings.TrimPrefix(r.URL.Path, "/v2/"))
 		if !ok {
 			http.Error(w, `{"errors":[{"code":"MANIFEST_UNKNOWN","message":"it expired"}]}`, http.StatusNotFound)
 			return
 		}
 		w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
+		w.Header().Set("Content-Length", fmt.Sprint(len(body.([]byte))))
 		_, _ = w.Write(body.([]byte))
 	})
-	stored.Store("image", []byte(`{"schemaVersion":2,"layers":[]}`))
+	stored.Store("hook/manifests/image", []byte(`{"schemaVersion":2,"layers":[]}`))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/token" && r.Header.Get("Authorization") != "":

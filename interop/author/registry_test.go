@@ -137,3 +137,45 @@ func TestInteropPublishAndInstallThroughARegistry(t *testing.T) {
 	installer.write(stored, append(wasm, 0, 2, 1, 'x'))
 	assert.Contains(t, installer.run(2, push, "eval"), "does not match its sha256 pin")
 }
+
+func TestInteropShareAPolicyThroughARegistry(t *testing.T) {
+	t.Parallel()
+	registry, stop := startRegistry(t)
+	reference := "oci://" + registry + "/team/policy"
+	const push = `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"git push --force"}}`
+
+	publisher := newUser(t)
+	publisher.logIn(registry, registryPassword)
+	publisher.write("agent.toml", []byte("[[hook]]\nmodule = 'builtin:secrets'\ngrant.rewrite = true\n"))
+	first := strings.TrimSpace(publisher.agent("push", "agent.toml", reference+":1.9.0"))
+	manifest := get(t, "http://"+registry+"/v2/team/policy/manifests/1.9.0")
+	assert.Equal(t, reference+":1.9.0@"+digestOf(manifest), first)
+
+	installer := newUser(t)
+	assert.Contains(t, installer.run(1, "", "add", "--yes", first), "run docker login")
+	installer.logIn(registry, registryPassword)
+	installer.agent("add", "--yes", reference+":1.9.0")
+	installer.run(0, push, "hook", "--host", "claude-code")
+
+	publisher.agent("new", "gate", "--lang", "c")
+	publisher.agent("build", "gate")
+	publisher.agent("add", "--yes", "gate")
+	publisher.write("tests/policy.toml", fmt.Appendf(nil, "[[case]]\nname = 'force'\nevent = '%s'\nexpect.decision = 'block'\n", push))
+	assert.Contains(t, publisher.run(1, "", "push", "agent.toml", reference+":1.9.0"), "published already")
+	second := strings.TrimSpace(publisher.agent("push", "agent.toml", reference+":1.10.0"))
+	assert.Contains(t, installer.agent("test", second), "1 passed, 0 failed")
+	assert.Regexp(t, "(?s)Hook gate: added.*pass -> block", installer.run(0, "y\n", "update"))
+	assert.Equal(t, "include = [\""+second+"\"]\n", installer.Read("agent.toml"))
+
+	// A clone that lacks a module fetches it by its own digest.
+	publisher.agent("push", "gate", reference+"-gate")
+	installer.agent("add", "--yes", reference+"-gate:0.1.0")
+	clone := newUser(t)
+	clone.logIn(registry, registryPassword)
+	clone.write("agent.toml", []byte(installer.Read("agent.toml")))
+	clone.agent("trust", "--yes")
+
+	stop()
+	assert.Contains(t, clone.run(0, push, "eval"), "git push --force is not allowed here")
+	assert.Contains(t, clone.run(1, "", "update"), "connection refused")
+}

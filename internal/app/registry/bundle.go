@@ -56,7 +56,7 @@ func (n Network) Bundle(ctx context.Context, source string, store bundle.Store) 
 			return fmt.Errorf("the registry sent a bundle with another digest, sha256:%s", found)
 		}
 		reference.Digest = found
-		return store.Save(manifest.data, func(file bundle.Blob) ([]byte, error) {
+		return store.Save(manifest.data, func(_ string, file bundle.Blob) ([]byte, error) {
 			layer := oci.Descriptor{MediaType: file.MediaType, Digest: digest.Digest(file.Digest), Size: file.Size}
 			return content.FetchAll(ctx, r.Blobs(), layer) // checks the size and the digest
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2/maybe"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
 
 // Store is the folder that holds what was fetched, by digest. It is not trusted: every read is checked.
@@ -24,6 +25,9 @@ func FindStore(getenv func(string) string) (Store, error) {
 	home, err := dirs.Find(getenv)
 	return Store(filepath.Join(home.Data, "bundles")), err
 }
+
+// MachineStore holds what root has fetched for the organisation's policy, and every user can read it.
+func MachineStore() Store { return Store(filepath.Join(rootonly.PolicyDir(), "bundles")) }
 
 // ManifestPath is written last, so a bundle is here when its manifest is.
 func (s Store) ManifestPath(digest string) string { return filepath.Join(string(s), digest+".json") }
@@ -56,14 +60,16 @@ func (s Store) Has(digest string) bool {
 	return err == nil
 }
 
+// HasModule is [Store.Has] for a module that came without a bundle.
+func (s Store) HasModule(digest string) bool { return matches(s.ModulePath(digest), digest) }
+
 // DropDamaged forgets what no longer matches its digest, so that it is fetched again.
 func (s Store) DropDamaged() (err error) {
 	entries, _ := os.ReadDir(string(s)) // without the folder, nothing has been fetched
 	for _, entry := range entries {
-		path := filepath.Join(string(s), entry.Name())
 		digest, kind, _ := strings.Cut(entry.Name(), ".")
-		if kind == "json" && !s.Has(digest) || kind == "wasm" && !matches(path, digest) {
-			err = errors.Join(err, os.Remove(path))
+		if kind == "json" && !s.Has(digest) || kind == "wasm" && !s.HasModule(digest) {
+			err = errors.Join(err, os.Remove(filepath.Join(string(s), entry.Name())))
 		}
 	}
 	return err
@@ -100,6 +106,9 @@ func Read(path, digest string) ([]byte, error) {
 
 // Write puts a file into a store, whole or not at all.
 func Write(path string, data []byte) error {
+	if rootonly.InPolicyDir(path) {
+		return rootonly.Publish(path, data, 0o644)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -108,7 +117,7 @@ func Write(path string, data []byte) error {
 
 // Save keeps the bundle with this manifest. fetch is asked for each file that is missing or damaged, and
 // checks what it returns.
-func (s Store) Save(manifest []byte, fetch func(Blob) ([]byte, error)) error {
+func (s Store) Save(manifest []byte, fetch func(name string, blob Blob) ([]byte, error)) error {
 	index, err := Parse(manifest)
 	if err != nil {
 		return err
@@ -119,7 +128,7 @@ func (s Store) Save(manifest []byte, fetch func(Blob) ([]byte, error)) error {
 		if matches(path, blob.Digest) {
 			continue
 		}
-		data, err := fetch(blob)
+		data, err := fetch(name, blob)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -131,6 +140,17 @@ func (s Store) Save(manifest []byte, fetch func(Blob) ([]byte, error)) error {
 		return nil // writing it again would make every session reload
 	}
 	return Write(s.ManifestPath(digest), manifest)
+}
+
+// Copy saves a bundle that another store has.
+func (s Store) Copy(from Store, digest string) error {
+	manifest, err := Read(from.ManifestPath(digest), digest)
+	if err != nil {
+		return err
+	}
+	return s.Save(manifest, func(name string, blob Blob) ([]byte, error) {
+		return Read(from.FilePath(digest, name), blob.Digest)
+	})
 }
 
 // TagPath returns the note of what a reference without a pin named when the file first included it.

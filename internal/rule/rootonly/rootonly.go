@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/wasmhooks/wasmhooks/internal/base/project"
 )
 
 // TestVariable is empty in a released binary. Tests set it, with the linker or in their own process,
@@ -36,6 +38,13 @@ func Place(path string) string {
 
 // PolicyDir is the folder of the organisation's policy.
 func PolicyDir() string { return Place(filepath.Join(settingsDir(), "wasmhooks")) }
+
+// InPolicyDir reports whether a file at path would lie in or below [PolicyDir].
+func InPolicyDir(path string) bool {
+	path, _ = filepath.Abs(path) // without a working folder it is "", which is nowhere
+	_, inside := project.Within(project.Resolve("", PolicyDir()), project.Resolve("", path))
+	return inside
+}
 
 // Error says that someone other than root could change Path, and so what lies at or below it.
 type Error struct {
