@@ -31,6 +31,7 @@ func Schema(name string) (*jsonschema.Schema, error) {
 		schema = titled("A hook's verdict", schemaFor[abi.Verdict]())
 	case "outcome":
 		schema = titled("The combined verdict of an event's hooks", schemaFor[abi.Outcome]())
+		schema.Defs = map[string]*jsonschema.Schema{"hook": schemaFor[abi.HookResult]()}
 	case "config":
 		schema = titled(config.FileName, schemaFor[config.Document]())
 		hook := schema.Properties["hook"].Items.Properties
@@ -68,6 +69,10 @@ func schemaFor[T any]() *jsonschema.Schema {
 			Types: []string{"string", "integer"}, Pattern: `^[0-9][0-9.,]* *[A-Za-z]*$`,
 		},
 		reflect.TypeFor[config.Fuel](): {Type: "integer", Minimum: new(1.0)},
+		// A hook's result can hold others, and the library follows no cycle.
+		reflect.TypeFor[[]abi.HookResult](): {
+			Types: []string{"null", "array"}, Items: &jsonschema.Schema{Ref: "#/$defs/hook"},
+		},
 		// TOML reads a dotted field as a table within a table.
 		reflect.TypeFor[config.Globs](): {
 			Type:                 "object",

@@ -92,6 +92,21 @@ func TestChangesApplyToTheVeryNextEvent(t *testing.T) {
 	assert.Contains(t, u.hook("codex", "PreToolUse").denial(), "unreachable")
 }
 
+func TestAChangedIncludeAppliesToTheVeryNextEvent(t *testing.T) {
+	u := newUser(t)
+	u.configure("include = ['team.toml']\n")
+	u.write(filepath.Join(u.home, "team.toml"), "include = ['base.toml']\n")
+	assert.Contains(t, u.hook("codex", "PreToolUse").denial(), "base.toml does not exist")
+	first := u.resident()
+	for _, reason := range []string{"one", "two"} {
+		u.write(filepath.Join(u.home, "base.toml"), blocking("PreToolUse", reason))
+		assert.Regexp(t, "^"+reason, u.hook("codex", "PreToolUse").denial())
+	}
+	u.write(filepath.Join(u.home, "base.toml"), "include = ['team.toml']\n")
+	assert.Contains(t, u.hook("codex", "PreToolUse").denial(), "form a cycle")
+	assert.Equal(t, first, u.resident())
+}
+
 func TestASessionKeepsTheHooksOfItsStartingFolder(t *testing.T) {
 	u := newUser(t)
 	other := u.newProject()
