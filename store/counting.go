@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -44,21 +45,25 @@ func verdictOf(decision abi.Decision, failure bool) (v verdict) {
 	return v
 }
 
-func (t *Tally) add(v verdict) {
-	t.Total++
-	switch v &^ failed {
-	case passed:
-		t.Pass++
-	case allowed:
-		t.Allow++
-	case asked:
-		t.Ask++
-	case blocked:
-		t.Block++
+// verdicts has a count for each verdict.
+type verdicts [2 * failed]int64
+
+func (v *verdicts) add(one verdict) { v[one%(2*failed)]++ }
+
+func (v *verdicts) merge(more *verdicts) {
+	for i, n := range more {
+		v[i] += n
 	}
-	if v >= failed {
-		t.Failed++
+}
+
+func (v *verdicts) tally() Tally {
+	both := func(decision verdict) int64 { return v[decision] + v[decision|failed] }
+	t := Tally{Pass: both(passed), Allow: both(allowed), Ask: both(asked), Block: both(blocked)}
+	t.Total = t.Pass + t.Allow + t.Ask + t.Block
+	for _, n := range v[failed:] {
+		t.Failed += n
 	}
+	return t
 }
 
 func (a *Answers) add(answer abi.Decision) {
@@ -75,21 +80,29 @@ func (a *Answers) add(answer abi.Decision) {
 // counting makes a summary from the rows of a scan.
 type counting struct {
 	by      Periods
-	total   Tally
 	answers Answers
 	hooks   names[ruleName, hookSums]
-	rules   names[ruleName, Tally]
-	groups  [len(origin{}.names)]names[string, Tally]
-	periods names[int64, Tally]
-	// quarters leads from a time to its period, and lastQuarter and lastPeriod do so sooner.
-	quarters    map[int64]*Tally
-	lastQuarter int64
-	lastPeriod  *Tally
+	rules   names[ruleName, verdicts]
+	// The first of origins is unused. The first of periods stands for those beyond the limit.
+	origins []countedOrigin
+	periods []verdicts
+	// starts and quarters lead to a place in periods, and lastQuarter and lastPeriod do so sooner.
+	starts, quarters map[int64]uint16
+	lastQuarter      int64
+	lastPeriod       uint16
+	events           eventMatcher
+}
 
-	// An observer's entry may come before or after that of the enforcing hooks, or there may be none.
-	// So these two are matched at the end.
-	judged   []judgedEvent
-	observed []observedEvent
+func newCounting(by Periods) *counting {
+	return &counting{
+		by: by, origins: make([]countedOrigin, 1), periods: make([]verdicts, 1),
+		starts: map[int64]uint16{}, quarters: map[int64]uint16{}, events: eventMatcher{spread: rand.Uint64() | 1},
+	}
+}
+
+type countedOrigin struct {
+	*origin
+	verdicts
 }
 
 type ruleName struct {
@@ -98,7 +111,7 @@ type ruleName struct {
 }
 
 type hookSums struct {
-	Tally
+	verdicts
 	micros, maxMicros int64
 }
 
@@ -112,20 +125,7 @@ type countedShape struct {
 type countedHook struct {
 	verdict verdict
 	sums    *hookSums
-	rule    *Tally // nil without a rule
-}
-
-type judgedEvent struct {
-	key     uint64
-	verdict verdict
-	counted bool
-}
-
-type observedEvent struct {
-	key    uint64
-	shown  verdict
-	origin *origin
-	period *Tally
+	rule    *verdicts // nil without a rule
 }
 
 // names has a value for each of the first maxNames keys.
@@ -163,18 +163,23 @@ func (c *counting) add(rows []indexRow) {
 		if s.counted == nil {
 			s.counted = &countedShape{verdict: verdictOf(s.decision, s.failed()), delivery: s.delivery()}
 		}
-		if !s.counted.delivery {
-			c.judged = append(c.judged, judgedEvent{row.event, s.counted.verdict, row.picked})
-		}
-		if !row.picked {
+		entry := eventEntry{key: row.event, verdict: s.counted.verdict, kind: judgedUnpicked}
+		switch {
+		case !row.picked && s.counted.delivery:
+			continue
+		case !row.picked:
+			c.events.add(entry)
 			continue
 		}
 		c.addRuns(row)
+		entry.origin, entry.period = c.originPlace(row.origin), c.periodAt(row.at)
 		if s.counted.delivery {
-			c.observed = append(c.observed, observedEvent{row.event, s.shown, row.origin, c.periodAt(row.at)})
+			entry.kind, entry.verdict = observedPicked, s.shown
 		} else {
-			c.addEvent(s.counted.verdict, row.origin, c.periodAt(row.at))
+			entry.kind = judgedPicked
+			c.addEvent(entry)
 		}
+		c.events.add(entry)
 	}
 }
 
@@ -190,8 +195,8 @@ func (c *counting) addRuns(row *indexRow) {
 		}
 		counted.hooks = append(counted.hooks, hook)
 	}
-	for _, hook := range counted.hooks {
-		micros := row.micros.number()
+	for i, micros := range row.micros[:min(len(row.micros), len(counted.hooks))] {
+		hook := &counted.hooks[i]
 		hook.sums.add(hook.verdict)
 		hook.sums.micros, hook.sums.maxMicros = hook.sums.micros+micros, max(hook.sums.maxMicros, micros)
 		if hook.rule != nil {
@@ -200,52 +205,36 @@ func (c *counting) addRuns(row *indexRow) {
 	}
 }
 
-func (c *counting) addEvent(v verdict, from *origin, period *Tally) {
-	for i := len(from.counted); i < len(from.names); i++ {
-		from.counted = append(from.counted, c.groups[i].get(from.names[i]))
-	}
-	for _, group := range from.counted {
-		group.add(v)
-	}
-	period.add(v)
-	c.total.add(v)
+func (c *counting) addEvent(entry eventEntry) {
+	c.origins[entry.origin].add(entry.verdict)
+	c.periods[entry.period].add(entry.verdict)
 }
 
-// addObserved counts the events of which only observers' entries were picked.
-func (c *counting) addObserved() {
-	if len(c.observed) == 0 {
-		return
+func (c *counting) originPlace(o *origin) uint32 {
+	if o.place == 0 {
+		o.place = uint32(len(c.origins))
+		c.origins = append(c.origins, countedOrigin{origin: o})
 	}
-	uncounted := make(map[uint64]verdict, len(c.observed))
-	for _, event := range c.observed {
-		uncounted[event.key] = event.shown
-	}
-	for _, event := range c.judged {
-		if event.counted {
-			delete(uncounted, event.key)
-		} else if _, found := uncounted[event.key]; found {
-			uncounted[event.key] = event.verdict
-		}
-	}
-	for _, event := range c.observed {
-		if v, found := uncounted[event.key]; found {
-			delete(uncounted, event.key)
-			c.addEvent(v, event.origin, event.period)
-		}
-	}
+	return o.place
 }
 
-func (c *counting) periodAt(at int64) *Tally {
-	if c.lastPeriod != nil && at/quarter == c.lastQuarter {
+func (c *counting) periodAt(at int64) uint16 {
+	if c.lastPeriod != 0 && at/quarter == c.lastQuarter {
 		return c.lastPeriod
 	}
 	c.lastQuarter = at / quarter
-	c.lastPeriod = c.quarters[c.lastQuarter]
-	if c.lastPeriod == nil {
-		c.lastPeriod = c.periods.get(c.by.start(time.UnixMilli(at)).Unix())
-		c.quarters[c.lastQuarter] = c.lastPeriod
+	place, known := c.quarters[c.lastQuarter]
+	if !known {
+		start := c.by.start(time.UnixMilli(at)).Unix()
+		if c.starts[start] == 0 && len(c.starts) < maxNames {
+			c.starts[start] = uint16(len(c.periods))
+			c.periods = append(c.periods, verdicts{})
+		}
+		place = c.starts[start]
+		c.quarters[c.lastQuarter] = place
 	}
-	return c.lastPeriod
+	c.lastPeriod = place
+	return place
 }
 
 // start returns the start of the period that t is in. It does not use time.Date, since a change of
@@ -275,11 +264,11 @@ func (by Periods) next(start time.Time) time.Time {
 
 // timeline lists the periods, with the empty ones between them and up to the ends that f gives.
 func (c *counting) timeline(f *Filter, now time.Time) []Period {
-	length, tallies := 24*time.Hour, c.periods.values
+	length := 24 * time.Hour
 	if c.by.Hourly {
 		length = time.Hour
 	}
-	starts := slices.Collect(maps.Keys(tallies))
+	starts := slices.Collect(maps.Keys(c.starts))
 	ends := slices.Clone(starts)
 	if !f.Until.IsZero() && f.Until.Before(now) {
 		now = f.Until
@@ -296,27 +285,43 @@ func (c *counting) timeline(f *Filter, now time.Time) []Period {
 	slices.Sort(starts)
 	periods := []Period{}
 	for _, start := range slices.Compact(starts) {
-		periods = append(periods, Period{time.Unix(start, 0).In(c.by.Zone), *cmp.Or(tallies[start], &Tally{})})
+		period := Period{Start: time.Unix(start, 0).In(c.by.Zone)}
+		if place := c.starts[start]; place != 0 {
+			period.Tally = c.periods[place].tally()
+		}
+		periods = append(periods, period)
 	}
 	return periods
 }
 
 func (c *counting) summary(f *Filter, now time.Time) *Summary {
-	c.addObserved()
-	s := &Summary{Tally: c.total, Answers: c.answers, Truncated: c.periods.full}
+	c.events.eachOnlyObserved(c.addEvent)
+	var total verdicts
+	var groups [len(origin{}.names)]names[string, verdicts]
+	for _, from := range c.origins[1:] {
+		if from.verdicts == (verdicts{}) {
+			continue // its events were counted where they were judged
+		}
+		total.merge(&from.verdicts)
+		for i, name := range from.names {
+			groups[i].get(name).merge(&from.verdicts)
+		}
+	}
+	s := &Summary{Tally: total.tally(), Answers: c.answers, Truncated: c.periods[0] != verdicts{}}
 	if c.by.Hourly {
 		s.Hours = c.timeline(f, now)
 	} else {
 		s.Days = c.timeline(f, now)
 	}
 	s.Hooks = ranked(s, &c.hooks, f.Limit, func(name ruleName, sums *hookSums) HookCount {
-		return HookCount{name.hook, name.observed, sums.Tally, sums.micros / sums.Total, sums.maxMicros}
+		t := sums.tally()
+		return HookCount{name.hook, name.observed, t, sums.micros / max(t.Total, 1), sums.maxMicros}
 	})
-	s.Rules = ranked(s, &c.rules, f.Limit, func(name ruleName, t *Tally) RuleCount {
-		return RuleCount{name.rule, name.hook, name.observed, *t}
+	s.Rules = ranked(s, &c.rules, f.Limit, func(name ruleName, v *verdicts) RuleCount {
+		return RuleCount{name.rule, name.hook, name.observed, v.tally()}
 	})
 	for i, list := range []*[]Group{&s.People, &s.Machines, &s.Repositories, &s.Policies} {
-		*list = ranked(s, &c.groups[i], f.Limit, func(name string, t *Tally) Group { return Group{name, *t} })
+		*list = ranked(s, &groups[i], f.Limit, func(name string, v *verdicts) Group { return Group{name, v.tally()} })
 	}
 	return s
 }

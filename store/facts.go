@@ -21,6 +21,8 @@ import (
 const (
 	// keySize is the length of a hash that stands for an id.
 	keySize = 8
+	// shortKeySize is enough for the short form of an event_id.
+	shortKeySize = 4
 	// maxName is the length beyond which a name is cut.
 	maxName = 256
 )
@@ -64,8 +66,8 @@ type origin struct {
 	names [4]string
 
 	picked bool
-	// counted is nil until a summary has met the origin.
-	counted []*Tally
+	// place is 0 until a summary has met the origin.
+	place uint32
 }
 
 // EventKey is the same for all records of one event. A Stop is judged first and observed later,
@@ -93,10 +95,10 @@ func encodeFacts(r *engine.Record, conversation string) []byte {
 		cell = binary.AppendVarint(cell, min(max(r.Outcome.Hooks[i].Micros, 0), 1<<36))
 	}
 	facts = appendCell(facts, cell)
-	for _, id := range []string{EventKey(r), approval.ShortID(r.EventID), r.SessionID, conversation} {
-		facts = appendCell(facts, appendKey(cell[:0], id))
-	}
-	return facts
+	facts = appendCell(facts, appendKey(cell[:0], EventKey(r)))
+	facts = appendCell(facts, appendKey(cell[:0], approval.ShortID(r.EventID))[:shortKeySize])
+	facts = appendCell(facts, appendKey(cell[:0], r.SessionID))
+	return appendCell(facts, appendKey(cell[:0], conversation))
 }
 
 func answerOf(r *engine.Record) abi.Decision {
@@ -202,9 +204,16 @@ func (c *cursor) flags() (first, second bool) {
 	return bits&1 != 0, bits&2 != 0
 }
 
-// key returns a hash as a number.
-func (c *cursor) key() uint64 {
-	var padded [keySize]byte
-	copy(padded[:], c.take(keySize))
-	return binary.LittleEndian.Uint64(padded[:])
+// appendNumbers reads all that is left. It is what most of a count's time goes to.
+func (c cursor) appendNumbers(to []int64) []int64 {
+	var bits, shift uint64
+	for _, b := range c {
+		bits |= uint64(b&0x7f) << (shift & 63)
+		shift += 7
+		if b < 0x80 {
+			to = append(to, int64(bits>>1)^-int64(bits&1))
+			bits, shift = 0, 0
+		}
+	}
+	return to
 }

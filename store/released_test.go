@@ -125,6 +125,13 @@ func TestAReleasedUsersDatabaseAndTrustOpenWhole(t *testing.T) {
 
 	log, _ := w.Run(0, "log", "--json")
 	assert.Equal(t, 70, strings.Count(log, "\n"))
+	summary, _ := w.Run(0, "log", "--summary", "--json")
+	runs := 0
+	for _, total := range gjson.Get(summary, "by_hook.#.total").Array() {
+		runs += int(total.Int())
+	}
+	assert.Equal(t, strings.Count(log, `"micros":`), runs)
+	assert.NotZero(t, gjson.Get(summary, "total").Int())
 	outbox, _ := w.Run(0, "log", "--outbox")
 	assert.Contains(t, outbox, "from an earlier version")
 	status, _ := w.Run(0, "goal", "status", "--conversation", "poem")
@@ -185,6 +192,7 @@ func assertServesItsTenants(t *testing.T, dsn, kind string) {
 		_, token, _ := strings.Cut(released(t, "tokens.txt"), kind+" "+name+" ")
 		client := servetest.Client{URL: server.URL, Token: strings.Fields(token)[0]}
 		assert.Contains(t, client.Do(ctx, "GET", "/v1/decisions", nil).Body, name+" says no")
+		assert.Regexp(t, "^[1-9]", client.Do(ctx, "GET", "/v1/summary", nil).Get("block"))
 		assert.Equal(t, name+" says no", client.Send(ctx, servetest.Bash("ls")).Get("reason"))
 		require.Eventually(t, func() bool { return len(receiver.Bodies()) > 0 }, time.Minute, 10*time.Millisecond)
 		assert.Equal(t, "for "+name, prompts(receiver))

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"database/sql"
+	"encoding/binary"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -36,7 +38,9 @@ type scan struct {
 
 	shapes  repeats[shape]
 	origins repeats[origin]
-	rows    []indexRow
+	// rows, numbers and micros are reused for each segment.
+	rows            []indexRow
+	numbers, micros []int64
 }
 
 // indexRow is one record. Only the fields of the columns that are read are set.
@@ -44,7 +48,8 @@ type indexRow struct {
 	id, at int64
 	shape  *shape
 	origin *origin
-	micros cursor
+	// micros has one for each of the shape's hooks.
+	micros []int64
 	event  uint64
 	picked bool
 }
@@ -70,6 +75,9 @@ func newScan(tx *txn, f *Filter, columns ...int) *scan {
 		if id != "" {
 			c.reads[column], c.keys[column] = true, appendKey(nil, id)
 		}
+	}
+	if shortID != "" {
+		c.keys[shortIDsColumn] = c.keys[shortIDsColumn][:shortKeySize]
 	}
 	c.shapes.decode = func(cell []byte) *shape {
 		s := decodeShape(cell)
@@ -160,6 +168,15 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 			names = append(names, name)
 		}
 	}
+	where := `tenant = $1 AND last_id > $2 AND first_id < $3 AND latest >= $4 AND earliest <= $5`
+	args := []any{c.filter.Tenant, c.after, min(c.before, c.indexedTo+1), c.since, c.until, limit}
+	for column, name := range columnNames {
+		// A count needs the other rows too, for the verdicts of observed events.
+		if key := c.keys[column]; key != nil && !c.reads[eventsColumn] {
+			args = append(args, key)
+			where += ` AND ` + c.tx.store.backend.contains(name, fmt.Sprint("$", len(args)))
+		}
+	}
 	size := 0
 	err = c.tx.each(func(rows *sql.Rows) error {
 		g := &segment{}
@@ -177,10 +194,8 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 			return errEnough
 		}
 		return nil
-	}, `SELECT `+strings.Join(names, ", ")+` FROM log_index
-		WHERE tenant = $1 AND last_id > $2 AND first_id < $3 AND latest >= $4 AND earliest <= $5
-		ORDER BY last_id `+direction(c.filter.Oldest)+` LIMIT $6`,
-		c.filter.Tenant, c.after, min(c.before, c.indexedTo+1), c.since, c.until, limit)
+	}, `SELECT `+strings.Join(names, ", ")+` FROM log_index WHERE `+where+`
+		ORDER BY last_id `+direction(c.filter.Oldest)+` LIMIT $6`, args...)
 	if len(read) == 0 {
 		c.pass(0, c.indexedTo)
 	}
@@ -189,35 +204,25 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 
 // decode returns a segment's rows within the scan's IDs and times. They are valid until the next call.
 func (c *scan) decode(g *segment) []indexRow {
-	for column, key := range c.keys {
-		if !bytes.Contains(g.columns[column], key) && !c.reads[eventsColumn] {
-			return nil
-		}
-	}
-	var from [columnCount]cursor
-	for column := range from {
-		from[column] = g.columns[column]
-	}
-	c.shapes.inSegment, c.origins.inSegment = c.shapes.inSegment[:0], c.origins.inSegment[:0]
-	c.rows = c.rows[:0]
-	var id, at int64
-	for len(from[idsColumn]) > 0 {
-		id += from[idsColumn].number()
-		row := indexRow{id: id, shape: c.shapes.next(&from[shapesColumn]), origin: c.origins.next(&from[originsColumn])}
+	c.numbers = cursor(g.columns[idsColumn]).appendNumbers(c.numbers[:0])
+	c.rows = slices.Grow(c.rows[:0], len(c.numbers))[:len(c.numbers)]
+	shapes := c.shapes.read(g.columns[shapesColumn], len(c.rows))
+	origins := c.origins.read(g.columns[originsColumn], len(c.rows))
+	var id int64
+	for i := range c.rows {
+		row := &c.rows[i]
+		id += c.numbers[i]
+		row.id, row.shape, row.origin = id, shapes[i], origins[i]
 		row.picked = row.shape.picked && row.origin.picked
-		if c.reads[timesColumn] {
-			at += from[timesColumn].number()
-			row.at = at
-		}
-		if c.reads[eventsColumn] {
-			row.micros, row.event = from[microsColumn].cell(), from[eventsColumn].key()
-		}
-		c.rows = append(c.rows, row)
+	}
+	if c.reads[timesColumn] {
+		c.decodeTimes(g)
+	}
+	if c.reads[eventsColumn] {
+		c.decodeEvents(g)
 	}
 	for column, key := range c.keys {
-		for i := range c.rows {
-			c.rows[i].picked = bytes.Equal(from[column].take(keySize), key) && c.rows[i].picked
-		}
+		c.pickByKey(column, g.columns[column], key)
 	}
 	if g.firstID <= c.after || g.lastID >= c.before || g.earliest < c.since || g.latest > c.until {
 		c.rows = slices.DeleteFunc(c.rows, func(row indexRow) bool {
@@ -230,19 +235,64 @@ func (c *scan) decode(g *segment) []indexRow {
 	return c.rows
 }
 
-// repeats reads a column of shapes or origins, and decodes each only once for all segments.
+func (c *scan) decodeTimes(g *segment) {
+	c.numbers = cursor(g.columns[timesColumn]).appendNumbers(c.numbers[:0])
+	var at int64
+	for i := range min(len(c.rows), len(c.numbers)) {
+		at += c.numbers[i]
+		c.rows[i].at = at
+	}
+}
+
+func (c *scan) decodeEvents(g *segment) {
+	c.micros = cursor(g.columns[microsColumn]).appendNumbers(c.micros[:0])
+	micros, keys := c.micros, g.columns[eventsColumn]
+	for i := range min(len(c.rows), len(keys)/keySize) {
+		row := &c.rows[i]
+		runs := min(len(row.shape.hooks), len(micros))
+		row.micros, micros = micros[:runs], micros[runs:]
+		row.event = binary.LittleEndian.Uint64(keys[i*keySize:])
+	}
+}
+
+func (c *scan) pickByKey(column int, from cursor, key []byte) {
+	if column == shortIDsColumn {
+		for i := range c.rows {
+			c.rows[i].picked = bytes.Equal(from.take(shortKeySize), key) && c.rows[i].picked
+		}
+		return
+	}
+	matches := repeats[bool]{decode: func(cell []byte) *bool { return new(bytes.Equal(cell, key)) }}
+	for i, match := range matches.read(from, len(c.rows)) {
+		c.rows[i].picked = *match && c.rows[i].picked
+	}
+}
+
+// repeats reads a column whose cells repeat, and decodes each only once for all segments.
 type repeats[T any] struct {
 	decode     func(cell []byte) *T
 	known      map[string]*T
 	knownBytes int
-	inSegment  []*T
+	// distinct and values are reused for each segment.
+	distinct, values []*T
 }
 
-func (r *repeats[T]) next(from *cursor) *T {
-	if place := from.number(); place > 0 && place <= int64(len(r.inSegment)) {
-		return r.inSegment[place-1]
+// read returns the value of each of so many rows.
+func (r *repeats[T]) read(from cursor, rows int) []*T {
+	distinct, values := r.distinct[:0], r.values[:0]
+	for range rows {
+		place := from.number()
+		if place <= 0 || place > int64(len(distinct)) {
+			distinct = append(distinct, r.valueOf(from.cell()))
+			place = int64(len(distinct))
+		}
+		values = append(values, distinct[place-1])
 	}
-	cell := from.cell()
+	r.distinct, r.values = distinct, values
+	return values
+}
+
+func (r *repeats[T]) valueOf(cell []byte) *T {
 	value := r.known[string(cell)]
 	if value == nil {
 		if r.known == nil || r.knownBytes > maxKnownBytes {
@@ -252,6 +302,5 @@ func (r *repeats[T]) next(from *cursor) *T {
 		r.known[string(cell)] = value
 		r.knownBytes += len(cell)
 	}
-	r.inSegment = append(r.inSegment, value)
 	return value
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // The log's index is a row of log_index for each segment, a run of one tenant's records. It takes about
-// 45 bytes a record, so a search or a count can read all of it. Unlike stored sums, it is exact under any
+// 30 bytes a record, so a search or a count can read all of it. Unlike stored sums, it is exact under any
 // mix of filters and in any time zone, and unlike an SQL index, writing it only appends.
 
 const (
@@ -23,7 +23,7 @@ const (
 	largeFacts     = 8 << 10
 )
 
-// The columns of a segment, in the order of the table.
+// The columns of a segment.
 const (
 	idsColumn = iota
 	shapesColumn
@@ -42,7 +42,8 @@ var columnNames = [columnCount]string{
 }
 
 // segment has its records' facts by column. An id or a time is the difference from the one before.
-// A shape or an origin is 0 and the cell when it first occurs, and then its place among those cells.
+// A shape, an origin, a session or a conversation is 0 and the cell when it first occurs, and then its
+// place among those cells.
 type segment struct {
 	firstID, lastID  int64
 	earliest, latest int64
@@ -56,7 +57,7 @@ func indexWeight(size int64) int64 { return 1 + size/largeFacts }
 // makeSegment indexes up to limit records with IDs between after and before, from the given end.
 func (tx *txn) makeSegment(tenant string, after, before int64, oldest bool, limit int64) (*segment, error) {
 	g := &segment{firstID: math.MaxInt64, earliest: math.MaxInt64, latest: math.MinInt64}
-	places := map[int]map[string]int64{shapesColumn: {}, originsColumn: {}}
+	places := map[int]map[string]int64{shapesColumn: {}, originsColumn: {}, sessionsColumn: {}, conversationsColumn: {}}
 	var lastID, lastAt, weight int64
 	err := tx.each(func(rows *sql.Rows) error {
 		var id, at, size int64
@@ -75,10 +76,8 @@ func (tx *txn) makeSegment(tenant string, after, before int64, oldest bool, limi
 				to = binary.AppendVarint(to, id-lastID)
 			case timesColumn:
 				to = binary.AppendVarint(to, at-lastAt)
-			case shapesColumn, originsColumn:
+			case shapesColumn, originsColumn, sessionsColumn, conversationsColumn:
 				to = appendRepeated(to, from.cell(), places[column])
-			case microsColumn:
-				to = appendCell(to, from.cell())
 			default:
 				to = append(to, from.cell()...)
 			}

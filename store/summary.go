@@ -94,7 +94,7 @@ func (s *Store) Summary(ctx context.Context, f Filter, by Periods) (*Summary, er
 		return nil, err
 	}
 	by.Zone = cmp.Or(by.Zone, time.Local)
-	c := counting{by: by, quarters: map[int64]*Tally{}}
+	c := newCounting(by)
 	f.Oldest = true
 	picks := func(record []byte) bool {
 		_, picked := f.open(record)
@@ -105,7 +105,7 @@ func (s *Store) Summary(ctx context.Context, f Filter, by Periods) (*Summary, er
 			return err
 		}
 		// A short ID has too few bits to stand for its event, and SQL finds hidden text too.
-		if f.EventID != "" || f.Text != "" && f.Hide != nil {
+		if f.EventID != "" || f.ShortID != "" || f.Text != "" && f.Hide != nil {
 			if err := tx.narrow(rows, "record", picks, ""); err != nil {
 				return err
 			}

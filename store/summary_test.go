@@ -426,7 +426,7 @@ func FuzzDamagedIndex(f *testing.F) {
 		for column := range g.columns {
 			g.columns[column] = data
 		}
-		c := counting{by: Periods{Zone: time.UTC}, quarters: map[int64]*Tally{}}
+		c := newCounting(Periods{Zone: time.UTC})
 		rows := newScan(nil, &Filter{}, timesColumn, microsColumn, eventsColumn).decode(g)
 		c.add(rows)
 		assert.LessOrEqual(t, c.summary(&Filter{}, time.Now()).Total, int64(len(rows)))

@@ -9,14 +9,15 @@ CREATE TABLE log_index (
     first_id      BIGINT NOT NULL,
     earliest      BIGINT NOT NULL,
     latest        BIGINT NOT NULL,
+    -- SQLite reads a row from its start, so the columns that find one event or session come first.
+    short_ids     BYTEA NOT NULL,
+    sessions      BYTEA NOT NULL,
+    conversations BYTEA NOT NULL,
     ids           BYTEA NOT NULL,
     shapes        BYTEA NOT NULL,
     origins       BYTEA NOT NULL,
     times         BYTEA NOT NULL,
     micros        BYTEA NOT NULL,
     events        BYTEA NOT NULL,
-    short_ids     BYTEA NOT NULL,
-    sessions      BYTEA NOT NULL,
-    conversations BYTEA NOT NULL,
     PRIMARY KEY (tenant, last_id)
 );
