@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -201,13 +202,17 @@ func (s *Store) Approval(ctx context.Context, tenant, eventID string) (Approval,
 
 // Approvals lists a tenant's waiting asks and unused allowances, from the one that expires first.
 func (s *Store) Approvals(ctx context.Context, tenant string) (open []Approval, err error) {
-	rows, err := s.approvalRows(ctx, tenant, `expires > $2`, millis(s.now()))
+	rows, err := s.openApprovals(ctx, tenant)
 	for _, row := range rows {
-		if row.State == ApprovalWaiting || row.State == ApprovalAllowed {
-			open = append(open, row.Approval)
-		}
+		open = append(open, row.Approval)
 	}
 	return open, err
+}
+
+func (s *Store) openApprovals(ctx context.Context, tenant string) ([]approvalRow, error) {
+	rows, err := s.approvalRows(ctx, tenant, `expires > $2`, millis(s.now()))
+	closed := func(row approvalRow) bool { return row.State != ApprovalWaiting && row.State != ApprovalAllowed }
+	return slices.DeleteFunc(rows, closed), err
 }
 
 func (s *Store) approvalRow(ctx context.Context, tenant, eventID string) (approvalRow, error) {

@@ -198,6 +198,9 @@ func pickedIDs(rows []indexRow) (ids []int64) {
 
 // eachListed reads the records with the given IDs. more continues the query, and its arguments start at $2.
 func (tx *txn) eachListed(scan func(*sql.Rows) error, columns string, ids []int64, more string, args ...any) error {
+	if len(ids) == 0 {
+		return nil
+	}
 	list, _ := json.Marshal(ids) // numbers always encode
 	query := `SELECT ` + columns + ` FROM decisions WHERE ` + tx.store.backend.among("id", "$1") + more
 	return tx.each(scan, query, append([]any{string(list)}, args...)...)
@@ -215,9 +218,6 @@ func (tx *txn) pickByText(f *Filter, rows []indexRow) error {
 // narrow leaves only those rows picked that meet an SQL condition, and of which keep accepts a column.
 func (tx *txn) narrow(rows []indexRow, column string, keep func([]byte) bool, condition string, args ...any) error {
 	ids, kept := pickedIDs(rows), map[int64]bool{}
-	if len(ids) == 0 {
-		return nil
-	}
 	err := tx.eachListed(func(rows *sql.Rows) error {
 		var id int64
 		var value sql.RawBytes

@@ -49,9 +49,9 @@ type hookShape struct {
 	failed, observed bool
 }
 
-// delivery reports whether only observers ran, so that the decision was not applied.
+// delivery reports whether the record is an observer's, so that the decision was not applied.
 func (s *shape) delivery() bool {
-	return len(s.hooks) > 0 && !slices.ContainsFunc(s.hooks, func(h hookShape) bool { return !h.observed })
+	return len(s.hooks) == 1 && s.hooks[0].observed
 }
 
 // isAnswer reports whether the record is of a person's answer, and not of an event.
@@ -96,7 +96,8 @@ func encodeFacts(r *engine.Record, conversation string) []byte {
 	}
 	facts = appendCell(facts, cell)
 	facts = appendCell(facts, appendKey(cell[:0], EventKey(r)))
-	facts = appendCell(facts, appendKey(cell[:0], approval.ShortID(r.EventID))[:shortKeySize])
+	shortID := shortKeyOf(approval.ShortID(r.EventID))
+	facts = appendCell(facts, shortID[:])
 	facts = appendCell(facts, appendKey(cell[:0], r.SessionID))
 	return appendCell(facts, appendKey(cell[:0], conversation))
 }
@@ -177,6 +178,11 @@ func appendKey(to []byte, id string) []byte {
 	_, _ = h.Write([]byte(id))
 	return binary.LittleEndian.AppendUint64(to, h.Sum64())
 }
+
+// shortKey stands for the short form of an event_id. Several may have the same.
+type shortKey [shortKeySize]byte
+
+func shortKeyOf(shortID string) shortKey { return shortKey(appendKey(nil, shortID)) }
 
 // cursor reads what the functions above append. Past its end, or in damaged data, it gives zeros.
 type cursor []byte

@@ -2,12 +2,16 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 )
 
 // This file is a server's part in answering calls that other machines judge. Those choose their own
@@ -36,38 +40,75 @@ func (s *Store) ApprovalOf(ctx context.Context, entry *Entry) (LoggedApproval, e
 
 // LoggedApprovals is [Store.Approvals] for those whose decisions are in the log.
 func (s *Store) LoggedApprovals(ctx context.Context, tenant string) ([]LoggedApproval, error) {
+	rows, err := s.openApprovals(ctx, tenant)
+	if err != nil {
+		return nil, err
+	}
+	calls := make([]madeCall, len(rows))
+	for i, row := range rows {
+		calls[i] = madeCall{row.EventID, row.Call}
+	}
+	ids, err := s.findCalls(ctx, tenant, calls)
 	open := []LoggedApproval{}
-	rows, err := s.approvalRows(ctx, tenant, `expires > $2`, millis(s.now()))
-	for _, row := range rows {
-		if row.State != ApprovalWaiting && row.State != ApprovalAllowed {
-			continue
-		}
-		entry, err := s.FindCall(ctx, tenant, row.EventID, row.Call)
-		if err != nil {
-			return nil, err
-		}
-		if entry != nil {
-			open = append(open, LoggedApproval{row.Approval, entry.ID})
+	for i, row := range rows {
+		if id := ids[calls[i]]; id != 0 {
+			open = append(open, LoggedApproval{row.Approval, id})
 		}
 	}
 	return open, err
 }
 
-// FindCall returns the entry in which an event made a call, or nil. It searches from the newest.
+type madeCall struct{ eventID, call string }
+
+// findCalls returns the ID of the newest entry of each call that has one. It reads the index once for all.
+func (s *Store) findCalls(ctx context.Context, tenant string, calls []madeCall) (map[madeCall]int64, error) {
+	tx, err := s.reader(ctx)
+	if err != nil || len(calls) == 0 {
+		return nil, err
+	}
+	ids, missing, keys := map[madeCall]int64{}, map[madeCall]bool{}, map[shortKey]bool{}
+	for _, made := range calls {
+		missing[made], keys[shortKeyOf(approval.ShortID(made.eventID))] = true, true
+	}
+	note := func(rows *sql.Rows) error {
+		var id int64
+		var record sql.RawBytes
+		err := rows.Scan(&id, &record)
+		made := madeCall{gjson.GetBytes(record, "event_id").Str, gjson.GetBytes(record, "call").Str}
+		if err == nil && missing[made] {
+			ids[made] = id
+			delete(missing, made)
+		}
+		return err
+	}
+	err = newScan(tx, &Filter{Tenant: tenant, Applied: true}, shortIDsColumn).each(func(rows []indexRow) error {
+		for i := range rows {
+			rows[i].picked = rows[i].picked && keys[rows[i].shortID]
+		}
+		err := tx.eachListed(note, "id, record", pickedIDs(rows), ` ORDER BY id DESC`)
+		if err == nil && len(missing) == 0 {
+			return errEnough
+		}
+		return err
+	})
+	return ids, err
+}
+
+// FindCall returns the newest entry in which an event made a call, or nil.
 func (s *Store) FindCall(ctx context.Context, tenant, eventID, call string) (*Entry, error) {
 	if eventID == "" || call == "" {
 		return nil, nil
 	}
-	for f := (Filter{Tenant: tenant, EventID: eventID, Limit: 1}); ; f.Limit = 100 {
-		page, err := s.Decisions(ctx, f)
-		if i := slices.IndexFunc(page, func(entry Entry) bool { return entry.Call == call }); i >= 0 {
-			return &page[i], nil
-		}
-		if len(page) == 0 || err != nil {
-			return nil, err
-		}
-		f.Before = page[len(page)-1].ID
+	made := madeCall{eventID, call}
+	ids, err := s.findCalls(ctx, tenant, []madeCall{made})
+	if err != nil || ids[made] == 0 {
+		return nil, err
 	}
+	page, err := s.Decisions(ctx, Filter{Tenant: tenant, After: ids[made] - 1, Before: ids[made] + 1})
+	if err != nil || len(page) == 0 {
+		return nil, err
+	}
+	return &page[0], nil
 }
 
 // HandOutAnswer returns a tenant's answer to a call, or nil. An allowance is returned once. With eventID,

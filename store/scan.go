@@ -19,6 +19,8 @@ const (
 	firstRead     = 128
 	firstSegments = 1
 	maxSegments   = 32
+	// maxUnindexedReads is how many reads of records show that the index is behind, as after an upgrade.
+	maxUnindexedReads = 4
 	// maxReadBytes bounds the segments in memory, and maxKnownBytes the decoded shapes or origins.
 	maxReadBytes  = 4 << 20
 	maxKnownBytes = 2 << 20
@@ -49,9 +51,10 @@ type indexRow struct {
 	shape  *shape
 	origin *origin
 	// micros has one for each of the shape's hooks.
-	micros []int64
-	event  uint64
-	picked bool
+	micros  []int64
+	event   uint64
+	shortID shortKey
+	picked  bool
 }
 
 func newScan(tx *txn, f *Filter, columns ...int) *scan {
@@ -116,8 +119,7 @@ func (c *scan) each(visit func([]indexRow) error) error {
 			err = visit(c.decode(read[i]))
 			c.pass(read[i].firstID, read[i].lastID)
 		}
-		// So many records without an index are an earlier version's.
-		if err == nil && unindexed == 4 {
+		if err == nil && unindexed == maxUnindexedReads {
 			unindexed++
 			err = c.catchUp()
 		}
@@ -137,7 +139,8 @@ func (c *scan) readBounds() error {
 // catchUp completes the index, if the database takes writes. The scan is only slower without it.
 func (c *scan) catchUp() error {
 	for {
-		if more, err := c.tx.store.extendIndex(c.tx.ctx, c.filter.Tenant); err != nil || !more {
+		more, err := c.tx.store.extendIndex(c.tx.ctx, c.filter.Tenant)
+		if err != nil || !more {
 			return c.readBounds()
 		}
 	}
@@ -221,6 +224,12 @@ func (c *scan) decode(g *segment) []indexRow {
 	if c.reads[eventsColumn] {
 		c.decodeEvents(g)
 	}
+	if c.reads[shortIDsColumn] {
+		from := cursor(g.columns[shortIDsColumn])
+		for i := range c.rows {
+			copy(c.rows[i].shortID[:], from.take(shortKeySize))
+		}
+	}
 	for column, key := range c.keys {
 		c.pickByKey(column, g.columns[column], key)
 	}
@@ -229,7 +238,7 @@ func (c *scan) decode(g *segment) []indexRow {
 			return row.id <= c.after || row.id >= c.before || row.at < c.since || row.at > c.until
 		})
 	}
-	if len(c.rows) > 1 && c.rows[0].id < c.rows[1].id != c.filter.Oldest {
+	if rising := len(c.rows) > 1 && c.rows[0].id < c.rows[1].id; rising != c.filter.Oldest {
 		slices.Reverse(c.rows)
 	}
 	return c.rows
@@ -258,7 +267,7 @@ func (c *scan) decodeEvents(g *segment) {
 func (c *scan) pickByKey(column int, from cursor, key []byte) {
 	if column == shortIDsColumn {
 		for i := range c.rows {
-			c.rows[i].picked = bytes.Equal(from.take(shortKeySize), key) && c.rows[i].picked
+			c.rows[i].picked = c.rows[i].picked && c.rows[i].shortID == shortKey(key)
 		}
 		return
 	}

@@ -17,9 +17,9 @@ import (
 )
 
 // waiting lists the asks that wait, from the one that ends first.
-func (v *visit) waiting() ([]store.Approval, error) {
+func (v *visit) waiting() ([]store.LoggedApproval, error) {
 	open, err := v.backend.Approvals(v.ctx)
-	return slices.DeleteFunc(open, func(a store.Approval) bool { return a.State != store.ApprovalWaiting }), err
+	return slices.DeleteFunc(open, func(a store.LoggedApproval) bool { return a.State != store.ApprovalWaiting }), err
 }
 
 func (v *visit) approvals() (*page, error) {
@@ -30,12 +30,13 @@ func (v *visit) approvals() (*page, error) {
 	}
 	var cards g.Group
 	for _, approval := range waiting[:min(len(waiting), mostShown)] {
-		entries, err := v.entriesOf(approval.EventID)
+		only := store.Filter{After: approval.Decision - 1, Before: approval.Decision + 1}
+		found, err := v.backend.Search(v.ctx, only)
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(entries, func(e store.Entry) bool { return !records.IsDelivery(&e.Outcome) }); i >= 0 {
-			cards = append(cards, v.approvalCard(&entries[i], approval))
+		if len(found.Entries) > 0 {
+			cards = append(cards, v.approvalCard(&found.Entries[0], approval.Approval))
 		}
 	}
 	if len(cards) == 0 {
@@ -90,7 +91,7 @@ func (v *visit) answering(entry *store.Entry) (g.Node, error) {
 	if err := cmp.Or(entry.Liftable(), store.Answerable(&entry.Record)); err != nil {
 		return alert("", h.Strong(g.Text("This cannot be allowed once: ")), prose(err.Error()+".")), nil
 	}
-	approval, err := v.backend.Approval(v.ctx, entry.EventID)
+	approval, err := v.backend.Approval(v.ctx, entry)
 	switch approval.State {
 	case store.ApprovalWaiting:
 		return g.Group{

@@ -31,9 +31,9 @@ type Backend interface {
 	// Try runs an event through those hooks. It records nothing and has no outside effects.
 	Try(ctx context.Context, project string, event []byte) (*engine.Record, error)
 
-	// Approvals and Approval are the store's. Answer allows or denies the call of an entry from the log.
-	Approvals(ctx context.Context) ([]store.Approval, error)
-	Approval(ctx context.Context, eventID string) (store.Approval, error)
+	// Approvals lists the open ones, and Approval finds an entry's. Answer allows or denies an entry's call.
+	Approvals(ctx context.Context) ([]store.LoggedApproval, error)
+	Approval(ctx context.Context, entry *store.Entry) (store.LoggedApproval, error)
 	Answer(ctx context.Context, entry *store.Entry, decision abi.Decision) error
 
 	Queues(ctx context.Context) ([]Queue, error)

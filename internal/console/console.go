@@ -86,18 +86,22 @@ func New(options Options) http.Handler {
 
 var errNoPage = &Error{http.StatusNotFound, "There is no such page."}
 
-func withGoals(act func(*visit, Goals) (*page, error)) action { return needing(act) }
-
-func onServer(act func(*visit, Server) (*page, error)) action { return needing(act) }
-
-// needing is for the pages that only some backends have.
-func needing[B any](act func(*visit, B) (*page, error)) action {
+func withGoals(act func(*visit, Goals) (*page, error)) action {
 	return func(v *visit) (*page, error) {
-		backend, has := v.backend.(B)
-		if !has {
-			return nil, errNoPage
+		if backend, has := v.backend.(Goals); has {
+			return act(v, backend)
 		}
-		return act(v, backend)
+		return &page{status: http.StatusNotFound, title: "Goals", body: empty("A server has no goals",
+			"A goal is kept on the machine that runs it. Open `agent ui` there to follow, pause or clear it.")}, nil
+	}
+}
+
+func onServer(act func(*visit, Server) (*page, error)) action {
+	return func(v *visit) (*page, error) {
+		if backend, has := v.backend.(Server); has {
+			return act(v, backend)
+		}
+		return nil, errNoPage
 	}
 }
 

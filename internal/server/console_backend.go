@@ -95,17 +95,13 @@ func (c *consoleClient) Try(ctx context.Context, _ string, event []byte) (*engin
 	return record, json.Unmarshal(answer, record)
 }
 
-func (c *consoleClient) Approvals(ctx context.Context) (open []store.Approval, err error) {
+func (c *consoleClient) Approvals(ctx context.Context) (open []store.LoggedApproval, err error) {
 	err = c.get(ctx, "/v1/approvals", "approvals", &open)
 	return open, err
 }
 
-// Approval does not put eventID in a path, where one that looks like a number would name another entry.
-func (c *consoleClient) Approval(ctx context.Context, eventID string) (approval store.Approval, err error) {
-	err = c.readAs(ctx, "/v1/approvals", func(r *request) (err error) {
-		approval, err = r.server.store.Approval(r.ctx, r.tenant.id, eventID)
-		return err
-	})
+func (c *consoleClient) Approval(ctx context.Context, entry *store.Entry) (approval store.LoggedApproval, err error) {
+	err = c.get(ctx, fmt.Sprintf("/v1/decisions/%d/approval", entry.ID), "", &approval)
 	return approval, err
 }
 

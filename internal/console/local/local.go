@@ -69,13 +69,13 @@ func withStatus(err, kind error, status int) error {
 }
 
 // Approvals implements [console.Backend].
-func (b *Backend) Approvals(ctx context.Context) ([]store.Approval, error) {
-	return b.Options.Store.Approvals(ctx, "")
+func (b *Backend) Approvals(ctx context.Context) ([]store.LoggedApproval, error) {
+	return b.Options.Store.LoggedApprovals(ctx, "")
 }
 
 // Approval implements [console.Backend].
-func (b *Backend) Approval(ctx context.Context, eventID string) (store.Approval, error) {
-	return b.Options.Store.Approval(ctx, "", eventID)
+func (b *Backend) Approval(ctx context.Context, entry *store.Entry) (store.LoggedApproval, error) {
+	return b.Options.Store.ApprovalOf(ctx, entry)
 }
 
 // Answer implements [console.Backend].
