@@ -1,7 +1,7 @@
 INTEROP += interop-store
-BENCH += bench-store bench-goal
+BENCH += bench-store bench-console bench-goal
 
-.PHONY: interop-store bench-store bench-goal
+.PHONY: interop-store bench-store bench-console bench-goal
 
 # With this tag the store's own tests run on PostgreSQL, behind PgBouncer.
 interop-store:
@@ -11,6 +11,11 @@ interop-store:
 
 bench-store:
 	cd bench && go run ./store
+
+# BENCH_CONSOLE="-decisions 100000 -only sqlite" runs a part.
+bench-console: build
+	$(call apt,pg_ctlcluster,postgresql)
+	cd bench && go run ./console -agent $(CURDIR)/bin/agent $(BENCH_CONSOLE)
 
 bench-goal:
 	cd bench && go run ./goal

@@ -140,3 +140,12 @@ func (s *Server) Database() (string, error) {
 
 // Close stops the server and removes its files.
 func (s *Server) Close() error { return errors.Join(s.Crash(), os.RemoveAll(s.dir)) }
+
+// PID is that of the server's main process.
+func (s *Server) PID() (pid int, err error) {
+	file, err := os.ReadFile(filepath.Join(s.dir, "data", "postmaster.pid"))
+	if err == nil {
+		_, err = fmt.Sscan(string(file), &pid)
+	}
+	return pid, err
+}
