@@ -256,6 +256,23 @@ func TestInteropAGoalCountsClaudeCodesSubagents(t *testing.T) {
 	assert.InDelta(t, float64(requests)*0.006, report.Get("total_cost_usd").Float(), 1e-9)
 }
 
+func TestInteropAGoalCountsCodexsSubagents(t *testing.T) {
+	t.Parallel()
+	s := &goalSite{workspace: newWorkspace(t, "codex")}
+	s.withoutHooks()
+	task := providertest.Call{Name: "multi_agent_v1.spawn_agent", Input: `{"message":"Look around.","fork_context":true}`}
+	// The subagent and its parent race for replies, so each waits until both have taken one.
+	meet := func(mine, other string) providertest.Reply {
+		return s.shell("touch " + mine + "; until test -e " + other + "; do sleep 0.05; done")
+	}
+	s.play(s.shell("true"), providertest.Reply{Calls: []providertest.Call{task}}, meet("a", "b"), meet("b", "a"), say("Done."))
+	report := s.work(0, "set", "Tidy up", "--gate", "true")
+	// Codex may leave before the subagent's last request is made or recorded.
+	steps := report.Get("total_tokens").Int() / tokensAStep
+	assert.GreaterOrEqual(t, steps, int64(5), "the parent alone takes four")
+	assert.LessOrEqual(t, steps, int64(len(s.model.Requests())))
+}
+
 func TestInteropAGoalsBudgetEndsARunawayTurn(t *testing.T) {
 	eachProgram(t, func(s *goalSite) {
 		s.withoutHooks()

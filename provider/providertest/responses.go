@@ -146,6 +146,9 @@ func writeResponses(in *input, reply Reply) (events []string, whole object) {
 			"type": "function_call", "call_id": fmt.Sprintf("call_%d_%d", in.number, i),
 			"name": call.Name, "arguments": "",
 		}
+		if namespace, name, found := strings.Cut(call.Name, "."); found {
+			start["namespace"], start["name"] = namespace, name
+		}
 		item("fc", start, object{"arguments": call.Input, "status": "completed"}, "function_call_arguments", call.Input)
 	}
 	u := reply.Usage

@@ -58,7 +58,8 @@ type Reply struct {
 	Cut, Stall bool
 }
 
-// Call is a tool call. Input is its arguments, which need not be valid.
+// Call is a tool call. Input is its arguments, which need not be valid. In the Responses API, a Name
+// can be NAMESPACE.NAME.
 type Call struct{ Name, Input string }
 
 // Request is a call to a model.

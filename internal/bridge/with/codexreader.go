@@ -36,8 +36,7 @@ const maxItems = 1000
 
 func newCodexReader(r reading) reader {
 	c := &codexReader{reading: r}
-	c.rollout = rollout{reading: &c.reading, began: time.Now().Truncate(time.Millisecond)}
-	c.rollout.skipHistory()
+	c.rollout = newRollout(&c.reading)
 	return c
 }
 
@@ -99,6 +98,8 @@ func codexUsage(usage gjson.Result) abi.Usage {
 }
 
 func (c *codexReader) end() (string, error) {
+	c.rollout.search()
+	c.rollout.countSubagents()
 	if !c.rollout.hasItems {
 		for _, item := range c.items {
 			c.replay(item)

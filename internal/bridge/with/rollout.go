@@ -19,57 +19,113 @@ import (
 	"github.com/wasmhooks/wasmhooks/provider"
 )
 
-// rollout follows the file in which Codex records a session as it goes.
+// rollout follows the files in which Codex records a session and its subagents as they go.
 type rollout struct {
 	*reading
 	began time.Time
-	path  string
-	// offset is the end of the last whole line that was read.
-	offset int64
+	own   *rolloutFile
+	// later has the files of threads that began after the session, among which are its subagents'.
+	later    map[string]*rolloutFile
+	searched time.Time
 
 	hasItems, hasUsage bool
 	// resetAt is when the limits that are used up start again.
 	resetAt time.Time
 }
 
-func (r *rollout) find() {
-	if r.path != "" || !isSessionID(r.session) {
+// searchInterval is how often the sessions' folders are listed for new subagents.
+const searchInterval = time.Second
+
+// search finds the session's file, and those of later threads. Codex's ids sort by time.
+func (r *rollout) search() {
+	if !isSessionID(r.session) {
 		return
 	}
 	settings, err := hostsettings.Codex.UserFile(r.getenv)
 	if err != nil {
 		return
 	}
+	r.searched = time.Now()
 	home := filepath.Dir(settings)
-	if found, _ := fs.Glob(os.DirFS(home), "sessions/*/*/*/rollout-*-"+r.session+".jsonl"); len(found) > 0 {
-		r.path = filepath.Join(home, found[0])
+	found, _ := fs.Glob(os.DirFS(home), "sessions/*/*/*/rollout-*.jsonl")
+	for _, name := range found {
+		stem := strings.TrimSuffix(name, ".jsonl")
+		thread := stem[max(len(stem)-len(r.session), 0):]
+		switch {
+		case thread == r.session && r.own == nil:
+			r.own = &rolloutFile{path: filepath.Join(home, name)}
+		case thread > r.session && r.later[thread] == nil:
+			r.later[thread] = &rolloutFile{path: filepath.Join(home, name)}
+		}
 	}
 }
 
-func (r *rollout) skipHistory() {
-	r.find()
-	if info, err := os.Stat(r.path); err == nil {
-		r.offset = info.Size()
+func newRollout(from *reading) rollout {
+	r := rollout{reading: from, began: time.Now().Truncate(time.Millisecond), later: map[string]*rolloutFile{}}
+	r.search()
+	for _, file := range r.later {
+		file.skipHistory()
 	}
+	if r.own != nil {
+		r.own.skipHistory()
+	}
+	return r
 }
 
 func (r *rollout) poll() {
-	r.find()
-	if info, err := os.Stat(r.path); err != nil || info.Size() <= r.offset {
+	if r.own == nil || time.Since(r.searched) > searchInterval {
+		r.search()
+		r.countSubagents()
+	}
+	if r.own != nil {
+		r.own.read(r.began, r.record)
+	}
+}
+
+func (r *rollout) countSubagents() {
+	for thread, file := range r.later {
+		file.read(r.began, func(kind string, payload gjson.Result) {
+			ours := payload.Get("session_id").Str == r.session && payload.Get("thread_id").Str == thread
+			if kind == "token_usage_record" && ours {
+				r.count(forSubagent, cmp.Or(payload.Get("model").Str, r.model), payload)
+			}
+		})
+	}
+}
+
+func (r *rollout) count(purpose headless.Purpose, model string, record gjson.Result) {
+	r.spent(headless.Spend{Purpose: purpose, Model: model, Usage: r.price(model, codexUsage(record.Get("usage")))})
+}
+
+type rolloutFile struct {
+	path string
+	// offset is the end of the last whole line that was read.
+	offset int64
+}
+
+func (f *rolloutFile) skipHistory() {
+	if info, err := os.Stat(f.path); err == nil {
+		f.offset = info.Size()
+	}
+}
+
+// read gives record each new line that is not older than since.
+func (f *rolloutFile) read(since time.Time, record func(kind string, payload gjson.Result)) {
+	if info, err := os.Stat(f.path); err != nil || info.Size() <= f.offset {
 		return
 	}
-	file, err := os.Open(r.path)
+	file, err := os.Open(f.path)
 	if err != nil {
 		return
 	}
 	defer func() { _ = file.Close() }()
-	added, _ := io.ReadAll(io.NewSectionReader(file, r.offset, 4*jsonl.MaxLine))
+	added, _ := io.ReadAll(io.NewSectionReader(file, f.offset, 4*jsonl.MaxLine))
 	added = added[:bytes.LastIndexByte(added, '\n')+1]
-	r.offset += int64(len(added))
+	f.offset += int64(len(added))
 	for line := range bytes.Lines(added) {
 		// Codex may have unpacked an old session's file just now.
-		if json.Valid(line) && !gjson.GetBytes(line, "timestamp").Time().Before(r.began) {
-			r.record(gjson.GetBytes(line, "type").Str, gjson.GetBytes(line, "payload"))
+		if json.Valid(line) && !gjson.GetBytes(line, "timestamp").Time().Before(since) {
+			record(gjson.GetBytes(line, "type").Str, gjson.GetBytes(line, "payload"))
 		}
 	}
 }
@@ -80,8 +136,7 @@ func (r *rollout) record(kind string, payload gjson.Result) {
 		r.model = cmp.Or(payload.Get("model").Str, r.model)
 	case "token_usage_record":
 		r.hasUsage, r.model = true, cmp.Or(payload.Get("model").Str, r.model)
-		usage := r.price(r.model, codexUsage(payload.Get("usage")))
-		r.spent(headless.Spend{Purpose: headless.ForStep, Model: r.model, Usage: usage})
+		r.count(headless.ForStep, r.model, payload)
 	case "response_item":
 		r.item(payload)
 	case "event_msg":
