@@ -142,7 +142,7 @@ func TestInteropShareAPolicyThroughARegistry(t *testing.T) {
 	t.Parallel()
 	registry, stop := startRegistry(t)
 	reference := "oci://" + registry + "/team/policy"
-	const push = `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"git push --force"}}`
+	const commit = `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"git commit --no-verify"}}`
 
 	publisher := newUser(t)
 	publisher.logIn(registry, registryPassword)
@@ -155,12 +155,11 @@ func TestInteropShareAPolicyThroughARegistry(t *testing.T) {
 	assert.Contains(t, installer.run(1, "", "add", "--yes", first), "run docker login")
 	installer.logIn(registry, registryPassword)
 	installer.agent("add", "--yes", reference+":1.9.0")
-	installer.run(0, push, "hook", "--host", "claude-code")
+	installer.run(0, commit, "hook", "--host", "claude-code")
 
-	publisher.agent("new", "gate", "--lang", "c")
-	publisher.agent("build", "gate")
-	publisher.agent("add", "--yes", "gate")
-	publisher.write("tests/policy.toml", fmt.Appendf(nil, "[[case]]\nname = 'force'\nevent = '%s'\nexpect.decision = 'block'\n", push))
+	publisher.write("gate.ts", []byte(sample))
+	publisher.agent("add", "--yes", "gate.ts")
+	publisher.write("tests/policy.toml", fmt.Appendf(nil, "[[case]]\nname = 'no-verify'\nevent = '%s'\nexpect.decision = 'block'\n", commit))
 	assert.Contains(t, publisher.run(1, "", "push", "agent.toml", reference+":1.9.0"), "published already")
 	second := strings.TrimSpace(publisher.agent("push", "agent.toml", reference+":1.10.0"))
 	assert.Contains(t, installer.agent("test", second), "1 passed, 0 failed")
@@ -168,7 +167,7 @@ func TestInteropShareAPolicyThroughARegistry(t *testing.T) {
 	assert.Equal(t, "include = [\""+second+"\"]\n", installer.Read("agent.toml"))
 
 	// A clone that lacks a module fetches it by its own digest.
-	publisher.agent("push", "gate", reference+"-gate")
+	publisher.agent("push", "gate.ts", reference+"-gate:0.1.0")
 	installer.agent("add", "--yes", reference+"-gate:0.1.0")
 	clone := newUser(t)
 	clone.logIn(registry, registryPassword)
@@ -176,6 +175,6 @@ func TestInteropShareAPolicyThroughARegistry(t *testing.T) {
 	clone.agent("trust", "--yes")
 
 	stop()
-	assert.Contains(t, clone.run(0, push, "eval"), "git push --force is not allowed here")
+	assert.Contains(t, clone.run(0, commit, "eval"), "Run the git hooks.")
 	assert.Contains(t, clone.run(1, "", "update"), "connection refused")
 }
