@@ -20,8 +20,9 @@ type team struct {
 	*user
 	// policy and hook are references without tags.
 	policy, hook string
-	requests     atomic.Int64
-	offline      atomic.Bool
+	// blobs counts the requests for files.
+	requests, blobs atomic.Int64
+	offline         atomic.Bool
 	// lieAbout is a kind of object, manifests or blobs, for which the registry sends other bytes.
 	lieAbout atomic.Value
 }
@@ -32,6 +33,9 @@ func startTeam(t *testing.T) *team {
 	m.lieAbout.Store("nothing")
 	m.hook = startRegistry(t, func(w http.ResponseWriter, r *http.Request) bool {
 		m.requests.Add(1)
+		if strings.Contains(r.URL.Path, "/blobs/") {
+			m.blobs.Add(1)
+		}
 		switch {
 		case m.offline.Load():
 			http.Error(w, "closed today", http.StatusGone)

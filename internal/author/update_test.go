@@ -120,3 +120,21 @@ func TestAModuleKeepsItsSourceAndVersion(t *testing.T) {
 	assert.Contains(t, mate.tries("ls"), "Closed.")
 	assert.Empty(t, clone.tries("ls"))
 }
+
+func TestUpdateFetchesOnlyTheFilesThatChanged(t *testing.T) {
+	m := startTeam(t)
+	var names []string
+	for i := range 20 {
+		names = append(names, fmt.Sprint(i, ".toml"))
+		m.write(names[i], blocking(fmt.Sprint("rule", i), fmt.Sprint("word", i)))
+	}
+	mate := m.mate()
+	mate.agent(0, "add", "--yes", m.publish("1", including(names...)))
+	m.write("7.toml", blocking("rule7", "other"))
+	m.publish("2", including(names...))
+	before := m.blobs.Load()
+	mate.agent(0, "update", "--yes")
+	assert.EqualValues(t, 1, m.blobs.Load()-before)
+	assert.Contains(t, mate.tries("echo other"), "No other.")
+	assert.Contains(t, mate.tries("echo word8"), "No word8.")
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/errgroup"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote/auth"
@@ -101,14 +102,19 @@ func (r *Registry) publish(ctx context.Context, force bool, p publication) (Push
 }
 
 func (r *Registry) upload(ctx context.Context, p publication) error {
+	group, sending := errgroup.WithContext(ctx)
+	group.SetLimit(bundle.Transfers)
 	for _, blob := range p.blobs {
-		// The answer to a HEAD gives no reason for a refusal, so the upload is left to report it.
-		if present, _ := r.Exists(ctx, blob.Descriptor); present {
-			continue
-		}
-		if err := r.Push(ctx, blob.Descriptor, bytes.NewReader(blob.data)); err != nil {
-			return err
-		}
+		group.Go(func() error {
+			// The answer to a HEAD gives no reason for a refusal, so the upload is left to report it.
+			if present, _ := r.Exists(sending, blob.Descriptor); present {
+				return nil
+			}
+			return r.Push(sending, blob.Descriptor, bytes.NewReader(blob.data))
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
 	}
 	return r.PushReference(ctx, p.manifest.Descriptor, bytes.NewReader(p.manifest.data), r.Reference.Reference)
 }

@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
@@ -19,7 +20,10 @@ func (r *Registry) PushBundle(ctx context.Context, files map[string][]byte, forc
 	}
 	blobs := []blob{newBlob(bundle.ConfigType, []byte(bundle.Config))}
 	for _, data := range files {
-		blobs = append(blobs, newBlob("application/octet-stream", data))
+		file := newBlob("application/octet-stream", data)
+		if !slices.ContainsFunc(blobs, func(other blob) bool { return other.Digest == file.Digest }) {
+			blobs = append(blobs, file)
+		}
 	}
 	return r.publish(ctx, force, publication{
 		kind: "bundle", blobs: blobs, manifest: newBlob(bundle.ManifestType, manifest),

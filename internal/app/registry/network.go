@@ -17,6 +17,7 @@ import (
 const (
 	transferTimeout = 10 * time.Minute
 	answerTimeout   = 30 * time.Second
+	idleTimeout     = 5 * time.Second
 	maxRedirects    = 10
 )
 
@@ -58,7 +59,8 @@ var errPlainHTTP = errors.New("anyone on the way could change a module that come
 func (n Network) client() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = answerTimeout
-	transport.DisableKeepAlives = true // nothing would close them
+	transport.MaxIdleConnsPerHost = bundle.Transfers
+	transport.IdleConnTimeout = idleTimeout // nothing else closes them
 	return &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) >= maxRedirects {
 			return errors.New("the server redirects without end")

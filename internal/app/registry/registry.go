@@ -11,7 +11,9 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
 
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote"
@@ -25,16 +27,19 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/rule/mask"
 )
 
-// Registry is one reference in an OCI registry. It makes one request at a time.
+// Registry is one reference in an OCI registry. It serves one push or pull at a time.
 type Registry struct {
 	*remote.Repository
 	transport http.RoundTripper
+
+	// mu guards the rest while several files travel.
+	mu sync.Mutex
 	// loginErr says why Docker's credentials could not be read.
 	loginErr error
 	// sent has the passwords and tokens that the registry was given, and so could quote.
 	sent []string
-	// reason is what the registry said in its last answer, if that was a refusal.
-	reason string
+	// reasons has what the registry last said with each status of refusal.
+	reasons map[int]string
 }
 
 // Open reads a reference, and asks the registry nothing yet.
@@ -63,6 +68,8 @@ func (r *Registry) credential(ctx context.Context, name string) (auth.Credential
 	if err == nil {
 		login, err = credentials.Credential(store)(ctx, name)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.loginErr = err
 	r.sent = append(r.sent, login.Password, login.RefreshToken, login.AccessToken)
 	return login, nil
@@ -72,22 +79,44 @@ func (r *Registry) credential(ctx context.Context, name string) (auth.Credential
 // has no password for, and when it is not JSON.
 func (r *Registry) RoundTrip(request *http.Request) (*http.Response, error) {
 	_, token, _ := strings.Cut(request.Header.Get("Authorization"), " ")
-	r.sent = append(r.sent, token)
-	r.reason = ""
 	response, err := r.transport.RoundTrip(request)
-	if err != nil || response.StatusCode < http.StatusBadRequest {
-		return response, err
+	var reason string
+	if err == nil && response.StatusCode >= http.StatusBadRequest {
+		reason = readReason(response)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.sent, token) {
+		r.sent = append(r.sent, token)
+	}
+	if reason != "" {
+		r.reasons[response.StatusCode] = reason
+	}
+	return response, err
+}
+
+// readReason leaves the body for oras to read too.
+func readReason(response *http.Response) string {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 8<<10)) // the status is enough to go on with
 	_ = response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	var answer struct{ Errors errcode.Errors }
 	if json.Unmarshal(body, &answer) == nil && len(answer.Errors) > 0 {
-		r.reason = answer.Errors.Error()
-	} else if !strings.Contains(response.Header.Get("Content-Type"), "html") {
-		r.reason = string(body)
+		return answer.Errors.Error()
 	}
-	return response, nil
+	if strings.Contains(response.Header.Get("Content-Type"), "html") {
+		return ""
+	}
+	return string(body)
+}
+
+// reasonFor quotes what the registry said with a status, for a message.
+func (r *Registry) reasonFor(status int) string {
+	text := clip.Line(mask.New(r.sent...).Text(r.reasons[status]), 500)
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (it says %q)", text)
 }
 
 var errRefused = errors.New("the registry refused access")
@@ -95,32 +124,31 @@ var errRefused = errors.New("the registry refused access")
 // exchange runs requests, and explains their error. As with Docker, a registry on this machine
 // need not have TLS.
 func (r *Registry) exchange(requests func() error) error {
+	r.reasons = map[int]string{}
 	err := requests()
 	if errors.Is(err, http.ErrSchemeMismatch) && isLoopback(r.Reference.Registry) {
 		r.PlainHTTP = true
 		err = requests()
 	}
-	var reason string
-	if text := clip.Line(mask.New(r.sent...).Text(r.reason), 500); text != "" {
-		reason = fmt.Sprintf(" (it says %q)", text)
-	}
 	var status int
 	if refusal, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		status = refusal.StatusCode
+	} else if errors.Is(err, auth.ErrBasicCredentialNotFound) {
+		status = http.StatusUnauthorized
 	}
 	switch {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden,
-		errors.Is(err, auth.ErrBasicCredentialNotFound):
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		remedy := "check the name, and run docker login " + r.Reference.Registry
 		if r.loginErr != nil {
 			remedy = fmt.Sprintf("Docker's credentials cannot be read (%v): repair its config.json, "+
 				"and run docker login %s", r.loginErr, r.Reference.Registry)
 		}
-		return fmt.Errorf("%w%s: %s", errRefused, reason, remedy)
+		return fmt.Errorf("%w%s: %s", errRefused, r.reasonFor(status), remedy)
 	case status != 0:
-		return fmt.Errorf("the registry answered %d %s%s", status, http.StatusText(status), reason)
+		return fmt.Errorf("the registry answered %d %s%s", status, http.StatusText(status), r.reasonFor(status))
 	case errors.Is(err, errdef.ErrNotFound):
-		return fmt.Errorf("the registry does not have it%s: check the name, and the tag or digest", reason)
+		return fmt.Errorf("the registry does not have it%s: check the name, and the tag or digest",
+			r.reasonFor(http.StatusNotFound))
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("the registry speaks plain http, and %w", errPlainHTTP)
 	}

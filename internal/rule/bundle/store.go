@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,10 +12,14 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2/maybe"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 )
+
+// Transfers is how many files of a bundle travel at a time.
+const Transfers = 8
 
 // Store is the folder that holds what was fetched, by digest. It is not trusted: every read is checked.
 // Writers need no lock, since they rename whole files into place and can only write the same bytes.
@@ -115,31 +120,52 @@ func Write(path string, data []byte) error {
 	return maybe.WriteFile(path, data, 0o600)
 }
 
-// Save keeps the bundle with this manifest. fetch is asked for each file that is missing or damaged, and
-// checks what it returns.
+// Save keeps the bundle with this manifest. fetch is asked for each file that no bundle here has, up to
+// [Transfers] at a time, and checks what it returns.
 func (s Store) Save(manifest []byte, fetch func(name string, blob Blob) ([]byte, error)) error {
 	index, err := Parse(manifest)
 	if err != nil {
 		return err
 	}
-	digest := Sum(manifest)
+	digest, known := Sum(manifest), s.pathsByDigest()
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(Transfers)
 	for name, blob := range index {
-		path := s.FilePath(digest, name)
-		if matches(path, blob.Digest) {
-			continue
-		}
-		data, err := fetch(name, blob)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		if err := Write(path, data); err != nil {
-			return err
-		}
+		group.Go(func() error {
+			path := s.FilePath(digest, name)
+			if failed.Err() != nil || matches(path, blob.Digest) {
+				return nil
+			}
+			data, err := Read(known[blob.Digest], blob.Digest)
+			if err != nil {
+				data, err = fetch(name, blob)
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			return Write(path, data)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
 	}
 	if _, err := s.Index(digest); err == nil {
 		return nil // writing it again would make every session reload
 	}
 	return Write(s.ManifestPath(digest), manifest)
+}
+
+// pathsByDigest finds the files of all the bundles here, since a new version shares most with the last.
+func (s Store) pathsByDigest() map[string]string {
+	paths := map[string]string{}
+	entries, _ := os.ReadDir(string(s)) // without the folder, nothing has been fetched
+	for _, entry := range entries {
+		index, _ := s.Index(entry.Name()) // only a bundle's folder has a manifest
+		for name, blob := range index {
+			paths[blob.Digest] = s.FilePath(entry.Name(), name)
+		}
+	}
+	return paths
 }
 
 // Copy saves a bundle that another store has.
