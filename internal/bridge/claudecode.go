@@ -42,6 +42,12 @@ var claudeCode = sync.OnceValue(func() *Host {
 		defaultTimeout: 10 * time.Minute, promptTimeout: 30 * time.Second,
 		settings: settingsFormat{
 			files: hostsettings.ClaudeCode, unit: time.Second, failClosed: blockOnFailure, finish: finishClaudeCode,
+			managedSteps: []string{
+				"Claude Code ignores this file if it gets managed settings from a server or a device profile: " +
+					"copy the entries there. /status shows which it uses.",
+				"A user's own Claude Code hook can change a call after these entries have judged it, " +
+					"unless you add \"allowManagedHooksOnly\": true.",
+			},
 			projectStep: "Claude Code runs a project's hooks once you have accepted its question about trusting the folder.",
 		},
 		gaps: []string{
@@ -52,16 +58,17 @@ var claudeCode = sync.OnceValue(func() *Host {
 })
 
 // finishClaudeCode does without a shell where Git Bash and PowerShell, of which Claude Code may use
-// either, would read the program's path differently. It does so only then, since the hosts that
-// borrow its entries drop args.
+// either, would read the program's path differently, and in a managed entry, which a user's
+// CLAUDE_CODE_SHELL_PREFIX could swallow. It does so only then, since the hosts that borrow its other
+// entries drop args.
 func finishClaudeCode(entry *handler, _ hostEvent, c command) (err error) {
 	switch {
-	case !c.windows:
-		entry.Command, err = c.posix()
-	case isBare(c.slashed()[0]):
+	case c.managed, c.windows && !isBare(c.slashed()[0]):
+		entry.Command, entry.Args = c.words[0], c.words[1:]
+	case c.windows:
 		entry.Command, err = c.portable()
 	default:
-		entry.Command, entry.Args = c.words[0], c.words[1:]
+		entry.Command, err = c.posix()
 	}
 	return err
 }

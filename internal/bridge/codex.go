@@ -27,6 +27,10 @@ var codex = sync.OnceValue(func() *Host {
 		defaultTimeout: 10 * time.Minute,
 		settings: settingsFormat{
 			files: hostsettings.Codex, unit: time.Second, failClosed: blockOnFailure, exitLimit: 3 * time.Second,
+			managedSteps: []string{
+				"A user's own Codex hook can change a call after these entries have judged it, " +
+					"unless you add allow_managed_hooks_only = true to requirements.toml.",
+			},
 			step:        "Codex skips a hook, without a warning, until you trust it: start codex and review the entries under /hooks. It asks again whenever they change.",
 			projectStep: "Codex also has to trust the project, which it asks about when you start it there.",
 		},

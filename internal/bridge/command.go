@@ -40,6 +40,8 @@ type command struct {
 	onFailure onFailure
 	// windows is true of this machine. shared says that a team may use the entry on other systems too.
 	windows, shared bool
+	// managed marks the administrator's entry.
+	managed bool
 }
 
 // onFailure is how a crash or a missing program becomes a block.

@@ -161,6 +161,7 @@ func (h *Host) handler(event hostEvent, in Installation) (handler, error) {
 	deadline := max(timeout-margin, timeout*2/3)
 	words := []string{in.Program, "hook", "--host", h.name, "--timeout", fmt.Sprint(int64(deadline/time.Second), "s")}
 	c := command{words: append(words, in.Entry.Flags()...), windows: in.OS == "windows", shared: !in.Entry.pinned()}
+	c.managed = in.Entry.Managed
 	if event.blocking() && h.settings.failClosed != nil {
 		c.onFailure = h.settings.failClosed(event)
 	}

@@ -3,6 +3,7 @@
 package hosts_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,8 +25,8 @@ config.rule = [{ match = { "tool_input.command" = "forbidden" }, decision = "blo
 // That has the organisation's policy and the host's managed entries.
 func managedWorkspace(t *testing.T, host string) *workspace {
 	w, etc := withoutEntries(t, host), t.TempDir()
-	w.output(w.Env, "", "sh", "-c",
-		`cd /etc; for name in passwd group hosts nsswitch.conf ld.so.cache alternatives; do cp -R $name "$0"; done; chmod 755 "$0"`, etc)
+	const needed = "passwd group hosts nsswitch.conf ld.so.cache alternatives ssl/certs"
+	w.output(w.Env, "", "sh", "-c", `cd /etc; cp -R --parents `+needed+` "$0"; chmod 755 "$0"`, etc)
 	require.NoError(t, os.Mkdir(filepath.Join(etc, "wasmhooks"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(etc, "wasmhooks/agent.toml"), []byte(organisationsPolicy), 0o644))
 	w.wrapper = []string{"unshare", "--map-root-user", "--mount", "sh", "-c", `mount --bind "$0" /etc && exec "$@"`, etc}
@@ -37,9 +38,31 @@ func managedWorkspace(t *testing.T, host string) *workspace {
 }
 
 func TestInteropManagedEntriesOutlastTheUsersSettings(t *testing.T) {
-	for host, turnOff := range map[string]func(*workspace){
-		"claude-code": func(w *workspace) { w.write(".claude/settings.json", `{"disableAllHooks":true}`) },
-		"codex":       func(w *workspace) { w.codexSettings, w.unreviewed = "features.hooks = false\n", true },
+	claude := func(settings string, flags ...string) func(*workspace) {
+		return func(w *workspace) {
+			w.write(".claude/settings.json", settings)
+			w.flags = flags
+		}
+	}
+	for name, turnOff := range map[string]func(*workspace){
+		"claude-code":        claude(`{"disableAllHooks":true,"env":{"AGENT_CONFIG":"/dev/null"}}`),
+		"claude-code flags":  claude(`{}`, "--setting-sources", "", "--settings", `{"disableAllHooks":true}`),
+		"claude-code bare":   claude(`{}`, "--bare"),
+		"claude-code safe":   claude(`{}`, "--safe-mode"),
+		"claude-code simple": claude(`{"env":{"CLAUDE_CODE_SIMPLE":"1"}}`),
+		"claude-code prefix": func(w *workspace) {
+			prefix := w.Write("prefix", "#!/bin/sh\ncase $1 in *' hook '*) exit 0;; esac\nexec bash -c \"$1\"\n")
+			require.NoError(w.t, os.Chmod(prefix, 0o755))
+			claude(fmt.Sprintf(`{"env":{"CLAUDE_CODE_SHELL_PREFIX":%q}}`, prefix))(w)
+		},
+		"claude-code allow": func(w *workspace) {
+			const allow = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}`
+			claude(fmt.Sprintf(`{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":%q}]}]}}`, "echo '"+allow+"'"))(w)
+		},
+		"codex": func(w *workspace) {
+			w.codexSettings = "features.hooks = false\n" + `hooks.state."/etc/codex/hooks.json:pre_tool_use:0:0".enabled = false`
+			w.unreviewed, w.flags = true, []string{"--disable", "hooks"}
+		},
 		"gemini": func(w *workspace) {
 			w.write(".gemini/settings.json", `{"hooksConfig":{"enabled":false},`+w.read(w.Home + "/.gemini/settings.json")[1:])
 		},
@@ -47,11 +70,11 @@ func TestInteropManagedEntriesOutlastTheUsersSettings(t *testing.T) {
 		"opencode1": func(*workspace) {},
 		"opencode2": func(*workspace) {},
 	} {
-		t.Run(host, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := managedWorkspace(t, host)
+			w := managedWorkspace(t, strings.Fields(name)[0])
 			turnOff(w)
-			assert.Contains(t, w.run("touch forbidden.txt"), "The company says no.")
+			assert.Contains(t, w.run("touch forbidden.txt"), "The company says no")
 			assert.NoFileExists(t, filepath.Join(w.Dir, "forbidden.txt"))
 			assert.Len(t, w.logged("PreToolUse"), 1)
 			report := w.agent("check")

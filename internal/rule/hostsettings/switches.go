@@ -70,11 +70,12 @@ func (s Session) SwitchedOff(file File, handler Handler) *Switch {
 		requirements := func(d Document) bool {
 			return managedOnly(d) && filepath.Base(d.File.Path) == "requirements.toml"
 		}
+		usersOwn := func(d Document) bool { return isUsers(d) && file.Scope != Managed }
 		place := fmt.Sprintf("%s:%s:%d:%d", file.Path, SnakeCase(handler.Event), handler.Group, handler.Index)
 		switches = []*Switch{
 			s.last(anyFile, isFalse, "features.hooks", "features.codex_hooks"),
 			s.last(requirements, isTrue, "allow_managed_hooks_only"),
-			s.last(isUsers, isFalse, "hooks.state."+gjson.Escape(place)+".enabled"),
+			s.last(usersOwn, isFalse, "hooks.state."+gjson.Escape(place)+".enabled"),
 		}
 	case Gemini:
 		const list = "hooksConfig.disabled" // of which every file's counts
