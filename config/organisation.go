@@ -39,10 +39,11 @@ func (l *loader) loadOrganisation() {
 		return
 	}
 	const unset = -1
-	kept := l.kept
-	l.kept, c.MaxStopBlocks = l.proposed, unset
+	kept, inspect := l.kept, l.Inspect
+	// A runtime's Inspect reads the user's cache.
+	l.kept, l.Inspect, c.MaxStopBlocks = l.proposed, engine.Inspect, unset
 	l.loadTOML(path, OrganisationScope)
-	l.kept = kept
+	l.kept, l.Inspect = kept, inspect
 	if c.MaxStopBlocks != unset {
 		c.organisation.minStopBlocks = c.MaxStopBlocks
 	} else {

@@ -85,6 +85,7 @@ type Hook struct {
 	// Overridable lets a person lift the hook's block or ask for one call: see [Options.Lift].
 	Overridable bool
 	// Binding makes the hook's block of a Stop send the turn back even if another hook has failed.
+	// See also [RuntimeOptions.BindingCacheDir].
 	Binding bool
 	// Labelled puts the hook's name before its reason and context, for a hook whose words the
 	// user has not vouched for.

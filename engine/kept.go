@@ -22,4 +22,7 @@ func (h *initHost) UnmarshalBinary(data []byte) error {
 	return nil
 }
 
-func (r *Runtime) keepsSnapshotOf(h Hook) bool { return r.keepSnapshot != nil && r.keepSnapshot(h) }
+// keepsSnapshotOf leaves out Binding hooks, since a snapshot holds a Config and their cache may be public.
+func (r *Runtime) keepsSnapshotOf(h Hook) bool {
+	return !h.Binding && r.keepSnapshot != nil && r.keepSnapshot(h)
+}

@@ -30,6 +30,7 @@ type hook struct {
 	// tenant names both the engine's tenant and the hook's, since an embedder may set either.
 	tenant       string
 	scheduler    Scheduler
+	sandbox      *sandbox.Runtime
 	spec         sandbox.Spec
 	program      *sandbox.Program
 	config, self json.RawMessage
@@ -86,7 +87,12 @@ func (h *hook) describe(ctx context.Context, runtime *Runtime) error {
 				"restore the module, or change the pin if you trust it", digest, source.Digest)
 		}
 	}
-	module, err := describe(runtime.sandbox.Describe(ctx, source))
+	var err error
+	h.sandbox, err = runtime.sandboxOf(h.Hook)
+	if err != nil {
+		return err
+	}
+	module, err := describe(h.sandbox.Describe(ctx, source))
 	if err != nil {
 		return err
 	}
@@ -214,7 +220,7 @@ func (h *hook) start(ctx context.Context, runtime *Runtime, dir string) (err err
 	h.spec.Init = func() sandbox.Host { return newInitHost(config, self, nil, scheduler) }
 	h.spec.Keep = runtime.keepsSnapshotOf(h.Hook)
 	h.settleWarmUp()
-	h.program, err = runtime.sandbox.Start(ctx, h.spec)
+	h.program, err = h.sandbox.Start(ctx, h.spec)
 	return err
 }
 

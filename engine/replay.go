@@ -132,7 +132,7 @@ func (c *call) runReplica() (abi.Verdict, error) {
 		spec := h.spec
 		spec.Key += fmt.Sprintf(" %x", seed)
 		spec.Init = func() sandbox.Host { return newInitHost(h.config, h.self, seed, h.scheduler) }
-		replica, err := c.evaluation.engine.options.Runtime.sandbox.Start(c.evaluation.ctx, spec)
+		replica, err := h.sandbox.Start(c.evaluation.ctx, spec)
 		if err != nil {
 			return abi.Verdict{}, &sandbox.Error{Kind: abi.FailLoad, Message: err.Error()}
 		}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine/internal/compiler"
@@ -21,6 +23,10 @@ type Plugins = sandbox.Plugins
 type RuntimeOptions struct {
 	// CacheDir keeps compiled code between processes, which may share it.
 	CacheDir string
+	// BindingCacheDir, if set, gives [Hook.Binding] hooks a sandbox with budgets of its own, which takes
+	// nothing from CacheDir. It is called for the first of them, and returns the folder for their
+	// compiled code, or "". Every user can read what is kept there.
+	BindingCacheDir func() string
 	// MemoryBudget bounds the bytes that idle modules and instances hold, and CacheBudget those
 	// in CacheDir. Each defaults to 1 GiB. What they evict is loaded again on demand.
 	MemoryBudget, CacheBudget int64
@@ -52,11 +58,16 @@ type Compiler = compiler.Child
 type Runtime struct {
 	sandbox      *sandbox.Runtime
 	keepSnapshot func(Hook) bool
+
+	// mu guards binding, which is nil until newBinding has made it. Without newBinding it stays nil.
+	mu         sync.Mutex
+	binding    *sandbox.Runtime
+	newBinding func() (*sandbox.Runtime, error)
 }
 
 // NewRuntime returns a Runtime, to be closed after the engines that use it.
 func NewRuntime(options RuntimeOptions) (*Runtime, error) {
-	inner, err := sandbox.NewRuntime(sandbox.Options{
+	shared := sandbox.Options{
 		CacheDir:     options.CacheDir,
 		MemoryBudget: options.MemoryBudget,
 		CacheBudget:  options.CacheBudget,
@@ -64,11 +75,33 @@ func NewRuntime(options RuntimeOptions) (*Runtime, error) {
 		Plugins:      options.Extism,
 		Child:        options.Compiler,
 		FreeMemory:   options.FreeMemory,
-	})
+	}
+	inner, err := sandbox.NewRuntime(shared)
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{sandbox: inner, keepSnapshot: options.KeepSnapshot}, nil
+	r := &Runtime{sandbox: inner, keepSnapshot: options.KeepSnapshot}
+	if options.BindingCacheDir != nil {
+		r.newBinding = func() (*sandbox.Runtime, error) {
+			own := shared
+			own.CacheDir, own.PublicCache = options.BindingCacheDir(), true
+			return sandbox.NewRuntime(own)
+		}
+	}
+	return r, nil
+}
+
+// sandboxOf returns the sandbox in which a hook's module runs.
+func (r *Runtime) sandboxOf(h Hook) (_ *sandbox.Runtime, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !h.Binding || r.newBinding == nil {
+		return r.sandbox, nil
+	}
+	if r.binding == nil {
+		r.binding, err = r.newBinding()
+	}
+	return r.binding, err
 }
 
 // Compile checks a module and compiles it into the disk cache, and runs none of its code.
@@ -91,7 +124,16 @@ func (r *Runtime) Reserve(bytes int64) { r.sandbox.Reserve(bytes) }
 func (r *Runtime) Caches() bool { return r.sandbox.Caches() }
 
 // Close frees all modules and instances.
-func (r *Runtime) Close(ctx context.Context) error { return r.sandbox.Close(ctx) }
+func (r *Runtime) Close(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.newBinding = nil
+	err := r.sandbox.Close(ctx)
+	if r.binding != nil {
+		err = errors.Join(err, r.binding.Close(ctx))
+	}
+	return err
+}
 
 // ModuleInfo is what can be told of a module without running it.
 type ModuleInfo struct {

@@ -20,6 +20,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/rule/rootonly"
 	"github.com/wasmhooks/wasmhooks/provider"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -90,8 +91,11 @@ type App struct {
 }
 
 // NewRuntime returns a runtime for every kind of guest, which compiles in a child process. Unless
-// options name a cache, it uses the user's, if the user has a home.
+// options name a cache, it uses the user's, if the user has a home, and root's for the organisation's hooks.
 func NewRuntime(getenv func(string) string, options engine.RuntimeOptions) (*engine.Runtime, error) {
+	if options.CacheDir == "" {
+		options.BindingCacheDir = rootonly.CacheDir
+	}
 	if home, err := dirs.Find(getenv); err == nil {
 		options.CacheDir = cmp.Or(options.CacheDir, home.Cache)
 	}

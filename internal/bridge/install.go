@@ -38,7 +38,8 @@ type handler struct {
 	Type    string   `json:"type,omitempty"`
 	Command string   `json:"command"`
 	Args    []string `json:"args,omitempty"`
-	// PowerShell is Copilot CLI's name for the command on Windows, and Windows is VS Code's.
+	// Bash and PowerShell are Copilot CLI's names for the command in each shell. Windows is VS Code's.
+	Bash             string          `json:"bash,omitempty"`
 	PowerShell       string          `json:"powershell,omitempty"`
 	Windows          string          `json:"windows,omitempty"`
 	Timeout          int64           `json:"timeout"`
@@ -160,8 +161,10 @@ func (h *Host) handler(event hostEvent, in Installation) (handler, error) {
 	}
 	deadline := max(timeout-margin, timeout*2/3)
 	words := []string{in.Program, "hook", "--host", h.name, "--timeout", fmt.Sprint(int64(deadline/time.Second), "s")}
-	c := command{words: append(words, in.Entry.Flags()...), windows: in.OS == "windows", shared: !in.Entry.pinned()}
-	c.managed = in.Entry.Managed
+	c := command{
+		words: append(words, in.Entry.Flags()...), windows: in.OS == "windows",
+		shared: !in.Entry.pinned() && !in.Entry.Managed, managed: in.Entry.Managed,
+	}
 	if event.blocking() && h.settings.failClosed != nil {
 		c.onFailure = h.settings.failClosed(event)
 	}

@@ -3,11 +3,14 @@
 package frontdoor_test
 
 import (
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -211,24 +214,44 @@ func TestTheOrganisationsProgramsGetNoneOfTheUsersVariables(t *testing.T) {
 	m.passes("touch allowed")
 }
 
-func TestADamagedCacheChangesNoVerdictOfTheOrganisations(t *testing.T) {
-	m := newMachine(t, "[[hook]]\nmodule = 'no.wasm'\nevents = ['PreToolUse']\n"+
-		"config = { decision = 'block', reason = '"+companySaysNo+"' }")
+func TestTheOrganisationsHooksTakeNothingFromTheUsersCache(t *testing.T) {
+	const entry = "[[hook]]\nmodule = 'no.wasm'\nevents = ['PreToolUse']\n" +
+		"config = { decision = 'block', reason = '" + companySaysNo + "' }"
+	m := newMachine(t, "")
+	users := filepath.Join(m.Home, "cache")
+	require.NoError(t, os.Remove(users)) // the link to the one that tests share
+	m.Write("no.wasm", parrotModule(t))
+	own := m.Write("own.toml", entry)
+	m.refuses("ls", companySaysNo, "--config", own)
+
+	// The module's description now asks for too much memory, under a right checksum.
+	facts, _ := filepath.Glob(filepath.Join(users, "modules", "*.facts"))
+	require.Len(t, facts, 1)
+	sealed, err := os.ReadFile(facts[0])
+	require.NoError(t, err)
+	changed := regexp.MustCompile(`"MinPages":\d+`).ReplaceAll(sealed[:len(sealed)-crc32.Size], []byte(`"MinPages":60000`))
+	sum := crc32.ChecksumIEEE(append([]byte(filepath.Base(facts[0])), changed...))
+	m.Write(facts[0], string(binary.LittleEndian.AppendUint32(changed, sum)))
+	m.refuses("ls", "the module starts with", "--config", own)
+
+	m.setPolicy(entry)
 	m.beside("no.wasm", parrotModule(t))
-	cache := filepath.Join(m.Home, "cache")
-	require.NoError(t, os.Remove(cache)) // the link to the one that tests share
+	roots := filepath.Join(filepath.Dir(m.policy), "cache")
+	require.NoError(t, os.Remove(roots))
+	require.NoError(t, os.Mkdir(roots, 0o700))
+	require.NoError(t, os.Chmod(roots, 0o777))
 	m.refuses("ls", companySaysNo)
-	damaged := 0
-	require.NoError(t, filepath.WalkDir(cache, func(path string, entry os.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		content, _ := os.ReadFile(path)
-		content[len(content)/2]++
-		damaged++
-		return os.WriteFile(path, content, 0o600)
+	assert.Empty(t, contents(t, roots), "others can write there")
+
+	require.NoError(t, os.Remove(roots))
+	m.succeed("check")
+	require.NotEmpty(t, contents(t, roots))
+	require.NoError(t, filepath.WalkDir(roots, func(path string, entry os.DirEntry, _ error) error {
+		info, err := entry.Info()
+		require.NoError(t, err)
+		assert.Equal(t, map[bool]os.FileMode{true: 0o755, false: 0o644}[entry.IsDir()], info.Mode().Perm(), path)
+		return nil
 	}))
-	require.NotZero(t, damaged)
 	m.refuses("ls", companySaysNo)
 }
 
@@ -356,4 +379,14 @@ func TestAServerHoldsItsTenantsToTheOrganisationsPolicy(t *testing.T) {
 	decides("first", "pass")
 	m.setPolicy("[[hook")
 	decides("first", "block")
+}
+
+func TestTheServicesOperatorHasAFileOfItsOwn(t *testing.T) {
+	for _, name := range []string{"wasmhooks.service", "Containerfile"} {
+		text, err := os.ReadFile(filepath.Join(testkit.Root(), "deploy", name))
+		require.NoError(t, err)
+		folder := regexp.MustCompile(`XDG_CONFIG_HOME=(\S+)`).FindSubmatch(text)
+		require.NotNil(t, folder, name)
+		assert.NotEqual(t, "/etc", filepath.Clean(string(folder[1])), "%s: that is the organisation's", name)
+	}
 }

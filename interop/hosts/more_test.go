@@ -91,6 +91,15 @@ func TestInteropAMissingProgramBlocks(t *testing.T) {
 	}
 }
 
+func TestInteropCopilotRunsAProjectsEntriesWithoutPowerShell(t *testing.T) {
+	t.Parallel()
+	w := withoutEntries(t, "copilot")
+	w.agent("install", "copilot", "--project")
+	w.run("touch ran.txt")
+	assert.FileExists(t, filepath.Join(w.Dir, "ran.txt"))
+	assert.Len(t, w.logged("PreToolUse"), 1)
+}
+
 func TestInteropCopilotRunsClaudeCodesEntries(t *testing.T) {
 	for name, alone := range map[string]bool{"alone": true, "beside its own": false} {
 		t.Run(name, func(t *testing.T) {

@@ -27,6 +27,8 @@ const (
 	// by chance, since a process may write only one.
 	writesPerPruning = 64
 	bytesPerPruning  = 8 << 20
+
+	publicFolder, publicFile = 0o755, 0o644
 )
 
 // Cache is a folder of entries, bounded in size. A nil Cache holds nothing.
@@ -34,6 +36,8 @@ type Cache struct {
 	dir    string
 	budget int64
 	writes atomic.Int64
+	// public lets every user read the entries.
+	public bool
 }
 
 // Open returns the cache in dir. It returns nil if dir is empty or cannot be made, or if another
@@ -50,6 +54,28 @@ func Open(dir string, budget int64) *Cache {
 		return nil
 	}
 	return &Cache{dir: dir, budget: budget}
+}
+
+// OpenPublic is [Open] for a cache that its owner fills and every user reads.
+func OpenPublic(dir string, budget int64) *Cache {
+	c := Open(dir, budget)
+	if c != nil {
+		c.public = true
+		_, _ = os.Chmod(dir, publicFolder), os.Chmod(c.dir, publicFolder) // only the owner can
+	}
+	return c
+}
+
+// share gives a draft the modes of a public cache, whatever the umask is.
+func (c *Cache) share(draft string) {
+	if !c.public {
+		return
+	}
+	files, _ := os.ReadDir(draft)
+	for _, file := range files {
+		_ = os.Chmod(filepath.Join(draft, file.Name()), publicFile)
+	}
+	_ = os.Chmod(draft, publicFolder)
 }
 
 // Find returns the path of an entry, and notes that it was used.
@@ -82,6 +108,7 @@ func (c *Cache) Write(name string, data []byte) {
 	}
 	defer c.Abandon(draft)
 	if file := filepath.Join(draft, name); WriteSealed(file, name, data) == nil {
+		c.share(draft)
 		if os.Rename(file, filepath.Join(c.dir, name)) != nil {
 			c.Remove(name)
 		}
@@ -105,6 +132,7 @@ func (c *Cache) Abandon(draft string) { _ = os.RemoveAll(draft) }
 
 // Publish makes a folder an entry, unless another process was quicker.
 func (c *Cache) Publish(folder, name string) {
+	c.share(folder)
 	if os.Rename(folder, filepath.Join(c.dir, name)) == nil {
 		c.prune()
 	}

@@ -25,6 +25,8 @@ type Options struct {
 	// CacheDir keeps compiled modules between processes. If it is empty or unusable, each process
 	// compiles for itself.
 	CacheDir string
+	// PublicCache lets every user read what this process leaves in CacheDir.
+	PublicCache bool
 	// MemoryBudget bounds compiled modules, snapshots and instances. A running call may add
 	// 16 MiB at most to that; it is refused more once running calls hold half of the budget.
 	MemoryBudget int64
@@ -76,11 +78,15 @@ func NewRuntime(o Options) (*Runtime, error) {
 	if o.Child != nil && (o.Child.Timeout < 0 || o.Child.Memory < 0) {
 		return nil, errors.New("a limit of the compiler is negative; leave it at zero for the default")
 	}
+	open := diskcache.Open
+	if o.PublicCache {
+		open = diskcache.OpenPublic
+	}
 	r := &Runtime{
 		freeMemory: o.FreeMemory,
 		child:      o.Child,
 		compares:   o.CopyMemory,
-		cache:      diskcache.Open(o.CacheDir, cmp.Or(o.CacheBudget, DefaultCacheBudget)),
+		cache:      open(o.CacheDir, cmp.Or(o.CacheBudget, DefaultCacheBudget)),
 		plugins:    o.Plugins,
 		budget:     cmp.Or(o.MemoryBudget, DefaultMemoryBudget),
 		compiling:  lock.Shared(compileSlots(o.Child)),

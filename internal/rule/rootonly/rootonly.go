@@ -46,6 +46,16 @@ func InPolicyDir(path string) bool {
 	return inside
 }
 
+// CacheDir is where root keeps the compiled code of the organisation's hooks. It is "" if anyone else
+// could change that folder.
+func CacheDir() string {
+	dir := filepath.Join(PolicyDir(), "cache")
+	if Check(dir) != nil {
+		return ""
+	}
+	return dir
+}
+
 // Error says that someone other than root could change Path, and so what lies at or below it.
 type Error struct {
 	Path, cause string

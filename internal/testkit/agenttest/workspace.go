@@ -57,6 +57,9 @@ func (w *Workspace) Write(name, content string) string {
 func (w *Workspace) WriteSystem(name, content string) string {
 	path := w.System(name)
 	require.NoError(w.t, rootonly.Publish(path, []byte(content), 0o644))
+	if filepath.Dir(name) == rootonly.PolicyDir() { // root shares the tests' cache too
+		_ = os.Symlink(testkit.CacheDir(), filepath.Join(filepath.Dir(path), "cache"))
+	}
 	return path
 }
 
