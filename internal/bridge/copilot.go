@@ -262,6 +262,9 @@ func failClosedCopilot(event hostEvent) onFailure {
 func finishCopilot(entry *handler, _ hostEvent, c command) (err error) {
 	entry.TimeoutSec = entry.Timeout
 	entry.Command, err = c.posix()
+	if c.managed { // in a policy file, Copilot CLI does not read command
+		entry.Bash = entry.Command
+	}
 	if err == nil && (c.windows || c.shared) {
 		entry.PowerShell, err = c.powerShell()
 		entry.Windows = entry.PowerShell

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
@@ -21,6 +22,11 @@ events = ["PreToolUse"]
 config.rule = [{ match = { "tool_input.command" = "forbidden" }, decision = "block", reason = "The company says no." }]
 `
 
+// withEtc returns the words before a command that runs in a mount namespace with dir for its /etc.
+func withEtc(dir string) []string {
+	return []string{"unshare", "--map-root-user", "--mount", "sh", "-c", `mount --bind "$0" /etc && exec "$@"`, dir}
+}
+
 // managedWorkspace runs the binary as it is released, in a mount namespace with an /etc of its own.
 // That has the organisation's policy and the host's managed entries.
 func managedWorkspace(t *testing.T, host string) *workspace {
@@ -29,7 +35,7 @@ func managedWorkspace(t *testing.T, host string) *workspace {
 	w.output(w.Env, "", "sh", "-c", `cd /etc; cp -R --parents `+needed+` "$0"; chmod 755 "$0"`, etc)
 	require.NoError(t, os.Mkdir(filepath.Join(etc, "wasmhooks"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(etc, "wasmhooks/agent.toml"), []byte(organisationsPolicy), 0o644))
-	w.wrapper = []string{"unshare", "--map-root-user", "--mount", "sh", "-c", `mount --bind "$0" /etc && exec "$@"`, etc}
+	w.wrapper = withEtc(etc)
 	w.program = testkit.Program(t, "cmd/agent")
 	w.Env = append(w.Env, "AGENT_RESIDENT=off", testkit.SystemVariable+"="+t.TempDir()) // which this binary ignores
 	w.write(".config/wasmhooks/agent.toml", "hook = []\n")
@@ -83,6 +89,21 @@ func TestInteropManagedEntriesOutlastTheUsersSettings(t *testing.T) {
 			assert.NotContains(t, report, "warning")
 		})
 	}
+}
+
+func TestInteropAResidentProcessAnswersOnlyUnderItsOwnEtc(t *testing.T) {
+	t.Parallel()
+	w := managedWorkspace(t, "claude-code")
+	w.Env = environ.Without(w.Env, "AGENT_RESIDENT")
+	payload := fmt.Sprintf(`{"hook_event_name":"PreToolUse","session_id":"one","cwd":%q,"tool_name":"Bash",`+
+		`"tool_input":{"command":"touch forbidden.txt"}}`, w.Dir)
+	container := *w
+	container.wrapper = withEtc(t.TempDir())
+	defer container.agent("resident", "stop")
+	hook := []string{w.program, "hook", "--host", "claude-code"}
+	assert.NotContains(t, container.output(w.Env, payload, hook...), "deny")
+	assert.Regexp(t, `\d`, container.agent("resident", "status"), "it has a process id")
+	assert.Contains(t, w.output(w.Env, payload, hook...), "The company says no")
 }
 
 func TestInteropAManagedEntryAndTheUsersJudgeOnce(t *testing.T) {

@@ -19,7 +19,8 @@ type Socket struct{ Dir, Name string }
 // Path may be too long for a socket's address: see [Socket.Reach].
 func (s Socket) Path() string { return s.Dir + "/" + s.Name }
 
-// Locate names the socket after the binary's file, so that a client never meets another version.
+// Locate names the socket after the binary's file, so that a client never meets another version, and after
+// /etc, so that a container with the same home folder never answers by another organisation's policy.
 func Locate() (Socket, error) {
 	// On Linux this is the file that runs, even if another has taken its name since.
 	binary := "/proc/self/exe"
@@ -36,6 +37,10 @@ func Locate() (Socket, error) {
 	}
 	const digits, prime = "0123456789abcdef", 0x100000001b3
 	sum := ((info.Sys().(*syscall.Stat_t).Ino*prime)^uint64(info.Size()))*prime ^ uint64(info.ModTime().UnixNano())
+	if etc, err := os.Stat("/etc"); err == nil {
+		stat := etc.Sys().(*syscall.Stat_t)
+		sum = (sum*prime^uint64(stat.Dev))*prime ^ stat.Ino //nolint:unconvert // Dev's type differs by system.
+	}
 	name := make([]byte, 16)
 	for i := range name {
 		name[i] = digits[sum>>(4*i)&15]
