@@ -20,7 +20,9 @@ const (
 	logBytes    = "log_bytes"
 	logTrimmed  = "log_trimmed"
 	logLost     = "log_lost"
-	sweptAt     = "swept_at"
+	// logWholeSince is later than the time of every record that was trimmed.
+	logWholeSince = "log_whole_since"
+	sweptAt       = "swept_at"
 	// The log's index is current for the IDs above logTrimmedTo, up to logIndexedTo. logUnindexed weighs
 	// the records after those.
 	logTrimmedTo = "log_trimmed_to"

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -10,14 +9,8 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 )
 
-const (
-	// maxNames bounds each list of a summary, whatever names the records bring.
-	maxNames = 10_000
-	// maxFilled is the longest run of periods in which empty ones are listed.
-	maxFilled = 1000
-	// quarter is a length of time, in milliseconds, that no zone's hour or day divides.
-	quarter = 15 * 60 * 1000
-)
+// maxNames bounds each list of a summary, whatever names the records bring.
+const maxNames = 10_000
 
 // verdict is a decision in its low bits, and whether a hook failed.
 type verdict uint8
@@ -83,6 +76,7 @@ type counting struct {
 	answers Answers
 	hooks   names[ruleName, hookSums]
 	rules   names[ruleName, verdicts]
+	groups  [originNames]names[string, verdicts]
 	// The first of origins is unused. The first of periods stands for those beyond the limit.
 	origins []countedOrigin
 	periods []verdicts
@@ -100,8 +94,9 @@ func newCounting(by Periods) *counting {
 	}
 }
 
+// countedOrigin does not hold the origin's names, since a log can have any number of long ones.
 type countedOrigin struct {
-	*origin
+	groups [originNames]*verdicts
 	verdicts
 }
 
@@ -131,7 +126,9 @@ type countedHook struct {
 // names has a value for each of the first maxNames keys.
 type names[K comparable, V any] struct {
 	values map[K]*V
-	full   bool
+	// full says that more keys came. They share rest, which nobody reads.
+	full bool
+	rest V
 }
 
 func (n *names[K, V]) get(key K) *V {
@@ -142,12 +139,12 @@ func (n *names[K, V]) get(key K) *V {
 	if n.values == nil {
 		n.values = map[K]*V{}
 	}
-	value = new(V)
-	n.full = len(n.values) == maxNames
-	if !n.full {
-		n.values[key] = value
+	if len(n.values) == maxNames {
+		n.full = true
+		return &n.rest
 	}
-	return value
+	n.values[key] = new(V)
+	return n.values[key]
 }
 
 func (c *counting) add(rows []indexRow) {
@@ -213,7 +210,11 @@ func (c *counting) addEvent(entry eventEntry) {
 func (c *counting) originPlace(o *origin) uint32 {
 	if o.place == 0 {
 		o.place = uint32(len(c.origins))
-		c.origins = append(c.origins, countedOrigin{origin: o})
+		var counted countedOrigin
+		for i, name := range o.names {
+			counted.groups[i] = c.groups[i].get(name)
+		}
+		c.origins = append(c.origins, counted)
 	}
 	return o.place
 }
@@ -237,74 +238,28 @@ func (c *counting) periodAt(at int64) uint16 {
 	return place
 }
 
-// start returns the start of the period that t is in. It does not use time.Date, since a change of
-// the clocks can repeat an hour, or leave out midnight.
-func (by Periods) start(t time.Time) time.Time {
-	start := t.Truncate(quarter * time.Millisecond).In(by.Zone)
-	for {
-		before := start.Add(-quarter * time.Millisecond)
-		if before.Day() != start.Day() || by.Hourly && (before.Hour() != start.Hour() || start.Minute() == 0) {
-			return start
-		}
-		start = before
-	}
-}
-
-func (by Periods) next(start time.Time) time.Time {
-	for t := start; ; {
-		t = t.Add(30 * time.Minute)
-		if !by.Hourly && t.Day() == start.Day() {
-			continue
-		}
-		if next := by.start(t); next.After(start) {
-			return next
-		}
-	}
-}
-
 // timeline lists the periods, with the empty ones between them and up to the ends that f gives.
 func (c *counting) timeline(f *Filter, now time.Time) []Period {
-	length := 24 * time.Hour
-	if c.by.Hourly {
-		length = time.Hour
+	tallies := map[int64]Tally{}
+	for start, place := range c.starts {
+		tallies[start] = c.periods[place].tally()
 	}
-	starts := slices.Collect(maps.Keys(c.starts))
-	ends := slices.Clone(starts)
 	if !f.Until.IsZero() && f.Until.Before(now) {
 		now = f.Until
 	}
-	if !f.Since.IsZero() && f.Since.Before(now) {
-		ends = append(ends, c.by.start(f.Since).Unix(), now.Unix())
+	if f.Since.IsZero() || !f.Since.Before(now) {
+		return c.by.list(tallies)
 	}
-	if len(ends) > 0 && slices.Max(ends)-slices.Min(ends) <= maxFilled*int64(length.Seconds()) {
-		last := slices.Max(ends)
-		for t := time.Unix(slices.Min(ends), 0).In(c.by.Zone); t.Unix() <= last; t = c.by.next(t) {
-			starts = append(starts, t.Unix())
-		}
-	}
-	slices.Sort(starts)
-	periods := []Period{}
-	for _, start := range slices.Compact(starts) {
-		period := Period{Start: time.Unix(start, 0).In(c.by.Zone)}
-		if place := c.starts[start]; place != 0 {
-			period.Tally = c.periods[place].tally()
-		}
-		periods = append(periods, period)
-	}
-	return periods
+	return c.by.list(tallies, c.by.start(f.Since).Unix(), now.Unix())
 }
 
 func (c *counting) summary(f *Filter, now time.Time) *Summary {
 	c.events.eachOnlyObserved(c.addEvent)
 	var total verdicts
-	var groups [len(origin{}.names)]names[string, verdicts]
 	for _, from := range c.origins[1:] {
-		if from.verdicts == (verdicts{}) {
-			continue // its events were counted where they were judged
-		}
 		total.merge(&from.verdicts)
-		for i, name := range from.names {
-			groups[i].get(name).merge(&from.verdicts)
+		for _, group := range from.groups {
+			group.merge(&from.verdicts)
 		}
 	}
 	s := &Summary{Tally: total.tally(), Answers: c.answers, Truncated: c.periods[0] != verdicts{}}
@@ -321,7 +276,7 @@ func (c *counting) summary(f *Filter, now time.Time) *Summary {
 		return RuleCount{name.rule, name.hook, name.observed, v.tally()}
 	})
 	for i, list := range []*[]Group{&s.People, &s.Machines, &s.Repositories, &s.Policies} {
-		*list = ranked(s, &groups[i], f.Limit, func(name string, v *verdicts) Group { return Group{name, v.tally()} })
+		*list = ranked(s, &c.groups[i], f.Limit, func(name string, v *verdicts) Group { return Group{name, v.tally()} })
 	}
 	return s
 }
@@ -343,7 +298,10 @@ func rankText(name, hook string, observed bool) string {
 func ranked[K comparable, V any, T rankable](s *Summary, from *names[K, V], limit int, item func(K, *V) T) []T {
 	list := []T{}
 	for key, value := range from.values {
-		list = append(list, item(key, value))
+		next := item(key, value)
+		if tally, _ := next.rank(); tally.Total > 0 { // an observer's event may count for another origin
+			list = append(list, next)
+		}
 	}
 	slices.SortFunc(list, func(x, y T) int {
 		a, aText := x.rank()

@@ -61,9 +61,11 @@ func (s *shape) failed() bool {
 	return slices.ContainsFunc(s.hooks, func(h hookShape) bool { return h.failed })
 }
 
+const originNames = 4
+
 // origin has a record's person, machine, repository and version of the policy.
 type origin struct {
-	names [4]string
+	names [originNames]string
 
 	picked bool
 	// place is 0 until a summary has met the origin.

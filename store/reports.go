@@ -166,16 +166,20 @@ func (tx *txn) dropOldestReports(tenant string, sender, bytes int64) error {
 	if err = unlessEnough(err); err != nil || len(ids) == 0 {
 		return err
 	}
-	if _, err := tx.exec(`DELETE FROM decisions WHERE id IN ` + numberList(ids)); err != nil {
+	var latest int64
+	err = tx.each(func(rows *sql.Rows) error {
+		var at int64
+		err := rows.Scan(&at)
+		latest = max(latest, at)
+		return err
+	}, `DELETE FROM decisions WHERE id IN `+numberList(ids)+` RETURNING at`)
+	if err != nil {
 		return err
 	}
 	if err := tx.forgetReports(tenant, `decision IN `+numberList(ids)); err != nil {
 		return err
 	}
-	if _, err := tx.count(whole(tenant), logBytes, -freed); err != nil {
-		return err
-	}
-	if _, err := tx.count(whole(tenant), logTrimmed, int64(len(ids))); err != nil {
+	if err := tx.noteTrim(tenant, int64(len(ids)), freed, latest); err != nil {
 		return err
 	}
 	return tx.reindex(tenant, ids)

@@ -1,14 +1,12 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"database/sql"
-	"encoding/binary"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/whoami"
 	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
@@ -19,8 +17,8 @@ const (
 	firstRead     = 128
 	firstSegments = 1
 	maxSegments   = 32
-	// maxUnindexedReads is how many reads of records show that the index is behind, as after an upgrade.
-	maxUnindexedReads = 4
+	// maxRecordReads is how many reads of records show that the index is behind, as after an upgrade.
+	maxRecordReads = 4
 	// maxReadBytes bounds the segments in memory, and maxKnownBytes the decoded shapes or origins.
 	maxReadBytes  = 4 << 20
 	maxKnownBytes = 2 << 20
@@ -34,6 +32,10 @@ type scan struct {
 	after, before int64
 	indexedTo     int64
 	since, until  int64
+	// segmentLimit and recordLimit bound the next read, and recordReads counts those of records.
+	segmentLimit int
+	recordLimit  int64
+	recordReads  int
 	// reads says which columns are needed, and keys what the filter wants in the columns of hashes.
 	reads [columnCount]bool
 	keys  map[int][]byte
@@ -61,7 +63,7 @@ func newScan(tx *txn, f *Filter, columns ...int) *scan {
 	c := &scan{
 		tx: tx, filter: f, after: f.After, before: cmp.Or(max(f.Before, 0), math.MaxInt64),
 		since: cmp.Or(millis(f.Since), math.MinInt64), until: cmp.Or(millis(f.Until), math.MaxInt64),
-		keys: map[int][]byte{},
+		segmentLimit: firstSegments, recordLimit: firstRead, keys: map[int][]byte{},
 	}
 	c.reads[idsColumn], c.reads[shapesColumn], c.reads[originsColumn] = true, true, true
 	c.reads[timesColumn] = !f.Since.IsZero() || !f.Until.IsZero()
@@ -98,36 +100,71 @@ func newScan(tx *txn, f *Filter, columns ...int) *scan {
 	return c
 }
 
+// batch is the result of one read. Only its rows between after and before belong to the scan.
+type batch struct {
+	segments      []*segment
+	after, before int64
+	// last says that nothing follows.
+	last bool
+	err  error
+}
+
 // each calls visit with runs of rows, in the filter's order, until it returns errEnough. visit may query.
 func (c *scan) each(visit func([]indexRow) error) error {
 	if err := c.readBounds(); err != nil {
 		return err
 	}
-	records, segments, unindexed := int64(firstRead), firstSegments, 0
-	for c.after < c.before-1 {
-		var read []*segment
-		var err error
-		if c.filter.Oldest && c.after < c.indexedTo || c.before <= c.indexedTo+1 {
-			read, err = c.readIndex(segments)
-			segments = min(4*segments, maxSegments)
-		} else {
-			read, err = c.readRecords(records)
-			records = segmentRecords
-			unindexed++
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	next := c.readBatch()
+	for next.err == nil {
+		current := next
+		// In a long scan, the database finds the next batch while this one is decoded.
+		ahead := len(current.segments) == maxSegments
+		if ahead {
+			reading.Go(func() { next = c.readBatch() })
 		}
-		for i := 0; err == nil && i < len(read); i++ {
-			err = visit(c.decode(read[i]))
-			c.pass(read[i].firstID, read[i].lastID)
+		for _, g := range current.segments {
+			if err := visit(c.decode(g, current.after, current.before)); err != nil {
+				return unlessEnough(err)
+			}
 		}
-		if err == nil && unindexed == maxUnindexedReads {
-			unindexed++
-			err = c.catchUp()
-		}
-		if err != nil {
-			return unlessEnough(err)
+		switch {
+		case current.last:
+			return nil
+		case ahead:
+			reading.Wait()
+		default:
+			next = c.readBatch()
 		}
 	}
-	return nil
+	return next.err
+}
+
+// readBatch reads from the index or from the records, whichever come next, and moves beyond them.
+func (c *scan) readBatch() batch {
+	if c.recordReads == maxRecordReads {
+		c.recordReads++
+		if err := c.catchUp(); err != nil {
+			return batch{err: err}
+		}
+	}
+	b := batch{after: c.after, before: c.before}
+	switch {
+	case c.after >= c.before-1:
+		b.last = true
+	case c.filter.Oldest && c.after < c.indexedTo || c.before <= c.indexedTo+1:
+		b.segments, b.err = c.readIndex(c.segmentLimit)
+		c.segmentLimit = min(4*c.segmentLimit, maxSegments)
+	default:
+		b.segments, b.err = c.readRecords(c.recordLimit)
+		c.recordLimit = segmentRecords
+		c.recordReads++
+	}
+	for _, g := range b.segments {
+		c.pass(g.firstID, g.lastID)
+	}
+	return b
 }
 
 func (c *scan) readBounds() error {
@@ -203,113 +240,4 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 		c.pass(0, c.indexedTo)
 	}
 	return read, unlessEnough(err)
-}
-
-// decode returns a segment's rows within the scan's IDs and times. They are valid until the next call.
-func (c *scan) decode(g *segment) []indexRow {
-	c.numbers = cursor(g.columns[idsColumn]).appendNumbers(c.numbers[:0])
-	c.rows = slices.Grow(c.rows[:0], len(c.numbers))[:len(c.numbers)]
-	shapes := c.shapes.read(g.columns[shapesColumn], len(c.rows))
-	origins := c.origins.read(g.columns[originsColumn], len(c.rows))
-	var id int64
-	for i := range c.rows {
-		row := &c.rows[i]
-		id += c.numbers[i]
-		row.id, row.shape, row.origin = id, shapes[i], origins[i]
-		row.picked = row.shape.picked && row.origin.picked
-	}
-	if c.reads[timesColumn] {
-		c.decodeTimes(g)
-	}
-	if c.reads[eventsColumn] {
-		c.decodeEvents(g)
-	}
-	if c.reads[shortIDsColumn] {
-		from := cursor(g.columns[shortIDsColumn])
-		for i := range c.rows {
-			copy(c.rows[i].shortID[:], from.take(shortKeySize))
-		}
-	}
-	for column, key := range c.keys {
-		c.pickByKey(column, g.columns[column], key)
-	}
-	if g.firstID <= c.after || g.lastID >= c.before || g.earliest < c.since || g.latest > c.until {
-		c.rows = slices.DeleteFunc(c.rows, func(row indexRow) bool {
-			return row.id <= c.after || row.id >= c.before || row.at < c.since || row.at > c.until
-		})
-	}
-	if rising := len(c.rows) > 1 && c.rows[0].id < c.rows[1].id; rising != c.filter.Oldest {
-		slices.Reverse(c.rows)
-	}
-	return c.rows
-}
-
-func (c *scan) decodeTimes(g *segment) {
-	c.numbers = cursor(g.columns[timesColumn]).appendNumbers(c.numbers[:0])
-	var at int64
-	for i := range min(len(c.rows), len(c.numbers)) {
-		at += c.numbers[i]
-		c.rows[i].at = at
-	}
-}
-
-func (c *scan) decodeEvents(g *segment) {
-	c.micros = cursor(g.columns[microsColumn]).appendNumbers(c.micros[:0])
-	micros, keys := c.micros, g.columns[eventsColumn]
-	for i := range min(len(c.rows), len(keys)/keySize) {
-		row := &c.rows[i]
-		runs := min(len(row.shape.hooks), len(micros))
-		row.micros, micros = micros[:runs], micros[runs:]
-		row.event = binary.LittleEndian.Uint64(keys[i*keySize:])
-	}
-}
-
-func (c *scan) pickByKey(column int, from cursor, key []byte) {
-	if column == shortIDsColumn {
-		for i := range c.rows {
-			c.rows[i].picked = c.rows[i].picked && c.rows[i].shortID == shortKey(key)
-		}
-		return
-	}
-	matches := repeats[bool]{decode: func(cell []byte) *bool { return new(bytes.Equal(cell, key)) }}
-	for i, match := range matches.read(from, len(c.rows)) {
-		c.rows[i].picked = *match && c.rows[i].picked
-	}
-}
-
-// repeats reads a column whose cells repeat, and decodes each only once for all segments.
-type repeats[T any] struct {
-	decode     func(cell []byte) *T
-	known      map[string]*T
-	knownBytes int
-	// distinct and values are reused for each segment.
-	distinct, values []*T
-}
-
-// read returns the value of each of so many rows.
-func (r *repeats[T]) read(from cursor, rows int) []*T {
-	distinct, values := r.distinct[:0], r.values[:0]
-	for range rows {
-		place := from.number()
-		if place <= 0 || place > int64(len(distinct)) {
-			distinct = append(distinct, r.valueOf(from.cell()))
-			place = int64(len(distinct))
-		}
-		values = append(values, distinct[place-1])
-	}
-	r.distinct, r.values = distinct, values
-	return values
-}
-
-func (r *repeats[T]) valueOf(cell []byte) *T {
-	value := r.known[string(cell)]
-	if value == nil {
-		if r.known == nil || r.knownBytes > maxKnownBytes {
-			r.known, r.knownBytes = map[string]*T{}, 0
-		}
-		value = r.decode(cell)
-		r.known[string(cell)] = value
-		r.knownBytes += len(cell)
-	}
-	return value
 }

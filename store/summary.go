@@ -3,8 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"errors"
 	"time"
 )
 
@@ -37,7 +35,7 @@ type Summary struct {
 	Hours []Period `json:"by_hour,omitzero"`
 	// Truncated says that a list lacks some names. The totals are still whole.
 	Truncated bool `json:"truncated,omitempty"`
-	// KeptSince is set if older entries have been trimmed from the log, and so are not counted.
+	// KeptSince is set if some entries before it have been trimmed from the log, and so are not counted.
 	KeptSince time.Time `json:"kept_since,omitzero"`
 }
 
@@ -72,18 +70,6 @@ type RuleCount struct {
 	Hook     string `json:"hook"`
 	Observed bool   `json:"observed,omitempty"`
 	Tally
-}
-
-// Period counts the events of a day or an hour.
-type Period struct {
-	Start time.Time `json:"start"`
-	Tally
-}
-
-// Periods says how [Store.Summary] divides time. The zero value is by day, in this machine's zone.
-type Periods struct {
-	Hourly bool
-	Zone   *time.Location
 }
 
 // Summary sums up what the log holds of the entries that f picks. f.Limit, unless it is zero, bounds
@@ -121,16 +107,18 @@ func (s *Store) Summary(ctx context.Context, f Filter, by Periods) (*Summary, er
 	return summary, err
 }
 
-// keptSince returns the time of the oldest entry, if f asks for earlier ones that have been trimmed.
+// keptSince returns the time from which the log is whole, if f asks for entries that have been trimmed.
 func (tx *txn) keptSince(f *Filter) (time.Time, error) {
 	counts, err := tx.counters(whole(f.Tenant))
 	if err != nil || counts[logTrimmed] == 0 {
 		return time.Time{}, err
 	}
-	at := millis(tx.store.now())
-	err = tx.get(`SELECT at FROM decisions WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT 1`,
-		f.Tenant, counts[logTrimmedTo]).Scan(&at)
-	if err != nil && !errors.Is(err, sql.ErrNoRows) || at <= millis(f.Since) {
+	at := counts[logWholeSince]
+	if at == 0 { // an earlier version trimmed it
+		at = millis(tx.store.now())
+		err = tx.get(`SELECT at FROM decisions WHERE tenant = $1 ORDER BY id LIMIT 1`, f.Tenant).Scan(&at)
+	}
+	if err := unlessNone(err); err != nil || at <= millis(f.Since) {
 		return time.Time{}, err
 	}
 	return fromMillis(at), nil

@@ -281,6 +281,22 @@ func (d dice) assertAgreesWithPlainReading(t *testing.T, s *Store, tenant, stage
 	}
 }
 
+// splitIndex makes a tenant's index again, from segments of so many records.
+func splitIndex(t *testing.T, s *Store, tenant string, records int64) {
+	t.Helper()
+	require.NoError(t, s.write(t.Context(), func(tx *txn) error {
+		_, err := tx.exec(`DELETE FROM log_index WHERE tenant = $1`, tenant)
+		for after := int64(0); err == nil; {
+			g, readErr := tx.makeSegment(tenant, after, math.MaxInt64, true, records)
+			if readErr != nil || g.records == 0 {
+				return cmp.Or(readErr, tx.setCounter(whole(tenant), logIndexedTo, after))
+			}
+			after, err = g.lastID, tx.insertSegment(tenant, g)
+		}
+		return err
+	}))
+}
+
 func TestTheIndexAgreesWithAPlainReadingOfTheLog(t *testing.T) {
 	dsn, ctx := newDSN(t), t.Context()
 	s, now := openAt(t, dsn), time.Now().UTC().Truncate(time.Minute)
@@ -328,6 +344,9 @@ func TestTheIndexAgreesWithAPlainReadingOfTheLog(t *testing.T) {
 	check("as the released version stored it")
 	require.GreaterOrEqual(t, segments(), 4, "reading has indexed it")
 
+	splitIndex(t, s, "acme", 50)
+	d.assertAgreesWithPlainReading(t, s, "acme", "in so many segments that a scan reads ahead")
+
 	erased, err := s.DeleteConversations(ctx, "c3")
 	require.NoError(t, err)
 	require.NotZero(t, erased.Decisions)
@@ -346,6 +365,54 @@ func TestTheIndexAgreesWithAPlainReadingOfTheLog(t *testing.T) {
 	require.NoError(t, s.EraseRecords(ctx, "acme"))
 	write(100)
 	check("after a tenant's erasure")
+}
+
+func TestCountsStayExactWhenAFloodOfLateReportsGivesWay(t *testing.T) {
+	s, ctx := openTest(t), t.Context()
+	d := dice{rand.New(rand.NewPCG(20, 3)), time.Now().UTC().Truncate(time.Minute)}
+	require.NoError(t, s.SetLimits(ctx, "acme", Limits{LogBytes: 2 << 20}))
+	var sent []*engine.Record
+	for range 16 {
+		var reports []Report
+		for range 500 {
+			r := d.record("acme")
+			r.ReportedBy, r.Machine = "token", oneOf(d, "m0", "m1", "m1", "m1", "m1", "m1")
+			r.Call = fmt.Sprint(len(sent))
+			report, err := NewReport(r, []byte(r.Call))
+			require.NoError(t, err)
+			reports, sent = append(reports, report), append(sent, r)
+		}
+		_, _, err := s.AddReports(ctx, "acme", append(reports, reports[0]))
+		require.NoError(t, err)
+	}
+	d.assertAgreesWithPlainReading(t, s, "acme", "flooded")
+
+	kept := map[string]Entry{}
+	for _, entry := range plainLog(t, s, "acme") {
+		kept[entry.Call] = entry
+	}
+	var calls []madeCall
+	var latestGone time.Time
+	want := map[madeCall]int64{}
+	for _, r := range sent {
+		made := madeCall{r.EventID, r.Call}
+		calls = append(calls, made)
+		if entry, found := kept[r.Call]; !found && r.Time.After(latestGone) {
+			latestGone = r.Time
+		} else if found && !isObservers(&entry) {
+			want[made] = entry.ID
+		}
+	}
+	found, err := s.findCalls(ctx, "acme", calls)
+	require.NoError(t, err)
+	assert.Equal(t, want, found)
+
+	summary, err := s.Summary(ctx, Filter{Tenant: "acme", Since: latestGone}, Periods{})
+	require.NoError(t, err)
+	assert.Equal(t, latestGone.Add(time.Millisecond), summary.KeptSince)
+	summary, err = s.Summary(ctx, Filter{Tenant: "acme", Since: summary.KeptSince}, Periods{})
+	require.NoError(t, err)
+	assert.Zero(t, summary.KeptSince)
 }
 
 func TestDaysAndHoursFollowChangesOfTheClocks(t *testing.T) {
@@ -371,6 +438,7 @@ func TestDaysAndHoursFollowChangesOfTheClocks(t *testing.T) {
 		byHour, err := s.Summary(t.Context(), Filter{}, Periods{Zone: zone, Hourly: true})
 		require.NoError(t, err)
 		assert.Len(t, byHour.Hours, 96)
+		assert.Equal(t, byDay.Days, Days(byHour.Hours, zone))
 	}
 }
 
@@ -427,7 +495,7 @@ func FuzzDamagedIndex(f *testing.F) {
 			g.columns[column] = data
 		}
 		c := newCounting(Periods{Zone: time.UTC})
-		rows := newScan(nil, &Filter{}, timesColumn, microsColumn, eventsColumn).decode(g)
+		rows := newScan(nil, &Filter{}, timesColumn, microsColumn, eventsColumn).decode(g, 0, math.MaxInt64)
 		c.add(rows)
 		assert.LessOrEqual(t, c.summary(&Filter{}, time.Now()).Total, int64(len(rows)))
 	})

@@ -28,7 +28,8 @@ func unlessEnough(err error) error {
 // Sweep applies every bound now. Writing to the log does so by itself, once an hour.
 func (s *Store) Sweep(ctx context.Context) error {
 	for {
-		if more, err := s.sweep(ctx, s.now()); err != nil || !more {
+		more, err := s.sweep(ctx, s.now())
+		if err != nil || !more {
 			return err
 		}
 	}
@@ -133,7 +134,7 @@ func (tx *txn) sweepLog(tenant string, now time.Time) (trimmed int64, err error)
 // trimLog removes the oldest records until enough bytes are free and none predates cutoff, or
 // maxTrim are gone.
 func (tx *txn) trimLog(tenant string, bytes, cutoff int64) (trimmed int64, err error) {
-	var last, freed int64
+	var last, latest, freed int64
 	err = tx.each(func(rows *sql.Rows) error {
 		var id, at, size int64
 		if err := rows.Scan(&id, &at, &size); err != nil {
@@ -142,7 +143,9 @@ func (tx *txn) trimLog(tenant string, bytes, cutoff int64) (trimmed int64, err e
 		if freed >= bytes && at >= cutoff {
 			return errEnough
 		}
-		last, freed, trimmed = id, freed+size, trimmed+1
+		last, latest = id, max(latest, at)
+		freed += size
+		trimmed++
 		return nil
 	}, `SELECT id, at, size FROM decisions WHERE tenant = $1 ORDER BY id LIMIT $2`, tenant, maxTrim)
 	if err = unlessEnough(err); err != nil || trimmed == 0 {
@@ -154,11 +157,23 @@ func (tx *txn) trimLog(tenant string, bytes, cutoff int64) (trimmed int64, err e
 	if err = tx.trimIndex(tenant, last); err != nil {
 		return 0, err
 	}
-	if _, err = tx.count(whole(tenant), logBytes, -freed); err != nil {
-		return 0, err
+	return trimmed, tx.noteTrim(tenant, trimmed, freed, latest)
+}
+
+// noteTrim accounts for records that a bound has removed. latest is the time of the latest, which need
+// not be the last to have arrived.
+func (tx *txn) noteTrim(tenant string, records, bytes, latest int64) error {
+	if _, err := tx.count(whole(tenant), logBytes, -bytes); err != nil {
+		return err
 	}
-	_, err = tx.count(whole(tenant), logTrimmed, trimmed)
-	return trimmed, err
+	if _, err := tx.count(whole(tenant), logTrimmed, records); err != nil {
+		return err
+	}
+	since, err := tx.count(whole(tenant), logWholeSince, 0)
+	if err != nil || since > latest {
+		return err
+	}
+	return tx.setCounter(whole(tenant), logWholeSince, latest+1)
 }
 
 // EraseRecords removes a tenant's log, outbox, state and limits. It works in short transactions,

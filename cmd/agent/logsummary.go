@@ -34,7 +34,7 @@ func (f *logFlags) showSummary(cmd *cobra.Command, filter store.Filter) error {
 		warn(cmd, "a list lacks the names that blocked least: -n 0 shows up to 10,000")
 	}
 	if since := summary.KeptSince; !since.IsZero() {
-		warn(cmd, "the log has been trimmed, so the counts start at "+since.Local().Format(time.DateTime))
+		warn(cmd, "the log has been trimmed, so the counts are whole only from "+since.Local().Format(time.DateTime))
 	}
 	return nil
 }
@@ -59,7 +59,10 @@ func (f *logFlags) count(cmd *cobra.Command, filter store.Filter) (summary *stor
 	}
 	defer client.Close()
 	summary = new(store.Summary)
-	return summary, client.Get(cmd.Context(), records.SummaryPath(filter, store.Periods{}, true), summary)
+	path := records.SummaryPath(filter, store.Periods{Hourly: true, Zone: records.PresentOffset()})
+	err = client.Get(cmd.Context(), path, summary)
+	summary.Days, summary.Hours = store.Days(summary.Hours, time.Local), nil
+	return summary, err
 }
 
 // tallyRow is a line of a summary's table.

@@ -91,7 +91,7 @@ func (v *visit) overview() (*page, error) {
 				v.blocksBy(over, "person", counts.People),
 				v.blocksBy(over, "repository", counts.Repositories)),
 			g.If(counts.KeptSince.After(over.start()), h.P(h.Class("muted"),
-				g.Text("The log has been trimmed, so the counts start at "), moment(counts.KeptSince), g.Text("."))),
+				g.Text("The log has been trimmed, so the counts are whole only from "), moment(counts.KeptSince), g.Text("."))),
 		}
 	}
 	tools := h.Nav(h.Class("segments"), h.Aria("label", "Time span"), g.Map(spans, func(s span) g.Node {

@@ -53,7 +53,7 @@ func (c *consoleClient) Search(ctx context.Context, f store.Filter) (store.LogPa
 
 func (c *consoleClient) Summary(ctx context.Context, f store.Filter, by store.Periods) (*store.Summary, error) {
 	summary := new(store.Summary)
-	return summary, c.get(ctx, records.SummaryPath(f, by, false), "", summary)
+	return summary, c.get(ctx, records.SummaryPath(f, by), "", summary)
 }
 
 func (c *consoleClient) Decision(ctx context.Context, id string) ([]store.Entry, error) {

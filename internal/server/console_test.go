@@ -258,8 +258,15 @@ func TestTheSummaryOfAServerIsTheSameByAPIAndDatabase(t *testing.T) {
 	acme.judge()
 	globex.judge()
 
+	// These arrive late. By one offset for the whole year, one of them would count for the wrong day.
+	for _, late := range []string{"2026-01-10T03:00:00Z", "2026-07-10T03:00:00Z"} {
+		acme.must(200, "POST", "/v1/reports", obj{
+			"time": late, "event_id": late, "event_name": "Stop", "event": obj{}, "outcome": obj{"decision": "pass"},
+		})
+	}
+
 	w := testkit.NewWorkspace(t)
-	w.Env = append(w.Env, "TZ=Asia/Kathmandu", "AGENT_TOKEN="+r.token("acme", readToken).Token)
+	w.Env = append(w.Env, "TZ=America/St_Johns", "AGENT_TOKEN="+r.token("acme", readToken).Token)
 	for _, flags := range []string{"--json", "--hook no --since 2d", "--person absent --json", "--failed"} {
 		args := strings.Fields("log --summary " + flags)
 		remote, _ := w.Run(0, append(args, "--server", acme.URL)...)
@@ -267,7 +274,7 @@ func TestTheSummaryOfAServerIsTheSameByAPIAndDatabase(t *testing.T) {
 		assert.Equal(t, direct, remote, flags)
 	}
 	text, _ := w.Run(0, "log", "--summary", "--server", acme.URL)
-	assert.Regexp(t, `(?s)^2 decisions: 2 blocked.*\nno: never +2 +0 +0 +0 +2 +0\n`, text)
+	assert.Regexp(t, `(?s)^4 decisions: 2 blocked.*\nno: never +2 +0 +0 +0 +2 +0\n.*\n2026-01-09 +1 .*\n2026-07-10 +1 `, text)
 
 	assert.Equal(t, "2", acme.must(200, "GET", "/v1/summary?by=hour&zone=Europe/Paris", nil).Get("block"))
 	for _, query := range []string{"by=week", "zone=Mars", "zone=../../etc/passwd", "zone=-01:07", "limit=0", "persn=x"} {
