@@ -130,7 +130,8 @@ func (s *Store) replaceApproval(
 			return err
 		}
 		next.version = old.version
-		if saved, err := s.saveApproval(ctx, &next); saved || err != nil {
+		saved, err := s.saveApproval(ctx, &next)
+		if saved || err != nil {
 			return err
 		}
 	}
@@ -174,7 +175,8 @@ func (s *Store) BeginWait(ctx context.Context, r *engine.Record, until time.Time
 	}
 	next := approvalRow{Approval: Approval{EventID: r.EventID, State: ApprovalWaiting, Expires: until.UTC()}}
 	if here {
-		if next.Process, err = s.backend.process(); err != nil {
+		next.Process, err = s.backend.process()
+		if err != nil {
 			return s.explain(err)
 		}
 	}

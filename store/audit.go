@@ -143,27 +143,19 @@ type AuditFilter struct {
 
 // AuditTrail returns a page, which may be shorter than the limit before the end.
 func (s *Store) AuditTrail(ctx context.Context, f AuditFilter) ([]AuditEntry, error) {
-	query, args := `SELECT id, at, name, record, detail FROM audit WHERE true`, []any{}
-	where := func(wanted bool, condition string, arg any) {
-		if wanted {
-			args = append(args, arg)
-			query += " AND " + fmt.Sprintf(condition, len(args))
-		}
-	}
-	where(f.ReadBy != "", `tenant = $%d`, f.ReadBy)
-	where(f.ReadBy != "", `part <> $%d`, string(ByOperator)+refusedPart)
-	where(f.Tenant != "", `name = $%d`, f.Tenant)
-	where(f.After > 0, `id > $%d`, f.After)
-	where(f.Before > 0, `id < $%d`, f.Before)
-	where(!f.Since.IsZero(), `at >= $%d`, millis(f.Since))
-	where(!f.Until.IsZero(), `at <= $%d`, millis(f.Until))
-	where(f.Action != "", `(action = $%[1]d OR substr(action, 1, length($%[1]d) + 1) = $%[1]d || '.')`, f.Action)
-	where(f.Refused != nil && *f.Refused, `part LIKE $%d`, "%"+refusedPart)
-	where(f.Refused != nil && !*f.Refused, `part NOT LIKE $%d`, "%"+refusedPart)
-	order := "DESC"
-	if f.Oldest {
-		order = "ASC"
-	}
+	var where conditions
+	where.add(f.ReadBy != "", `tenant = ?`, f.ReadBy)
+	where.add(f.ReadBy != "", `part <> ?`, string(ByOperator)+refusedPart)
+	where.add(f.Tenant != "", `name = ?`, f.Tenant)
+	where.add(f.After > 0, `id > ?`, f.After)
+	where.add(f.Before > 0, `id < ?`, f.Before)
+	where.add(!f.Since.IsZero(), `at >= ?`, millis(f.Since))
+	where.add(!f.Until.IsZero(), `at <= ?`, millis(f.Until))
+	where.add(f.Action != "", `(action = ? OR substr(action, 1, length(?) + 1) = ? || '.')`, f.Action)
+	where.add(f.Refused != nil && *f.Refused, `part LIKE ?`, "%"+refusedPart)
+	where.add(f.Refused != nil && !*f.Refused, `part NOT LIKE ?`, "%"+refusedPart)
+	query := fmt.Sprintf(`SELECT id, at, name, record, detail FROM audit WHERE %s ORDER BY id %s LIMIT %d`,
+		where.sql(), direction(f.Oldest), cmp.Or(max(f.Limit, 0), defaultPage))
 	page, size := []AuditEntry{}, 0
 	err := s.each(ctx, func(rows *sql.Rows) error {
 		var entry AuditEntry
@@ -186,6 +178,6 @@ func (s *Store) AuditTrail(ctx context.Context, f AuditFilter) ([]AuditEntry, er
 			return errEnough
 		}
 		return err
-	}, fmt.Sprintf("%s ORDER BY id %s LIMIT %d", query, order, cmp.Or(max(f.Limit, 0), 100)), args...)
+	}, query, where.args...)
 	return page, unlessEnough(err)
 }

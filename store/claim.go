@@ -102,7 +102,8 @@ func (c *claim) checkOthers(id string) error {
 		} else if err != nil {
 			return err
 		}
-		if now.Sub(renewed) < claimLife || !removeIfUnlocked(path) {
+		abandoned := now.Sub(renewed) >= claimLife && removeIfUnlocked(path)
+		if !abandoned {
 			return fmt.Errorf("it is on a network file system and the machine %s is using it, and two at once would "+
 				"damage it: end the agents there, or %s", parts[1], elsewhereRemedy)
 		}

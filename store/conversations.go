@@ -1,9 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
-	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -15,6 +16,12 @@ type Agent struct {
 	ID, Name, Model string
 	// System replaces the runner's system prompt, and Notes are added to it.
 	System, Notes string
+}
+
+// HasAgent reports whether the agent id has been made.
+func (s *Store) HasAgent(ctx context.Context, id string) (found bool, err error) {
+	err = s.get(ctx, `SELECT EXISTS (SELECT 1 FROM agents WHERE id = $1)`, id).Scan(&found)
+	return found, err
 }
 
 // Conversation is a list of messages that belongs to an agent.
@@ -141,7 +148,8 @@ func (s *Store) Conversations(ctx context.Context) ([]Listing, error) {
 		err := rows.Scan(&row.Name, &row.Key, &row.ID, &row.AgentID, &row.Dir, &row.Inherited,
 			&opened, &spoken, &process)
 		if _, seen := places[row.Name]; !seen {
-			places[row.Name], all = len(all), append(all, row)
+			places[row.Name] = len(all)
+			all = append(all, row)
 		}
 		first := &all[places[row.Name]]
 		first.Used = fromMillis(max(millis(first.Used), opened, spoken))
@@ -172,12 +180,10 @@ func (s *Store) conversation(ctx context.Context, where string, args ...any) (*C
 	err := s.get(ctx, `SELECT key, id, agent, summary, summarised FROM conversations WHERE `+where+`
 		ORDER BY opened DESC, key DESC LIMIT 1`, args...).
 		Scan(&c.Key, &c.ID, &c.AgentID, &c.Summary, &c.Summarised)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
-	} else if err == nil {
-		return &c, nil
+	if err != nil {
+		return nil, unlessNone(err)
 	}
-	return nil, err
+	return &c, nil
 }
 
 // CopyConversation gives the empty conversation to what a model would see of from.
@@ -221,17 +227,7 @@ type Page struct {
 
 // Messages returns a page of a conversation.
 func (s *Store) Messages(ctx context.Context, key int64, page Page) (messages []Message, err error) {
-	const unbounded = int64(1) << 62
-	before, limit, order := page.Before, int64(page.Limit), "ASC"
-	if before == 0 {
-		before = unbounded
-	}
-	if limit == 0 {
-		limit = unbounded
-	}
-	if page.NewestFirst {
-		order = "DESC"
-	}
+	before, limit := cmp.Or(page.Before, math.MaxInt64), cmp.Or(int64(page.Limit), math.MaxInt64)
 	err = s.each(ctx, func(rows *sql.Rows) error {
 		var message Message
 		var created int64
@@ -240,6 +236,6 @@ func (s *Store) Messages(ctx context.Context, key int64, page Page) (messages []
 		messages = append(messages, message)
 		return err
 	}, `SELECT id, created, body FROM messages WHERE conversation = $1 AND id > $2 AND id < $3
-		ORDER BY id `+order+` LIMIT $4`, key, page.After, before, limit)
+		ORDER BY id `+direction(!page.NewestFirst)+` LIMIT $4`, key, page.After, before, limit)
 	return messages, err
 }

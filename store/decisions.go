@@ -6,12 +6,9 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"hash/fnv"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/engine"
@@ -150,7 +147,7 @@ func (s *Store) search(ctx context.Context, f *Filter, outOfTime func() bool) (p
 	if err != nil {
 		return page, err
 	}
-	limit, size := cmp.Or(max(f.Limit, 0), 100), 0
+	limit, size := cmp.Or(max(f.Limit, 0), defaultPage), 0
 	add := func(rows *sql.Rows) error {
 		var id int64
 		var data sql.RawBytes
@@ -237,47 +234,4 @@ func decodeRecord(data []byte) (r engine.Record) {
 		return engine.Record{Clipped: true, Outcome: abi.Outcome{Error: "this record is damaged: " + err.Error()}}
 	}
 	return r
-}
-
-// unknownConversation is the conversation column of a row that is older than that column.
-const unknownConversation = 0
-
-func conversationOfRecord(record []byte) string {
-	return convkey.OfEvent([]byte(gjson.GetBytes(record, "event").Raw))
-}
-
-func hash(text string) int64 {
-	h := fnv.New32a()
-	_, _ = h.Write([]byte(text))
-	return int64(h.Sum32() >> 1)
-}
-
-// Usage is what one tenant keeps in the database.
-type Usage struct {
-	LogBytes int64 `json:"log_bytes"`
-	// LogTrimmed counts records that the bounds on size and age removed, and LogLost those that
-	// were never written because the database fell behind.
-	LogTrimmed  int64 `json:"log_trimmed"`
-	LogLost     int64 `json:"log_lost"`
-	OutboxBytes int64 `json:"outbox_bytes"`
-	StateBytes  int64 `json:"state_bytes"`
-}
-
-// Usage returns a tenant's sums, without reading what they count.
-func (s *Store) Usage(ctx context.Context, tenant string) (usage Usage, err error) {
-	tx, err := s.reader(ctx)
-	if err != nil {
-		return usage, err
-	}
-	counts, err := tx.counters(whole(tenant))
-	if err != nil {
-		return usage, err
-	}
-	usage = Usage{
-		LogBytes: counts[logBytes], LogTrimmed: counts[logTrimmed], LogLost: counts[logLost],
-		OutboxBytes: counts[outboxBytes],
-	}
-	const sum = `SELECT coalesce(sum(value), 0) FROM counters WHERE tenant = $1 AND name = $2`
-	err = tx.get(sum, tenant, stateBytes).Scan(&usage.StateBytes)
-	return usage, err
 }

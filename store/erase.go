@@ -5,10 +5,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/rule/convkey"
@@ -77,14 +79,14 @@ func (tx *txn) deleteConversation(key string, erased *Erased) error {
 	var row int64
 	err = tx.get(`SELECT key FROM conversations WHERE id IN ($1, $2) AND `+conversationKey+` = $1`,
 		key, convkey.Default).Scan(&row)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	} else if err != nil {
+	if err != nil {
+		return unlessNone(err)
+	}
+	users, err := tx.forgetDeadUsers(row)
+	if err != nil {
 		return err
 	}
-	if users, err := tx.forgetDeadUsers(row); err != nil {
-		return err
-	} else if users > 0 {
+	if users > 0 {
 		return fmt.Errorf("cannot delete the conversation %s: %w", key, ErrInUse)
 	}
 	messages, err := tx.exec(`DELETE FROM messages WHERE conversation = $1`, row)
@@ -102,7 +104,7 @@ func (tx *txn) deleteConversation(key string, erased *Erased) error {
 func (tx *txn) deleteDecisions(doomed map[string]bool) (int64, error) {
 	hashes := []int64{unknownConversation}
 	for key := range doomed {
-		hashes = append(hashes, hash(key))
+		hashes = append(hashes, conversationHash(key))
 	}
 	var ids []int64
 	var freed int64
@@ -129,11 +131,6 @@ func (tx *txn) deleteDecisions(doomed map[string]bool) (int64, error) {
 	return int64(len(ids)), tx.reindex("", ids)
 }
 
-// numberList writes numbers as an SQL list, which may be longer than a query's arguments may be.
-func numberList(numbers []int64) string {
-	return strings.NewReplacer("[", "(", " ", ",", "]", ")").Replace(fmt.Sprint(numbers))
-}
-
 func (tx *txn) deleteEvents(doomed map[string]bool) (int64, error) {
 	var found []engine.Delivery
 	err := tx.each(func(rows *sql.Rows) error {
@@ -157,7 +154,7 @@ func (tx *txn) noteErasures(keys []string) error {
 	_, err := tx.exec(`DELETE FROM counters WHERE `+isHook+` AND value < $4`,
 		hookArgs(erasures, millis(now.Add(-erasureMemory)))...)
 	for i := 0; err == nil && i < len(keys); i++ {
-		err = tx.setCounter(erasures, strconv.FormatInt(hash(keys[i]), 10), millis(now))
+		err = tx.setCounter(erasures, strconv.FormatInt(conversationHash(keys[i]), 10), millis(now))
 	}
 	if err == nil {
 		_, err = tx.count(whole(""), unscrubbed, 1)
@@ -167,7 +164,7 @@ func (tx *txn) noteErasures(keys []string) error {
 
 // withoutErased leaves out the records that were made before their conversation was deleted.
 func (tx *txn) withoutErased(rows []logRow) ([]logRow, error) {
-	local := func(row logRow) bool { return row.tenant == "" && row.conversation != hash("") }
+	local := func(row logRow) bool { return row.tenant == "" && row.conversation != conversationHash("") }
 	if !slices.ContainsFunc(rows, local) {
 		return rows, nil
 	}
@@ -196,4 +193,18 @@ func (s *Store) Scrub(ctx context.Context) error {
 		return s.explain(err)
 	}
 	return s.write(ctx, func(tx *txn) error { return tx.setCounter(whole(""), scrubbed, counts[unscrubbed]) })
+}
+
+// unknownConversation is the conversation column of a row that is older than that column.
+const unknownConversation = 0
+
+func conversationOfRecord(record []byte) string {
+	return convkey.OfEvent([]byte(gjson.GetBytes(record, "event").Raw))
+}
+
+// conversationHash is the conversation column of a record.
+func conversationHash(text string) int64 {
+	h := fnv.New32a()
+	_, _ = h.Write([]byte(text))
+	return int64(h.Sum32() >> 1)
 }

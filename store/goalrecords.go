@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 )
 
 // maxGoalTurns is how many turns of a conversation's goals are on record.
@@ -41,10 +40,7 @@ func (s *Store) SaveGoalFiles(ctx context.Context, conversation, name string, da
 // GoalFiles returns nil for a name that is absent.
 func (s *Store) GoalFiles(ctx context.Context, conversation, name string) (data []byte, err error) {
 	err = s.get(ctx, `SELECT data FROM goal_files WHERE conversation = $1 AND name = $2`, conversation, name).Scan(&data)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
-	}
-	return data, err
+	return data, unlessNone(err)
 }
 
 // DeleteGoalFiles undoes [Store.SaveGoalFiles].

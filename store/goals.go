@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
@@ -12,10 +10,7 @@ import (
 // Goal returns a conversation's goal. Its version counts its writes, and is zero if there is none.
 func (s *Store) Goal(ctx context.Context, conversation string) (data []byte, version int64, err error) {
 	err = s.get(ctx, `SELECT version, data FROM goals WHERE conversation = $1`, conversation).Scan(&version, &data)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
-	}
-	return data, version, err
+	return data, version, unlessNone(err)
 }
 
 // GoalConversations lists the conversations that have a goal, from the one that changed last.

@@ -105,10 +105,12 @@ func parseKeys(text, place string) (keyring, error) {
 	return ring, nil
 }
 
+func (f *sqliteFile) secretsKeyPath() string { return f.path + "-secrets-key" }
+
 // ownKeyFile is where an SQLite database that was given no key makes its own. For any other it is "".
 func (s *Store) ownKeyFile() string {
 	if file, ok := s.backend.(*sqliteFile); ok && s.Keys == (SecretKeys{}) {
-		return file.path + "-secrets-key"
+		return file.secretsKeyPath()
 	}
 	return ""
 }
@@ -156,7 +158,7 @@ func (s *Store) addOwnKey() (keyring, error) {
 }
 
 func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // which cannot
+	if runtime.GOOS == "windows" { // it cannot sync a folder
 		return nil
 	}
 	dir, err := os.Open(path)

@@ -15,11 +15,11 @@ import (
 
 const (
 	// usageDelay is the time between two rounds of writing usage. A round takes usageBatch parts,
-	// the busiest first, and any others that have waited for usagePatience.
-	usageDelay    = 20 * time.Millisecond
-	usageBatch    = 16
-	usagePatience = time.Second
-	oneDay        = 24 * time.Hour
+	// the busiest first, and any others that have waited for usageMaxWait.
+	usageDelay   = 20 * time.Millisecond
+	usageBatch   = 16
+	usageMaxWait = time.Second
+	oneDay       = 24 * time.Hour
 	// writerMemory is how long the row of a process that writes no usage is kept.
 	writerMemory = 30 * oneDay
 )
@@ -100,7 +100,7 @@ func (s *Store) writeUsageInBackground() {
 	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 	defer cancel()
 	delay := usageDelay
-	if s.writeUsage(ctx, usagePatience) != nil { // FlushUsage reports it
+	if err := s.writeUsage(ctx, usageMaxWait); err != nil { // FlushUsage reports it
 		delay = retryDelay
 	}
 	l := s.ledger
@@ -165,28 +165,28 @@ func (l *ledger) touchAll() {
 	}
 }
 
-// due returns copies of the busiest parts, and of those that have waited for patience.
-func (l *ledger) due(patience time.Duration) (due []usagePart) {
+// due returns copies of the busiest parts, and of those that have waited for maxWait.
+func (l *ledger) due(maxWait time.Duration) (due []usagePart) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	busiestFirst := func(a, b *usagePart) int { return cmp.Compare(b.additions-b.saved, a.additions-a.saved) }
 	now := time.Now()
 	for i, part := range slices.SortedFunc(maps.Values(l.unsaved), busiestFirst) {
-		if i < usageBatch || now.Sub(part.since) >= patience {
+		if i < usageBatch || now.Sub(part.since) >= maxWait {
 			due = append(due, *part)
 		}
 	}
 	return due
 }
 
-func (s *Store) writeUsage(ctx context.Context, patience time.Duration) error {
+func (s *Store) writeUsage(ctx context.Context, maxWait time.Duration) error {
 	l := s.ledger
 	if err := l.writing.Acquire(ctx); err != nil {
 		return err
 	}
 	defer l.writing.Release()
 	for {
-		lost, err := s.writeParts(ctx, patience)
+		lost, err := s.writeParts(ctx, maxWait)
 		if err != nil || !lost {
 			return err
 		}
@@ -195,13 +195,13 @@ func (s *Store) writeUsage(ctx context.Context, patience time.Duration) error {
 }
 
 // writeParts reports whether the database may have lost earlier writes. It needs l.writing.
-func (s *Store) writeParts(ctx context.Context, patience time.Duration) (lost bool, err error) {
+func (s *Store) writeParts(ctx context.Context, maxWait time.Duration) (lost bool, err error) {
 	l := s.ledger
 	if l.writer == "" {
 		l.writer = rand.Text()
 	}
 	// In short transactions, since an event that has observers may be waiting to write.
-	for batch := range slices.Chunk(l.due(patience), usageBatch) {
+	for batch := range slices.Chunk(l.due(maxWait), usageBatch) {
 		writes, err := s.storeParts(ctx, batch)
 		if err != nil {
 			l.writes = -1

@@ -113,7 +113,8 @@ func (s *Store) takeApproval(
 		} else {
 			row.Use.Doors = append(row.Use.Doors, next.Doors...)
 		}
-		if saved, err := s.saveApproval(ctx, &row); saved || err != nil {
+		saved, err := s.saveApproval(ctx, &row)
+		if saved || err != nil {
 			return row, err
 		}
 	}

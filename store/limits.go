@@ -94,3 +94,33 @@ func (tx *txn) setLimits(tenant string, limits Limits) error {
 		tx.setCounter(whole(tenant), maxConversationAge, int64(max(limits.ConversationAge, 0))),
 	)
 }
+
+// Usage is what one tenant keeps in the database.
+type Usage struct {
+	LogBytes int64 `json:"log_bytes"`
+	// LogTrimmed counts records that the bounds on size and age removed, and LogLost those that
+	// were never written because the database fell behind.
+	LogTrimmed  int64 `json:"log_trimmed"`
+	LogLost     int64 `json:"log_lost"`
+	OutboxBytes int64 `json:"outbox_bytes"`
+	StateBytes  int64 `json:"state_bytes"`
+}
+
+// Usage returns a tenant's sums, without reading what they count.
+func (s *Store) Usage(ctx context.Context, tenant string) (usage Usage, err error) {
+	tx, err := s.reader(ctx)
+	if err != nil {
+		return usage, err
+	}
+	counts, err := tx.counters(whole(tenant))
+	if err != nil {
+		return usage, err
+	}
+	usage = Usage{
+		LogBytes: counts[logBytes], LogTrimmed: counts[logTrimmed], LogLost: counts[logLost],
+		OutboxBytes: counts[outboxBytes],
+	}
+	const sum = `SELECT coalesce(sum(value), 0) FROM counters WHERE tenant = $1 AND name = $2`
+	err = tx.get(sum, tenant, stateBytes).Scan(&usage.StateBytes)
+	return usage, err
+}

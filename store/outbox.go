@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -167,13 +166,6 @@ func (o outbox) List(
 	}
 	err = scan(o.get(ctx, query, args...).Scan) // only get uses the compiled query
 	return list, unlessNone(err)
-}
-
-func unlessNone(err error) error {
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	}
-	return err
 }
 
 // isListed is the condition for the row of a delivery, with the arguments from listedArgs. The id is

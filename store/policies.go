@@ -72,7 +72,8 @@ func (s *Store) policy(ctx context.Context, id string, decrypt bool) (*Policy, e
 			return nil, err
 		}
 		policy := &Policy{Tenant: tenant}
-		if policy.Secrets, err = s.secrets(ctx, id, decrypt); err != nil {
+		policy.Secrets, err = s.secrets(ctx, id, decrypt)
+		if err != nil {
 			return nil, err
 		}
 		if err := s.fillPolicy(ctx, policy); err != nil {
@@ -129,10 +130,7 @@ func (s *Store) ModuleCode(ctx context.Context, digest string) (wasm []byte, err
 // ModuleManifest returns the manifest of a module that some tenant has uploaded, or nil.
 func (s *Store) ModuleManifest(ctx context.Context, digest string) (manifest []byte, err error) {
 	err = s.get(ctx, `SELECT manifest FROM tenant_modules WHERE digest = $1 LIMIT 1`, digest).Scan(&manifest)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	}
-	return manifest, err
+	return manifest, unlessNone(err)
 }
 
 // Tokens lists the tokens of a tenant, or with an empty id the operator's.

@@ -218,7 +218,8 @@ func (*postgres) closePool(db *sql.DB) error {
 }
 
 func (p *postgres) close() {
-	if servers := p.cluster.Swap(nil); servers != nil {
+	servers := p.cluster.Swap(nil)
+	if servers != nil {
 		servers.stop()
 	}
 }

@@ -114,7 +114,8 @@ func (c *cluster) look(host *clusterHost) {
 	ctx, cancel := context.WithTimeout(c.life, host.config.ConnectTimeout)
 	defer cancel()
 	var state serverState
-	if conn, err := pgx.ConnectConfig(ctx, host.config); err == nil {
+	conn, err := pgx.ConnectConfig(ctx, host.config)
+	if err == nil {
 		state, _ = c.ask(ctx, conn) // the pool's own queries report an outage
 		_ = conn.Close(ctx)
 	}

@@ -57,7 +57,8 @@ func (s *Store) commit(inside *txn, f func(tx *txn) error) error {
 	defer done()
 	tx, err := db.BeginTx(ctx, nil)
 	if file, isSQLite := s.backend.(*sqliteFile); err != nil && isSQLite {
-		if waited := file.awaitRewrite(ctx); waited {
+		waited := file.awaitRewrite(ctx)
+		if waited {
 			tx, err = db.BeginTx(ctx, nil)
 		}
 	}
@@ -116,7 +117,8 @@ func (s *Store) keep(ctx context.Context, query string) string {
 	db := s.db.Load()
 	_, kept := s.statements.Load(keptQuery{db, query})
 	if isSQLite && !kept && db != nil {
-		if statement, err := db.PrepareContext(ctx, query); err == nil { // running it reports a failure
+		statement, err := db.PrepareContext(ctx, query)
+		if err == nil { // running it reports a failure
 			s.statements.Store(keptQuery{db, query}, statement)
 		}
 	}

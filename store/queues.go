@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -130,20 +129,14 @@ type Pick struct {
 
 // where returns a condition, and its arguments after those that are given.
 func (p Pick) where(args ...any) (string, []any) {
-	condition := map[string]string{"": `true`, Waiting: `set_aside = 0`, SetAside: `set_aside > 0`}[p.State]
-	condition = cmp.Or(condition, `false`)
-	and := func(wanted bool, test string, arg any) {
-		if wanted {
-			args = append(args, arg)
-			condition += fmt.Sprintf(" AND %s $%d", test, len(args))
-		}
-	}
-	and(true, `tenant =`, p.Tenant)
-	and(p.Source != "", `source =`, p.Source)
-	and(p.Hook != "", `hook =`, p.Hook)
-	and(p.ID != 0, `id =`, p.ID)
-	and(p.After != 0, `id >`, p.After)
-	return condition, args
+	inState := map[string]string{"": `true`, Waiting: `set_aside = 0`, SetAside: `set_aside > 0`}[p.State]
+	where := conditions{all: []string{cmp.Or(inState, `false`)}, args: args}
+	where.add(true, `tenant = ?`, p.Tenant)
+	where.add(p.Source != "", `source = ?`, p.Source)
+	where.add(p.Hook != "", `hook = ?`, p.Hook)
+	where.add(p.ID != 0, `id = ?`, p.ID)
+	where.add(p.After != 0, `id > ?`, p.After)
+	return where.sql(), where.args
 }
 
 // Pending is one event that one hook has not got yet.

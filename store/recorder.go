@@ -73,7 +73,8 @@ func (s *Store) Record(r *engine.Record) {
 // RecordNow is [Store.Record], but the caller does the work of masking and encoding r.
 func (s *Store) RecordNow(r *engine.Record) {
 	row := logRow{record: r, tenant: r.Tenant}
-	if s.log.encode(&row) {
+	encoded := s.log.encode(&row)
+	if encoded {
 		row.weight = len(row.data)
 		s.queueRow(row)
 	}
@@ -142,7 +143,7 @@ func (s *Store) writeInBackground() {
 		return
 	}
 	delay := batchDelay
-	if s.FlushLog(ctx) != nil {
+	if err := s.FlushLog(ctx); err != nil {
 		delay = retryDelay
 	}
 	l.mu.Lock()
@@ -167,7 +168,9 @@ func (s *Store) FlushLog(ctx context.Context) error {
 		return nil
 	}
 	for i := range queue {
-		if row := &queue[i]; row.record == nil || l.encode(row) {
+		row := &queue[i]
+		encoded := row.record == nil || l.encode(row)
+		if encoded {
 			l.encoded = append(l.encoded, *row)
 		}
 	}
@@ -205,7 +208,7 @@ func newRow(r *engine.Record) (logRow, error) {
 	data, err := encodeRecord(r)
 	conversation := convkey.OfEvent(r.Event)
 	return logRow{
-		tenant: r.Tenant, at: millis(r.Time), conversation: hash(conversation),
+		tenant: r.Tenant, at: millis(r.Time), conversation: conversationHash(conversation),
 		data: data, facts: encodeFacts(r, conversation),
 	}, err
 }
@@ -320,7 +323,8 @@ func (tx *txn) insertRecords(rows []logRow) error {
 	for chunk := range slices.Chunk(rows, rowsPerInsert) {
 		if len(args) != len(chunk)*columns {
 			var err error
-			if insert, err = tx.prepare(statement(len(chunk))); err != nil {
+			insert, err = tx.prepare(statement(len(chunk)))
+			if err != nil {
 				return err
 			}
 		}

@@ -130,9 +130,11 @@ func (s *Store) HandOutAnswer(ctx context.Context, tenant, call, eventID string)
 			return row.Answer, nil
 		}
 		row.State = ApprovalUsed
-		if saved, err := s.saveApproval(ctx, &row); err != nil {
+		saved, err := s.saveApproval(ctx, &row)
+		if err != nil {
 			return nil, err
-		} else if saved {
+		}
+		if saved {
 			return row.Answer, nil
 		}
 	}

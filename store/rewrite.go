@@ -14,7 +14,7 @@ import (
 
 const rewritePoll = 50 * time.Millisecond
 
-func (f *sqliteFile) rewriteLock() *flock.Flock {
+func (f *sqliteFile) newMigrationLock() *flock.Flock {
 	return flock.New(filepath.Join(f.lockDir(), migrationLock))
 }
 
@@ -22,14 +22,14 @@ func (f *sqliteFile) announceRewrite(ctx context.Context) (unlock func(), err er
 	if err := os.MkdirAll(f.lockDir(), 0o700); err != nil {
 		return nil, err
 	}
-	lock := f.rewriteLock()
+	lock := f.newMigrationLock()
 	_, err = lock.TryLockContext(ctx, rewritePoll)
 	return func() { _ = lock.Close() }, err
 }
 
 // awaitRewrite waits for a rewrite to end, and reports whether it did wait.
 func (f *sqliteFile) awaitRewrite(ctx context.Context) bool {
-	lock := f.rewriteLock()
+	lock := f.newMigrationLock()
 	defer func() { _ = lock.Close() }()
 	free, err := lock.TryRLock()
 	if free || err != nil {

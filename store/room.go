@@ -91,7 +91,8 @@ func (o outbox) Reserve(ctx context.Context, hooks []engine.HookID, bytes int) (
 	if tenant == "" {
 		return func() {}, nil
 	}
-	if release := o.rooms.reserve(tenant, size, now.Add(-roomLife), false); release != nil {
+	release = o.rooms.reserve(tenant, size, now.Add(-roomLife), false)
+	if release != nil {
 		return release, nil
 	}
 	var used, limit int64
@@ -106,7 +107,8 @@ func (o outbox) Reserve(ctx context.Context, hooks []engine.HookID, bytes int) (
 	if cached, ok := o.limits.Load(tenant); ok && cached.(cachedLimits).OutboxBytes != full.Limit {
 		o.limits.Delete(tenant) // or Add would go by the old one
 	}
-	if release := o.rooms.reserve(tenant, size, now, false); release != nil {
+	release = o.rooms.reserve(tenant, size, now, false)
+	if release != nil {
 		return release, nil
 	}
 	for _, hook := range hooks {
@@ -121,7 +123,8 @@ func (o outbox) Reserve(ctx context.Context, hooks []engine.HookID, bytes int) (
 			return nil, full
 		}
 	}
-	if release := o.rooms.reserve(tenant, size, now, true); release != nil {
+	release = o.rooms.reserve(tenant, size, now, true)
+	if release != nil {
 		return release, nil
 	}
 	return nil, full

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"database/sql"
-	"fmt"
 	"math"
 	"strings"
 	"sync"
@@ -208,14 +207,14 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 			names = append(names, name)
 		}
 	}
-	where := `tenant = $1 AND last_id > $2 AND first_id < $3 AND latest >= $4 AND earliest <= $5`
-	args := []any{c.filter.Tenant, c.after, min(c.before, c.indexedTo+1), c.since, c.until, limit}
+	where := conditions{
+		all:  []string{`tenant = $1 AND last_id > $2 AND first_id < $3 AND latest >= $4 AND earliest <= $5`},
+		args: []any{c.filter.Tenant, c.after, min(c.before, c.indexedTo+1), c.since, c.until, limit},
+	}
 	for column, name := range columnNames {
 		// A count needs the other rows too, for the verdicts of observed events.
-		if key := c.keys[column]; key != nil && !c.reads[eventsColumn] {
-			args = append(args, key)
-			where += ` AND ` + c.tx.store.backend.contains(name, fmt.Sprint("$", len(args)))
-		}
+		key := c.keys[column]
+		where.add(key != nil && !c.reads[eventsColumn], c.tx.store.backend.contains(name, "?"), key)
 	}
 	size := 0
 	err = c.tx.each(func(rows *sql.Rows) error {
@@ -234,8 +233,8 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 			return errEnough
 		}
 		return nil
-	}, `SELECT `+strings.Join(names, ", ")+` FROM log_index WHERE `+where+`
-		ORDER BY last_id `+direction(c.filter.Oldest)+` LIMIT $6`, args...)
+	}, `SELECT `+strings.Join(names, ", ")+` FROM log_index WHERE `+where.sql()+`
+		ORDER BY last_id `+direction(c.filter.Oldest)+` LIMIT $6`, where.args...)
 	if len(read) == 0 {
 		c.pass(0, c.indexedTo)
 	}

@@ -64,7 +64,8 @@ func (s *Store) secrets(ctx context.Context, id string, decrypt bool) (map[strin
 	}
 	values := map[string]string{}
 	for i := 0; err == nil && i < len(rows); i++ {
-		if row := &rows[i]; decrypt {
+		row := &rows[i]
+		if decrypt {
 			values[row.name], err = row.open(ring)
 		} else {
 			values[row.name] = strings.Repeat("*", max(len(row.plain), len(row.sealed)-sealOverhead))
@@ -133,7 +134,8 @@ func (tx *txn) currentKey(keyID string) (keyring, *secretsKey, error) {
 // its own keys adds one first.
 func (tx *txn) takeNewestKey(ring *keyring, fresh bool) (_ *secretsKey, err error) {
 	if fresh && tx.store.ownKeyFile() != "" {
-		if *ring, err = tx.store.addOwnKey(); err != nil {
+		*ring, err = tx.store.addOwnKey()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -300,7 +302,7 @@ func (s *Store) SealSecrets(ctx context.Context) (sealed int, err error) {
 		return 0, ErrNoSecretsKey
 	}
 	if info, err := os.Stat(own); err == nil && info.Mode().Perm()&0o077 != 0 {
-		_ = os.Chmod(own, 0o600) // after a restore. On a read-only mount it stays as it is
+		_ = os.Chmod(own, 0o600) // a restore may have opened it up; a read-only mount refuses
 	}
 	delete(status.Secrets, status.Current)
 	if _, missing := ring.find(status.Current); missing == nil && len(status.Secrets) == 0 {
@@ -434,7 +436,8 @@ func (s *Store) flushSecrets(ctx context.Context) (flushed bool, _ error) {
 	if err != nil || counts[secretsDropped] == counts[secretsFlushed] {
 		return err == nil, err
 	}
-	if emptied, err := s.emptyWAL(ctx); err != nil || !emptied {
+	emptied, err := s.emptyWAL(ctx)
+	if err != nil || !emptied {
 		return false, s.explain(err)
 	}
 	return true, s.write(ctx, func(tx *txn) error {

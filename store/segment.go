@@ -96,13 +96,6 @@ func (tx *txn) makeSegment(tenant string, after, before int64, oldest bool, limi
 	return g, unlessEnough(err)
 }
 
-func direction(oldest bool) string {
-	if oldest {
-		return "ASC"
-	}
-	return "DESC"
-}
-
 func appendRepeated(to, cell []byte, places map[string]int64) []byte {
 	place := places[string(cell)]
 	to = binary.AppendVarint(to, place)

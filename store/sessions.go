@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"time"
 )
 
@@ -27,10 +26,7 @@ func (s *Store) Sessions(tenant string) Sessions { return Sessions{s, tenant} }
 // Load returns nil for a key that is absent.
 func (s Sessions) Load(ctx context.Context, key string) (value []byte, err error) {
 	err = s.store.get(ctx, `SELECT value FROM host_sessions WHERE tenant = $1 AND key = $2`, s.tenant, key).Scan(&value)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	}
-	return value, err
+	return value, unlessNone(err)
 }
 
 // Save deletes the key if value is nil. It makes room by forgetting the oldest other keys.

@@ -138,13 +138,14 @@ func (f *sqliteFile) prepare(ctx context.Context, db *sql.DB) error {
 	if err := os.MkdirAll(f.lockDir(), 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(f.lockDir(), migrationLock))
+	lock := f.newMigrationLock()
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return err
 	}
 	defer func() { _ = lock.Unlock() }()
 	// SQLite gives its side files the mode of this one.
-	if file, err := os.OpenFile(f.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+	file, err := os.OpenFile(f.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err == nil {
 		_ = file.Close()
 	} else if err := os.Chmod(f.path, 0o600); err != nil {
 		return err
@@ -210,7 +211,8 @@ func (f *sqliteFile) scrub(ctx context.Context, db *sql.DB) error {
 // awaitCheckpoint repeats try until it has emptied the write-ahead log.
 func awaitCheckpoint(ctx context.Context, try func() (emptied bool, err error)) error {
 	for deadline := time.Now().Add(checkpointWait); time.Now().Before(deadline); {
-		if emptied, err := try(); emptied || err != nil {
+		emptied, err := try()
+		if emptied || err != nil {
 			return err
 		}
 		wait.Sleep(ctx, checkpointPause)
@@ -307,7 +309,7 @@ func (f *sqliteFile) tidy() {
 		// A new file may not have been locked yet.
 		info, err := entry.Info()
 		if err == nil && entry.Name() != migrationLock && time.Since(info.ModTime()) > time.Hour {
-			f.dead(entry.Name())
+			removeIfUnlocked(filepath.Join(f.lockDir(), entry.Name()))
 		}
 	}
 }

@@ -108,10 +108,10 @@ func (s *Store) Connect(ctx context.Context) {
 // Files names the file of keys, and what an SQLite database keeps on the disk.
 func (s *Store) Files() (files []string) {
 	if file, ok := s.backend.(*sqliteFile); ok {
-		files = []string{
-			file.path, file.path + "-wal", file.path + "-shm", file.keyPath(), file.lockDir(),
-			file.path + "-secrets-key",
+		for _, suffix := range sqliteSuffixes {
+			files = append(files, file.path+suffix)
 		}
+		files = append(files, file.keyPath(), file.lockDir(), file.secretsKeyPath())
 	}
 	if s.Keys.File != "" {
 		files = append(files, s.Keys.File)
@@ -147,7 +147,8 @@ func (s *Store) Close() error {
 	s.opening.Lock()
 	defer s.opening.Unlock()
 	s.closed = true
-	if db := s.db.Swap(nil); db != nil {
+	db := s.db.Swap(nil)
+	if db != nil {
 		err = errors.Join(err, s.explain(s.backend.closePool(db)))
 	}
 	s.backend.close()

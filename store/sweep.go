@@ -15,16 +15,6 @@ const (
 	maxTrim = 4096
 )
 
-// errEnough ends a loop over rows early.
-var errEnough = errors.New("enough rows")
-
-func unlessEnough(err error) error {
-	if errors.Is(err, errEnough) {
-		return nil
-	}
-	return err
-}
-
 // Sweep applies every bound now. Writing to the log does so by itself, once an hour.
 func (s *Store) Sweep(ctx context.Context) error {
 	for {

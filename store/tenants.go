@@ -208,11 +208,3 @@ func (s *Store) TenantsWaiting(ctx context.Context) ([]string, error) {
 	return s.texts(ctx, `SELECT id FROM tenants WHERE name IS NOT NULL
 		AND EXISTS (SELECT 1 FROM outbox WHERE tenant = tenants.id AND set_aside = 0)`)
 }
-
-func (s *Store) texts(ctx context.Context, query string, args ...any) (texts []string, err error) {
-	err = s.each(ctx, func(rows *sql.Rows) error {
-		texts = append(texts, "")
-		return rows.Scan(&texts[len(texts)-1])
-	}, query, args...)
-	return texts, err
-}

@@ -97,13 +97,9 @@ type UsageFilter struct {
 
 // DailyUsage returns usage by day and then by name. A day without any has no row.
 func (s *Store) DailyUsage(ctx context.Context, filter UsageFilter) ([]UsageDay, error) {
-	args := []any{filter.From, filter.To, filter.Limit}
-	condition := `day >= $1 AND day <= $2`
-	if filter.TenantID != "" {
-		condition, args = condition+` AND tenant = $4`, append(args, filter.TenantID)
-	} else if filter.Name != "" {
-		condition, args = condition+` AND name = $4`, append(args, filter.Name)
-	}
+	where := conditions{args: []any{filter.From, filter.To, filter.Limit}}
+	where.add(filter.TenantID != "", `tenant = ?`, filter.TenantID)
+	where.add(filter.TenantID == "" && filter.Name != "", `name = ?`, filter.Name)
 	days := []UsageDay{}
 	err := s.each(ctx, func(rows *sql.Rows) error {
 		var day UsageDay
@@ -116,8 +112,8 @@ func (s *Store) DailyUsage(ctx context.Context, filter UsageFilter) ([]UsageDay,
 		return err
 	}, `SELECT day, max(name), tenant,
 		NOT EXISTS (SELECT 1 FROM tenants WHERE id = daily_usage.tenant AND tenants.name IS NOT NULL), `+
-		eachColumn("CAST(sum(#) AS BIGINT)", 0)+` FROM daily_usage WHERE `+condition+`
-		GROUP BY day, tenant ORDER BY 1, 2, 3 LIMIT $3`, args...)
+		eachColumn("CAST(sum(#) AS BIGINT)", 0)+` FROM daily_usage WHERE day >= $1 AND day <= $2 AND `+where.sql()+`
+		GROUP BY day, tenant ORDER BY 1, 2, 3 LIMIT $3`, where.args...)
 	return days, err
 }
 

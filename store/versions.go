@@ -153,7 +153,9 @@ func (tx *txn) surplusVersions(id string, room int64) (doomed []int64, err error
 			doomed = append(doomed, row)
 			return nil
 		default:
-			room, kept, paidFor[module] = room-size, kept+1, true
+			room -= size
+			kept++
+			paidFor[module] = true
 		}
 		ofHook[name]++
 		return nil

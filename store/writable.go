@@ -20,7 +20,7 @@ const (
 	probedAt      = "probed_at"
 )
 
-// writeHealth is what is known of the database's will to take writes.
+// writeHealth is what is known about whether the database takes writes.
 type writeHealth struct {
 	probing singleflight.Group
 

@@ -90,7 +90,8 @@ func Flush(ctx context.Context, s *store.Store, engines []*engine.Engine, adoptA
 		switch {
 		case left == 0:
 		case observes(engines, q.Hook):
-			f.Stuck, f.Delivered = append(f.Stuck, q), max(f.Delivered-left, 0)
+			f.Stuck = append(f.Stuck, q)
+			f.Delivered = max(f.Delivered-left, 0)
 		default:
 			f.Orphaned = append(f.Orphaned, q)
 		}

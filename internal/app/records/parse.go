@@ -26,9 +26,16 @@ func Parse(from io.Reader) ([]store.Entry, error) {
 		return nil, fmt.Errorf("cannot read the records: %w", err)
 	}
 	var records []store.Entry
-	for decoder := json.NewDecoder(bytes.NewReader(data)); decoder.More(); {
+	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
 		var record store.Entry
-		if err := decoder.Decode(&record); err != nil {
+		err := decoder.Decode(&record)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil && record.Event == nil {
+			err = errors.New("it has no event")
+		}
+		if err != nil {
 			return nil, fmt.Errorf("record %d is not one from agent log --json: %w", len(records)+1, err)
 		}
 		records = append(records, record)

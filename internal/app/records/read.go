@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,7 +93,8 @@ func Read(ctx context.Context, s *store.Store, f store.Filter, follow bool) iter
 			if err != nil && ctx.Err() == nil {
 				yield(nil, err)
 			}
-			if err != nil || !follow || !wait.Sleep(ctx, followPeriod) {
+			again := err == nil && follow && wait.Sleep(ctx, followPeriod)
+			if !again {
 				return
 			}
 		}
@@ -107,7 +107,8 @@ var errStopped = errors.New("the reader has stopped")
 func readRange(ctx context.Context, s *store.Store, f store.Filter, last int, yield func(*store.Entry) bool) error {
 	if last > 0 {
 		var err error
-		if f.After, f.Before, err = spanOfLast(ctx, s, f, last); err != nil {
+		f.After, f.Before, err = spanOfLast(ctx, s, f, last)
+		if err != nil {
 			return err
 		}
 	}
@@ -140,15 +141,4 @@ func spanOfLast(ctx context.Context, s *store.Store, f store.Filter, wanted int)
 		after, before = f.Before-1, max(before, page[0].ID+1)
 	}
 	return after, before, nil
-}
-
-// sources lists the files whose hooks made an entry.
-func sources(entry *store.Entry) []string {
-	var files []string
-	for _, run := range entry.Runs {
-		if filepath.IsAbs(run.Hook.Source) && !ofTheRun(run.Hook.Source) && !slices.Contains(files, run.Hook.Source) {
-			files = append(files, run.Hook.Source)
-		}
-	}
-	return files
 }

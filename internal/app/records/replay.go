@@ -106,9 +106,10 @@ func (p *Policy) Replay(ctx context.Context, entry *store.Entry) (*Comparison, e
 
 // ofTheRun reports whether a hook's source is one that only the runner loads.
 func ofTheRun(source string) bool {
-	return strings.HasPrefix(source, "claude-agent-sdk") ||
-		filepath.Ext(source) == ".json" && filepath.Base(filepath.Dir(source)) != ".letta"
+	return strings.HasPrefix(source, "claude-agent-sdk") || filepath.Ext(source) == ".json" && !isLetta(source)
 }
+
+func isLetta(file string) bool { return filepath.Base(filepath.Dir(file)) == ".letta" }
 
 func decidedByTheRun(entry *store.Entry) bool {
 	for i, run := range entry.Runs {
@@ -163,7 +164,6 @@ func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
 	there.File, there.Dir = "", gjson.GetBytes(entry.Event, "cwd").Str
 	candidates := []config.Options{here, there}
 	// Letta Code's settings load beside a named file.
-	isLetta := func(file string) bool { return filepath.Base(filepath.Dir(file)) == ".letta" }
 	for _, named := range slices.DeleteFunc(slices.Clone(files), isLetta) {
 		there.File = config.FileOf(named) // it may include the others
 		candidates = append(candidates, there)
@@ -176,4 +176,15 @@ func Origin(entry *store.Entry, here config.Options) (config.Options, error) {
 	}
 	return here, fmt.Errorf("decision %d was made by the hooks of %q, which do not load here: "+
 		"name a policy with --config", entry.ID, files)
+}
+
+// sources lists the files whose hooks made an entry.
+func sources(entry *store.Entry) []string {
+	var files []string
+	for _, run := range entry.Runs {
+		if filepath.IsAbs(run.Hook.Source) && !ofTheRun(run.Hook.Source) && !slices.Contains(files, run.Hook.Source) {
+			files = append(files, run.Hook.Source)
+		}
+	}
+	return files
 }

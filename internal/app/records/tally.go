@@ -38,7 +38,8 @@ func (p *Policy) ReplayAll(
 		}
 		c := &Comparison{Result: LeftOut}
 		if p.Covers(entry) {
-			if c, err = p.Replay(ctx, entry); err != nil {
+			c, err = p.Replay(ctx, entry)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -50,7 +51,8 @@ func (p *Policy) ReplayAll(
 			}
 			event.judged = true
 		} else if !event.judged && c.Result != LeftOut {
-			if c, err = p.judgeObserved(ctx, s, f.Tenant, c); err != nil {
+			c, err = p.judgeObserved(ctx, s, f.Tenant, c)
+			if err != nil {
 				return nil, err
 			}
 		}
