@@ -132,6 +132,15 @@ func (h *Host) Launch(a *app.App, loading Loading) (Launch, error) {
 	if found := session.SwitchedOff(hostsettings.File{Scope: hostsettings.User}, hostsettings.Handler{}); found != nil {
 		off = found.Key + " in " + found.Path
 	}
+	isManaged := func(entry installed) bool { return entry.file.Scope == hostsettings.Managed }
+	// Lent entries would not run, but the administrator's do, and they have the goal's policy.
+	if off != "" && slices.ContainsFunc(own, isManaged) {
+		if loading.AskTimeout > 0 {
+			return launch, fmt.Errorf("%s leaves %s only its managed hooks, which cannot wait for a person: "+
+				"pass --ask-timeout 0", off, h.title)
+		}
+		return launch, nil
+	}
 	if off != "" {
 		return launch, fmt.Errorf("%s turns hooks off in %s, so hook %q would not see its tool calls: "+
 			"remove it, or give the goal a --config without such hooks", off, h.title, toolHooks[0])

@@ -106,6 +106,28 @@ func TestInteropAResidentProcessAnswersOnlyUnderItsOwnEtc(t *testing.T) {
 	assert.Contains(t, w.output(w.Env, payload, hook...), "The company says no")
 }
 
+func TestInteropAGoalWorksWhereOnlyManagedHooksRun(t *testing.T) {
+	for host, restrict := range map[string]string{
+		"claude-code": `sed -i '1s/{/{"allowManagedHooksOnly": true,/' /etc/claude-code/managed-settings.json`,
+		"codex":       `sed -i '1i allow_managed_hooks_only = true' /etc/codex/requirements.toml`,
+	} {
+		t.Run(host, func(t *testing.T) {
+			t.Parallel()
+			s := &goalSite{workspace: managedWorkspace(t, host)}
+			s.output(s.Env, "", "sh", "-c", restrict)
+			s.play(s.shell("touch forbidden.txt"), s.shell("touch ran.txt"), say("Done."))
+			const own = `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"touch own.txt","timeout":60}]}]}}`
+			s.write(".claude/settings.json", own)
+			s.write(".codex/hooks.json", own)
+			s.reviewCodexHooks()
+			s.agent(s.goal("set", "Tidy up", "--gate", "test -f ran.txt")...)
+			assert.Contains(t, s.lastRequest(), "The company says no")
+			assert.NoFileExists(t, filepath.Join(s.Dir, "forbidden.txt"))
+			assert.NoFileExists(t, filepath.Join(s.Dir, "own.txt"))
+		})
+	}
+}
+
 func TestInteropAManagedEntryAndTheUsersJudgeOnce(t *testing.T) {
 	for _, host := range []string{"claude-code", "codex"} {
 		t.Run(host, func(t *testing.T) {
