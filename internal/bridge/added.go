@@ -59,8 +59,12 @@ func (x *exchange) addedDirs(ctx context.Context) (added []string) {
 
 func (h *Host) addedOnCommandLine(args []string) (dirs []string) {
 	takesMany, commas := h.name == "claude-code" || h.name == "gemini", h.name == "gemini"
-	for taking := false; len(args) > 0 && args[0] != "--"; args = args[1:] {
-		value, attached := strings.CutPrefix(args[0], h.addDirFlag+"=")
+	taking := false // whether the next word is a value of the flag
+	for _, arg := range args {
+		if arg == "--" {
+			break
+		}
+		value, attached := strings.CutPrefix(arg, h.addDirFlag+"=")
 		if !attached && (!taking || strings.HasPrefix(value, "-")) {
 			taking = value == h.addDirFlag
 			continue

@@ -196,8 +196,9 @@ func replyCursor(r *Request, v ruling) Reply {
 	text, replaced := v.replacement()
 	switch event, blocked := r.kind.event, v.decision == abi.Block; {
 	case event == abi.PreToolUse && v.decision.Stricter(abi.Allow):
-		out["permission"] = map[bool]string{true: "deny", false: "ask"}[blocked]
+		out["permission"] = "deny"
 		if !blocked {
+			out["permission"] = "ask"
 			v.hints = hints{} // Cursor asks the person itself
 		}
 		out["user_message"], out["agent_message"] = lines(v.reason, v.context, v.hints.Person), v.refusal()

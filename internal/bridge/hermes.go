@@ -40,6 +40,7 @@ var hermes = sync.OnceValue(func() *Host {
 			managedSteps: []string{
 				"Hermes Agent skips these entries until each user approves them, unless you add hooks_auto_accept: true " +
 					"to the file, which approves users' own hooks too. HERMES_MANAGED_DIR moves the file.",
+				"For these events, the file's hooks replace those in each user's config.yaml.",
 			},
 		},
 		gaps: []string{
@@ -120,7 +121,10 @@ func readHermes(r *Request) {
 	case abi.Stop:
 		e.StopHookActive = extra.Get("attempt").Int() > 0
 		if r.kind.name == hermesTurnEnd && !extra.Get("interrupted").Bool() {
-			r.kind.ending = map[bool]string{true: stop.EndTurn, false: stop.Failed}[extra.Get("completed").Bool()]
+			r.kind.ending = stop.Failed
+			if extra.Get("completed").Bool() {
+				r.kind.ending = stop.EndTurn
+			}
 		}
 	case abi.SubagentStart, abi.SubagentStop:
 		r.child = extra.Get("child_session_id").Str

@@ -35,10 +35,7 @@ func (x *exchange) ruleOnce(ctx context.Context) (ruling, error) {
 	if x.Machine == nil || x.Machine.Config == nil || !x.mayHaveTwoEntries() {
 		return x.rule(ctx)
 	}
-	mine := lastAnswer{
-		Question: x.question(),
-		Entry:    digest(x.entryName()),
-	}
+	mine := lastAnswer{Question: x.question(), Entry: digest(x.entryName())}
 	path, unlock, err := x.lockAnswer(ctx, mine.Question)
 	if err != nil {
 		return x.rule(ctx)

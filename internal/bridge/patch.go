@@ -36,7 +36,8 @@ func patchWrites(text string) ([]call, error) {
 		}
 		// Hermes names both files of a move in one header.
 		if from, to, both := strings.Cut(path, "->"); both && verb == "move file" {
-			added, path = append(added, &strings.Builder{}), strings.TrimSpace(to)
+			added = append(added, &strings.Builder{})
+			path = strings.TrimSpace(to)
 			source := object{}.withText("file_path", strings.TrimSpace(from))
 			writes = append(writes, call{name: "Write", input: source, operation: operation})
 		}

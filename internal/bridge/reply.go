@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/internal/rule/claudehook"
 )
 
 // Reply is what a command hook prints and exits with. For a host's HTTP hook, Stdout is the body.
@@ -22,7 +23,7 @@ type Reply struct {
 // The exit statuses that hosts tell apart.
 const (
 	exitWarn  = 1
-	exitBlock = 2
+	exitBlock = claudehook.BlockStatus
 )
 
 // ruling is what the hooks, or a fault, made of a request.

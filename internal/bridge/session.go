@@ -177,7 +177,8 @@ func (x *exchange) stop(ctx context.Context) (ruling, error) {
 	if t.Prompt == "" || !t.Open && !x.event.StopHookActive {
 		t.Prompt = cmp.Or(x.event.UserMessage, t.Prompt)
 	}
-	if whole := x.event.AssistantMessage; x.host.accumulates {
+	whole := x.event.AssistantMessage
+	if x.host.accumulates {
 		if t.Said != "" {
 			x.event.AssistantMessage = strings.TrimPrefix(whole, t.Said+"\n")
 		}

@@ -20,7 +20,8 @@ const (
 
 // lastReply returns the reply that ends Copilot's transcript, since its Stop has none.
 func lastReply(ctx context.Context, path string) string {
-	for deadline := time.Now().Add(transcriptLag); ; {
+	deadline := time.Now().Add(transcriptLag)
+	for {
 		reply, settled := finalReply(fileTail(path))
 		if settled || time.Now().After(deadline) || !wait.Sleep(ctx, transcriptLag/50) {
 			return reply

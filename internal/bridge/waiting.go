@@ -49,12 +49,14 @@ func (x *exchange) leftToWaitingEntry(ctx context.Context) bool {
 	}
 	looking, cancel := context.WithTimeout(ctx, claimWait)
 	defer cancel()
-	for more := true; more; more = wait.Sleep(looking, 5*time.Millisecond) {
+	for {
 		var claimed time.Time
 		stored, _ := x.Sessions.Load(looking, key)
 		if claimed.UnmarshalText(stored) == nil && time.Since(claimed).Abs() < answerLife {
 			return true
 		}
+		if !wait.Sleep(looking, 5*time.Millisecond) {
+			return false
+		}
 	}
-	return false
 }

@@ -27,7 +27,8 @@ func withheldTopic(toolUseID string) string { return "withheld-" + digest(toolUs
 func (x *exchange) failedCall(ctx context.Context) (ruling, error) {
 	v, err := x.toolCall(ctx)
 	_, replaced := v.withoutAsk().replacement()
-	if withheld := replaced || err != nil || ctx.Err() != nil; !withheld || !x.host.canHalt() {
+	withheld := replaced || err != nil || ctx.Err() != nil
+	if !withheld || !x.host.canHalt() {
 		return v, err
 	}
 	return v.noting(x.save(context.WithoutCancel(ctx), x.Sessions, withheldTopic(x.event.ToolUseID), true)), err
@@ -36,8 +37,10 @@ func (x *exchange) failedCall(ctx context.Context) (ruling, error) {
 // batch ends the turn if hooks withheld the output of one of its calls.
 func (x *exchange) batch(ctx context.Context) ruling {
 	var halt bool
-	for _, id := range x.get("tool_calls").Get("#.tool_use_id").Array() {
-		halt = takeNote[bool](ctx, x, withheldTopic(id.Str)) || halt
+	for _, id := range x.EndedCalls() {
+		if takeNote[bool](ctx, x, withheldTopic(id)) {
+			halt = true
+		}
 	}
 	if !halt {
 		return ruling{}

@@ -38,7 +38,8 @@ func (p *pool) answer(ctx context.Context, flags Flags, caller *client.Request, 
 	ctx, cancel := context.WithTimeoutCause(ctx, left, deadlineError(limit))
 	defer cancel()
 	overdue := time.AfterFunc(left+windDown, func() { send(client.Reply(request.Refuse(deadlineError(limit)))) })
-	if reply := p.judge(ctx, request, flags, caller); overdue.Stop() {
+	reply := p.judge(ctx, request, flags, caller)
+	if overdue.Stop() {
 		send(client.Reply(reply))
 	}
 }

@@ -75,7 +75,7 @@ func Hook(ctx context.Context, args []string, parse Parser) (status int) {
 	if err != nil {
 		return refuse(err)
 	}
-	p.passing = true
+	p.oneCall = true
 	replies := make(chan client.Reply)
 	go p.answer(ctx, flags, request, func(reply client.Reply) { replies <- reply })
 	status, printed = (<-replies).Print(), true

@@ -29,8 +29,8 @@ type pool struct {
 	store   *store.Store
 	starts  *remembered
 	warn    func(string)
-	// passing marks the pool of a process that answers one call, and leaves deliveries for after it.
-	passing bool
+	// oneCall marks the pool of a process that answers one call, and leaves deliveries for after it.
+	oneCall bool
 
 	mu     sync.Mutex
 	loaded []*loaded
@@ -58,14 +58,18 @@ func newPool(warn func(string)) (*pool, error) {
 		return nil, err
 	}
 	runtime, err := app.NewRuntime(os.Getenv, engine.RuntimeOptions{KeepSnapshot: app.KeepSnapshot})
+	if err != nil {
+		return nil, err
+	}
 	database := store.Lazy(path)
-	return &pool{runtime: runtime, store: database, starts: remember(database.Sessions("")), warn: warn}, err
+	return &pool{runtime: runtime, store: database, starts: remember(database.Sessions("")), warn: warn}, nil
 }
 
 // acquire returns the App for a caller, who must release it. Observers run after their caller has
 // gone, so callers whose secrets differ get an App each.
 func (p *pool) acquire(ctx context.Context, policy app.Policy, env []string) (*loaded, error) {
-	for passed := []*loaded(nil); ; {
+	var passed []*loaded // those with other secrets
+	for {
 		l, isNew := p.claim(policy, env, passed)
 		if isNew {
 			p.open(ctx, l)
@@ -108,7 +112,7 @@ func (p *pool) open(ctx context.Context, l *loaded) {
 	}()
 	// Others may be waiting for it, and a caller who gives up should find it loaded next time.
 	l.app, l.err = app.Open(context.WithoutCancel(ctx), app.Options{
-		Policy: l.policy, Environ: l.env, KeepBroken: true, HoldDeliveries: p.passing,
+		Policy: l.policy, Environ: l.env, KeepBroken: true, HoldDeliveries: p.oneCall,
 		Runtime: p.runtime, Store: p.store, Warn: p.warn,
 	})
 }
@@ -177,7 +181,8 @@ func (p *pool) trim(ctx context.Context, idle time.Duration) (left int) {
 		}
 	}
 	p.mu.Unlock()
-	keepers, heirs := map[string]*loaded{}, map[*loaded]bool{}
+	// One App stays for each queue. It is woken if another that could deliver that queue has closed.
+	keepers, toWake := map[string]*loaded{}, map[*loaded]bool{}
 	for _, c := range candidates {
 		if c.looked.Before(c.used) || time.Since(c.looked) >= min(idle, backlogLife) {
 			c.backlog, _ = c.app.Engine().Backlog(ctx)
@@ -192,12 +197,12 @@ func (p *pool) trim(ctx context.Context, idle time.Duration) (left int) {
 		if !needed && p.take(c.loaded, c.used) {
 			p.closeApp(ctx, c.loaded, 0)
 			for queue := range c.backlog {
-				heirs[keepers[queue]] = true
+				toWake[keepers[queue]] = true
 			}
 		}
 	}
-	for heir := range heirs {
-		heir.app.Engine().Wake()
+	for keeper := range toWake {
+		keeper.app.Engine().Wake()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -225,7 +230,7 @@ func (p *pool) waits(ctx context.Context, l *loaded) bool {
 func (p *pool) closeApp(ctx context.Context, l *loaded, grace time.Duration) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	if p.passing && grace > 0 {
+	if p.oneCall && grace > 0 {
 		_, _ = l.app.Engine().Flush(ctx)
 	}
 	if _, err := l.app.Close(ctx); err != nil {

@@ -53,7 +53,8 @@ func Serve(ctx context.Context, parse Parser, ready io.Writer) error {
 	idle := defaultIdle
 	if text := os.Getenv(idleVariable); text != "" {
 		var err error
-		if idle, err = time.ParseDuration(text); err != nil {
+		idle, err = time.ParseDuration(text)
+		if err != nil {
 			return fmt.Errorf("%s is %q: give a time such as 10m", idleVariable, text)
 		}
 	}
@@ -63,7 +64,8 @@ func Serve(ctx context.Context, parse Parser, ready io.Writer) error {
 	ctx, s.stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer s.stop()
 	var err error
-	if s.pool, err = newPool(logLine); err != nil {
+	s.pool, err = newPool(logLine)
+	if err != nil {
 		return err
 	}
 	if err := s.listen(); err != nil {
@@ -109,7 +111,8 @@ func (s *server) locked(f func() error) error {
 
 // listen leaves the listener nil if another process has the socket.
 func (s *server) listen() (err error) {
-	if s.socket, err = client.Locate(); err != nil {
+	s.socket, err = client.Locate()
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(s.socket.Dir, 0o700); err != nil {
@@ -181,7 +184,8 @@ func (s *server) withdraw() {
 func (s *server) watch(ctx context.Context, idle time.Duration) (wasIdle bool) {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
-	for last := time.Now(); ; {
+	last := time.Now()
+	for {
 		select {
 		case <-ctx.Done():
 			return false

@@ -45,18 +45,18 @@ func askOrStart(request *client.Request) (client.Reply, error) {
 	if !errors.Is(err, ErrAbsent) {
 		return reply, err
 	}
-	patience := maxStart
+	limit := maxStart
 	if request.Kind == client.Adopt {
-		patience = maxStartToAdopt
+		limit = maxStartToAdopt
 	}
-	if err := start(patience); err != nil {
+	if err := start(limit); err != nil {
 		return reply, err
 	}
 	return ask(request)
 }
 
 // start runs agent resident, cut loose from this process, and returns when some resident process listens.
-func start(patience time.Duration) error {
+func start(limit time.Duration) error {
 	socket, err := client.Locate()
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func start(patience time.Duration) error {
 		return err
 	}
 	defer func() { _ = cmd.Process.Release() }()
-	defer time.AfterFunc(patience, func() { _ = listening.Close() }).Stop()
+	defer time.AfterFunc(limit, func() { _ = listening.Close() }).Stop()
 	defer func() { _ = listening.Close() }()
 	_, err = io.ReadFull(listening, make([]byte, 1))
 	return err

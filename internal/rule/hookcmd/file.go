@@ -62,11 +62,14 @@ type Reader struct{ files, text, hashed int64 }
 
 // Read is [ReadFile] within the bounds.
 func (r *Reader) Read(path string) (File, error) {
-	if r.files >= 8192 || r.text > 64<<20 || r.hashed > 4*maxHashed {
+	const maxPaths, maxAllText, maxAllHashed = 8192, 64 << 20, 1 << 30
+	if r.files >= maxPaths || r.text > maxAllText || r.hashed > maxAllHashed {
 		return File{}, errors.New("the hooks' scripts are over the limit of 8,192 paths, 64 MiB of text or 1 GiB in all: " +
 			"install the larger ones as programs")
 	}
 	file := ReadFile(path)
-	r.files, r.text, r.hashed = r.files+1, r.text+int64(len(file.Text)), r.hashed+file.size
+	r.files++
+	r.text += int64(len(file.Text))
+	r.hashed += file.size
 	return file, nil
 }

@@ -93,12 +93,14 @@ func (h *Host) SetHooks(text []byte, hooks []Hook) ([]byte, error) {
 	switch after := s.bytes(); {
 	case bytes.Equal(before, after):
 		return text, nil
-	case h == Copilot && string(bytes.Join(bytes.Fields(after), nil)) == `{"version":1,"hooks":{}}`:
+	case h == Copilot && withoutSpace(after) == `{"version":1,"hooks":{}}`:
 		return nil, nil
 	default:
 		return after, nil
 	}
 }
+
+func withoutSpace(text []byte) string { return string(bytes.Join(bytes.Fields(text), nil)) }
 
 // editor changes a settings file that is JSON.
 type editor struct {

@@ -42,7 +42,7 @@ const ManagedFlag = "--managed"
 func RewriteManaged(path string, change func(old []byte) ([]byte, error)) (changed bool, err error) {
 	orRemove := func(old []byte) ([]byte, error) {
 		text, err := change(old)
-		if !bytes.Equal(text, old) && string(bytes.Join(bytes.Fields(text), nil)) == "{}" {
+		if !bytes.Equal(text, old) && withoutSpace(text) == "{}" {
 			return nil, err
 		}
 		return text, err

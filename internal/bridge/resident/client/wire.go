@@ -48,7 +48,7 @@ func (r Reply) Print() int {
 		if _, err := os.Stdout.WriteString(r.Stdout); err != nil {
 			// The lost reply may have been a refusal, and every host takes this status for one.
 			_, _ = os.Stderr.WriteString("agent: cannot write the answer: " + err.Error() + "\n")
-			return 2
+			return 2 // claudehook.BlockStatus, which this package cannot import
 		}
 	}
 	return r.Exit
@@ -92,6 +92,7 @@ func appendList(out []byte, list []string) []byte {
 	return out
 }
 
+// sealed fills in the head for which message has left room.
 func sealed(kind byte, message []byte) []byte {
 	appendNumber(append(message[:0], kind), len(message)-headBytes)
 	return message
@@ -181,8 +182,10 @@ func ReadRequest(from io.Reader) (*Request, error) {
 var ErrDeclined = errors.New("the resident process declined")
 
 func readReply(from io.Reader) (Reply, error) {
-	for kind := []byte{Beat}; ; {
-		switch _, err := io.ReadFull(from, kind); {
+	kind := make([]byte, 1)
+	for {
+		_, err := io.ReadFull(from, kind)
+		switch {
 		case err != nil:
 			return Reply{}, err
 		case kind[0] == replied:
