@@ -126,7 +126,11 @@ func assign(key string, value any, dst reflect.Value) error {
 func assignList(key string, list, dst reflect.Value) error {
 	filled := reflect.MakeSlice(dst.Type(), list.Len(), list.Len())
 	for i := range list.Len() {
-		if err := assign("each item of "+key, list.Index(i).Interface(), filled.Index(i)); err != nil {
+		name, item := "each item of "+key, list.Index(i).Interface()
+		if _, isTable := item.(map[string]any); isTable && dst.Type().Elem().Kind() == reflect.Struct {
+			name = key // which starts the names of its keys
+		}
+		if err := assign(name, item, filled.Index(i)); err != nil {
 			return under(err, strconv.Itoa(i))
 		}
 	}

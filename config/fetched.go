@@ -98,7 +98,8 @@ func (l *loader) openBundle(by *File, reference bundle.Reference, reach error) (
 		return digest, err
 	}
 	if opened.Digest == "" {
-		if opened.Digest, err = l.firstDigest(by, opened, fetch); err != nil {
+		opened.Digest, err = l.firstDigest(by, opened, fetch)
+		if err != nil {
 			return opened, err
 		}
 	}
@@ -172,13 +173,13 @@ func (l *loader) fetch(by *File, reach error, get func() error) error {
 	if l.Fetch == nil || unreviewed {
 		return errors.New("it is not on this machine yet: agent check fetches it")
 	}
-	if l.includes.fetchErr != nil {
+	if l.includes.fetchFailed {
 		return errors.New("it is not on this machine yet, and another fetch has just failed: agent update fetches it")
 	}
-	if l.includes.fetchErr = get(); l.includes.fetchErr != nil {
+	if err := get(); err != nil {
+		l.includes.fetchFailed = true
 		l.config.watch.retry = time.Now().Add(retryFetch)
-		return fmt.Errorf("it is not on this machine, and cannot be fetched (agent update tries for longer): %w",
-			l.includes.fetchErr)
+		return fmt.Errorf("it is not on this machine, and cannot be fetched (agent update tries for longer): %w", err)
 	}
 	return nil
 }

@@ -76,8 +76,8 @@ type includes struct {
 	loaded map[string]bool
 	// counts has how many includes each file has led to.
 	counts map[*File]int
-	// fetchErr is the first failure to fetch. Nothing more is tried, so that a call waits only once.
-	fetchErr error
+	// fetchFailed stops further fetches, so that a call waits only once.
+	fetchFailed bool
 }
 
 // note reports whether the file at path is new.

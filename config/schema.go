@@ -27,7 +27,7 @@ type Document struct {
 	Include       []string `json:"include,omitempty" toml:"include,omitempty" jsonschema:"Files, relative to this one, and oci:// bundles. Their hooks run first, and this file's settings win."`
 	MaxStopBlocks *int     `json:"max_stop_blocks,omitempty" toml:"max_stop_blocks,omitempty" jsonschema:"How often Stop hooks may send one turn back. The default is 8."`
 	Model         string   `json:"model,omitempty" toml:"model,omitempty" jsonschema:"The model to use when neither --model nor AGENT_MODEL names one."`
-	Ceiling       Limits   `json:"ceiling,omitzero" toml:"ceiling,omitempty" jsonschema:"The most that a project's hooks may have. Only the user's file can set it."`
+	Ceiling       Limits   `json:"ceiling,omitzero" toml:"ceiling,omitempty" jsonschema:"The most that a project's hooks may have. A project cannot set it."`
 	Sandbox       Sandbox  `json:"sandbox,omitzero" toml:"sandbox,omitempty" jsonschema:"What commands may reach. A project can widen it only with trust."`
 	Report        *Report  `json:"report,omitempty" toml:"report,omitempty" jsonschema:"A server that is sent each decision. It adds to those of earlier files."`
 	Hooks         []Hook   `json:"hook,omitempty" toml:"hook,omitempty" jsonschema:"The hooks, in the order in which they run."`

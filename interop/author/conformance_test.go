@@ -187,3 +187,20 @@ func (u *user) checkParser() {
 		}
 	}
 }
+
+func TestInteropAssemblyScriptDrawsNewNumbersInEachCall(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.agent("new", "dice", "--lang", "assemblyscript")
+	u.write("dice/hook.ts", []byte(`import { Event, Verdict, handle } from "./wasmhooks";
+export { wasmhooks_v1 } from "./wasmhooks";
+
+Math.random(); // seeds the generator before the snapshot
+handle((_: Event): Verdict => Verdict.pass().withContext(Math.random().toString()));
+`))
+	u.agent("build", "dice")
+	u.agent("add", "dice", "--yes")
+	outcomes := u.bash("roll", "roll")
+	assert.NotEmpty(t, outcomes[0].Context)
+	assert.NotEqual(t, outcomes[0].Context, outcomes[1].Context)
+}

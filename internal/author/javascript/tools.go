@@ -50,7 +50,11 @@ func install(ctx context.Context, cache string) (toolchain, error) {
 func unpack(ctx context.Context, parent, name string, prepare func(context.Context, string) error) (string, error) {
 	tree, _ := fs.Sub(sources, name) // the name is valid
 	dir := filepath.Join(parent, name+"-"+digestOf(tree))
-	if isDir(dir) {
+	isReady := func() bool {
+		_, err := os.Stat(dir)
+		return err == nil
+	}
+	if isReady() {
 		return dir, nil
 	}
 	if err := os.MkdirAll(parent, 0o700); err != nil {
@@ -61,7 +65,7 @@ func unpack(ctx context.Context, parent, name string, prepare func(context.Conte
 		return "", err
 	}
 	defer func() { _ = lock.Close() }()
-	if isDir(dir) {
+	if isReady() {
 		return dir, nil
 	}
 	// The npm of a build that was killed may still write to its folder, so each try has a new one.
@@ -91,11 +95,6 @@ func digestOf(tree fs.FS) string {
 		return nil
 	})
 	return fmt.Sprintf("%.8x", digest.Sum(nil))
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // installPackages runs in dir, and with it as npm's prefix, so that no project's .npmrc applies.

@@ -10,7 +10,7 @@
 // Top-level code runs once, when the module loads. Every call starts from the memory that it
 // left, so nothing that a call changes reaches the next. Use host.set to remember something.
 
-import { answer, receive } from "./runtime";
+import { answer, hookSeed, receive } from "./runtime";
 import { Event } from "./types";
 import { Verdict } from "./verdict";
 
@@ -30,5 +30,6 @@ export function handle(judge: (event: Event) => Verdict): void {
 
 /** The engine's way in. The hook's entry file must export it again. */
 export function wasmhooks_v1(eventLength: i32): void {
+  Math.seedRandom(reinterpret<i64>(hookSeed())); // or every call would go on from the snapshot's seed
   answer(handler(Event.fromJson(receive(eventLength))).toJson());
 }
