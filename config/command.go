@@ -59,7 +59,8 @@ func (l *loader) command(entry *Entry, spec *Hook) (engine.Hook, error) {
 	}
 	scripts, err := l.pin(argv, l.config.ProjectDir)
 	entry.digest = digestOf(spec, scripts.Present())
-	if err = cmp.Or(err, checkScripts(entry.File, argv, scripts)); err != nil {
+	err = cmp.Or(err, checkScripts(entry.File, argv, scripts))
+	if err != nil {
 		return engine.Hook{}, under(err, "command")
 	}
 	var first Module

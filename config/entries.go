@@ -138,7 +138,8 @@ func (l *loader) resolve(entry *Entry, spec *Hook, fault error) (hook engine.Hoo
 	}
 	module, err = l.module(entry.File, spec, fault == nil)
 	entry.Manifest, entry.digest = module.Manifest, digestOf(spec, module.Digest)
-	if err = cmp.Or(fault, under(err, "module")); err == nil {
+	err = cmp.Or(fault, under(err, "module"))
+	if err == nil {
 		hook, err = spec.Resolve(module)
 	}
 	return hook, module, err
@@ -180,7 +181,8 @@ func (l *loader) module(file *File, spec *Hook, sound bool) (Module, error) {
 
 // admit gives the entry its hook, and holds a project's to trust and to the user's ceiling.
 func (l *loader) admit(entry *Entry, spec *Hook, hook engine.Hook) (err error) {
-	if hook.Grant, err = l.resolveGrant(hook.Grant, entry.File.Path); err != nil {
+	hook.Grant, err = l.resolveGrant(hook.Grant, entry.File.Path)
+	if err != nil {
 		return err
 	}
 	if entry.File.Scope == ProjectScope {

@@ -79,7 +79,8 @@ func (p *packer) add(file *File) error {
 	place := func(written string, line int) string {
 		from := resolve(filepath.Dir(file.Path), written, p.config.options.Getenv)
 		relative, _ := filepath.Rel(path.Dir(name), p.nameOf(from)) // both start from the bundle's root
-		if relative = filepath.ToSlash(relative); relative != path.Clean(written) {
+		relative = filepath.ToSlash(relative)
+		if relative != path.Clean(written) {
 			text = replaceString(text, line, written, relative)
 		}
 		return from

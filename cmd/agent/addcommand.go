@@ -69,7 +69,8 @@ func (f *addFlags) addCommand(cmd *cobra.Command, argv []string) error {
 	}
 	f.Entry.Command = fromFile(argv, f.File)
 	hook, err := config.Preview(config.Options{}, f.File, f.Entry)
-	if err = cmp.Or(err, hook.Launch.Scripts.Fault); err != nil {
+	err = cmp.Or(err, hook.Launch.Scripts.Fault)
+	if err != nil {
 		return usageError(printable(fmt.Errorf("nothing was added: %w", err)))
 	}
 	var out facts

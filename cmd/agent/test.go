@@ -77,7 +77,8 @@ func (f *testFlags) test(cmd *cobra.Command, args []string) (err error) {
 	if err := f.suite.Choose(args); err != nil {
 		return usageError(err)
 	}
-	if f.suite.Only, err = regexp.Compile(f.only); err != nil {
+	f.suite.Only, err = regexp.Compile(f.only)
+	if err != nil {
 		return usageError(fmt.Errorf("--run: %w", err))
 	}
 	if err := f.addRecords(cmd); err != nil {

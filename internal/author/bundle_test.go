@@ -2,8 +2,10 @@ package author_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/wasmhooks/wasmhooks/internal/app/registry"
+	"github.com/wasmhooks/wasmhooks/internal/rule/bundle"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
@@ -219,4 +222,31 @@ func TestPushLeaksNoSecret(t *testing.T) {
 	assert.Zero(t, m.requests.Load())
 	push(0, "tests/a.toml", caseOf("echo "+key, "pass"), "--not-secret", "tests/a.toml")
 	push(0, "agent.toml", policy)
+}
+
+func TestTwoFetchesOfManyFilesShareAStore(t *testing.T) {
+	m := startTeam(t)
+	files := map[string][]byte{bundle.Root: []byte("hook = []")}
+	for i := range 40 {
+		files[fmt.Sprint("tests/", i, ".toml")] = fmt.Append(nil, "# ", i/2)
+	}
+	target, err := registry.Network{}.Open(m.policy + ":1")
+	require.NoError(t, err)
+	pushed, err := target.PushBundle(t.Context(), files, false)
+	require.NoError(t, err)
+
+	store := bundle.Store(t.TempDir())
+	var fetches sync.WaitGroup
+	for range 2 {
+		fetches.Go(func() {
+			_, err := registry.Network{}.Bundle(t.Context(), pushed.Reference, store)
+			assert.NoError(t, err)
+		})
+	}
+	fetches.Wait()
+	for name, content := range files {
+		saved, err := os.ReadFile(store.FilePath(pinOf(pushed.Digest), name))
+		require.NoError(t, err)
+		assert.Equal(t, content, saved)
+	}
 }

@@ -98,7 +98,8 @@ func (p *Project) takeManifest(hook *javascript.Hook) (err error) {
 	if p.source == "" && document.Name != p.document.Name {
 		return fmt.Errorf("the name %.80q is not the one in %s", document.Name, manifestFile)
 	}
-	if p.Manifest, err = document.check(func(err error, _ ...string) error { return err }); err != nil {
+	p.Manifest, err = document.check(func(err error, _ ...string) error { return err })
+	if err != nil {
 		return err
 	}
 	if hook.Script {

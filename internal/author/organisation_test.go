@@ -105,3 +105,12 @@ func TestWhatRootFetchedServesEveryUserOffline(t *testing.T) {
 	root.agent(0, "check")
 	offline("release")
 }
+
+func TestAPolicyIsTestedWithoutTheOrganisations(t *testing.T) {
+	m := startMachine(t)
+	m.publishFile("agent.toml", blocking("company", "deploy"))
+	mate := m.account()
+	mate.write("next.toml", blocking("company", "release"))
+	mate.write("tests/cases.toml", caseOf("echo deploy", "block")+caseOf("echo release", "block"))
+	assert.Contains(t, mate.agent(1, "test", "--config", "next.toml"), "FAIL  echo deploy")
+}

@@ -101,7 +101,8 @@ func (d *manifestDocument) check(place func(err error, key ...string) error) (ma
 		spec, _ := abi.LookupEvent(event)
 		manifest.Events = append(manifest.Events, string(spec.Name))
 	}
-	if manifest.ConfigSchema, err = encodeSchema(d.ConfigSchema); err != nil {
+	manifest.ConfigSchema, err = encodeSchema(d.ConfigSchema)
+	if err != nil {
 		return manifest, place(fmt.Errorf("config_schema is not a JSON Schema: %w", err), "config_schema")
 	}
 	return manifest, nil

@@ -40,7 +40,8 @@ func (s *Suite) AddRecords(entries []store.Entry, want abi.Decision) (file strin
 		return "", nil, err
 	}
 	maker := caseMaker{want: want, entries: map[string][]*config.Entry{}}
-	if maker.hook, err = s.testedName(); err != nil {
+	maker.hook, err = s.testedName()
+	if err != nil {
 		return "", nil, err
 	}
 	for _, record := range maker.onePerEvent(entries) {

@@ -129,7 +129,8 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 	at := fixedFolders
 	switch {
 	case s.Policy != "":
-		s.policy, err = config.Load(config.Options{File: s.Policy, Fetch: registry.Network{}.Fetcher(ctx)})
+		// With the organisation's hooks, a case could pass for a rule that the policy lacks.
+		s.policy, err = config.LoadAlone(config.Options{Fetch: registry.Network{}.Fetcher(ctx)}, s.Policy)
 	case s.Module != "":
 		tested.module, err = Fetch(ctx, registry.Network{}, s.Module)
 		if errors.Is(err, registry.ErrBundle) {
@@ -153,7 +154,8 @@ func (s *Suite) Run(ctx context.Context, report func(Result)) error {
 		return err
 	}
 	if project != nil {
-		if tested.module, err = project.Build(ctx, s.Diagnostics); err != nil {
+		tested.module, err = project.Build(ctx, s.Diagnostics)
+		if err != nil {
 			return fmt.Errorf("%w: %w", ErrBuild, err)
 		}
 	}
