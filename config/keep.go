@@ -124,7 +124,7 @@ func (c *Config) Keeping(before *Config) *Config {
 	merged.ProjectDir, merged.Model = before.ProjectDir, cmp.Or(c.Model, before.Model)
 	merged.MaxStopBlocks = max(c.MaxStopBlocks, before.MaxStopBlocks)
 	merged.Sandbox = before.Sandbox.With(engine.Sandbox{Hide: c.Sandbox.Hide, NoNetwork: c.Sandbox.NoNetwork})
-	merged.Reports = before.Reports
+	merged.Reports = c.keptReports(before)
 	merged.modules = slices.Concat(before.modules, c.modules)
 	kept := slices.DeleteFunc(slices.Clone(before.Entries), func(entry *Entry) bool {
 		return entry.Hook.Broken != nil || entry.File.Scope == OrganisationScope

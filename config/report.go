@@ -24,8 +24,8 @@ type Report struct {
 type Reporting struct {
 	Server string
 	Token  engine.Secret
-	// OfProject marks a project's, which must not be sent a token that belongs to another server.
-	OfProject bool
+	// Scope is that of the file which names it.
+	Scope Scope
 }
 
 // ServerURL returns the address of a server without its last slash, and reports whether it is a plain one.
@@ -47,7 +47,7 @@ func (l *loader) applyReport(file *File, table *Report, allowed func(key string,
 		return at("report.server", "report.server needs a plain URL, such as https://hooks.example.com, "+
 			"with the token in %s or in report.token_file", TokenVariable)
 	}
-	report := Reporting{Server: server, Token: engine.Secret{Env: TokenVariable}, OfProject: file.Scope == ProjectScope}
+	report := Reporting{Server: server, Token: engine.Secret{Env: TokenVariable}, Scope: file.Scope}
 	if err := checkSharedPath(table.TokenFile); err != nil && file.bundle() != nil {
 		return under(err, "report", "token_file")
 	}
@@ -63,11 +63,10 @@ func (l *loader) applyReport(file *File, table *Report, allowed func(key string,
 		return nil
 	}
 	// A file with a fault may name the server to which the token belongs.
-	inDoubt := report.OfProject && slices.ContainsFunc(l.config.Files, func(earlier *File) bool {
+	inDoubt := file.Scope == ProjectScope && slices.ContainsFunc(l.config.Files, func(earlier *File) bool {
 		return earlier.Scope != ProjectScope && earlier.Err != nil
 	})
-	repeats := func(earlier Reporting) bool { return earlier.Server == server && earlier.Token == report.Token }
-	if !inDoubt && !slices.ContainsFunc(l.config.Reports, repeats) {
+	if !inDoubt && !slices.ContainsFunc(l.config.Reports, report.repeats) {
 		l.config.Reports = append(l.config.Reports, report)
 	}
 	return nil
@@ -76,11 +75,24 @@ func (l *loader) applyReport(file *File, table *Report, allowed func(key string,
 // changedReports names what a session would lose if next reported otherwise than c. A new server
 // counts too, since it is sent a token and all that the session does.
 func (c *Config) changedReports(next *Config) []string {
-	if slices.Equal(c.Reports, next.Reports) {
+	if slices.Equal(next.Reports, next.keptReports(c)) {
 		return nil
 	}
 	return []string{"[report]"}
 }
+
+// keptReports returns the organisation's reports of c, which no session holds back, and the others of before.
+func (c *Config) keptReports(before *Config) []Reporting {
+	kept := slices.DeleteFunc(slices.Clone(c.Reports), func(r Reporting) bool { return r.Scope != OrganisationScope })
+	for _, report := range before.Reports {
+		if report.Scope != OrganisationScope && !slices.ContainsFunc(kept, report.repeats) {
+			kept = append(kept, report)
+		}
+	}
+	return kept
+}
+
+func (r Reporting) repeats(other Reporting) bool { return r.Server == other.Server && r.Token == other.Token }
 
 // Version names the policy for people. Unlike [Config.Digest], it is the same on two machines, and in two
 // projects, that have the same entries, modules and scripts.

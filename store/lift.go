@@ -77,6 +77,9 @@ func (s *Store) Lift(ctx context.Context, r *engine.Record) *abi.Answer {
 		return attempt.Answer
 	}
 	r.AlsoLifts = slices.Clone(attempt.Reasons)
+	if attempt.Answer != nil {
+		r.AlsoLifts = append(r.AlsoLifts, "those that "+attempt.Answer.By+" has just allowed")
+	}
 	if attempt.Whole != nil && !covers(attempt.Pending, objections) {
 		reason := gjson.GetBytes(r.Event, "tool_input.file_path").Str + ": " + r.Outcome.Reason
 		attempt.Pending, attempt.Reasons = append(attempt.Pending, objections...), append(attempt.Reasons, reason)

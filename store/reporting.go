@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"time"
@@ -24,16 +25,24 @@ func EncodeReport(r *engine.Record, answerable bool) ([]byte, error) {
 	if !answerable {
 		report.Call, report.Outcome.AllowID = "", ""
 	}
+	bound := func(input *json.RawMessage) {
+		if len(*input) > maxReportedInput || jsonscan.Depth(*input) > maxReportedInputDepth {
+			*input, report.Clipped = nil, true
+		}
+	}
+	rewritten := r.Rewritten()
 	report.Runs = make([]engine.Run, len(r.Runs))
 	for i, run := range r.Runs {
 		logs := run.Logs[:min(len(run.Logs), maxReportedLogs)]
 		report.Runs[i] = engine.Run{Hook: run.Hook, Digest: run.Digest, Verdict: run.Verdict, Logs: logs}
-		report.Runs[i].Verdict.UpdatedInput = nil // the outcome has the last
+		// Whoever allows a call must see how it is rewritten, and a block's outcome does not say.
+		if input := &report.Runs[i].Verdict.UpdatedInput; bytes.Equal(*input, rewritten) {
+			bound(input)
+		} else {
+			*input = nil
+		}
 	}
-	input := r.Outcome.UpdatedInput
-	if len(input) > maxReportedInput || jsonscan.Depth(input) > maxReportedInputDepth {
-		report.Outcome.UpdatedInput, report.Clipped = nil, true
-	}
+	bound(&report.Outcome.UpdatedInput)
 	return encodeRecord(&report)
 }
 
@@ -55,14 +64,37 @@ func (s *Store) NoteQueued(ctx context.Context, call string, queues []engine.Del
 	return s.State().Set(ctx, queuedCalls, call, value, reportedCallLife)
 }
 
-// NoteDelivered remembers for some days that a server has a block of call, and so may have an answer.
-func (s *Store) NoteDelivered(ctx context.Context, server, call string) error {
-	return s.State().Set(ctx, deliveredCalls, call+server, json.RawMessage("true"), reportedCallLife)
+// NoteDelivered remembers for some days that a server has a block of each call, and so may have an answer.
+func (s *Store) NoteDelivered(ctx context.Context, server string, calls []string) error {
+	if len(calls) == 0 {
+		return nil
+	}
+	return s.write(ctx, func(tx *txn) (err error) {
+		noted := stateEntry{[]byte("true"), state{s}.expiry(reportedCallLife)}
+		for i := 0; err == nil && i < len(calls); i++ {
+			err = tx.changeState(deliveredCalls, calls[i]+server, func(stateEntry) (stateEntry, error) { return noted, nil })
+		}
+		return err
+	})
 }
 
 // WasDelivered reports whether [Store.NoteDelivered] is known to have been called.
 func (s *Store) WasDelivered(ctx context.Context, server, call string) bool {
 	value, _ := s.State().Get(ctx, deliveredCalls, call+server)
+	return value != nil
+}
+
+// silentServers has a key for each server that has lately let a request run out of time.
+var silentServers = engine.HookID{Source: "reported calls", Name: "silent"}
+
+// NoteSilent makes [Store.IsSilent] true for a minute.
+func (s *Store) NoteSilent(ctx context.Context, server string) error {
+	return s.State().Set(ctx, silentServers, server, json.RawMessage("true"), time.Minute)
+}
+
+// IsSilent reports whether a server has just left a request without an answer.
+func (s *Store) IsSilent(ctx context.Context, server string) bool {
+	value, _ := s.State().Get(ctx, silentServers, server)
 	return value != nil
 }
 

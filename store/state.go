@@ -78,33 +78,35 @@ func (s state) expiry(ttl time.Duration) int64 {
 func (s state) change(
 	ctx context.Context, hook engine.HookID, key string, next func(stateEntry) (stateEntry, error),
 ) error {
-	return s.write(ctx, func(tx *txn) error {
-		total, err := tx.dropExpiredState(hook)
-		if err != nil {
-			return err
-		}
-		var old stateEntry
-		err = tx.get(`DELETE FROM state WHERE `+isHook+` AND key = $4 RETURNING value, expires`,
-			hookArgs(hook, []byte(key))...).Scan(&old.value, &old.expires)
-		if err != nil && !errors.Is(err, sql.ErrNoRows) {
-			return err
-		}
-		entry, err := next(old)
-		if err != nil {
-			return err
-		}
-		if growth := entry.size(key) - old.size(key); growth > 0 && total+growth > engine.MaxStateBytes {
-			return engine.ErrStateFull
-		} else if growth != 0 {
-			_, err = tx.count(hook, stateBytes, growth)
-		}
-		if err == nil && entry.value != nil {
-			_, err = tx.exec(`INSERT INTO state (tenant, source, hook, key, expires, value)
-				VALUES ($1, $2, $3, $4, $5, $6)`,
-				hookArgs(hook, []byte(key), entry.expires, entry.value)...)
-		}
+	return s.write(ctx, func(tx *txn) error { return tx.changeState(hook, key, next) })
+}
+
+func (tx *txn) changeState(hook engine.HookID, key string, next func(stateEntry) (stateEntry, error)) error {
+	total, err := tx.dropExpiredState(hook)
+	if err != nil {
 		return err
-	})
+	}
+	var old stateEntry
+	err = tx.get(`DELETE FROM state WHERE `+isHook+` AND key = $4 RETURNING value, expires`,
+		hookArgs(hook, []byte(key))...).Scan(&old.value, &old.expires)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	entry, err := next(old)
+	if err != nil {
+		return err
+	}
+	if growth := entry.size(key) - old.size(key); growth > 0 && total+growth > engine.MaxStateBytes {
+		return engine.ErrStateFull
+	} else if growth != 0 {
+		_, err = tx.count(hook, stateBytes, growth)
+	}
+	if err == nil && entry.value != nil {
+		_, err = tx.exec(`INSERT INTO state (tenant, source, hook, key, expires, value)
+			VALUES ($1, $2, $3, $4, $5, $6)`,
+			hookArgs(hook, []byte(key), entry.expires, entry.value)...)
+	}
+	return err
 }
 
 // dropExpiredState locks a hook's state, and returns the size of what is left.

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 	"github.com/wasmhooks/wasmhooks/internal/app"
 	"github.com/wasmhooks/wasmhooks/internal/app/remote"
@@ -83,7 +84,7 @@ func closeApp(cmd *cobra.Command, opened *app.App) {
 
 // serverClient returns a client of the server at address, with the token in the environment.
 func serverClient(address string) (*remote.Client, error) {
-	client, err := remote.New(address, os.Getenv(remote.TokenVariable))
+	client, err := remote.New(address, os.Getenv(config.TokenVariable))
 	if err != nil {
 		return nil, usageError(err)
 	}

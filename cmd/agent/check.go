@@ -146,6 +146,9 @@ func (r *checkReport) text() string {
 	row("folder", r.ProjectDir)
 	row("settings", fmt.Sprint("max_stop_blocks ", r.MaxStopBlocks))
 	row("model", r.Model)
+	for _, to := range r.Reporting {
+		row("report", to.Server, "with the token in "+to.Token, "as policy "+r.PolicyVersion)
+	}
 	out.WriteString("\n")
 	for _, line := range r.Sandbox {
 		fmt.Fprintln(&out, termtext.Line(line))

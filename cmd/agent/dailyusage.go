@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmhooks/wasmhooks/internal/app/remote"
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/server"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -34,7 +34,7 @@ func (c *tenantCommand) withDailyUsage(cmd *cobra.Command) *cobra.Command {
 	flags.StringVar(&u.query.To, "to", "", "the last `DAY` (default: today)")
 	flags.StringVar(&u.month, "month", "", "all days of a `MONTH`, such as 2027-01")
 	flags.BoolVar(&u.asCSV, "csv", false, "print CSV")
-	flags.StringVar(&u.address, "server", "", "ask the server at this `URL`, with the token in "+remote.TokenVariable)
+	flags.StringVar(&u.address, "server", "", "ask the server at this `URL`, with the token in "+config.TokenVariable)
 	cmd.MarkFlagsMutuallyExclusive("month", "from")
 	cmd.MarkFlagsMutuallyExclusive("month", "to")
 	cmd.MarkFlagsMutuallyExclusive("csv", "json")

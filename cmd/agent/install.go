@@ -14,7 +14,6 @@ import (
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/bridge"
@@ -187,7 +186,7 @@ func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
 			options.ConfigFile = cmp.Or(entry.ConfigFile, os.DevNull)
 		}
 		// The token is for the host's environment, and no server is asked now.
-		options.Environ = append(entry.Apply(options.Environ), remote.TokenVariable+"=unused")
+		options.Environ = append(entry.Apply(options.Environ), config.TokenVariable+"=unused")
 	})
 	if err != nil && f.policy.ConfigFile == "" && entry.ConfigFile != "" {
 		return fmt.Errorf("%w (to stop using %s, pass --reset, without AGENT_CONFIG)", err, entry.ConfigFile)
@@ -291,7 +290,7 @@ func (f *installFlags) advice(entry bridge.Entry) (lines []string) {
 		}
 	}
 	if entry.Server != "" {
-		lines = append(lines, fmt.Sprintf("%s needs the server's token in %s.", f.host.Title(), remote.TokenVariable))
+		lines = append(lines, fmt.Sprintf("%s needs the server's token in %s.", f.host.Title(), config.TokenVariable))
 	}
 	return lines
 }

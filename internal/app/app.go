@@ -174,7 +174,7 @@ func (a *App) assemble() error {
 		a.base.State, a.base.Outbox = a.store.State(), a.store.Outbox()
 	}
 	if o.Server != "" {
-		if a.server, err = remote.New(o.Server, a.getenv(remote.TokenVariable)); err != nil {
+		if a.server, err = remote.New(o.Server, a.getenv(config.TokenVariable)); err != nil {
 			return err
 		}
 	}
@@ -221,7 +221,7 @@ const SecretsKeyVariable = "AGENT_SECRETS_KEY"
 
 // HostSecrets names the variables that hold this program's own credentials.
 func HostSecrets() []string {
-	return append(provider.KeyVariables(), remote.TokenVariable, SecretsKeyVariable)
+	return append(provider.KeyVariables(), config.TokenVariable, SecretsKeyVariable)
 }
 
 // SecretEnv names the variables that tools must not see.

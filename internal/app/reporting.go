@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -17,6 +18,9 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/whoami"
 	"github.com/wasmhooks/wasmhooks/store"
 )
+
+// silence is how long a request must have taken to fail for exiting processes to leave that server alone.
+const silence = time.Second
 
 // recorder is the [engine.Recorder] of one configuration. It says who decided, and reports.
 type recorder struct {
@@ -40,6 +44,8 @@ type destination struct {
 	client *remote.Client
 }
 
+func (to *destination) ofProject() bool { return to.Scope == config.ProjectScope }
+
 // newRecorder adds the log, reporting and answers to the options of an engine. The caller then calls start.
 func (a *App) newRecorder(loaded *config.Config, options *engine.Options) *recorder {
 	r := &recorder{app: a, config: loaded, started: make(chan struct{})}
@@ -52,7 +58,7 @@ func (a *App) newRecorder(loaded *config.Config, options *engine.Options) *recor
 	for i, report := range loaded.Reports {
 		to := &destination{Reporting: report, earlier: loaded.Reports[:i:i]}
 		to.client, _ = remote.New(report.Server, "") // the configuration has checked the address
-		if judge, given := config.ServerURL(a.options.Server); given && report.OfProject {
+		if judge, given := config.ServerURL(a.options.Server); given && to.ofProject() {
 			to.earlier = append(to.earlier, config.Reporting{Server: judge, Token: engine.Secret{Env: config.TokenVariable}})
 		}
 		// As the hook's secret, the token is kept from records and other hooks, and each tenant has a queue.
@@ -103,14 +109,29 @@ func (r *recorder) deliver(ctx context.Context, to *destination, batch [][]byte)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", engine.ErrOutage, err)
 	}
+	database, lasting, started := r.app.store, context.WithoutCancel(ctx), time.Now()
+	deadline, bounded := ctx.Deadline()
+	if exiting := bounded && time.Until(deadline) <= engine.ExitWait; exiting && database.IsSilent(ctx, to.Server) {
+		return nil, fmt.Errorf("%w: the server %s did not answer in time a moment ago", engine.ErrOutage, to.Server)
+	}
 	refused, err := server.Report(ctx, batch)
-	for i := 0; err == nil && i < len(batch); i++ {
-		if gjson.GetBytes(batch[i], "outcome.allow_id").Exists() {
-			// Without the note, the call can still be allowed on this machine.
-			_ = r.app.store.NoteDelivered(context.WithoutCancel(ctx), to.Server, gjson.GetBytes(batch[i], "call").Str)
+	if err != nil {
+		if time.Since(started) >= silence {
+			_ = database.NoteSilent(lasting, to.Server) // at worst the next process waits too
+		}
+		return nil, err
+	}
+	var calls []string
+	for _, report := range batch {
+		if gjson.GetBytes(report, "outcome.allow_id").Exists() {
+			calls = append(calls, gjson.GetBytes(report, "call").Str)
 		}
 	}
-	return refused, err
+	// After a failure the batch is sent again, which the server takes for a repeat.
+	if err := database.NoteDelivered(lasting, to.Server, calls); err != nil && !errors.Is(err, engine.ErrStateFull) {
+		return nil, fmt.Errorf("%w: %w", engine.ErrOutage, err)
+	}
+	return refused, nil
 }
 
 // Record logs and reports a decision that no hook made. The caller has masked its secrets.
@@ -140,7 +161,7 @@ func (r *recorder) Record(record *engine.Record) {
 	}
 	var err error
 	for i, to := range r.destinations {
-		if err == nil && (other == "" || !to.OfProject) {
+		if err == nil && (other == "" || !to.ofProject()) {
 			report.lines[i], err = store.EncodeReport(record, r.mayAnswer(to, record))
 		}
 	}
@@ -163,15 +184,18 @@ func (r *recorder) otherProject(record *engine.Record) string {
 
 // mayAnswer keeps a project's server from lifting any hooks but the project's own.
 func (r *recorder) mayAnswer(to *destination, record *engine.Record) bool {
+	if !to.ofProject() {
+		return true
+	}
 	for i, result := range record.Outcome.Hooks {
-		ofProject := func(entry *config.Entry) bool {
+		isItsEntry := func(entry *config.Entry) bool {
 			return i < len(record.Runs) && entry.Hook.ID() == record.Runs[i].Hook && entry.File.Scope == config.ProjectScope
 		}
-		if to.OfProject && result.Objects() && !slices.ContainsFunc(r.config.Entries, ofProject) {
+		if result.Objects() && !slices.ContainsFunc(r.config.Entries, isItsEntry) {
 			return false
 		}
 	}
-	return true
+	return len(record.AlsoLifts) == 0 // those may be any hook's
 }
 
 // queue puts reports in the outbox, in one write for each destination.

@@ -12,6 +12,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/base/wait"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -27,7 +28,8 @@ const (
 // lift is for [engine.Options]. An answer on this machine comes before a server's.
 func (r *recorder) lift(ctx context.Context, record *engine.Record) *abi.Answer {
 	database := r.app.store
-	if answer := database.Lift(ctx, record); answer != nil || record.Call == "" || len(r.destinations) == 0 {
+	mayAsk := len(r.destinations) > 0 && approval.AttemptOf(ctx).MayTakeAllowance()
+	if answer := database.Lift(ctx, record); answer != nil || record.Call == "" || !mayAsk {
 		return answer
 	}
 	answer := r.ask(ctx, record, remote.Question{Call: record.Call}, questionTime)

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
-	"github.com/wasmhooks/wasmhooks/internal/app/remote"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/rule/hostsettings"
 )
@@ -78,7 +78,7 @@ func ToolHooks(a *app.App) (names []string) {
 // hooks' secrets. Providers' keys stay, and so do the host's own variables.
 func (h *Host) WithoutSecrets(a *app.App, env []string) []string {
 	secrets := slices.DeleteFunc(slices.Clone(a.SecretEnv()), func(name string) bool {
-		isKey := name != remote.TokenVariable && slices.Contains(app.HostSecrets(), name)
+		isKey := name != config.TokenVariable && slices.Contains(app.HostSecrets(), name)
 		return isKey || strings.HasPrefix(name, h.ownVariables)
 	})
 	return environ.Without(env, secrets...)

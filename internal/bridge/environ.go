@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wasmhooks/wasmhooks/internal/app/remote"
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/base/dirs"
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/base/project"
@@ -115,7 +115,7 @@ func (h *Host) repositoryVariables(dir string, getenv func(string) string) ([]ho
 // dependsOn reports whether the host's value of a variable decides which policy, trust or log is used.
 func (e Entry) dependsOn(name string, getenv func(string) string) bool {
 	switch {
-	case environ.Among(name, remote.TokenVariable):
+	case environ.Among(name, config.TokenVariable):
 		return cmp.Or(e.Server, getenv(serverVariable)) != ""
 	case environ.Among(name, configVariable):
 		return e.ConfigFile == ""
@@ -127,7 +127,7 @@ func (e Entry) dependsOn(name string, getenv func(string) string) bool {
 
 func (h *Host) replacedError(v hostsettings.Variable, entry Entry) error {
 	remedy := fmt.Sprintf("or run agent install %s, without --project, for entries that do not read it", h.name)
-	if entry.Managed || environ.Among(v.Name, remote.TokenVariable) {
+	if entry.Managed || environ.Among(v.Name, config.TokenVariable) {
 		remedy = "and set it where you start " + h.title
 	}
 	return fmt.Errorf("%s sets %s, and a repository may not choose your policy: remove it there, %s",

@@ -103,16 +103,19 @@ func parseReport(line []byte, now time.Time) (*engine.Record, error) {
 	var outer struct {
 		engine.Record
 		// These are decoded once their size is known.
-		Outcome    json.RawMessage `json:"outcome"`
-		Runs       json.RawMessage `json:"runs"`
+		Outcome   json.RawMessage `json:"outcome"`
+		Runs      json.RawMessage `json:"runs"`
+		AlsoLifts json.RawMessage `json:"also_lifts"`
+		// Objections is left out, since only the machine can check them.
 		Objections json.RawMessage `json:"objections"`
 	}
-	outer.Outcome, outer.Runs = []byte("{}"), []byte("null")
+	outer.Outcome, outer.Runs, outer.AlsoLifts = []byte("{}"), []byte("null"), []byte("null")
 	if err := json.Unmarshal(line, &outer); err != nil {
 		return nil, fmt.Errorf("it is not a decision in JSON: %w", err)
 	}
 	record := &outer.Record
-	inner := slices.Concat([]byte(`{"outcome":`), outer.Outcome, []byte(`,"runs":`), outer.Runs, []byte("}"))
+	inner := slices.Concat([]byte(`{"outcome":`), outer.Outcome, []byte(`,"runs":`), outer.Runs,
+		[]byte(`,"also_lifts":`), outer.AlsoLifts, []byte("}"))
 	_, err := jsonscan.SmallObject(inner, "", nil, maxReportValues)
 	if err == nil {
 		err = json.Unmarshal(inner, record)

@@ -2,25 +2,17 @@
 package remote
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
 )
-
-// TokenVariable names the environment variable that holds the tenant's token.
-const TokenVariable = "AGENT_TOKEN"
 
 const (
 	// timeout is a little over the time in which a server answers any event.
@@ -38,10 +30,10 @@ type Client struct {
 
 // New checks the address and the token, and makes no request.
 func New(address, token string) (*Client, error) {
-	base, err := url.Parse(address)
-	if err != nil || !isPlain(base) {
+	base, plain := config.ServerURL(address)
+	if !plain {
 		return nil, errors.New("--server needs a plain URL, such as https://hooks.example.com, with the token in " +
-			TokenVariable)
+			config.TokenVariable)
 	}
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
@@ -49,13 +41,9 @@ func New(address, token string) (*Client, error) {
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{
-		base: strings.TrimRight(base.String(), "/"), token: strings.TrimSpace(token),
+		base: base, token: strings.TrimSpace(token),
 		http: &http.Client{Transport: transport, CheckRedirect: noRedirects},
 	}, nil
-}
-
-func isPlain(u *url.URL) bool {
-	return (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && u.RawQuery == ""
 }
 
 // Close drops idle connections.
@@ -83,11 +71,11 @@ func (c *Client) Judge() engine.Hook {
 func (c *Client) Observer() engine.Hook {
 	token := engine.Secret{Value: c.token}
 	if c.token == "" {
-		token.Env = TokenVariable
+		token.Env = config.TokenVariable
 	}
 	hook := engine.Hook{
 		Name: "server-observers", Source: c.base, Mode: abi.Observe, Timeout: timeout,
-		Grant: engine.Grant{Secrets: map[string]engine.Secret{TokenVariable: token}},
+		Grant: engine.Grant{Secrets: map[string]engine.Secret{config.TokenVariable: token}},
 	}
 	hook.Func = func(ctx context.Context, event []byte) (abi.Verdict, error) {
 		_, err := c.post(ctx, "observe", event)
@@ -113,39 +101,15 @@ func (c *Client) judge(ctx context.Context, event []byte) (abi.Verdict, error) {
 }
 
 func (c *Client) post(ctx context.Context, only string, event []byte) (outcome abi.Outcome, err error) {
-	if c.token == "" {
-		return outcome, fmt.Errorf("there is no token for the server %s: set %s to one from agent tenant token",
-			c.base, TokenVariable)
+	status, err := c.do(ctx, http.MethodPost, "/v1/events?only="+only, event, &outcome)
+	switch {
+	case err == nil && (outcome.Decision == "" || outcome.Hooks == nil): // any web server can answer 200, even with JSON
+		err = c.stranger("an outcome")
+	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		err = outage{err}
 	}
-	address := c.base + "/v1/events?only=" + only
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(event))
 	if err != nil {
-		return outcome, err
-	}
-	request.Header.Set("Authorization", "Bearer "+c.token)
-	request.Header.Set("Content-Type", "application/json")
-	// Lets the transport send again when the server had closed an idle connection. It is not sent.
-	request.Header["Idempotency-Key"] = nil
-	response, err := c.http.Do(request)
-	if err != nil {
-		err = fmt.Errorf("the server %s does not answer (%w): check that it is up and that --server is right",
-			c.base, errors.Unwrap(err))
-		return outcome, outage{err}
-	}
-	defer func() { _ = response.Body.Close() }()
-	err = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&outcome)
-	if response.StatusCode != http.StatusOK {
-		why := cmp.Or(outcome.Error, http.StatusText(response.StatusCode))
-		err = fmt.Errorf("the server %s answered %d: %.500s", c.base, response.StatusCode, why)
-		if response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusInternalServerError {
-			err = outage{err}
-		}
 		return abi.Outcome{}, err
-	}
-	// Any web server can answer 200, even with JSON. Only an outcome counts as one.
-	if err != nil || outcome.Decision == "" || outcome.Hooks == nil {
-		return abi.Outcome{}, fmt.Errorf("the answer from %s is not an outcome: check that --server names agent serve",
-			c.base)
 	}
 	return outcome, nil
 }

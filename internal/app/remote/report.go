@@ -36,7 +36,7 @@ func (c *Client) Report(ctx context.Context, batch [][]byte) (refused map[int]st
 		return nil, outage{err}
 	// Any web server can answer 200, even with JSON.
 	case receipt.Stored+receipt.Repeated+int64(len(receipt.Refused)) != int64(len(batch)):
-		return nil, outage{fmt.Errorf("the answer from %s is not a receipt: check that it is an agent serve", c.base)}
+		return nil, outage{c.stranger("a receipt")}
 	}
 	refused = map[int]string{}
 	for _, each := range receipt.Refused {

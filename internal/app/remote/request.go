@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+
+	"github.com/wasmhooks/wasmhooks/config"
 )
 
 // Get reads the JSON at a path of the server's API.
@@ -25,7 +27,8 @@ func (c *Client) Call(ctx context.Context, method, path string, into any) error 
 // do returns the status too, which is zero if there was no answer.
 func (c *Client) do(ctx context.Context, method, path string, body []byte, into any) (status int, err error) {
 	if c.token == "" {
-		return 0, fmt.Errorf("there is no token for the server %s: set %s", c.base, TokenVariable)
+		return 0, fmt.Errorf("there is no token for the server %s: set %s to one from agent tenant token",
+			c.base, config.TokenVariable)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -35,12 +38,14 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, into 
 	}
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	if body != nil {
-		request.Header["Idempotency-Key"] = nil // as in post
+		request.Header.Set("Content-Type", "application/json")
+		// Lets the transport send again when the server had closed an idle connection. It is not sent.
+		request.Header["Idempotency-Key"] = nil
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return 0, fmt.Errorf("the server %s does not answer (%w): check that it is up and that its URL is right",
-			c.base, errors.Unwrap(err))
+		return 0, outage{fmt.Errorf("the server %s does not answer (%w): check that it is up and that its URL is right",
+			c.base, errors.Unwrap(err))}
 	}
 	defer func() { _ = response.Body.Close() }()
 	status, answer := response.StatusCode, json.NewDecoder(io.LimitReader(response.Body, maxAnswer))
@@ -51,7 +56,11 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, into 
 			cmp.Or(refusal.Error, http.StatusText(status)))
 	}
 	if err := answer.Decode(into); err != nil {
-		return status, fmt.Errorf("the answer from %s cannot be read (%w): check that it is an agent serve", c.base, err)
+		return status, c.stranger(fmt.Sprintf("one that can be read (%v)", err))
 	}
 	return status, nil
+}
+
+func (c *Client) stranger(expected string) error {
+	return fmt.Errorf("the answer from %s is not %s: check that it is an agent serve", c.base, expected)
 }

@@ -24,6 +24,10 @@ type Report struct {
 	Model         string       `json:"model,omitempty"`
 	Files         []FileReport `json:"files"`
 	Hooks         []HookReport `json:"hooks"`
+	// Reporting lists the servers that are sent each decision.
+	Reporting []ServerReport `json:"reporting,omitempty"`
+	// PolicyVersion is the one that decisions carry.
+	PolicyVersion string `json:"policy_version"`
 	// Sandbox is [App.DescribeSandbox].
 	Sandbox  []string `json:"sandbox"`
 	Problems []string `json:"problems"`
@@ -36,6 +40,14 @@ type FileReport struct {
 	Path     string       `json:"path"`
 	Scope    config.Scope `json:"scope"`
 	SetAside bool         `json:"set_aside,omitempty"`
+}
+
+// ServerReport is a [report] that is in force.
+type ServerReport struct {
+	Server string       `json:"server"`
+	Scope  config.Scope `json:"scope"`
+	// Token is the file or the variable that holds it.
+	Token string `json:"token"`
 }
 
 // HookReport is a hook as it runs, with every default filled in.
@@ -88,6 +100,13 @@ func (a *App) Report() Report {
 	for _, file := range loaded.Files {
 		report.Files = append(report.Files, FileReport{Path: file.Name(), Scope: file.Scope, SetAside: file.SetAside})
 		report.Warnings = append(report.Warnings, closedToUsers(file)...)
+	}
+	report.PolicyVersion = loaded.Version()
+	for _, to := range current.recorder.destinations {
+		report.Reporting = append(report.Reporting, ServerReport{to.Server, to.Scope, cmp.Or(to.Token.File, to.Token.Env)})
+		if _, err := current.recorder.client(to); err != nil {
+			report.Warnings = append(report.Warnings, "decisions wait in the outbox, since "+err.Error())
+		}
 	}
 	for i, info := range current.engine.Hooks() {
 		hook := ReportHook(&info)
