@@ -270,7 +270,7 @@ func (c *tenantCommand) usage() *cobra.Command {
   tenant_id, removed  a name can be used again after a removal, and an id cannot
   events, blocks      events that got a verdict, and those of them that were blocked
   refusals            events that got no verdict
-  observed            events that were sent for observers alone
+  observed            events that were sent for observers alone, and reported decisions
   event_bytes         the size of events and observed
   fuel                the work of all hooks that ran for the tenant, the operator's included
   deliveries          calls of observers that succeeded
@@ -320,7 +320,7 @@ func (c *tenantCommand) token() *cobra.Command {
 	cmd := c.withJSON(&cobra.Command{
 		Use:   "token [NAME]",
 		Short: "Print a new token; or list or revoke tokens. Without NAME, the operator's",
-		Example: `  agent tenant token acme                # can only send events
+		Example: `  agent tenant token acme                # can only send events and reports
   agent tenant token acme --kind admin --label "deploy job" --expires 30d
   agent tenant token acme --kind read
   agent tenant token --kind operator

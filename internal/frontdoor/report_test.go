@@ -382,7 +382,7 @@ func TestAGoalWaitsForAnAnswerOnTheServer(t *testing.T) {
 			run := u.Start(append(args, waitsAnHour...)...)
 			first := acme.awaitAsk("")
 			assert.False(t, u.made("risky-1"))
-			acme.must(200, "POST", "/v1/decisions/"+first+"/allow", nil)
+			acme.must(200, "POST", "/v1/decisions/"+u.AwaitAsk()+"/allow", nil)
 			second := acme.awaitAsk(first)
 			acme.must(200, "POST", "/v1/decisions/"+second+"/deny", nil)
 			acme.awaitAsk(second)

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/wasmhooks/wasmhooks/abi"
-	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -22,25 +21,26 @@ func (s *Server) listApprovals(r *request) error {
 	})
 }
 
-// withDecision runs use on the entry of the enforcing hooks that the path names.
-func (r *request) withDecision(use func(*store.Entry) error) error {
-	return r.readLog(func(log *store.Store) error {
-		found, err := records.Find(r.ctx, log, r.tenant.id, r.PathValue("id"))
-		if errors.Is(err, records.ErrNotFound) {
-			return notFound("%v", err)
-		} else if err != nil {
-			return err
+// withDecision runs use on the decision that the path names. An event that this server has judged and a
+// machine has reported has two, and the one that waits or has an answer is meant.
+func (r *request) withDecision(use func(*store.Entry, store.LoggedApproval) error) error {
+	return r.withEntries(func(found []store.Entry) error {
+		for i := range found {
+			approval, err := r.server.store.ApprovalOf(r.ctx, &found[i])
+			if err != nil {
+				return err
+			}
+			if approval.State != "" {
+				return use(&found[i], approval)
+			}
 		}
-		return use(&found[0])
+		none := store.Approval{EventID: found[0].EventID}
+		return use(&found[0], store.LoggedApproval{Approval: none, Decision: found[0].ID})
 	})
 }
 
 func (s *Server) getApproval(r *request) error {
-	return r.withDecision(func(entry *store.Entry) error {
-		approval, err := s.store.ApprovalOf(r.ctx, entry)
-		if err != nil {
-			return err
-		}
+	return r.withDecision(func(_ *store.Entry, approval store.LoggedApproval) error {
 		return r.reply(http.StatusOK, approval)
 	})
 }
@@ -48,7 +48,7 @@ func (s *Server) getApproval(r *request) error {
 // answerRoute stores a person's answer in the name of the request's token.
 func (s *Server) answerRoute(decision abi.Decision) func(*request) error {
 	return func(r *request) error {
-		return r.withDecision(func(entry *store.Entry) error {
+		return r.withDecision(func(entry *store.Entry, _ store.LoggedApproval) error {
 			token := tokenInfo(*r.token)
 			answer := abi.Answer{Decision: decision, By: cmp.Or(token.Label, "token "+token.ID), Via: store.ViaServer}
 			approval, err := s.store.Answer(r.ctx, &entry.Record, answer)

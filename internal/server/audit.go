@@ -22,7 +22,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
-// actions names the routes in the audit trail. Any other that changes something goes by its pattern.
+// actions names the routes in the audit trail.
 var actions = map[string]string{
 	"POST /v1/modules":                      "module.add",
 	"DELETE /v1/modules":                    "module.delete",
@@ -66,7 +66,7 @@ func newAPIAttempt(r *http.Request, who caller) *attempt {
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	a := &attempt{entry: store.AuditEntry{
 		By:     store.Actor{Role: store.ByStranger, Via: "api", Address: address},
-		Action: cmp.Or(actions[r.Pattern], r.Pattern),
+		Action: actions[r.Pattern],
 		Target: cmp.Or(r.PathValue("id"), r.PathValue("name"), r.PathValue("digest")),
 	}}
 	if who.token == nil {
@@ -197,14 +197,14 @@ func maskerFor(text string, secrets map[string]string) mask.Masker {
 
 // maskSecrets hides the tenant's secrets in what was stored earlier: a value is often pasted into an
 // entry first, and made a secret afterwards.
-func (r *request) maskSecrets(states []*json.RawMessage) error {
+func (r *request) maskSecrets(states []*json.RawMessage) (*store.Policy, error) {
 	stored, _, err := r.tenant.read(r.ctx)
 	for i := 0; err == nil && i < len(states); i++ {
 		state, started := states[i], time.Now()
 		*state = maskerFor(string(*state), stored.Secrets).HeldJSON(*state)
 		err = r.tenant.pace(r.ctx, time.Since(started))
 	}
-	return err
+	return stored, err
 }
 
 // finishAttempt writes what a request's attempt still lacks.
@@ -301,32 +301,15 @@ func (s *Server) listAudit(r *request) error {
 		for i := range page {
 			states = append(states, &page[i].Before, &page[i].After)
 		}
-		if err := r.maskSecrets(states); err != nil {
+		if _, err := r.maskSecrets(states); err != nil {
 			return err
 		}
 	}
 	answer := object{"entries": page}
 	if len(page) > 0 {
-		query, cursor := r.URL.Query(), "before"
-		if filter.Oldest {
-			cursor = "after"
-		}
-		query.Set(cursor, strconv.FormatInt(page[len(page)-1].ID, 10))
-		answer["next"] = r.URL.Path + "?" + query.Encode()
+		answer["next"] = r.nextPage(page[len(page)-1].ID, filter.Oldest)
 	}
 	return r.reply(http.StatusOK, answer)
-}
-
-// beginSearch waits for the tenant's turn to read the database at length, and holds the memory for a page.
-func (r *request) beginSearch() (unlock func(), err error) {
-	if unlock, err = r.tenant.lockPaced(r.ctx, r.tenant.searching); err != nil {
-		return nil, err
-	}
-	if err := r.hold(pageMemory); err != nil {
-		unlock()
-		return nil, err
-	}
-	return unlock, nil
 }
 
 func parseAuditFilter(query url.Values) (filter store.AuditFilter, err error) {

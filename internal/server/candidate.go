@@ -157,7 +157,8 @@ func (t *tenant) replay(ctx context.Context, e *engine.Engine, filter store.Filt
 		if err := t.pace(ctx, eventWork+time.Duration(store.Weigh(&entry.Record))*byteWork); err != nil {
 			stop(err)
 		}
-		return keepTenantsPart(&entry.Record)
+		// A reported decision was made by other hooks than this server's.
+		return entry.ReportedBy == "" && keepTenantsPart(&entry.Record)
 	}}
 	report, listed := &replayReport{Decisions: []json.RawMessage{}}, 0
 	tally, err := policy.ReplayAll(ctx, s.store, filter, func(c *records.Comparison) error {

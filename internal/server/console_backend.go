@@ -81,7 +81,9 @@ func (c *consoleClient) Policy(ctx context.Context, _ string) (policy console.Po
 			policy.Hooks = append(policy.Hooks, report)
 			policy.Warnings = append(policy.Warnings, t.warningsFor(&entry, stored)...)
 		}
-		return nil
+		shown := r.shown(policy, stored)
+		policy = console.Policy{}
+		return json.Unmarshal(shown, &policy)
 	})
 	return policy, err
 }

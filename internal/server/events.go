@@ -185,7 +185,7 @@ func (s *Server) postEvent(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// postHostEvent answers overload and a wrong token with 200 and a refusal in the host's dialect,
+// postHostEvent answers overload and a wrong or missing token with 200 and a refusal in the host's dialect,
 // because hosts go ahead after any other status.
 func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
 	req := &request{server: s, Request: r, w: w}
@@ -218,7 +218,7 @@ func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
 	}
 	refusal := s.startRefusal(w, err)
 	status := http.StatusOK
-	if _, tried := r.Header["Authorization"]; !tried {
+	if _, tried := r.Header["Authorization"]; !tried && r.ContentLength == 0 { // no host sends that
 		status = refusal.Status
 	} else if payload == nil {
 		// Its start says which event it is, and so how to refuse it.

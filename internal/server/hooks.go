@@ -6,9 +6,11 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/internal/server/fair"
 	"github.com/wasmhooks/wasmhooks/store"
 )
@@ -45,7 +47,7 @@ func (s *Server) listHooks(r *request) error {
 	for _, entry := range decodeEntries(stored) {
 		warnings = append(warnings, r.tenant.warningsFor(&entry, stored)...)
 	}
-	return r.reply(http.StatusOK, object{"hooks": entries, "warnings": warnings})
+	return r.reply(http.StatusOK, r.shown(object{"hooks": entries, "warnings": warnings}, stored))
 }
 
 func (s *Server) getHook(r *request) error {
@@ -57,7 +59,19 @@ func (s *Server) getHook(r *request) error {
 	if i < 0 {
 		return noHook(r.PathValue("name"))
 	}
-	return r.reply(http.StatusOK, json.RawMessage(stored.Hooks[i].Entry))
+	return r.reply(http.StatusOK, r.shown(json.RawMessage(stored.Hooks[i].Entry), stored))
+}
+
+// shown encodes what describes entries. A read token gets no secret that was pasted into one. An admin
+// gets each as it was put, or putting it back would replace the secret with its mask.
+func (r *request) shown(entries any, stored *store.Policy) json.RawMessage {
+	encoded, _ := plainjson.Marshal(entries) // it holds only JSON and text
+	if TokenKind(r.token.Kind) != readToken {
+		return encoded
+	}
+	started := time.Now()
+	defer func() { r.tenant.charge(time.Since(started)) }()
+	return maskerFor(string(encoded), stored.Secrets).JSON(encoded)
 }
 
 // parseEntry reads the entry for the hook with a name.

@@ -43,7 +43,9 @@ type route struct {
 
 func (r *route) reads() bool { return strings.HasPrefix(r.pattern, "GET ") }
 
-func (r *route) changes() bool { return !r.reads() && r.pattern != replayRoute && r.pattern != tryRoute }
+func (r *route) changes() bool {
+	return !r.reads() && r.pattern != replayRoute && r.pattern != tryRoute
+}
 
 func (s *Server) routes() []route {
 	admin, operator := []TokenKind{adminToken}, []TokenKind{operatorToken}

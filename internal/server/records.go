@@ -18,8 +18,30 @@ const (
 	pageMemory = 16 << 20
 )
 
-// readLog runs read on the tenant's log as it is now. One runs at a time, or a tenant could keep all of
-// the database's connections busy.
+// beginSearch holds the memory for a page. A tenant has one search at a time, or it could keep all of the
+// database's connections busy.
+func (r *request) beginSearch() (unlock func(), err error) {
+	if unlock, err = r.tenant.lockPaced(r.ctx, r.tenant.searching); err != nil {
+		return nil, err
+	}
+	if err := r.hold(pageMemory); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// nextPage returns the path of the page that follows the entry last.
+func (r *request) nextPage(last int64, oldestFirst bool) string {
+	query, cursor := r.URL.Query(), "before"
+	if oldestFirst {
+		cursor = "after"
+	}
+	query.Set(cursor, strconv.FormatInt(last, 10))
+	return r.URL.Path + "?" + query.Encode()
+}
+
+// readLog runs read on the tenant's log as it is now.
 func (r *request) readLog(read func(*store.Store) error) error {
 	unlock, err := r.beginSearch()
 	if err != nil {
@@ -49,8 +71,7 @@ type decisionPage struct {
 }
 
 func (s *Server) listDecisions(r *request) error {
-	query := r.URL.Query()
-	filter, err := r.logFilter(query)
+	filter, err := r.logFilter(r.URL.Query())
 	if err != nil {
 		return err
 	}
@@ -64,18 +85,14 @@ func (s *Server) listDecisions(r *request) error {
 			page.Decisions, last = found.Entries, cmp.Or(last, found.Entries[len(found.Entries)-1].ID)
 		}
 		if last != 0 {
-			cursor := "before"
-			if filter.Oldest {
-				cursor = "after"
-			}
-			query.Set(cursor, strconv.FormatInt(last, 10))
-			page.Next = r.URL.Path + "?" + query.Encode()
+			page.Next = r.nextPage(last, filter.Oldest)
 		}
 		return r.reply(http.StatusOK, page)
 	})
 }
 
-func (s *Server) getDecision(r *request) error {
+// withEntries runs use on the entries that the path names, of which the enforcing hooks' is first.
+func (r *request) withEntries(use func([]store.Entry) error) error {
 	return r.readLog(func(log *store.Store) error {
 		found, err := records.Find(r.ctx, log, r.tenant.id, r.PathValue("id"))
 		if errors.Is(err, records.ErrNotFound) {
@@ -83,6 +100,12 @@ func (s *Server) getDecision(r *request) error {
 		} else if err != nil {
 			return err
 		}
+		return use(found)
+	})
+}
+
+func (s *Server) getDecision(r *request) error {
+	return r.withEntries(func(found []store.Entry) error {
 		for i := range found {
 			hideOperator(&found[i].Record)
 		}

@@ -35,7 +35,9 @@ func ReplayPolicy(ctx context.Context, database *store.Store, tenantID string) (
 	}
 	return &records.Policy{
 		Engine: e,
-		Covers: func(entry *store.Entry) bool { return !slices.ContainsFunc(entry.Runs, missing) },
-		Close:  func() { _, _ = e.Close(ctx), s.Close(ctx) },
+		Covers: func(entry *store.Entry) bool {
+			return entry.ReportedBy == "" && !slices.ContainsFunc(entry.Runs, missing)
+		},
+		Close: func() { _, _ = e.Close(ctx), s.Close(ctx) },
 	}, nil
 }

@@ -55,10 +55,11 @@ func (s *Server) listVersions(r *request) error {
 		}
 		entries[i] = &infos[i].Entry
 	}
-	if err := r.maskSecrets(entries); err != nil {
+	stored, err := r.maskSecrets(entries)
+	if err != nil {
 		return err
 	}
-	return r.reply(http.StatusOK, object{"versions": infos})
+	return r.reply(http.StatusOK, r.shown(object{"versions": infos}, stored))
 }
 
 func (s *Server) deleteVersions(r *request) error {
