@@ -121,6 +121,43 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
+// manualPages returns the text of each page in docs, by its path from the checkout.
+func manualPages(t *testing.T) map[string]string {
+	t.Helper()
+	pages := map[string]string{}
+	for path, page := range sources(t, "*.md") {
+		name, err := filepath.Rel(testkit.Root(), path)
+		require.NoError(t, err)
+		if name := filepath.ToSlash(name); strings.HasPrefix(name, "docs/") {
+			pages[name] = page
+		}
+	}
+	require.NotEmpty(t, pages)
+	return pages
+}
+
+func TestTheManualStaysShort(t *testing.T) {
+	var all, guides int
+	for name, page := range manualPages(t) {
+		words := len(strings.Fields(page))
+		all += words
+		if strings.HasPrefix(name, "docs/guides/") {
+			guides += words
+		}
+	}
+	assert.LessOrEqual(t, all, 29_700, "words in docs: shorten a page, or move detail to --help")
+	assert.LessOrEqual(t, guides, 4_500, "words in the guides: half an hour at 150 a minute")
+}
+
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	readme, err := os.ReadFile(filepath.Join(testkit.Root(), "README.md"))
+	require.NoError(t, err)
+	links := captures(`\]\(([^)#]+)`, string(readme))
+	for name := range manualPages(t) {
+		assert.True(t, slices.Contains(links, name), "README.md has no link to %s", name)
+	}
+}
+
 func TestTheTestsThatTheManualNamesExist(t *testing.T) {
 	exists := map[string]bool{}
 	for _, source := range sources(t, "*_test.go") {
