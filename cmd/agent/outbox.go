@@ -89,7 +89,11 @@ func (op outboxOperation) command(cmd *cobra.Command) *cobra.Command {
 		if f.json {
 			return printJSONLine(cmd.OutOrStdout(), answer)
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), cmp.Or(describeOutbox(answer), "There are no such events.\n"))
+		none := "There are no such events.\n"
+		if cmd.Name() == "outbox" && len(query) == 0 {
+			none = "The outbox is empty.\n"
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), cmp.Or(describeOutbox(answer), none))
 		return err
 	}
 	flags := cmd.Flags()
