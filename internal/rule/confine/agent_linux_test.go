@@ -259,15 +259,16 @@ func TestARunSaysWhatItsKernelCannotDo(t *testing.T) {
 
 func TestAnAgentInsideTheSandboxConfinesItsOwnCommands(t *testing.T) {
 	u := newUser(t)
-	u.Write("inner/script", bash("kill -0 $PPID; cat key; echo made > file")+`{"text":"Done."}`)
+	u.Write("inner/script", bash("kill -0 $PPID; cat key; echo x > key; echo made > file")+`{"text":"Done."}`)
+	u.Write("inner/file", "")
 	u.Write("inner/agent.toml", "[sandbox]\nhide = ['key']")
 	u.Write("inner/key", "needle")
 	_, results := u.yolo("cd inner; AGENT_HOME=$PWD/../home $AGENT -p Go. --yolo --model script:script " +
-		"--output-format stream-json; cat file")
+		"--output-format stream-json; cat file key")
 	if strings.Contains(results[0], confine.ErrUnavailable.Error()) {
 		t.Skip("without Landlock, a sandbox cannot hold another")
 	}
-	assert.Regexp(t, `(?s)not permitted.*key: Permission denied.*made\n`, results[0])
+	assert.Regexp(t, `(?s)not permitted.*key: Permission denied.*made\nneedle`, results[0])
 }
 
 func TestAConfinedAgentCannotAnswerForItself(t *testing.T) {

@@ -103,6 +103,21 @@ func TestACommandKeepsOutOfWhatIsHiddenInItsProject(t *testing.T) {
 		w.refuses("cat deploy/keys/prod", "mv .env moved", "mv deploy moved", "mv deploy/keys src",
 			"ln deploy/keys/prod copy", "ln .env twin; cat twin", "cat twin")
 		assert.Contains(w, w.refuses("cat .env"), "taking it out of hide")
+
+		w.allows("mkdir -p out/a; echo x > out/a/f; echo y >> out/a/f", "test $(wc -c < out/a/f) = 4",
+			"(umask 077; touch private); test $(stat -c %a private) = 600", "tar cf all.tar main.c; test -s all.tar",
+			"for i in 1 2 3 4 5 6 7 8; do (set -C; echo x > part$i) & done; wait; test -s part8")
+		w.refuses("echo x > .env", "echo x >> .env", "cp main.c .env", "probe truncate .env", "ln -s .env link; : > link",
+			"ln .env src/twin; : > src/twin", "echo x > deploy/keys/prod", "cd deploy; echo x > keys/new",
+			"ln -s ../notes outside; echo x > outside", "ln -s ../made dangling; echo x > dangling")
+		for _, name := range []string{".env", "deploy/keys/prod", "../notes"} {
+			kept, err := os.ReadFile(w.Project + "/" + name)
+			require.NoError(w, err)
+			assert.Equal(w, "secret", string(kept), name)
+		}
+		assert.NoFileExists(w, w.Project+"/deploy/keys/new")
+		// With no output, it is the confined thread of this process that opens /dev/null to write.
+		assert.NoError(w, w.Plan(w.env).Run(exec.CommandContext(w.Context(), "/bin/true")))
 		assert.Equal(w, !w.namespaces, strings.Contains(w.gaps(), "limits what commands can do"))
 	})
 }
@@ -274,9 +289,9 @@ func TestARulesetIsKeptOnlyWhileItsFoldersStayAsTheyAre(t *testing.T) {
 			return
 		}
 		ruleset := func() *os.File {
-			file, err := w.Plan(w.env).cage(thisKernel()).ruleset()
+			set, err := w.Plan(w.env).cage(thisKernel()).ruleset()
 			require.NoError(w, err)
-			return file
+			return set.file
 		}
 		w.allows("true")
 		require.Eventually(w, func() bool {

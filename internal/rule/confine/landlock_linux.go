@@ -18,12 +18,11 @@ const (
 	readRights  = unix.LANDLOCK_ACCESS_FS_READ_FILE
 	fileRights  = readRights | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | resolveUnix
 	makeDevices = unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
-	// createRights make and fill files, and can neither read one nor give it another name.
-	createRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE |
-		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
+	// createRights add entries to a folder, and can neither read nor change what is there.
+	createRights = unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
 		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM
-	writeRights = readRights | createRights | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
-		unix.LANDLOCK_ACCESS_FS_REFER
+	writeRights = fileRights&^resolveUnix | createRights | unix.LANDLOCK_ACCESS_FS_MAKE_REG |
+		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REFER
 )
 
 // lookupSockets answer the C library's questions about users and groups.
@@ -39,6 +38,9 @@ type ruleset struct {
 	// holes are the hidden paths, which no granted folder may hold. twins are those in writable folders.
 	holes []rule
 	twins []stamp
+	// split is true for a writable folder that holds a path of `hide`, and false for those of its entries
+	// that are granted whole. The supervisor opens the files below it that Landlock does not know of.
+	split map[string]bool
 	err   error
 }
 
@@ -64,6 +66,7 @@ func newRuleset(c *cage, holes []rule) (*ruleset, error) {
 		return nil, errno
 	}
 	set := &ruleset{file: os.NewFile(fd, "landlock"), handled: attr.Handled_access_fs, holes: holes}
+	set.split = map[string]bool{}
 	set.addAll(c)
 	return set, set.err
 }
@@ -116,10 +119,15 @@ func (s *ruleset) grant(fd int, path string, rights uint64) {
 	}
 	if len(holes) == 0 {
 		s.add(fd, rights)
+		if s.split[filepath.Dir(path)] {
+			s.split[path] = false
+		}
 		return
 	}
-	if !slices.ContainsFunc(holes, func(hole rule) bool { return hole.Origin != fromSetting }) {
-		s.add(fd, rights&createRights)
+	byDefault := func(hole rule) bool { return hole.Origin != fromSetting }
+	if rights&createRights != 0 && !slices.ContainsFunc(holes, byDefault) {
+		s.add(fd, createRights)
+		s.split[path] = true
 	}
 	listed := stampOf(path, true)
 	s.stamps, s.recent = append(s.stamps, listed), s.recent || listed.isRecent()

@@ -2,7 +2,6 @@ package confine
 
 import (
 	"encoding/json"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -49,14 +48,14 @@ func (s stamp) isRecent() bool {
 }
 
 // ruleset returns the Landlock ruleset of c. The garbage collector closes it.
-func (c *cage) ruleset() (*os.File, error) {
+func (c *cage) ruleset() (*ruleset, error) {
 	holes := slices.DeleteFunc(slices.Clone(c.Rules), func(r rule) bool { return !c.isHole(r) })
 	key, _ := json.Marshal([]any{c, holes, c.landlock, c.scopeSignals}) // it always encodes
 	rulesets.Lock()
 	set := rulesets.byCage[string(key)]
 	rulesets.Unlock()
 	if set != nil && !slices.ContainsFunc(set.stamps, stamp.moved) {
-		return set.file, nil
+		return set, nil
 	}
 	set, err := newRuleset(c, holes)
 	if err != nil {
@@ -70,5 +69,5 @@ func (c *cage) ruleset() (*os.File, error) {
 	if !set.recent {
 		rulesets.byCage[string(key)] = set
 	}
-	return set.file, nil
+	return set, nil
 }

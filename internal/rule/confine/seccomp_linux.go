@@ -11,17 +11,19 @@ import (
 
 // arch has the numbers of the system calls that only some processors have.
 type arch struct {
-	audit                 uint32
-	open, fcntl, truncate []uint32
+	audit                        uint32
+	open, creat, fcntl, truncate []uint32
 }
 
 // thisArch is zero for a processor that has no filter. All of these are little-endian.
 var thisArch = map[string]arch{
-	"amd64":   {audit: unix.AUDIT_ARCH_X86_64, open: []uint32{2}},
+	"amd64":   {audit: unix.AUDIT_ARCH_X86_64, open: []uint32{2}, creat: []uint32{85}},
 	"arm64":   {audit: unix.AUDIT_ARCH_AARCH64},
 	"riscv64": {audit: unix.AUDIT_ARCH_RISCV64},
 	"loong64": {audit: unix.AUDIT_ARCH_LOONGARCH64},
-	"arm":     {audit: unix.AUDIT_ARCH_ARM, open: []uint32{5}, fcntl: []uint32{221}, truncate: []uint32{193}},
+	"arm": {
+		audit: unix.AUDIT_ARCH_ARM, open: []uint32{5}, creat: []uint32{8}, fcntl: []uint32{221}, truncate: []uint32{193},
+	},
 }[runtime.GOARCH]
 
 const (
@@ -67,7 +69,8 @@ func byArgument(index, action, otherwise uint32, values ...uint32) program {
 
 // filter refuses what mounts and Landlock do not cover. signal is the action for a call that names a
 // process, socket that for a socket which is refused, and attribute that for a call that sets one.
-func (c *cage) filter(noNetwork bool, signal, socket, attribute uint32) program {
+// opens is from [openFilter], or nil.
+func (c *cage) filter(noNetwork bool, signal, socket, attribute uint32, opens program) program {
 	return slices.Concat(
 		// Another ABI's calls have other numbers.
 		load(4), program{{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: thisArch.audit, Jt: 1}}, give(absent),
@@ -78,6 +81,7 @@ func (c *cage) filter(noNetwork bool, signal, socket, attribute uint32) program 
 		signalFilter(signal),
 		c.socketFilter(noNetwork, socket),
 		c.attributeFilter(attribute),
+		opens,
 		give(allow),
 	)
 }
@@ -91,6 +95,16 @@ func (c *cage) attributeFilter(action uint32) program {
 		when(give(absent), unix.SYS_SETXATTRAT, unix.SYS_REMOVEXATTRAT, fileSetattr),
 		// In a detached mount, a file has a path that the caller has chosen.
 		when(give(refuse), unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR, unix.SYS_FSOPEN),
+	)
+}
+
+// openFilter gives action to the calls that open a file to write or create it.
+func openFilter(action uint32) program {
+	opens := func(index uint32) program {
+		return slices.Concat(argument(index, unix.O_ACCMODE|unix.O_CREAT), when(give(allow), unix.O_RDONLY), give(action))
+	}
+	return slices.Concat(
+		when(opens(1), thisArch.open...), when(opens(2), unix.SYS_OPENAT), when(give(action), thisArch.creat...),
 	)
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // start confines one thread and forks from it, which costs far less than starting a helper. The
-// thread must make no call that its supervisor answers, since the collector could be waiting for it.
+// thread must make no raw call that its supervisor answers, since the collector could be waiting for it.
 func (p *Plan) start(cmd *exec.Cmd) (err error) {
 	p.prepare()
 	c := p.cage(thisKernel())
@@ -46,16 +46,18 @@ func (p *Plan) start(cmd *exec.Cmd) (err error) {
 }
 
 // surround sees that cmd is in the cage when this thread starts it.
-func (c *cage) surround(cmd *exec.Cmd, watcher *supervisor) (err error) {
+func (c *cage) surround(cmd *exec.Cmd, watcher *supervisor) error {
 	if err := watcher.install(c); err != nil {
 		return err
 	}
 	var ruleset *os.File
 	if c.landlock > 0 {
-		ruleset, err = c.ruleset()
+		set, err := c.ruleset()
 		if err != nil {
 			return fmt.Errorf("making Landlock's rules: %w", err)
 		}
+		watcher.ruleset.Store(set)
+		ruleset = set.file
 	}
 	if c.helper {
 		c.throughHelper(cmd, ruleset)

@@ -17,12 +17,15 @@ import (
 // supervisor answers the calls of one command that name another process. Landlock could refuse
 // them only from Linux 6.12, and then also for the server that an earlier command left running.
 // A process's number is passed by value, so the caller cannot change it after the answer.
-// Without mounts, it also answers the calls that set a file's attributes.
+// Without mounts, it also answers the calls that set a file's attributes, and opens new files beside
+// a hidden path.
 type supervisor struct {
 	plan *Plan
 	// listener is nil if the command has no supervisor.
 	listener *os.File
 	session  atomic.Int64
+	// ruleset is the command's, once it is made.
+	ruleset atomic.Pointer[ruleset]
 }
 
 var (
@@ -45,7 +48,11 @@ var (
 func (s *supervisor) install(c *cage) error {
 	const ask = unix.SECCOMP_RET_USER_NOTIF
 	noNetwork := s.plan.bounds.NoNetwork
-	fd, err := c.filter(noNetwork, ask, ask, ask).apply(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	var opens program
+	if slices.ContainsFunc(c.Rules, c.splitsFolder) {
+		opens = openFilter(ask)
+	}
+	fd, err := c.filter(noNetwork, ask, ask, ask, opens).apply(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	if err == nil {
 		_ = unix.SetNonblock(fd, true) // so that waiting takes no thread
 		s.listener = os.NewFile(uintptr(fd), "seccomp")
@@ -57,7 +64,7 @@ func (s *supervisor) install(c *cage) error {
 	if c.landlock >= abiScopes {
 		c.scopeSignals, signal = true, allow
 	}
-	if _, err := c.filter(noNetwork, signal, refuse, allow).apply(0); err != nil {
+	if _, err := c.filter(noNetwork, signal, refuse, allow, nil).apply(0); err != nil {
 		return fmt.Errorf("applying seccomp: %w", err)
 	}
 	return nil
@@ -123,6 +130,9 @@ func (s *supervisor) answer(listener uintptr) {
 	if errno != 0 {
 		return
 	}
+	if s.openedFor(listener, &asked) {
+		return
+	}
 	answer := reply{id: asked.id}
 	switch err := s.judge(&asked); {
 	case errors.Is(err, errKernelDecides):
@@ -142,6 +152,9 @@ var errKernelDecides = errors.New("the kernel decides")
 func (s *supervisor) judge(asked *request) error {
 	if call, found := attributeCalls()[asked.call]; found {
 		return s.plan.setAttribute(asked, call)
+	}
+	if isOpen(asked.call) {
+		return errKernelDecides
 	}
 	target := int(int32(asked.arguments[0]))
 	switch asked.call {
