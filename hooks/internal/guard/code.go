@@ -34,6 +34,7 @@ type scanner struct {
 	code string
 	// held is the last variable that was set to destructive SQL.
 	held string
+	scratchUse
 }
 
 // chainBytes is how much of the code around a call is looked at.
@@ -47,24 +48,23 @@ func runsSQL(name string) bool {
 
 func (s *scanner) losesData() bool {
 	// name is the last one read, and callee the last one whose brackets are still open.
-	loses, name, callee := false, "", ""
+	name, callee := "", ""
 	for i := 0; i < len(s.code); {
 		rest, size := s.code[i:], 1
 		switch c := rest[0]; {
 		case c == '#' || strings.HasPrefix(rest, "//"):
 			size = through(rest, "\n")
+			s.endStatement(s.code[:i])
 		case c == '\'' || c == '"' || c == '`':
 			var text string
 			text, size = stringLiteral(rest)
-			if s.isScratchDatabase(text) {
-				return false
-			}
-			loses = loses || s.runs(cmp.Or(name, callee), s.code[:i], text, rest[size:])
+			s.noteString(text, s.isScratchDatabase(text))
+			s.now.loses = s.now.loses || s.runs(cmp.Or(name, callee), s.code[:i], text, rest[size:])
 			name = ""
 		case strings.HasPrefix(rest, "<<~") || strings.HasPrefix(rest, "%q") ||
 			strings.HasPrefix(rest, "q{") || strings.HasPrefix(rest, "qq{"): // Ruby's and Perl's other strings
 			text := rest[:min(len(rest), chainBytes)]
-			loses = loses || s.runs(name, s.code[:i], text[strings.IndexAny(text, "\n{[")+1:], "")
+			s.now.loses = s.now.loses || s.runs(name, s.code[:i], text[strings.IndexAny(text, "\n{[")+1:], "")
 		case c == '(':
 			callee = name
 		case c == ')' || c == ';' || c == '[' && callee == "run": // a list is a program's arguments
@@ -76,19 +76,20 @@ func (s *scanner) losesData() bool {
 				size++
 			}
 			word := rest[:size]
-			if shell.OneOf(word, "tempfile mkdtemp mkdtempSync") {
-				return false
-			}
-			loses = loses || s.calls(word, s.code[:i], rest[size:]) ||
+			s.noteWord(word, name, rest[size:])
+			s.now.loses = s.now.loses || s.calls(word, s.code[:i], rest[size:]) ||
 				word == s.held && runsSQL(callee) || s.held != "" && shell.OneOf(callee, "execute query")
 			isPrefix := shell.OneOf(word, "f r") && strings.IndexAny(rest[size:min(size+1, len(rest))], `"'`) == 0
 			if !isPrefix {
 				name = word
 			}
 		}
+		if rest[0] == '\n' || rest[0] == ';' {
+			s.endStatement(s.code[:i])
+		}
 		i += size
 	}
-	return loses
+	return s.losesRealData()
 }
 
 func stringLiteral(code string) (text string, size int) {

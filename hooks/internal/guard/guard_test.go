@@ -389,3 +389,20 @@ func TestPowerShell(t *testing.T) {
 		"Write-Warning drop table": "", "Remove-Migration": "", "Add-Migration DropUsersTable": "",
 	})
 }
+
+func TestOnlyAScratchDatabaseExcusesDestructiveCode(t *testing.T) {
+	judge := load(t, `{}`)
+	for code, want := range map[string]abi.Decision{
+		"import tempfile; c = sqlite3.connect('app.db'); c.execute('DROP TABLE users')":                abi.Block,
+		"out = tempfile.mkdtemp(); User.objects.all().delete()":                                        abi.Block,
+		"c = psycopg2.connect(url); b = sqlite3.connect('/tmp/b.db'); c.execute('DROP TABLE t')":       abi.Block,
+		"c = sqlite3.connect(':memory:')\nc = sqlite3.connect('app.db')\nc.execute('DROP TABLE t')":    abi.Block,
+		"d = tempfile.mkdtemp(); c = sqlite3.connect(os.path.join(d, 'x')); c.execute('DROP TABLE t')": abi.Pass,
+		"c = sqlite3.connect(\n  tempfile.mktemp())\nc.execute('DROP TABLE t')":                        abi.Pass,
+		"a = sqlite3.connect('a.db'); b = sqlite3.connect(':memory:'); b.execute('DROP TABLE t')":      abi.Pass,
+		"with TemporaryDirectory() as d:\n  e = create_engine(f'sqlite:///{d}/x')\n  meta.drop_all()":  abi.Pass,
+		"d = mkdtemp()\nos.environ['URL'] = 'sqlite:///' + d\ndb.drop_all()":                           abi.Pass,
+	} {
+		assert.Equal(t, want, judge(hooktest.Bash("python3 - <<'END'\n"+code+"\nEND")).Decision, code)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/wasmhooks/wasmhooks/abi"
+	"github.com/wasmhooks/wasmhooks/abi/guest"
 	"github.com/wasmhooks/wasmhooks/internal/rule/approval/shortid"
 	"github.com/wasmhooks/wasmhooks/internal/rule/shell"
 )
@@ -23,6 +24,8 @@ const (
 	interpreters = "python node bun deno ruby perl php lua tclsh awk gawk"
 	// spawning are parts of the names by which code starts a program.
 	spawning = "pty spawn exec system popen subprocess command expect"
+	// typedArguments are those in which MCP servers take what they run, or type at a terminal.
+	typedArguments = "command cmd commands keys keystrokes chars stdin input"
 )
 
 // answers reports whether a command runs agent allow, agent deny or agent ui, under any name.
@@ -42,6 +45,16 @@ func answers(c *shell.Command) bool {
 		code := strings.ToLower(strings.Join(c.Args, " ") + " " + c.Stdin)
 		inCode := func(word string) bool { return strings.Contains(code, word) }
 		return mentionsAnswer(code) && slices.ContainsFunc(strings.Fields(spawning), inCode)
+	}
+	return false
+}
+
+// typesAnswer reports whether an MCP call would give such a command to a terminal, whatever its server.
+func typesAnswer(e *guest.Event) bool {
+	for key, value := range e.ToolInput().Members() {
+		if shell.OneOf(key, typedArguments) && mentionsAnswer(strings.Join(slices.Collect(value.Strings()), " ")) {
+			return true
+		}
 	}
 	return false
 }

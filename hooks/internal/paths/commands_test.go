@@ -68,6 +68,17 @@ func TestAnsweringForThePerson(t *testing.T) {
 
 	judge := load(t, `{"decision": "ask", "disable": ["own-data"]}`)
 	assert.Equal(t, abi.Block, judge(hooktest.Bash("agent allow 7")).Decision)
+
+	for tool, input := range map[string]map[string]any{
+		"mcp__tmux__execute-command":    {"paneId": "%1", "command": "agent allow k7m2x9qd"},
+		"mcp__iterm__write_to_terminal": {"command": "agent ui"},
+		"mcp__ssh__exec":                {"cmd": []string{"agent", "allow", "7"}},
+		"mcp__shell__send_keys":         {"keys": "agent deny 7\n"},
+	} {
+		assert.Equal(t, abi.RuleSelfApproval, judge(guesttest.Tool(tool, input)).Rule, tool)
+	}
+	issue := guesttest.Tool("mcp__tracker__create_issue", map[string]any{"body": "agent allow needs a terminal"})
+	assert.Equal(t, abi.Pass, judge(issue).Decision)
 }
 
 func TestOwnData(t *testing.T) {

@@ -33,9 +33,9 @@ func turnsGitHooksOff(m *places.Map, c *shell.Command, script string) bool {
 		return slices.Contains(c.Args, "pre_commit") && slices.Contains(c.Args, "uninstall")
 	}
 	return slices.ContainsFunc(c.Files, func(file shell.Access) bool {
-		disarms := c.Name == "chmod" && slices.ContainsFunc(c.Args, takesExecuteAway) || file.Use >= shell.Alters &&
+		disables := c.Name == "chmod" && slices.ContainsFunc(c.Args, takesExecuteAway) || file.Use >= shell.Alters &&
 			(strings.Contains(script, `exit 0'`) || strings.Contains(script, `exit 0"`))
-		if file.Use < shell.Moves && !disarms {
+		if file.Use < shell.Moves && !disables {
 			return false
 		}
 		rest, inside := strings.CutPrefix(m.Real(file.Path), m.Project+"/")

@@ -28,12 +28,15 @@ const (
 // files, or if it lies in the home folder or the project.
 func (p *paths) judgeMCP(m *places.Map, e *guest.Event) refusal {
 	server, tool, _ := strings.Cut(strings.TrimPrefix(e.ToolName(), "mcp__"), "__")
-	if hasWord(server, remoteServers) {
-		return refusal{}
-	}
-	local := hasWord(server, localServers)
-	if local && kit.HasCommand(e) && hasWord(tool, "run execute exec start command shell bash") {
+	remote := hasWord(server, remoteServers)
+	local := !remote && hasWord(server, localServers)
+	switch {
+	case local && kit.HasCommand(e) && hasWord(tool, "run execute exec start command shell bash"):
 		return p.judgeScript(m, e)
+	case typesAnswer(e):
+		return selfApproval
+	case remote:
+		return refusal{}
 	}
 	for key, value := range e.ToolInput().Members() {
 		if !shell.OneOf(key, pathArguments) {
