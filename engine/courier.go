@@ -345,8 +345,8 @@ func (e *Engine) Backlog(ctx context.Context) (map[string]int, error) {
 	return backlog, nil
 }
 
-// flush gives up after so many failures in a row, and reports whether it has emptied the queue.
-func (c *courier) flush(ctx context.Context, q *queue, patience int) (emptied bool, _ error) {
+// flush gives up after maxFailures in a row, and reports whether it has emptied the queue.
+func (c *courier) flush(ctx context.Context, q *queue, maxFailures int) (emptied bool, _ error) {
 	for failures := 0; ; {
 		done, err := c.drain(ctx, q, true)
 		delay := leasePoll
@@ -361,7 +361,7 @@ func (c *courier) flush(ctx context.Context, q *queue, patience int) (emptied bo
 				failures = 0
 			}
 			failures++
-			if failures >= patience && done.settled == 0 {
+			if failures >= maxFailures && done.settled == 0 {
 				return false, nil
 			}
 			delay = backoff(failures)

@@ -35,11 +35,13 @@ func (e *Engine) dispatch(ctx context.Context, raw []byte, observe bool) (abi.Ou
 		(!observe || len(e.possibleObservers(&v)) == 0) {
 		return abi.Outcome{Verdict: abi.Verdict{Decision: abi.Pass}, Hooks: []abi.HookResult{}}, nil
 	}
-	if err := e.enter(); err != nil {
-		return Refusal(err), err
+	e.inUse.RLock()
+	defer e.inUse.RUnlock()
+	if e.closed {
+		return Refusal(ErrClosed), ErrClosed
 	}
 	ev := e.newEvaluation(ctx, v, recording)
-	defer e.finish(ev)
+	defer ev.end()
 	var observers []*hook
 	if observe || requestOf(ctx) != nil {
 		observers = e.possibleObservers(&ev.event)
@@ -150,42 +152,51 @@ type StandIn func(hook HookID, call abi.Call) abi.Reply
 // Evaluate runs every matching hook now, observers too, and queues and records nothing. standIn
 // may be nil. The record is never nil: after an error it has an outcome that blocks.
 func (e *Engine) Evaluate(ctx context.Context, event []byte, standIn StandIn) (*Record, error) {
-	ev, err := e.begin(ctx, event, true)
-	if err != nil {
-		return &Record{Outcome: Refusal(err)}, err
-	}
-	defer e.finish(ev)
-	ev.standIn = standIn
-	ev.runAll()
-	return ev.record(), nil
+	return e.evaluateToRecord(ctx, event, func(ev *evaluation) {
+		ev.standIn = standIn
+		ev.runAll()
+	})
 }
 
 // Outcome is the outcome of [Engine.Evaluate], without the cost of a record. An error is in it.
-func (e *Engine) Outcome(ctx context.Context, event []byte) abi.Outcome {
-	ev, err := e.begin(ctx, event, false)
+func (e *Engine) Outcome(ctx context.Context, event []byte) (outcome abi.Outcome) {
+	err := e.evaluate(ctx, event, false, func(ev *evaluation) {
+		ev.runAll()
+		outcome = ev.outcome
+	})
 	if err != nil {
 		return Refusal(err)
 	}
-	defer e.finish(ev)
-	ev.runAll()
-	return ev.outcome
+	return outcome
 }
 
-// begin starts an evaluation of raw, and keeps the engine open until finish.
-func (e *Engine) begin(ctx context.Context, raw []byte, recording bool) (*evaluation, error) {
+// evaluate gives work an evaluation of raw, and keeps the engine open meanwhile.
+func (e *Engine) evaluate(ctx context.Context, raw []byte, recording bool, work func(*evaluation)) error {
 	v, err := e.parse(raw)
-	if err == nil {
-		err = e.enter()
-	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return e.newEvaluation(ctx, v, recording), nil
+	e.inUse.RLock()
+	defer e.inUse.RUnlock()
+	if e.closed {
+		return ErrClosed
+	}
+	ev := e.newEvaluation(ctx, v, recording)
+	defer ev.end()
+	work(ev)
+	return nil
 }
 
-func (e *Engine) finish(ev *evaluation) {
-	ev.end()
-	e.inUse.RUnlock()
+// evaluateToRecord returns a record that blocks along with an error.
+func (e *Engine) evaluateToRecord(ctx context.Context, raw []byte, work func(*evaluation)) (record *Record, err error) {
+	err = e.evaluate(ctx, raw, true, func(ev *evaluation) {
+		work(ev)
+		record = ev.record()
+	})
+	if err != nil {
+		return &Record{Outcome: Refusal(err)}, err
+	}
+	return record, nil
 }
 
 func (e *Engine) anyMatch(v *event, hooks []*hook) bool {

@@ -266,13 +266,3 @@ func (e *Engine) release(ctx context.Context) error {
 	}
 	return nil
 }
-
-// enter keeps the engine open until the caller unlocks inUse.
-func (e *Engine) enter() error {
-	e.inUse.RLock()
-	if e.closed {
-		e.inUse.RUnlock()
-		return ErrClosed
-	}
-	return nil
-}

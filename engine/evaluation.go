@@ -180,9 +180,10 @@ func (ev *evaluation) observe(observers []*hook) {
 	}
 }
 
-// observedEvent masks a blocked event, whose secret may be the very reason for the block.
+// observedEvent masks an event that a hook has objected to, since its secret may be the very reason. A
+// person who lets it through to the tool has not let it go to the observers.
 func (ev *evaluation) observedEvent() []byte {
-	if ev.outcome.Decision != abi.Block {
+	if !ev.outcome.Decision.Stricter(abi.Allow) && ev.outcome.Answer == nil {
 		return ev.event.raw
 	}
 	return ev.engine.masker(ev.ctx).JSON(ev.event.raw)

@@ -51,8 +51,11 @@ type event struct {
 // receive is parse for an event that a caller has sent, and whose work the scheduler must see.
 func (e *Engine) receive(ctx context.Context, raw []byte) (v event, err error) {
 	timeSlices := engineSlices{ctx, e.options.Scheduler}
-	if len(raw) <= smallEvent || timeSlices.take(func() { v, err = e.parse(raw) }) != nil {
-		v, err = e.parse(raw)
+	parse := func() { v, err = e.parse(raw) }
+	if len(raw) <= smallEvent {
+		parse()
+	} else if refused := timeSlices.take(parse); refused != nil {
+		parse() // the event's hooks report the refusal, in the way that its kind needs
 	}
 	v.timeSlices = timeSlices
 	return v, err

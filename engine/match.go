@@ -188,8 +188,9 @@ func (f *filter) matchesPatterns(v *event, projectDir string) bool {
 	affords := func(each int64, length int) bool {
 		steps += each * int64(length)
 		if steps > maxSharedSteps && v.timeSlices.scheduler != nil {
-			v.unmatched = &sandbox.Error{Kind: abi.FailFuel, Message: fmt.Sprintf(
-				"its matcher and when are too much work for a field of %d bytes: shorten them, or test the field in the hook", length)}
+			message := fmt.Sprintf("its matcher and when are too much work for a field of %d bytes: "+
+				"shorten them, or test the field in the hook", length)
+			v.unmatched = &sandbox.Error{Kind: abi.FailFuel, Message: message}
 		}
 		return v.unmatched == nil
 	}
@@ -252,8 +253,8 @@ func newCondition(field, pattern string) (condition, error) {
 // or, without a slash, the base name; on other text a star also crosses slashes.
 func (c *condition) matches(value string, raw []byte, projectDir string) bool {
 	if !c.isPath {
-		flat := strings.NewReplacer("/", "\x00")
-		return doublestar.MatchUnvalidated(c.glob, value) || doublestar.MatchUnvalidated(flat.Replace(c.glob), flat.Replace(value))
+		flat := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
+		return doublestar.MatchUnvalidated(c.glob, value) || doublestar.MatchUnvalidated(flat(c.glob), flat(value))
 	}
 	value = path.Clean(filepath.ToSlash(value))
 	if doublestar.MatchUnvalidated(c.glob, value) {

@@ -94,14 +94,14 @@ func (e *Engine) encodeOutcome(ctx context.Context, j *abi.Judgement) []byte {
 	return encoded
 }
 
-// maskStated is for an event that its sender has had judged. A block masks all of it, as in
+// maskStated is for an event that its sender has had judged. An objection masks all of it, as in
 // [evaluation.observedEvent].
 func (e *Engine) maskStated(ctx context.Context, v *event) {
 	if v.stated == nil {
 		return
 	}
 	m := e.masker(ctx)
-	if gjson.GetBytes(v.stated, "decision").Str == string(abi.Block) {
+	if abi.Decision(gjson.GetBytes(v.stated, "decision").Str).Stricter(abi.Allow) {
 		v.raw = m.JSON(v.raw)
 	} else if masked := m.JSON(v.stated); !bytes.Equal(masked, v.stated) {
 		v.raw = withoutOutcome(v.raw)

@@ -18,22 +18,20 @@ import (
 // the hook of that name, and any other to the enforcing hooks. The new record's Diverged says
 // if a hook asked for something that the old one does not hold.
 func (e *Engine) Replay(ctx context.Context, past *Record) (*Record, error) {
-	ev, err := e.begin(ctx, past.Event, true)
-	if err != nil {
-		return &Record{Outcome: Refusal(err)}, err
-	}
-	defer e.finish(ev)
+	return e.evaluateToRecord(ctx, past.Event, func(ev *evaluation) { ev.repeat(past) })
+}
+
+func (ev *evaluation) repeat(past *Record) {
 	ev.event.needsRealPath = false // the disk may have changed, or be another machine's
 	ev.replay = &replay{record: past, used: make([]bool, len(past.Runs))}
 	if results := past.Outcome.Hooks; len(results) == 1 && results[0].Observed {
 		r := ev.event.route
-		listeners := e.matching(&ev.event, slices.Concat(r.rewriters, r.judges, r.observers))
+		listeners := ev.engine.matching(&ev.event, slices.Concat(r.rewriters, r.judges, r.observers))
 		ev.observe(slices.DeleteFunc(listeners, func(h *hook) bool { return h.Name != results[0].Name }))
 	} else {
 		ev.judge()
 		ev.liftAsRecorded(past)
 	}
-	return ev.record(), nil
 }
 
 type replay struct {

@@ -1,8 +1,6 @@
 package engine
 
-import (
-	"context"
-)
+import "context"
 
 // claimScheduler is a [Scheduler] at which guests wait for memory. Observers have memory of their own.
 type claimScheduler interface {

@@ -3,10 +3,11 @@ package engine
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/wasmhooks/wasmhooks/internal/rule/counter"
 )
 
 // NewMemoryState returns a [State] that lasts as long as the process.
@@ -114,23 +115,10 @@ func (s *memoryState) Add(_ context.Context, hook HookID, key string, delta int6
 	if entry.value == nil {
 		entry.expires = expiry(ttl)
 	}
-	sum, err := addToState(key, entry.value, delta)
+	sum, err := counter.Add(key, entry.value, delta)
 	if err != nil {
 		return 0, err
 	}
 	entry.value = strconv.AppendInt(nil, sum, 10)
 	return sum, h.put(key, entry)
-}
-
-// addToState is the arithmetic of [State.Add], on the key's value or nil.
-func addToState(key string, value json.RawMessage, delta int64) (int64, error) {
-	var count int64
-	if value != nil && json.Unmarshal(value, &count) != nil {
-		return 0, fmt.Errorf("the key %.64q does not hold a whole number", key)
-	}
-	sum := count + delta
-	if sum > count != (delta > 0) {
-		return 0, fmt.Errorf("the key %.64q would overflow", key)
-	}
-	return sum, nil
 }

@@ -113,8 +113,8 @@ type warming struct {
 	fuel int64
 }
 
-// trial is what a guest did with a made-up event.
-type trial struct {
+// sample is what a guest did with a made-up event.
+type sample struct {
 	event, verdict []byte
 	fuel           int64
 	asked
@@ -133,7 +133,7 @@ func (w *warming) run(ctx context.Context, events, probes [][]byte) (WarmUp, err
 	if err != nil {
 		return WarmUp{}, err
 	}
-	// The blank events would hide from the later checks what this one shows.
+	// This check comes first, since the blank events overwrite what a guest has kept.
 	if err := w.checkInARow(ctx, cold); err != nil {
 		return WarmUp{}, err
 	}
@@ -156,7 +156,7 @@ func (w *warming) run(ctx context.Context, events, probes [][]byte) (WarmUp, err
 		return WarmUp{}, err
 	}
 	for i := range cold {
-		if err := compareTrials(cold[i], warm[i]); err != nil {
+		if err := compareSamples(cold[i], warm[i]); err != nil {
 			return WarmUp{}, err
 		}
 	}
@@ -170,11 +170,11 @@ func (w *warming) run(ctx context.Context, events, probes [][]byte) (WarmUp, err
 	return result, nil
 }
 
-// checkInARow repeats trials with no clean state between them, which shows up what a guest counts or keeps.
-func (w *warming) checkInARow(ctx context.Context, cold []trial) error {
+// checkInARow repeats samples with no clean state between them, which shows up what a guest counts or keeps.
+func (w *warming) checkInARow(ctx context.Context, cold []sample) error {
 	for _, before := range cold {
 		again, err := w.give(ctx, before.event, false)
-		if err = cmp.Or(err, compareTrials(before, again)); err != nil {
+		if err := cmp.Or(err, compareSamples(before, again)); err != nil {
 			return err
 		}
 	}
@@ -200,7 +200,7 @@ func (w *warming) accepted(ctx context.Context, events [][]byte) (taken [][]byte
 // feed leaves the guest at a warm snapshot, and returns what it does from there with the events of
 // cold. A snapshot just short of a garbage collection would collect in every call, so if one is dear,
 // feed goes on for a few events and takes another.
-func (w *warming) feed(ctx context.Context, events, blanks [][]byte, cold []trial) (best []trial, err error) {
+func (w *warming) feed(ctx context.Context, events, blanks [][]byte, cold []sample) (best []sample, err error) {
 	probes, least := make([][]byte, len(cold)), make([]int64, len(cold))
 	for i := range cold {
 		probes[i], least[i] = cold[i].event, cold[i].fuel
@@ -238,22 +238,22 @@ func (w *warming) feed(ctx context.Context, events, blanks [][]byte, cold []tria
 }
 
 // tryEach gives each event to the guest as a real call would find it.
-func (w *warming) tryEach(ctx context.Context, events [][]byte) ([]trial, error) {
-	trials := make([]trial, len(events))
+func (w *warming) tryEach(ctx context.Context, events [][]byte) ([]sample, error) {
+	samples := make([]sample, len(events))
 	for i, event := range events {
 		var err error
-		if trials[i], err = w.give(ctx, event, false); err != nil {
+		if samples[i], err = w.give(ctx, event, false); err != nil {
 			return nil, err
 		}
 		w.guest.Undo()
 	}
-	return trials, nil
+	return samples, nil
 }
 
 // give makes one call. kept says that what it leaves goes into the snapshot.
-func (w *warming) give(ctx context.Context, event []byte, kept bool) (trial, error) {
+func (w *warming) give(ctx context.Context, event []byte, kept bool) (sample, error) {
 	if time.Since(w.started) > max(w.hook.Timeout, DefaultTimeout) {
-		return trial{}, errors.New("the made-up events took too long")
+		return sample{}, errors.New("the made-up events took too long")
 	}
 	host := &warmHost{guestSlices: guestSlices{scheduler: w.init.scheduler}, init: w.init, event: event}
 	host.maySleep = w.hook.Timeout/2 - w.init.elapsed
@@ -271,19 +271,19 @@ func (w *warming) give(ctx context.Context, event []byte, kept bool) (trial, err
 	w.started = w.started.Add(host.waited)
 	switch {
 	case host.tooLarge:
-		return trial{}, errors.New("a made-up event needs more memory than a call can have")
+		return sample{}, errors.New("a made-up event needs more memory than a call can have")
 	case host.refused != nil:
-		return trial{}, canceled(host.refused)
+		return sample{}, canceled(host.refused)
 	case err == nil:
 		_, err = w.hook.guestVerdict(routed(event), result.Verdict)
 	}
-	if err = cmp.Or(host.forbidden, err); err != nil {
-		return trial{}, fmt.Errorf("on a made-up %s: %w", describeEvent(event), err)
+	if err := cmp.Or(host.forbidden, err); err != nil {
+		return sample{}, fmt.Errorf("on a made-up %s: %w", describeEvent(event), err)
 	}
-	return trial{event, result.Verdict, result.Fuel, host.asked}, nil
+	return sample{event, result.Verdict, result.Fuel, host.asked}, nil
 }
 
-func compareTrials(cold, warm trial) error {
+func compareSamples(cold, warm sample) error {
 	switch seed := cold.randomBytes - warm.randomBytes; {
 	case !bytes.Equal(cold.verdict, warm.verdict):
 		return fmt.Errorf("it changed the answer to a made-up %s: the hook keeps something from one event to the next",
@@ -297,7 +297,7 @@ func compareTrials(cold, warm trial) error {
 }
 
 // collects reports whether some call costs much more from the snapshot than it has been seen to.
-func collects(warm []trial, least []int64) bool {
+func collects(warm []sample, least []int64) bool {
 	for i := range warm {
 		if dearer(warm[i].fuel, least[i]) {
 			return true
@@ -308,11 +308,11 @@ func collects(warm []trial, least []int64) bool {
 
 func dearer(fuel, than int64) bool { return fuel > than+max(than/4, fuelNoise) }
 
-func meanFuel(trials []trial) (sum int64) {
-	for _, t := range trials {
+func meanFuel(samples []sample) (sum int64) {
+	for _, t := range samples {
 		sum += t.fuel
 	}
-	return sum / int64(len(trials))
+	return sum / int64(len(samples))
 }
 
 // warmHost is the world of a made-up event. Nothing real is in it, and nothing leaves it.

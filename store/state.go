@@ -5,11 +5,11 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/wasmhooks/wasmhooks/engine"
+	"github.com/wasmhooks/wasmhooks/internal/rule/counter"
 )
 
 // State returns the hooks' private keys.
@@ -40,15 +40,12 @@ func (s state) Add(
 ) (sum int64, err error) {
 	err = s.change(ctx, hook, key, func(old stateEntry) (stateEntry, error) {
 		if old.value == nil {
-			old = stateEntry{[]byte("0"), s.expiry(ttl)}
+			old.expires = s.expiry(ttl)
 		}
-		before, err := strconv.ParseInt(string(old.value), 10, 64)
+		var err error
+		sum, err = counter.Add(key, old.value, delta)
 		if err != nil {
-			return old, fmt.Errorf("the value of %q is not a whole number", key)
-		}
-		sum = before + delta
-		if (sum < before) != (delta < 0) {
-			return old, fmt.Errorf("adding to %q would overflow 64 bits", key)
+			return old, err
 		}
 		return stateEntry{strconv.AppendInt(nil, sum, 10), old.expires}, nil
 	})

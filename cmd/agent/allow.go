@@ -93,10 +93,10 @@ func answer(cmd *cobra.Command, s *store.Store, entry *store.Entry, decision abi
 const recordLag = time.Second
 
 func findAnswerable(ctx context.Context, s *store.Store, id string) (*store.Entry, error) {
-	patience, cancel := context.WithTimeout(ctx, recordLag)
+	looking, cancel := context.WithTimeout(ctx, recordLag)
 	defer cancel()
 	found, err := records.Find(ctx, s, "", id)
-	for err != nil && len(id) == approval.ShortIDLength && wait.Sleep(patience, recordLag/20) {
+	for err != nil && len(id) == approval.ShortIDLength && wait.Sleep(looking, recordLag/20) {
 		found, err = records.Find(ctx, s, "", id)
 	}
 	if err != nil {

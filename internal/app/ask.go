@@ -135,7 +135,7 @@ func (a *App) announce(ctx context.Context, q *Question, until time.Time) {
 	notification.Extra = map[string]json.RawMessage{"allow_id": json.RawMessage(`"` + id + `"`)}
 	event, err := notification.MarshalJSON()
 	if err == nil {
-		err = q.Hooks.Observe(ctx, event)
+		err = q.Hooks.Observe(ctx, a.Masker().JSON(event))
 	}
 	if err != nil && ctx.Err() == nil {
 		a.options.Warn("observers did not get Notification: " + err.Error())

@@ -41,12 +41,13 @@ func TestTwoEntriesJudgeAPayloadOnceUnlessTheirPoliciesDiffer(t *testing.T) {
 		return gjson.Get(w.Run(payload, append([]string{"hook", "--host"}, flags...)...).Stdout, "user_message").Str
 	}
 	judged := func() int { return len(w.Run("", "log", "--json").Lines(t)) }
+	const blocked = `^Not that\.\n.*agent allow`
 
 	answer(newCall(), "cursor") // so that neither entry has to compile
 	var both sync.WaitGroup
 	payload := newCall()
 	for _, entry := range []string{"cursor", "claude-code"} {
-		both.Go(func() { assert.Equal(t, "Not that.", answer(payload, entry)) })
+		both.Go(func() { assert.Regexp(t, blocked, answer(payload, entry)) })
 	}
 	both.Wait()
 	assert.Equal(t, 2, judged())
@@ -60,7 +61,7 @@ func TestTwoEntriesJudgeAPayloadOnceUnlessTheirPoliciesDiffer(t *testing.T) {
 
 	payload = newCall()
 	assert.Empty(t, answer(payload, "cursor", "--config", w.Write("empty.toml", "hook = []\n")))
-	assert.Equal(t, "Not that.", answer(payload, "claude-code"))
+	assert.Regexp(t, blocked, answer(payload, "claude-code"))
 
 	payload = strings.Replace(newCall(), `"command":`, `"script":`, 1)
 	answer(payload, "copilot")

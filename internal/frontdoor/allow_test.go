@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
+	"github.com/wasmhooks/wasmhooks/store"
 )
 
 // developer has a hook that gives one decision on every command with "risky" in it.
@@ -359,4 +361,41 @@ func TestAnInstalledEntryLeavesOnlyAClaimedCallToTheOneThatWaits(t *testing.T) {
 	assert.JSONEq(t, "{}", u.hook("codex", payload))
 	u.Run("", "deny", id)
 	assert.Contains(t, lent.Exit().Stdout, "denied it")
+}
+
+func TestACallThatDiffersOnlyWhereTheLogDoesNotShowItStaysBlocked(t *testing.T) {
+	const key = "ghp_" + "k9Qw3Zr7Lm2Xv8Bn4Tc6Yh1Pd5Sg0Fj3Ua7"
+	for name, c := range map[string]struct{ start, note string }{
+		"in a secret":  {"risky " + key, "Secrets are masked here"},
+		"past the cut": {"risky" + strings.Repeat(" word", store.MaxRecordBytes/4), "has cut long parts"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newDeveloper(t, "block")
+			shown := u.Allow(agenttest.AllowID(u.bash(c.start + "A")))
+			assert.Contains(t, shown, c.note)
+			assert.NotContains(t, shown, key)
+			assert.Contains(t, u.bash(c.start+"B"), denied)
+			assert.NotContains(t, u.bash(c.start+"A"), denied)
+		})
+	}
+}
+
+func TestAnAnswerDoesNotHandACallsSecretToObservers(t *testing.T) {
+	const key = "ghp_" + "k9Qw3Zr7Lm2Xv8Bn4Tc6Yh1Pd5Sg0Fj3Ua7E"
+	for _, event := range []string{"PreToolUse", "Notification"} {
+		t.Run(event, func(t *testing.T) {
+			u := newDeveloper(t, "ask", "echo "+key+" > risky")
+			observed := u.Observe(event)
+			run := u.Start(append([]string{"-p", "Go.", "--yolo"}, waitsAnHour...)...)
+			require.NoError(t, run.In.Close())
+			id := u.AwaitAsk()
+			u.Run("", "deny", id)
+			run.Exit()
+			u.Allow(id)
+			u.Run("", "-p", "Go.", "--yolo")
+			require.True(t, u.made("risky"))
+			commands := slices.Compact(observed().Column("tool_input.command"))
+			assert.Equal(t, []string{"echo [REDACTED] > risky"}, commands)
+		})
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/jsonl"
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 	"github.com/wasmhooks/wasmhooks/provider/providertest"
 )
@@ -37,7 +38,9 @@ func TestLettaBlockedPromptLeavesNoTrace(t *testing.T) {
 	assert.Equal(t, "success", next.Get("subtype").Str)
 	assert.NotEqual(t, result.Get("run_ids.0").Str, next.Get("run_ids.0").Str)
 	assert.NotContains(t, last()+p.Ask(`{"subtype":"list_messages"}`).Raw, "swordfish")
-	assert.Equal(t, agenttest.Outcome{}, p.Close())
+	end := p.Close()
+	hint := "agent: a hook blocked the prompt. " + approval.ForPerson(agenttest.AllowID(end.Stderr)) + "\n"
+	assert.Equal(t, agenttest.Outcome{Stderr: hint}, end)
 }
 
 func TestLettaBadLinesCostOnlyThemselves(t *testing.T) {

@@ -61,7 +61,7 @@ func (s *Session) note(mark string, call Call) {
 	}
 	line := mark + shortHash(call.ID, call.Tool)
 	s.calls.apply(line)
-	_ = s.folder.add(callsDir, s.key, line+"\n") // s.calls stands in
+	_ = s.folder.add(callsDir, s.key, line+"\n") // if it fails, this process still has s.calls
 }
 
 // EndAll ends every call, for those whose end was never reported.

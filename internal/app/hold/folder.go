@@ -71,7 +71,8 @@ func (f folder) remove(dir, name string) { _ = os.Remove(f.path(dir, name)) }
 func (f folder) add(dir, name, text string) error {
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	file, err := os.OpenFile(f.path(dir, name), flags, 0o600)
-	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(f.path(dir, ""), 0o700) == nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		_ = os.MkdirAll(f.path(dir, ""), 0o700) // if it fails, so does the open
 		file, err = os.OpenFile(f.path(dir, name), flags, 0o600)
 	}
 	if err != nil {
@@ -94,11 +95,19 @@ func (f folder) write(dir, name string, data []byte) error {
 	return err
 }
 
+// read decodes a file of JSON.
+func (f folder) read(dir, name string, target any) error {
+	data, err := os.ReadFile(f.path(dir, name))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, target)
+}
+
 // load returns nil for a record that is missing or damaged.
 func (f folder) load(key string) *record {
 	var stored record
-	data, err := os.ReadFile(f.path(sessionsDir, key))
-	if err != nil || json.Unmarshal(data, &stored) != nil || stored.Kept == nil {
+	if err := f.read(sessionsDir, key, &stored); err != nil || stored.Kept == nil {
 		return nil
 	}
 	return &stored

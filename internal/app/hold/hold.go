@@ -223,8 +223,12 @@ func (s *Session) save(files *config.Config, kept map[string]config.Input, held 
 		s.record.Kept[path] = input.Digest
 	}
 	// The held versions are copied too, for when the person accepts them.
-	if s.folder.copyInputs(files.Inputs()) != nil || s.folder.save(s.key, s.record) != nil {
-		s.folder.remove(sessionsDir, s.key)
+	err := s.folder.copyInputs(files.Inputs())
+	if err == nil {
+		err = s.folder.save(s.key, s.record)
+	}
+	if err != nil {
+		s.folder.remove(sessionsDir, s.key) // an older record would outrank the one in memory
 	}
 }
 

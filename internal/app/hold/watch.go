@@ -62,7 +62,9 @@ func (w *Watch) Look(paths func() []string, stillWorking bool) (notice string) {
 		return ""
 	}
 	for _, path := range paths() {
-		w.Before[path] += "" // it was missing
+		if _, known := w.Before[path]; !known {
+			w.Before[path] = "" // the fingerprint of a missing file
+		}
 	}
 	// agent trust may have accepted some since.
 	w.Changed = w.folder.ledger(w.name).Changed
@@ -100,8 +102,9 @@ func changedNotice(paths []string) string {
 		"and may decide what runs outside the sandbox, so read that before you go on"
 }
 
+// ledger is empty if its file is missing or damaged.
 func (f folder) ledger(name string) (l ledger) {
-	if data, err := os.ReadFile(f.path(watchesDir, name)); err == nil && json.Unmarshal(data, &l) != nil {
+	if err := f.read(watchesDir, name, &l); err != nil {
 		return ledger{}
 	}
 	return l

@@ -20,7 +20,9 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/wasmhooks/wasmhooks/internal/rule/approval"
 	"github.com/wasmhooks/wasmhooks/internal/testkit"
+	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 )
 
 // longWait bounds what should happen at once, on however busy a machine.
@@ -97,7 +99,11 @@ type result struct {
 func (r result) get(path string) string { return gjson.Get(r.stdout, path).String() }
 
 // denial is the reason of Claude Code's or Codex's refusal of a tool.
-func (r result) denial() string { return r.get("hookSpecificOutput.permissionDecisionReason") }
+// denial is the hooks' reason, without the hint on how to lift the block.
+func (r result) denial() string {
+	reason := r.get("hookSpecificOutput.permissionDecisionReason")
+	return strings.TrimSuffix(reason, "\n"+approval.ForModel(agenttest.AllowID(reason)))
+}
 
 var passed = result{stdout: "{}\n"}
 

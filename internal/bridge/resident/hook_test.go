@@ -20,7 +20,7 @@ func (u *user) crashingModule() string {
 
 func TestOneHookDeniesOnEveryHostWithOrWithoutTheResident(t *testing.T) {
 	u := newUser(t)
-	u.configure(blocking("PreToolUse", "no") + "matcher = 'Bash'\n")
+	u.configure(blocking("PreToolUse", "no") + "matcher = 'Bash'\noverridable = false\n")
 	deny := `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"no"}}` + "\n"
 	for _, caller := range []*user{u.with("AGENT_RESIDENT=off"), u} {
 		assert.Zero(t, u.resident())

@@ -34,7 +34,7 @@ func Generated(value string) bool {
 		if b <= ' ' || b > '~' || a == '/' && b == '/' && i > 1 && value[i-2] == ':' {
 			return false
 		}
-		hex = hex && (isDigit(b) || (b|0x20)-'a' < 6 || b == '-')
+		hex = hex && (isHex(b) || b == '-')
 		if !isAlnum(a) || !isAlnum(b) {
 			continue
 		}
