@@ -74,8 +74,8 @@ type File struct {
 // Entry is one configured hook.
 type Entry struct {
 	File *File
-	// Module is the entry's module key.
-	Module string
+	// Module and Source are the entry's keys of those names.
+	Module, Source string
 	// Command describes a hook from Letta Code's settings, which is not confined.
 	Command string
 	// Hook is ready for the engine. If the entry cannot run, Hook.Broken says why, and Hook

@@ -101,7 +101,8 @@ func (l *loader) applySettings(file *File, document *parsed) error {
 func (l *loader) entry(file *File, document *parsed, i int) *Entry {
 	spec := &document.Hooks[i]
 	entry := &Entry{
-		File: file, Module: spec.Module, Hook: engine.Hook{Name: spec.EffectiveName()}, Trusted: file.Scope != ProjectScope,
+		File: file, Module: spec.Module, Source: spec.Source,
+		Hook: engine.Hook{Name: spec.EffectiveName()}, Trusted: file.Scope != ProjectScope,
 		line: func(path ...string) int { return document.hookLine(i, path...) },
 	}
 	hook, module, err := l.resolve(entry, spec, document.faults[i])

@@ -58,6 +58,8 @@ type HookReport struct {
 	Scope  config.Scope `json:"scope,omitempty"`
 	Line   int          `json:"line,omitempty"`
 	Module string       `json:"module,omitempty"`
+	// Source is where the module was fetched from.
+	Source string `json:"source,omitempty"`
 	// Command is the program of a hook that has no module, and Scripts the digests of its files by path.
 	Command []string          `json:"command,omitempty"`
 	Scripts map[string]string `json:"scripts,omitempty"`
@@ -78,6 +80,10 @@ type HookReport struct {
 	// Wants lists the kinds of grant that the manifest asks for and the entry does not give.
 	Wants   []string `json:"wants,omitempty"`
 	Trusted bool     `json:"trusted"`
+	// Overridable says that a person may let through a call that the hook stops.
+	Overridable bool `json:"overridable"`
+	// Config is not masked, so it is left out of the JSON.
+	Config map[string]any `json:"-"`
 	// Error says why the hook refuses its events and does not run.
 	Error string `json:"error,omitempty"`
 }
@@ -113,7 +119,7 @@ func (a *App) Report() Report {
 		if i < len(loaded.Entries) {
 			entry := loaded.Entries[i]
 			hook.Line, hook.Module, hook.Trusted = entry.Line(), entry.Module, entry.Trusted
-			hook.Scope, hook.Unsandboxed = entry.File.Scope, entry.Command
+			hook.Scope, hook.Source, hook.Unsandboxed = entry.File.Scope, entry.Source, entry.Command
 			if entry.File.Included != nil {
 				hook.File = entry.File.Name()
 			}
@@ -171,6 +177,7 @@ func ReportHook(info *engine.HookInfo) HookReport {
 		Name: info.Name, File: info.Source, Kind: info.Kind, Version: info.Manifest.Version, SHA256: info.Digest,
 		Events: info.Events, Matcher: info.Matcher, When: info.When, Mode: info.Mode, OnFailure: info.OnFailure,
 		Grant: info.Grant, Trusted: true, Command: info.Command, Scripts: info.Launch.Scripts.Present(),
+		Overridable: info.Overridable, Config: info.Config,
 	}
 	if info.Broken != nil {
 		hook.Error = info.Broken.Error()

@@ -55,15 +55,16 @@ func (v *visit) approvals() (*page, error) {
 
 func (v *visit) approvalCard(entry *store.Entry, approval store.Approval) g.Node {
 	return h.Article(h.ID(fmt.Sprint("ask-", entry.ID)), h.Class("card stack"),
-		h.Div(h.Class("row"), badge("waiting"), h.H2(line(kindOf(entry))),
-			v.link(decisionPath(entry), h.Class("end"), h.Data("row", ""), g.Textf("Decision %d", entry.ID))),
+		h.Div(h.Class("row"), badge("waiting"),
+			h.H2(v.link(decisionPath(entry), h.Data("row", ""), line(kindOf(entry))))),
+		v.call(entry),
 		facts(
 			fact("Why", prose(objection(&entry.Outcome))),
 			fact("Folder", code(excerpt(gjson.GetBytes(entry.Event, "cwd").Str, 300))),
 			fact("From", plain(excerpt(joined(entry.User, entry.Machine, entry.Repository), 300))),
-			fact("Waits until", moment(approval.Expires)),
+			fact("Waits until", h.Span(h.Data("deadline", ""), moment(approval.Expires))),
 		),
-		v.call(entry), v.answerForm(entry, "Allow once", "Deny"),
+		v.answerForm(entry, "Allow once", "Deny"),
 	)
 }
 

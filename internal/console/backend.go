@@ -56,7 +56,8 @@ type Server interface {
 	// Versions returns those of a hook, the newest first.
 	Versions(ctx context.Context, hook string) ([]Version, error)
 	RollBack(ctx context.Context, hook string, version int64) error
-	Tenants(ctx context.Context) ([]Tenant, error)
+	Tenants(ctx context.Context) ([]TenantSummary, error)
+	Tenant(ctx context.Context, name string) (Tenant, error)
 	// Usage returns the days since the given one: the viewer's own, or for an operator everyone's.
 	Usage(ctx context.Context, since time.Time) ([]store.UsageDay, error)
 	// Audit uses Tenant, Action, Before and Limit of the filter.
@@ -101,10 +102,16 @@ type Version struct {
 	Entry   json.RawMessage `json:"entry"`
 }
 
-// Tenant is one of a server's tenants, as the API describes it.
+// TenantSummary is a tenant as the API lists it.
+type TenantSummary struct {
+	Name    string    `json:"name"`
+	Created time.Time `json:"created"`
+	store.Activity
+}
+
+// Tenant is one tenant as the API describes it.
 type Tenant struct {
 	Name    string          `json:"name"`
-	Created time.Time       `json:"created"`
 	Ceiling json.RawMessage `json:"ceiling"`
 	Usage   struct {
 		store.Activity

@@ -105,6 +105,11 @@ func onServer(act func(*visit, Server) (*page, error)) action {
 	}
 }
 
+func (v *visit) isServer() bool {
+	_, is := v.backend.(Server)
+	return is
+}
+
 func (o *Options) handler(act action) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Request: r, w: w, ctx: r.Context(), options: o, base: o.Root}

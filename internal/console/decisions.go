@@ -120,11 +120,13 @@ func (v *visit) feed(entries []store.Entry) g.Node {
 
 func kindOf(entry *store.Entry) string { return joined(string(entry.EventName), entry.ToolName) }
 
+// placeOf has only the last part of a repository's name, since a row has little room.
 func placeOf(entry *store.Entry) string {
+	repository := entry.Repository[strings.LastIndexByte(entry.Repository, '/')+1:]
 	if entry.ReportedBy == "" {
-		return entry.Repository
+		return repository
 	}
-	return joined(entry.User, entry.Repository)
+	return joined(entry.User, repository)
 }
 
 func joined(parts ...string) string {

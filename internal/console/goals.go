@@ -78,8 +78,6 @@ func (v *visit) goal(backend Goals) (*page, error) {
 	)}, nil
 }
 
-func maskedCode(s string) g.Node { return h.Code(prose(s)) }
-
 func budgets(s *abi.GoalState) g.Node {
 	budget := func(name, used, limit string, spent, most float64) g.Node {
 		if most == 0 {

@@ -16,7 +16,9 @@ import (
 	"github.com/wasmhooks/wasmhooks/abi"
 	"github.com/wasmhooks/wasmhooks/config"
 	"github.com/wasmhooks/wasmhooks/internal/app"
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/clip"
+	"github.com/wasmhooks/wasmhooks/internal/base/plainjson"
 	"github.com/wasmhooks/wasmhooks/store"
 )
 
@@ -34,12 +36,12 @@ func (v *visit) hooks() (*page, error) {
 		return nil, err
 	}
 	advice := "`agent init` writes an agent.toml with the standard hooks, and `agent add` adds others."
-	if _, isServer := v.backend.(Server); isServer {
+	if v.isServer() {
 		advice = "Upload a module with `POST /v1/modules`, and give it an entry with `PUT /v1/hooks/NAME`."
 	}
-	hooks := empty("No hooks", advice)
+	hooks := g.Group{empty("No hooks", advice), v.loggedHooks(&policy, counts)}
 	if len(policy.Hooks) > 0 {
-		hooks = g.Group{v.hookTable(&policy, counts), v.tryBox(&policy)}
+		hooks = g.Group{v.hookTable(&policy, counts), v.loggedHooks(&policy, counts), v.tryBox(&policy)}
 	}
 	files := list(policy.Files, func(file app.FileReport) g.Node {
 		return g.Group{badge(string(file.Scope)), g.Text(" "), code(file.Path), g.If(file.SetAside, g.Text(" (set aside)"))}
@@ -64,14 +66,34 @@ func (v *visit) hookTable(policy *Policy, counts *store.Summary) g.Node {
 	headings := []string{"Hook", "Mode", "Events", "Grants", "Source", "#Runs", "#Blocks"}
 	return sheet(table(headings, policy.Hooks, func(hook app.HookReport) []g.Node {
 		runs, blocks := v.hookCounts(hook.Name, counts)
-		hook.Module = shortPath(hook.Module)
+		hook.Module = cmp.Or(hook.Source, shortPath(hook.Module))
+		source := g.Group{line(moduleOf(&hook)), small(line(sourceOf(&hook, shortPath(hook.File))))}
 		return []g.Node{
 			v.link(hookPath(hook.Name, policy.ProjectDir), h.Data("row", ""), h.Strong(line(hook.Name))),
 			hookMode(&hook), list(hook.Events, func(name abi.EventName) g.Node { return text(string(name)) }),
-			grantsOf(&hook), g.Group{line(moduleOf(&hook)), small(line(sourceOf(&hook, shortPath(hook.File))))}, runs, blocks,
+			grantsOf(&hook), source, runs, blocks,
 		}
 	}))
 }
+
+// loggedHooks lists those that only the log knows, such as the hooks of machines that report to a server.
+func (v *visit) loggedHooks(policy *Policy, counts *store.Summary) g.Node {
+	var names []string
+	for _, count := range counts.Hooks {
+		if !slices.ContainsFunc(policy.Hooks, func(hook app.HookReport) bool { return hook.Name == count.Name }) {
+			names = append(names, count.Name)
+		}
+	}
+	slices.Sort(names)
+	rows := table([]string{"Hook", "#Runs", "#Blocks"}, slices.Compact(names), func(name string) []g.Node {
+		runs, blocks := v.hookCounts(name, counts)
+		return []g.Node{v.link(hookPath(name, policy.ProjectDir), h.Data("row", ""), h.Strong(line(name))), runs, blocks}
+	})
+	return g.If(names != nil, card("Other hooks in the log", note(configuredElsewhere), rows))
+}
+
+const configuredElsewhere = "A hook from another machine, project or file, or one that has been removed, " +
+	"is known here only by its verdicts."
 
 func (v *visit) hookCounts(name string, counts *store.Summary) (runs, blocks g.Node) {
 	var total int64
@@ -141,20 +163,22 @@ func (v *visit) hook() (*page, error) {
 	observes := false
 	for i := range policy.Hooks {
 		if hook := &policy.Hooks[i]; hook.Name == name {
-			entries, observes = append(entries, hookEntry(hook, &policy)), observes || hook.Mode == abi.Observe
+			entries = append(entries, hookEntry(hook, &policy), v.hookConfig(hook))
+			observes = observes || hook.Mode == abi.Observe
 		}
 	}
 	versions, err := v.versions(name)
 	if err != nil {
 		return nil, err
 	}
-	if entries == nil {
-		entries = g.Group{empty("No such hook runs here now",
-			"It has been removed or renamed, or comes from another machine or from `--config`.")}
-	}
 	blocks, err := v.backend.Search(v.ctx, store.Filter{Hook: name, Decision: abi.Block, Observed: observes, Limit: 10})
 	if err != nil {
 		return nil, err
+	}
+	if entries == nil {
+		entries = g.Group{card("No entry here has this name", note(configuredElsewhere))}
+		isApplied := func(entry store.Entry) bool { return !records.IsDelivery(&entry.Outcome) }
+		observes = len(blocks.Entries) > 0 && !slices.ContainsFunc(blocks.Entries, isApplied)
 	}
 	title, none := "Latest blocks", "It has blocked nothing that the log still holds."
 	if observes {
@@ -165,7 +189,8 @@ func (v *visit) hook() (*page, error) {
 		latest = g.Group{h.H2(g.Text(title)), v.feed(blocks.Entries)}
 	}
 	return &page{
-		section: "/hooks", title: "Hook " + excerpt(name, 200), body: g.Group{entries, latest, versions},
+		section: "/hooks", title: "Hook " + excerpt(name, 200),
+		body:  g.Group{h.Div(h.Class("grid top"), entries, versions), latest},
 		tools: v.buttonLink(with("/decisions", "hook", name), "All its decisions"),
 	}, nil
 }
@@ -174,18 +199,35 @@ func hookEntry(hook *app.HookReport, policy *Policy) g.Node {
 	limit := func(label string, value any, isSet bool) g.Node {
 		return fact(label, g.If(isSet, g.Text(fmt.Sprint(value))))
 	}
-	return card("Entry", g.If(hook.Error != "", alert("block", prose("It fails every event that it matches: "+hook.Error))),
+	blocks := "Cannot be lifted"
+	if hook.Overridable {
+		blocks = "A person can allow a call once"
+	}
+	return card("Entry",
+		g.If(hook.Error != "", alert("block", prose("It fails every event that it matches: "+hook.Error))),
 		facts(
-			fact("Mode", hookMode(hook)), fact("Source", plain(sourceOf(hook, hook.File))), fact("Module", prose(moduleOf(hook))),
-			fact("SHA-256", code(hook.SHA256)), fact("Events", plain(eventsOf(hook))), fact("Matcher", code(hook.Matcher)),
+			fact("Mode", hookMode(hook)), fact("Source", plain(sourceOf(hook, hook.File))),
+			fact("Module", prose(moduleOf(hook))), fact("Fetched from", prose(hook.Source)),
+			fact("SHA-256", code(hook.SHA256)),
+			fact("Events", plain(eventsOf(hook))), fact("Matcher", code(hook.Matcher)),
 			fact("When", list(slices.Sorted(maps.Keys(hook.When)), func(key string) g.Node {
 				return code(key + " = " + strconv.Quote(hook.When[key]))
 			})),
 			fact("Grants", grantsOf(hook)), fact("Not granted", plain(strings.Join(hook.Wants, ", "))),
+			fact("Its blocks", g.If(hook.Mode != abi.Observe, g.Text(blocks))),
 			fact("On failure", plain(string(hook.OnFailure))), limit("Timeout", hook.Timeout, hook.Timeout != 0),
 			limit("Memory", hook.Memory, hook.Memory != 0), limit("Fuel", number(int64(hook.Fuel)), hook.Fuel != 0),
 			fact("Trust", g.If(!hook.Trusted && policy.ProjectDir != "", g.Text("None: it runs within your ceiling."))),
 		))
+}
+
+// hookConfig is nil on a server, where each version shows its own.
+func (v *visit) hookConfig(hook *app.HookReport) g.Node {
+	if v.isServer() || len(hook.Config) == 0 {
+		return nil
+	}
+	encoded, _ := plainjson.Marshal(hook.Config) // the hook gets it as JSON
+	return card("Config", h.Pre(maskedCode(indented(encoded))))
 }
 
 // versions is nil unless a server keeps some.
@@ -210,7 +252,7 @@ func (v *visit) versions(name string) (g.Node, error) {
 					v.form("/hook/rollback", hidden("name", name), hidden("version", fmt.Sprint(version.Version)),
 						h.Button(h.Class("primary"), g.Textf("Roll back to version %d", version.Version))))))),
 			g.If(!deleted, h.Details(g.If(current, g.Attr("open")), h.Summary(g.Text("Entry")),
-				h.Pre(h.Code(prose(indented(version.Entry)))))),
+				h.Pre(maskedCode(indented(version.Entry))))),
 		)
 	})))), nil
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidwall/gjson"
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
@@ -13,33 +14,48 @@ import (
 )
 
 func (v *visit) tenants(server Server) (*page, error) {
+	if name := v.Form.Get("name"); name != "" {
+		return v.tenant(server, name)
+	}
 	tenants, err := server.Tenants(v.ctx)
 	if err != nil {
 		return nil, err
 	}
-	shown := &page{section: "/tenants", title: "Tenants", lead: "Who this server hosts, and what each has asked of it."}
-	if i := slices.IndexFunc(tenants, func(t Tenant) bool { return t.Name == v.Form.Get("name") }); i >= 0 {
-		return v.tenant(&tenants[i]), nil
+	body := empty("No tenants", "`agent tenant add NAME` makes one, and prints its first token.")
+	if len(tenants) > 0 {
+		headings := []string{"Tenant", "Created", "#Events", "#Blocks", "#Refusals", "#Fuel"}
+		body = sheet(table(headings, tenants, func(t TenantSummary) []g.Node {
+			return []g.Node{
+				v.link(with("/tenants", "name", t.Name), h.Data("row", ""), h.Strong(text(t.Name))), moment(t.Created),
+				numeral(t.Events), numeral(t.Blocks), numeral(t.Refusals), numeral(t.Fuel),
+			}
+		}))
 	}
-	headings := []string{"Tenant", "#Hooks", "#Events", "#Blocks", "#Refusals", "#In the outbox", "#Stored", "Created"}
-	shown.body = sheet(table(headings, tenants, func(t Tenant) []g.Node {
-		var waiting int64
-		for _, queue := range t.Outbox {
-			waiting += queue.Waiting + queue.SetAside
-		}
-		return []g.Node{
-			v.link(with("/tenants", "name", t.Name), h.Data("row", ""), h.Strong(text(t.Name))), g.Text(number(t.Usage.Hooks)),
-			g.Text(number(t.Usage.Events)), g.Text(number(t.Usage.Blocks)), g.Text(number(t.Usage.Refusals)),
-			g.Text(number(waiting)), g.Text(size(t.Usage.StoredBytes)), moment(t.Created),
-		}
-	}))
-	if len(tenants) == 0 {
-		shown.body = empty("No tenants", "`agent tenant add NAME` makes one, and prints its first token.")
-	}
-	return shown, nil
+	return &page{
+		section: "/tenants", title: "Tenants", lead: "Who this server hosts, and what each has asked of it.",
+		body: body,
+	}, nil
 }
 
-func (v *visit) tenant(t *Tenant) *page {
+func (v *visit) tenant(server Server, name string) (*page, error) {
+	t, err := server.Tenant(v.ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	var undelivered int64
+	for _, queue := range t.Outbox {
+		undelivered += queue.Waiting + queue.SetAside
+	}
+	tile := func(label, value string) g.Node {
+		return h.Div(h.Class("card tile"), h.Span(h.Class("muted"), g.Text(label)), h.Strong(g.Text(value)))
+	}
+	tokens := table([]string{"ID", "Kind", "Label", "Expires"}, t.Tokens, func(token Token) []g.Node {
+		return []g.Node{code(token.ID), badge(token.Kind), plain(token.Label), moment(token.Expires)}
+	})
+	var ceiling g.Group
+	for key, value := range gjson.ParseBytes(t.Ceiling).ForEach {
+		ceiling = append(ceiling, fact(key.Str, code(value.String())))
+	}
 	return &page{
 		section: "/tenants", title: "Tenant " + t.Name,
 		tools: g.Group{
@@ -47,12 +63,11 @@ func (v *visit) tenant(t *Tenant) *page {
 			v.buttonLink(with("/audit", "tenant", t.Name), "Its audit trail"),
 		},
 		body: g.Group{
-			card("Tokens", table([]string{"ID", "Kind", "Label", "Expires"}, t.Tokens, func(token Token) []g.Node {
-				return []g.Node{code(token.ID), badge(token.Kind), plain(token.Label), moment(token.Expires)}
-			})),
-			card("Ceiling", h.Pre(code(indented(t.Ceiling)))),
+			h.Div(h.Class("tiles"), tile("Events", number(t.Usage.Events)), tile("Hooks", number(t.Usage.Hooks)),
+				tile("Stored", size(t.Usage.StoredBytes)), tile("In the outbox", number(undelivered))),
+			h.Div(h.Class("grid top"), card("Tokens", tokens), card("Ceiling", h.Dl(h.Class("facts long"), ceiling))),
 		},
-	}
+	}, nil
 }
 
 const usageDays = 30
@@ -95,9 +110,9 @@ func (v *visit) usage(server Server) (*page, error) {
 		v.chart("Events", []series{{"Blocked", "block"}, {"Refused", "fail"}, {"Others", "pass"}}, columns),
 		sheet(table(headings, totals, func(t store.UsageDay) []g.Node {
 			return []g.Node{
-				g.Group{h.Strong(text(t.Tenant)), g.If(t.Removed, small(g.Text("removed")))}, g.Text(number(t.Events)),
-				g.Text(number(t.Blocks)), g.Text(number(t.Refusals)), g.Text(number(t.Deliveries)), g.Text(number(t.Fuel)),
-				g.Text(number(t.ModelCalls)), g.Text("$" + t.Cost.String()),
+				g.Group{h.Strong(text(t.Tenant)), g.If(t.Removed, small(g.Text("removed")))}, numeral(t.Events),
+				numeral(t.Blocks), numeral(t.Refusals), numeral(t.Deliveries), numeral(t.Fuel),
+				numeral(t.ModelCalls), g.Text("$" + t.Cost.String()),
 			}
 		})),
 	}

@@ -56,15 +56,13 @@ func (v *visit) summary(over span) (*store.Summary, error) {
 	return v.backend.Summary(v.ctx, filter, store.Periods{Hourly: over.hourly()})
 }
 
-const howToStart = "Run `agent install claude`, or another host, and work as usual: each verdict then appears here."
-
 // howToSend says how decisions get into the log.
 func (v *visit) howToSend() string {
-	if _, isServer := v.backend.(Server); isServer {
+	if v.isServer() {
 		return "Give agents this server with `--server`, or with `[report]` in their agent.toml: " +
 			"each verdict then appears here."
 	}
-	return howToStart
+	return "Run `agent install claude`, or another host, and work as usual: each verdict then appears here."
 }
 
 func (v *visit) overview() (*page, error) {
@@ -87,9 +85,10 @@ func (v *visit) overview() (*page, error) {
 	if counts.Total > 0 || len(counts.Hooks) > 0 {
 		body = g.Group{
 			v.totals(over, counts), v.verdictChart(over, counts),
-			h.Div(h.Class("grid"), v.blockingRules(over, counts), waits, v.hookRankings(over, counts),
-				v.blocksBy(over, "person", counts.People),
-				v.blocksBy(over, "repository", counts.Repositories)),
+			h.Div(h.Class("grid"),
+				v.blockingRules(over, counts), h.Div(h.Class("stack"), waits, v.failingHooks(over, counts)),
+				v.blocksBy(over, "person", counts.People), v.blocksBy(over, "repository", counts.Repositories),
+				v.slowHooks(over, counts)),
 			g.If(counts.KeptSince.After(over.start()), h.P(h.Class("muted"),
 				g.Text("The log has been trimmed, so the counts are whole only from "), moment(counts.KeptSince), g.Text("."))),
 		}
@@ -154,24 +153,28 @@ func (v *visit) blockingRules(over span, counts *store.Summary) g.Node {
 	return v.ranking("Rules that block most", "block", "Nothing was blocked.", ranks)
 }
 
-func (v *visit) hookRankings(over span, counts *store.Summary) g.Node {
-	var failing, slow []rank
+func (v *visit) failingHooks(over span, counts *store.Summary) g.Node {
+	var ranks []rank
 	for _, hook := range counts.Hooks {
-		failing = append(failing, rank{
+		ranks = append(ranks, rank{
 			name: hook.Name, detail: "of " + english.Plural(int(hook.Total), "run", ""), value: hook.Failed,
 			path: over.decisions("hook", hook.Name, "failed", "true"),
 		})
+	}
+	return v.ranking("Failing hooks", "fail", "No hook failed.", ranks)
+}
+
+func (v *visit) slowHooks(over span, counts *store.Summary) g.Node {
+	var ranks []rank
+	for _, hook := range counts.Hooks {
 		if !hook.Observed { // nobody waits for an observer
-			slow = append(slow, rank{
+			ranks = append(ranks, rank{
 				name: hook.Name, detail: "at most " + micros(hook.MaxMicros), value: max(hook.MeanMicros, 1),
 				shown: micros(hook.MeanMicros), path: over.decisions("hook", hook.Name),
 			})
 		}
 	}
-	return g.Group{
-		v.ranking("Failing hooks", "fail", "No hook failed.", failing),
-		v.ranking("Slowest hooks, on average", "busy", "No enforcing hook ran.", slow),
-	}
+	return v.ranking("Slowest hooks, on average", "busy", "No enforcing hook ran.", ranks)
 }
 
 // blocksBy is left out unless there are several to compare.

@@ -80,6 +80,8 @@ func code(s string) g.Node {
 	return h.Code(text(s))
 }
 
+func maskedCode(s string) g.Node { return h.Code(prose(s)) }
+
 // plain is [text], or nil if there is none.
 func plain(s string) g.Node { return g.If(s != "", text(s)) }
 
@@ -92,6 +94,8 @@ func capital(words string) string {
 func sentence(message string) string { return capital(strings.TrimSuffix(message, ".") + ".") }
 
 func number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
+
+func numeral[N int | int64](n N) g.Node { return g.Text(number(n)) }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 

@@ -38,6 +38,7 @@ func (v *visit) tryBox(policy *Policy) g.Node {
 	return card("Try an event",
 		note("Nothing is run, sent or logged. Hooks start with empty state, and their requests, commands and "+
 			"reads are refused."),
+		g.If(v.isServer(), note("Only this tenant's hooks are tried, so the operator's may still block what passes.")),
 		g.If(skipped != nil, alert("ask", line("These could have effects, so they are left out: "+
 			strings.Join(skipped, ", ")))),
 		v.form("/try", h.Class("stack"), project,

@@ -148,9 +148,14 @@ func (c *consoleClient) RollBack(ctx context.Context, hook string, version int64
 	return err
 }
 
-func (c *consoleClient) Tenants(ctx context.Context) (tenants []console.Tenant, err error) {
+func (c *consoleClient) Tenants(ctx context.Context) (tenants []console.TenantSummary, err error) {
 	err = c.get(ctx, "/v1/tenants", "tenants", &tenants)
 	return tenants, err
+}
+
+func (c *consoleClient) Tenant(ctx context.Context, name string) (tenant console.Tenant, err error) {
+	err = c.get(ctx, "/v1/tenants/"+url.PathEscape(name), "", &tenant)
+	return tenant, err
 }
 
 func (c *consoleClient) Usage(ctx context.Context, since time.Time) (days []store.UsageDay, err error) {

@@ -88,6 +88,15 @@ function update(page, asked) {
   }
 }
 
+// A time is in the server's zone, which may not be the reader's.
+function countDown() {
+  for (const deadline of all("[data-deadline]")) {
+    const seconds = (Date.parse(deadline.querySelector("time")?.dateTime ?? "") - Date.now()) / 1000;
+    const left = seconds < 120 ? `${Math.ceil(seconds)} s` : `${Math.floor(seconds / 60)} min`;
+    deadline.dataset.deadline = seconds > 0 && !deadline.closest(".ended") ? `${left} left` : "";
+  }
+}
+
 /** @param {boolean} asked */
 async function refresh(asked) {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(30_000) }).catch(() => null);
@@ -102,6 +111,7 @@ async function refresh(asked) {
 
 async function follow() {
   if (!document.hidden && liveSwitch.ariaPressed === "true") await refresh(false);
+  countDown();
   setTimeout(follow, refreshEvery);
 }
 
@@ -113,6 +123,7 @@ if (liveSwitch) {
     liveSwitch.textContent = on ? "Live" : "Paused";
   });
   addEventListener("touchstart", () => (lastTouch = performance.now()), { passive: true });
+  countDown();
   setTimeout(follow, refreshEvery);
 }
 
