@@ -92,7 +92,9 @@ func (c *Config) keptReports(before *Config) []Reporting {
 	return kept
 }
 
-func (r Reporting) repeats(other Reporting) bool { return r.Server == other.Server && r.Token == other.Token }
+func (r Reporting) repeats(other Reporting) bool {
+	return r.Server == other.Server && r.Token == other.Token
+}
 
 // Version names the policy for people. Unlike [Config.Digest], it is the same on two machines, and in two
 // projects, that have the same entries, modules and scripts.

@@ -35,10 +35,6 @@ func objection(decision string) obj {
 	return obj{"decision": decision, "hooks": []obj{{"name": "own", "decision": decision, "overridable": true}}}
 }
 
-func (r *replica) token(tenant, kind string) client {
-	return r.operator.with(r.operator.must(201, "POST", "/v1/tenants/"+tenant+"/tokens", obj{"kind": kind}).Get("token"))
-}
-
 func TestABadReportIsRefusedAloneAndByItsCause(t *testing.T) {
 	t.Parallel()
 	acme := start(t).add("acme", nil)
@@ -70,7 +66,7 @@ func TestAReportSaysNothingThatOnlyTheServerMay(t *testing.T) {
 	acme, other := r.add("acme", nil), r.add("other", nil)
 	theirs, err := r.directory.Find(t.Context(), "other")
 	require.NoError(t, err)
-	r.token("acme", "events").must(200, "POST", "/v1/reports", reportLine("e", obj{
+	r.token("acme", EventsToken).must(200, "POST", "/v1/reports", reportLine("e", obj{
 		"tenant": theirs.ID, "reported_by": "somebody", "time": "2999-01-01T00:00:00Z", "user": strings.Repeat("a", 1000),
 		"event": servetest.Bash("echo " + pastedKey),
 	}))
@@ -90,7 +86,7 @@ func TestTwoReplicasStoreAReportOnceAndHandOutOneAllowance(t *testing.T) {
 	first := start(t)
 	second := startAt(t, first.dsn)
 	acme, other := first.add("acme", nil), first.add("other", nil)
-	machine := first.token("acme", "events")
+	machine := first.token("acme", EventsToken)
 	race := func(path string, body any, field string) (got []string) {
 		got = make([]string, 6)
 		var racers sync.WaitGroup
@@ -120,7 +116,7 @@ func TestOnlyAReportedAskCanWait(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	acme := r.add("acme", nil)
-	machine := r.token("acme", "events")
+	machine := r.token("acme", EventsToken)
 	machine.must(200, "POST", "/v1/reports", reportLine("block", nil)+reportLine("ask", obj{"outcome": objection("ask")}))
 	waiting := func(id, call string, seconds int) string {
 		machine.must(200, "POST", "/v1/reports/answer", obj{"call": call, "event_id": id, "wait_seconds": seconds})
@@ -168,7 +164,7 @@ func TestAServersBlockIsLiftedOnceAndOnlyIfOverridable(t *testing.T) {
 	other.install("no", fixture(t, "parrot"), blocks)
 	allow := "/v1/decisions/" + acme.judge().Get("allow_id") + "/allow"
 	other.must(404, "POST", allow, nil)
-	r.token("acme", "events").must(403, "POST", allow, nil)
+	r.token("acme", EventsToken).must(403, "POST", allow, nil)
 	acme.must(200, "POST", allow, nil)
 	assert.Equal(t, "block", other.judge().Get("decision"))
 	assert.Equal(t, "block", acme.must(200, "POST", "/v1/try", servetest.Bash("ls")).Get("outcome.decision"))
@@ -191,7 +187,7 @@ func TestAReadTokenSeesNoSecretThatWasPastedIntoAnEntry(t *testing.T) {
 	acme.install("own", fixture(t, "parrot"), obj{
 		"config": obj{"context": pastedKey}, "grant": obj{"http": []string{"https://example.com/stored-later/" + pastedKey}},
 	})
-	reader := r.token("acme", "read")
+	reader := r.token("acme", readToken)
 	for _, path := range []string{"/v1/hooks", "/v1/hooks/own", "/v1/hooks/own/versions", "/v1/audit"} {
 		shown := reader.must(200, "GET", path, nil).Body
 		assert.Contains(t, shown, "https://example.com/", path)
