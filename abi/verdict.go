@@ -19,6 +19,9 @@ const (
 	Block Decision = "block" // refuse; a guest may also write "deny"
 )
 
+// Known reports whether d is one of the four decisions.
+func (d Decision) Known() bool { return d == Pass || d == Allow || d == Ask || d == Block }
+
 // Stricter reports whether d outranks other.
 func (d Decision) Stricter(other Decision) bool { return d.rank() > other.rank() }
 

@@ -75,11 +75,10 @@ func parseVerdict(raw []byte, eventBytes int) (verdict abi.Verdict, err error) {
 }
 
 func checkVerdict(verdict abi.Verdict) (abi.Verdict, error) {
-	switch verdict.Decision {
-	case "", abi.Pass, abi.Allow, abi.Ask, abi.Block:
-	case "deny":
+	if verdict.Decision == "deny" {
 		verdict.Decision = abi.Block
-	default:
+	}
+	if verdict.Decision != "" && !verdict.Decision.Known() {
 		return abi.Verdict{}, badVerdict("unknown decision %.64q: use pass, allow, ask or block", verdict.Decision)
 	}
 	if verdict.UpdatedInput != nil {

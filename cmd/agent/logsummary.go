@@ -80,12 +80,11 @@ func printSummary(out io.Writer, s *store.Summary) error {
 		fmt.Fprintf(table, "Answers: %d allowed, %d denied, %d not given in time\n", a.Allowed, a.Denied, a.Unanswered)
 	}
 	var hooks, rules, days []tallyRow
-	mode := map[bool]string{true: " (observing)"}
 	for _, hook := range s.Hooks {
-		hooks = append(hooks, tallyRow{hook.Name + mode[hook.Observed], hook.Tally})
+		hooks = append(hooks, tallyRow{hook.Name + observingNote(hook.Observed), hook.Tally})
 	}
 	for _, rule := range s.Rules {
-		rules = append(rules, tallyRow{rule.Hook + ": " + rule.Name + mode[rule.Observed], rule.Tally})
+		rules = append(rules, tallyRow{rule.Hook + ": " + rule.Name + observingNote(rule.Observed), rule.Tally})
 	}
 	for _, day := range s.Days {
 		days = append(days, tallyRow{day.Start.Format(time.DateOnly), day.Tally})
@@ -106,6 +105,13 @@ func printSummary(out io.Writer, s *store.Summary) error {
 		printTallies(table, "day", days)
 	}
 	return table.Flush()
+}
+
+func observingNote(observed bool) string {
+	if observed {
+		return " (observing)"
+	}
+	return ""
 }
 
 func groupRows(groups []store.Group) (rows []tallyRow) {

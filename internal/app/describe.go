@@ -201,13 +201,18 @@ func ReportHook(info *engine.HookInfo) HookReport {
 }
 
 func grantKinds(g abi.Grants) (kinds []string) {
-	granted := []bool{
-		len(g.HTTP) > 0, len(g.Read) > 0, len(g.Run) > 0, len(g.Secrets) > 0, g.State, g.Model, g.Approve, g.Rewrite,
-	}
-	for i, present := range granted {
-		if present {
-			kinds = append(kinds, [...]string{"http", "read", "run", "secrets", "state", "model", "approve", "rewrite"}[i])
+	add := func(kind string, granted bool) {
+		if granted {
+			kinds = append(kinds, kind)
 		}
 	}
+	add("http", len(g.HTTP) > 0)
+	add("read", len(g.Read) > 0)
+	add("run", len(g.Run) > 0)
+	add("secrets", len(g.Secrets) > 0)
+	add("state", g.State)
+	add("model", g.Model)
+	add("approve", g.Approve)
+	add("rewrite", g.Rewrite)
 	return kinds
 }

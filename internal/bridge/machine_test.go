@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,7 +44,10 @@ func TestTwoEntriesJudgeAPayloadOnceUnlessTheirPoliciesDiffer(t *testing.T) {
 	judged := func() int { return len(w.Run("", "log", "--json").Lines(t)) }
 	const blocked = `^Not that\.\n.*agent allow`
 
+	unread := w.Write(filepath.Join(w.Home, "answers", "unread"), "{}")
+	require.NoError(t, os.Chtimes(unread, time.Time{}, time.Now().Add(-time.Hour)))
 	answer(newCall(), "cursor") // so that neither entry has to compile
+	assert.NoFileExists(t, unread)
 	var both sync.WaitGroup
 	payload := newCall()
 	for _, entry := range []string{"cursor", "claude-code"} {

@@ -17,7 +17,6 @@ import (
 
 // lastAnswer is what one entry has answered, for another that gets the same payload.
 type lastAnswer struct {
-	Question string       `json:"question"`
 	Entry    string       `json:"entry"`
 	Time     time.Time    `json:"time"`
 	Decision abi.Decision `json:"decision"`
@@ -35,8 +34,8 @@ func (x *exchange) ruleOnce(ctx context.Context) (ruling, error) {
 	if x.Machine == nil || x.Machine.Config == nil || !x.mayHaveTwoEntries() {
 		return x.rule(ctx)
 	}
-	mine := lastAnswer{Question: x.question(), Entry: digest(x.entryName())}
-	path, unlock, err := x.lockAnswer(ctx, mine.Question)
+	mine := lastAnswer{Entry: digest(x.entryName())}
+	path, unlock, err := x.lockAnswer(ctx, x.question())
 	if err != nil {
 		return x.rule(ctx)
 	}
@@ -44,7 +43,7 @@ func (x *exchange) ruleOnce(ctx context.Context) (ruling, error) {
 	var first lastAnswer
 	stored, _ := os.ReadFile(path)
 	_ = json.Unmarshal(stored, &first)
-	if first.Question == mine.Question && first.Entry != mine.Entry && time.Since(first.Time).Abs() < answerLife {
+	if first.Entry != mine.Entry && time.Since(first.Time).Abs() < answerLife {
 		// An answer is used up, so that of the entries that get a call, at least one judges it.
 		if err := os.Remove(path); err == nil {
 			return ruling{decision: first.Decision, reason: first.Reason, hints: first.Hints}, nil
@@ -55,6 +54,7 @@ func (x *exchange) ruleOnce(ctx context.Context) (ruling, error) {
 	if err == nil && ctx.Err() == nil && v.input == nil && v.output == nil && !v.lifted {
 		mine.Time, mine.Decision, mine.Reason, mine.Hints = time.Now(), v.decision, v.reason, v.hints
 		_ = os.WriteFile(path, encode(mine), 0o600)
+		removeOldAnswers(filepath.Dir(path))
 	}
 	return v, err
 }
@@ -67,8 +67,7 @@ func (x *exchange) question() string {
 	return digest(fmt.Sprintln(x.host.name, m.ProjectDir) + policy + string(x.payload))
 }
 
-// lockAnswer waits for an entry that is judging the same question, and returns the file for the
-// answer. There are 256 such files, so that those which nobody reads need no cleaning up.
+// lockAnswer waits for an entry that is judging the same question, and returns the file for the answer.
 func (x *exchange) lockAnswer(ctx context.Context, question string) (path string, unlock func(), err error) {
 	folders, err := dirs.Find(x.getenv)
 	if err != nil {
@@ -78,7 +77,21 @@ func (x *exchange) lockAnswer(ctx context.Context, question string) (path string
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return "", nil, err
 	}
-	lock := flock.New(filepath.Join(folder, question+".lock"))
+	path = filepath.Join(folder, question)
+	lock := flock.New(path + lockSuffix)
 	_, err = lock.TryLockContext(ctx, 2*time.Millisecond)
-	return filepath.Join(folder, question[:2]), func() { _, _ = lock.Close(), os.Remove(lock.Path()) }, err
+	return path, func() { _, _ = lock.Close(), os.Remove(lock.Path()) }, err
+}
+
+const lockSuffix = ".lock"
+
+// removeOldAnswers clears away those that no second entry came for.
+func removeOldAnswers(folder string) {
+	files, _ := os.ReadDir(folder) // the next answer tries again
+	for _, file := range files {
+		info, err := file.Info()
+		if err == nil && filepath.Ext(file.Name()) != lockSuffix && time.Since(info.ModTime()).Abs() > answerLife {
+			_ = os.Remove(filepath.Join(folder, file.Name()))
+		}
+	}
 }

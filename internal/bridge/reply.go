@@ -51,7 +51,7 @@ func rulingOf(outcome abi.Outcome) ruling {
 		decision: cmp.Or(outcome.Decision, abi.Pass), reason: strings.TrimSpace(cmp.Or(outcome.Reason, outcome.Error)),
 		context: outcome.Context, input: outcome.UpdatedInput, output: outcome.UpdatedOutput,
 	}
-	if weight(v.decision) < 0 {
+	if !v.decision.Known() {
 		v.decision = abi.Block
 	}
 	// Codex ignores a refusal that has no reason.

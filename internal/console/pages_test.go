@@ -150,8 +150,10 @@ func TestHooksAreThoseOfEachProjectAsItsFilesNowStand(t *testing.T) {
 		return b.post("/try", url.Values{"command": {"ls"}, "project": {w.Dir}}).text()
 	}
 
-	assert.NotContains(t, b.get("/hooks").text(), "others-own")
-	assert.Contains(t, b.get("/hooks?project="+url.QueryEscape(other.Dir)).text(), "others-own")
+	assert.Regexp(t, "Other hooks in the log.*others-own", b.get("/hooks").text())
+	others := b.get("/hooks?project=" + url.QueryEscape(other.Dir)).text()
+	assert.Contains(t, others, "others-own")
+	assert.NotContains(t, others, "Other hooks in the log")
 	assert.NotContains(t, b.get("/hooks?project="+url.QueryEscape(unseen.Dir)).text(), "never-ran")
 	assert.Contains(t, try(other), "not in this project")
 	assert.Contains(t, try(home), "passThe decision")

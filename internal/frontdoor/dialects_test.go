@@ -86,7 +86,7 @@ var cursor = host{
 		read: func(get func(string) string) answer {
 			return answer{
 				blocked: get("permission") == "deny" || get("continue") == "false" || get("followup_message") != "",
-				reason:  cmp.Or(get("user_message"), get("followup_message")),
+				reason:  cmp.Or(get("agent_message"), get("user_message"), get("followup_message")),
 				context: get("additional_context"), rewritten: get("updated_input.command"),
 			}
 		},

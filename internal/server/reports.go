@@ -145,9 +145,9 @@ func checkReport(r *engine.Record) error {
 		return errors.New("it needs an event: an object, or text if that was too large")
 	case jsonscan.Depth(r.Event) > jsonscan.MaxDepth:
 		return fmt.Errorf("its event nests past the limit of %d levels", jsonscan.MaxDepth)
-	case outcome.Decision == "":
-		return errors.New("it needs an outcome with a decision")
-	case slices.ContainsFunc(outcome.Hooks, func(h abi.HookResult) bool { return h.Name == "" || h.Decision == "" }):
+	case !outcome.Decision.Known():
+		return fmt.Errorf("it needs an outcome whose decision is pass, allow, ask or block, not %.40q", outcome.Decision)
+	case slices.ContainsFunc(outcome.Hooks, func(h abi.HookResult) bool { return h.Name == "" || !h.Decision.Known() }):
 		return errors.New("each of outcome.hooks needs a name and a decision")
 	case len(r.Runs) > 0 && len(r.Runs) != len(outcome.Hooks):
 		return errors.New("runs needs one element for each of outcome.hooks")

@@ -92,8 +92,7 @@ func parseField(field any, text string) (err error) {
 		*field, err = parseEvent(text)
 	case *abi.Decision:
 		*field = abi.Decision(strings.Replace(strings.ToLower(text), "deny", string(abi.Block), 1))
-		known := slices.Contains([]abi.Decision{abi.Pass, abi.Allow, abi.Ask, abi.Block}, *field)
-		return expect(known, "pass, allow, ask or block")
+		return expect(field.Known(), "pass, allow, ask or block")
 	default:
 		return errors.ErrUnsupported
 	}

@@ -56,7 +56,7 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, into 
 			cmp.Or(refusal.Error, http.StatusText(status)))
 	}
 	if err := answer.Decode(into); err != nil {
-		return status, c.stranger(fmt.Sprintf("one that can be read (%v)", err))
+		return status, c.stranger(fmt.Sprintf("the JSON that was expected (%v)", err))
 	}
 	return status, nil
 }

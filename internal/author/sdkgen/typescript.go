@@ -45,7 +45,7 @@ func typeScript() string {
 		s.line("\n  /** %s */\n  export interface %s {", r.doc, name)
 		for _, f := range r.fields() {
 			s.comment("    /** %s */", f.doc)
-			s.line("    %s%s: %s;", f.key, map[bool]string{true: "?"}[isOptional(r, f)], typeScriptType(f))
+			s.line("    %s%s: %s;", f.key, optionalMark(isOptional(r, f)), typeScriptType(f))
 		}
 		s.line("  }")
 	}
@@ -68,8 +68,15 @@ func typeScriptToolInput(s *source) {
 	}
 	for _, key := range keys {
 		s.line("    /** In %s. */", strings.Join(tools[key], ", "))
-		s.line("    %q%s: %s;", key, map[bool]string{false: "?"}[required[key]], cmp.Or(toolArgumentTypes[key], "string"))
+		s.line("    %q%s: %s;", key, optionalMark(!required[key]), cmp.Or(toolArgumentTypes[key], "string"))
 	}
+}
+
+func optionalMark(optional bool) string {
+	if optional {
+		return "?"
+	}
+	return ""
 }
 
 func isOptional(r record, f field) bool {

@@ -95,8 +95,8 @@ test("a block arrives live, and is allowed once", async () => {
 test("an ask that waits on a laptop is answered here", async () => {
   const replies = [{ tool: "Bash", input: { command: "echo deploy/staging.yaml" } }, { text: "Done." }];
   writeFileSync(`${scene.dir}/model.json`, JSON.stringify(replies));
-  writeFileSync(`${scene.dir}/agent.toml`, `[report]\nserver = "${scene.server}"\n`);
-  const flags = ["--yolo", "--trust-project", "--ask-timeout", "5m", "--model", "script:model.json"];
+  writeFileSync(`${scene.dir}/reporting.toml`, `include = ["${scene.policy}"]\n[report]\nserver = "${scene.server}"\n`);
+  const flags = ["--yolo", "--config", "reporting.toml", "--ask-timeout", "5m", "--model", "script:model.json"];
   const run = start(["-p", "Deploy.", "--output-format", "stream-json", ...flags], {
     env: [...scene.env, `AGENT_TOKEN=${scene.tokens.events}`],
   });
