@@ -74,8 +74,9 @@ type File struct {
 // Entry is one configured hook.
 type Entry struct {
 	File *File
-	// Module and Source are the entry's keys of those names.
+	// Module, Source and Overridable are the entry's keys of those names.
 	Module, Source string
+	Overridable    *bool
 	// Command describes a hook from Letta Code's settings, which is not confined.
 	Command string
 	// Hook is ready for the engine. If the entry cannot run, Hook.Broken says why, and Hook

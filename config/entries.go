@@ -101,7 +101,7 @@ func (l *loader) applySettings(file *File, document *parsed) error {
 func (l *loader) entry(file *File, document *parsed, i int) *Entry {
 	spec := &document.Hooks[i]
 	entry := &Entry{
-		File: file, Module: spec.Module, Source: spec.Source,
+		File: file, Module: spec.Module, Source: spec.Source, Overridable: spec.Overridable,
 		Hook: engine.Hook{Name: spec.EffectiveName()}, Trusted: file.Scope != ProjectScope,
 		line: func(path ...string) int { return document.hookLine(i, path...) },
 	}
@@ -110,7 +110,9 @@ func (l *loader) entry(file *File, document *parsed, i int) *Entry {
 		err = spec.checkPortable(hook.Command)
 	}
 	if err == nil {
-		hook.Overridable = hook.Overridable || spec.Overridable == nil && file.Scope != OrganisationScope && !l.ForServer
+		if spec.Overridable == nil {
+			hook.Overridable = file.Scope != OrganisationScope && !l.ForServer
+		}
 		err = l.admit(entry, spec, hook)
 	}
 	if document.faults[i] == nil {

@@ -260,10 +260,24 @@ func DescribeGrant(grant engine.Grant) []string {
 		secret := grant.Secrets[name]
 		phrases = append(phrases, fmt.Sprintf("secret %s from %s", name, cmp.Or(secret.File, "$"+secret.Env)))
 	}
-	for i, granted := range []bool{grant.State, grant.Model, grant.Approve, grant.Rewrite} {
+	switches := abi.Grants{State: grant.State, Model: grant.Model, Approve: grant.Approve, Rewrite: grant.Rewrite}
+	return append(phrases, GrantKinds(switches)...)
+}
+
+// GrantKinds lists the keys that g sets.
+func GrantKinds(g abi.Grants) (kinds []string) {
+	add := func(kind string, granted bool) {
 		if granted {
-			phrases = append(phrases, [...]string{"state", "model", "approve", "rewrite"}[i])
+			kinds = append(kinds, kind)
 		}
 	}
-	return phrases
+	add("http", len(g.HTTP) > 0)
+	add("read", len(g.Read) > 0)
+	add("run", len(g.Run) > 0)
+	add("secrets", len(g.Secrets) > 0)
+	add("state", g.State)
+	add("model", g.Model)
+	add("approve", g.Approve)
+	add("rewrite", g.Rewrite)
+	return kinds
 }

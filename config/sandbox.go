@@ -23,8 +23,9 @@ type Sandbox struct {
 }
 
 func (s Sandbox) check() error {
-	for i, paths := range [][]string{s.Read, s.Write, s.Hide} {
-		key := [...]string{"read", "write", "hide"}[i]
+	lists := map[string][]string{"read": s.Read, "write": s.Write, "hide": s.Hide}
+	for _, key := range []string{"read", "write", "hide"} {
+		paths := lists[key]
 		if len(paths) > maxSandboxPaths {
 			return at(key, "sandbox.%s holds at most %d paths: name the folders that hold them", key, maxSandboxPaths)
 		}

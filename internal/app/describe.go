@@ -193,26 +193,9 @@ func ReportHook(info *engine.HookInfo) HookReport {
 	if info.Grant.Model {
 		hook.ModelTimeout = config.Duration(info.ModelTimeout)
 	}
-	has := grantKinds(info.Grant.Names())
-	hook.Wants = slices.DeleteFunc(grantKinds(info.Manifest.Grants), func(kind string) bool {
+	has := config.GrantKinds(info.Grant.Names())
+	hook.Wants = slices.DeleteFunc(config.GrantKinds(info.Manifest.Grants), func(kind string) bool {
 		return slices.Contains(has, kind)
 	})
 	return hook
-}
-
-func grantKinds(g abi.Grants) (kinds []string) {
-	add := func(kind string, granted bool) {
-		if granted {
-			kinds = append(kinds, kind)
-		}
-	}
-	add("http", len(g.HTTP) > 0)
-	add("read", len(g.Read) > 0)
-	add("run", len(g.Run) > 0)
-	add("secrets", len(g.Secrets) > 0)
-	add("state", g.State)
-	add("model", g.Model)
-	add("approve", g.Approve)
-	add("rewrite", g.Rewrite)
-	return kinds
 }

@@ -120,7 +120,9 @@ func outlineHook(entry *config.Entry) Part {
 	}
 	p.add("mode", cmp.Or(hook.Mode, abi.Enforce))
 	p.add("on_failure", hook.OnFailure)
-	p.add("overridable", hook.Overridable)
+	if entry.Overridable != nil { // its default depends on whose file includes it
+		p.add("overridable", *entry.Overridable)
+	}
 	if hook.BySession {
 		p.add("order", "session")
 	}

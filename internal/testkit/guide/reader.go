@@ -52,7 +52,7 @@ func NewReader(t *testing.T) *Reader {
 	require.NoError(t, err)
 	system := t.TempDir()
 	for _, dir := range []string{home + "/shop", home + "/.cache", system + "/etc", testkit.CacheDir()} {
-		require.NoError(t, os.MkdirAll(dir, 0o700))
+		require.NoError(t, os.MkdirAll(dir, 0o755))
 	}
 	require.NoError(t, exec.Command("git", "init", "--quiet", home+"/shop").Run())
 	require.NoError(t, os.Symlink(testkit.CacheDir(), home+"/.cache/wasmhooks"))
