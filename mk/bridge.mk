@@ -21,6 +21,7 @@ $(MORE_HOSTS_INSTALLED): mk/bridge.mk | $(NODE)
 	touch $@
 
 interop-hosts: $(HOSTS_INSTALLED) $(MORE_HOSTS_INSTALLED) | $(POWERSHELL)
+	$(call apt,docker-registry,docker-registry)
 	HOSTS_MODULES=$(TOOLS)/hosts/node_modules HOSTS_MORE_MODULES=$(TOOLS)/more-hosts/node_modules HOSTS_NODE=$(NODE) \
 		HOSTS_POWERSHELL=$(POWERSHELL) go test -tags interop -count=1 -timeout 15m ./interop/hosts
 

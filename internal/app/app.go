@@ -34,7 +34,7 @@ type Options struct {
 	// KeepBroken opens in spite of faults in the configuration, and refuses the calls that they
 	// leave in doubt. A fault that appears after Open is always treated so.
 	KeepBroken bool
-	// HoldDeliveries delivers observed events only in a flush.
+	// HoldDeliveries delivers observed events only in a flush, and while an ask waits.
 	HoldDeliveries bool
 	// NoToolEvents says that tool calls are not reported, so any part of a turn may be one.
 	NoToolEvents bool

@@ -25,6 +25,8 @@ import (
 const (
 	// answerPoll is how often a waiting ask looks for its answer.
 	answerPoll = 100 * time.Millisecond
+	// redeliverEvery is how often a waiting ask tries a receiver that is away.
+	redeliverEvery = 2 * time.Second
 	// endWait bounds the note that nobody answered, which an interrupt must not wait long for.
 	endWait = 2 * time.Second
 )
@@ -90,6 +92,9 @@ func (a *App) await(ctx context.Context, q *Question) (*abi.Answer, error) {
 	waiting, stop := context.WithDeadline(ctx, until)
 	var following sync.WaitGroup
 	following.Go(func() { a.followAsk(waiting, record, until) })
+	if a.options.HoldDeliveries {
+		following.Go(func() { a.deliverMeanwhile(waiting) })
+	}
 	var now store.Approval
 	for now.Answer == nil && wait.Sleep(waiting, answerPoll) {
 		now, _ = a.store.Approval(waiting, "", record.EventID) // a fault may pass, and shows below if it does not
@@ -111,6 +116,13 @@ func (a *App) await(ctx context.Context, q *Question) (*abi.Answer, error) {
 	}
 	now, err = a.store.Approval(ending, "", record.EventID)
 	return cmp.Or(now.Answer, &abi.Answer{Decision: abi.Block}), err
+}
+
+// deliverMeanwhile sends what is held until ctx ends: who could answer may learn of the ask in no other way.
+func (a *App) deliverMeanwhile(ctx context.Context) {
+	for more := true; more; more = wait.Sleep(ctx, redeliverEvery) {
+		_, _ = a.Engine().Flush(ctx) // what fails stays in the outbox
+	}
 }
 
 func (a *App) beginWait(ctx context.Context, id string, until time.Time) (*engine.Record, error) {

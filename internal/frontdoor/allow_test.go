@@ -288,6 +288,28 @@ func TestAnAskWaitsForAnAnswer(t *testing.T) {
 	}
 }
 
+func TestObserversHearOfAnAskWhileAHostWaits(t *testing.T) {
+	for _, resident := range []bool{false, true} {
+		t.Run(fmt.Sprint("resident ", resident), func(t *testing.T) {
+			u := newDeveloper(t, "ask")
+			if resident {
+				u.withResident()
+			}
+			receiver := testkit.NewReceiver(t)
+			u.Configure(fmt.Sprintf("[[hook]]\nmodule = 'builtin:webhook'\nevents = ['Notification']\ngrant.http = [%q]",
+				receiver.URL))
+			run := u.Start(append([]string{"hook", "--host", "codex", "--timeout", "2h"}, waitsAnHour...)...)
+			run.Send(u.payload("PreToolUse", "Bash", object{"command": "risky"}))
+			require.NoError(t, run.In.Close())
+
+			heard := func() bool { return len(receiver.Bodies()) > 0 }
+			require.Eventually(t, heard, agenttest.Patience, 50*time.Millisecond)
+			u.Allow(agenttest.AllowID(receiver.Bodies()[0]))
+			assert.NotContains(t, run.Exit().Stdout, denied)
+		})
+	}
+}
+
 func TestAResumedGoalStillWaits(t *testing.T) {
 	u := newDeveloper(t, "ask")
 	set := u.Run("", append([]string{"goal", "set", "Go.", "--gate", "test -e risky", "--turns", "1"}, waitsAnHour...)...)

@@ -44,17 +44,7 @@ func testTools(path ...string) string {
 
 func (u *user) cache(name string) string { return filepath.Join(u.Home, "cache", name) }
 
-// useNpm gives the user this machine's settings for npm, which its own home folder lacks.
-func (u *user) useNpm() {
-	home, _ := os.UserHomeDir()
-	u.Env = append(u.Env, "npm_config_userconfig="+filepath.Join(home, ".npmrc"), "npm_config_cache="+testTools("npm"))
-	for _, variable := range os.Environ() {
-		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-		if strings.HasPrefix(name, "NPM_CONFIG_") || strings.HasSuffix(name, "_PROXY") || name == "NODE_EXTRA_CA_CERTS" {
-			u.Env = append(u.Env, variable)
-		}
-	}
-}
+func (u *user) useNpm() { u.Env = append(u.Env, testkit.NpmSettings()...) }
 
 // try returns all that a command prints, and whether it succeeded.
 func (u *user) try(args ...string) (string, bool) {

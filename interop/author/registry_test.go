@@ -3,27 +3,21 @@
 package author
 
 import (
-	"bufio"
-	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/wasmhooks/wasmhooks/internal/base/proc"
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
 )
 
 const (
@@ -32,34 +26,8 @@ const (
 	registryHash = "$2b$04$kOfIe/8L7qHPHlX1nJaQ9eiRC8HtZvpkwJ4CzmURbxwqFouc7pOf."
 )
 
-// startRegistry runs the CNCF's distribution server on loopback, behind a password.
 func startRegistry(t *testing.T) (address string, stop func()) {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address = listener.Addr().String()
-	require.NoError(t, listener.Close())
-
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "htpasswd"), []byte(registryUser+":"+registryHash+"\n"), 0o600))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "config.yml"), fmt.Appendf(nil, `version: 0.1
-storage: {filesystem: {rootdirectory: %[1]s/data}}
-http: {addr: "%[2]s"}
-auth: {htpasswd: {realm: test, path: %[1]s/htpasswd}}
-`, dir, address), 0o600))
-
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
-	cmd := proc.Command(ctx, "docker-registry", "serve", filepath.Join(dir, "config.yml"))
-	log, err := cmd.StderrPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	stop = sync.OnceFunc(func() { cancel(); _ = cmd.Wait() })
-	t.Cleanup(stop)
-	for lines := bufio.NewScanner(log); !strings.Contains(lines.Text(), "listening on"); {
-		require.True(t, lines.Scan(), "the registry ended after: %s", lines.Text())
-	}
-	go func() { _, _ = io.Copy(io.Discard, log) }()
-	return address, stop
+	return testkit.StartRegistry(t, registryUser+":"+registryHash)
 }
 
 func (u *user) logIn(registry, password string) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,18 +90,9 @@ func (r *Reader) Follow(path string) {
 // useFreePorts replaces the port of each loopback address on the page, wherever that number stands.
 func (r *Reader) useFreePorts(page string) {
 	for _, address := range regexp.MustCompile(`127\.0\.0\.1:(\d+)`).FindAllStringSubmatch(page, -1) {
-		_, free, _ := strings.Cut(FreeAddress(r.t), ":")
+		_, free, _ := strings.Cut(testkit.FreeAddress(r.t), ":")
 		r.StandIns = append(r.StandIns, address[1], free) // the first pair for a port wins
 	}
-}
-
-// FreeAddress returns an address on loopback at which nothing listens.
-func FreeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
 }
 
 // startShell starts the one shell that runs all commands. It ends with the test, and so do its jobs.
