@@ -63,7 +63,7 @@ func (e *Engine) WarmUp(ctx context.Context, id HookID) (WarmUp, bool) {
 			return WarmUp{}, false
 		}
 		var err error
-		if program, err = e.options.Runtime.sandbox.Start(ctx, h.withWarmUp(h.spec)); err != nil {
+		if program, err = h.sandbox.Start(ctx, h.withWarmUp(h.spec)); err != nil {
 			return WarmUp{Dropped: err.Error()}, true
 		}
 		defer program.Close()

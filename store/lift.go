@@ -41,8 +41,7 @@ func (s *Store) Lift(ctx context.Context, r *engine.Record) *abi.Answer {
 	ctx, cancel := context.WithTimeout(ctx, liftWait)
 	defer cancel()
 	attempt := approval.AttemptOf(ctx)
-	// The digests are keyed, or one would let its reader test guesses at a masked password.
-	key, err := s.Outbox().Fingerprint(ctx, "approvals")
+	key, err := s.approvalKey(ctx)
 	if err != nil {
 		return nil
 	}
@@ -85,6 +84,24 @@ func (s *Store) Lift(ctx context.Context, r *engine.Record) *abi.Answer {
 		attempt.Pending, attempt.Reasons = append(attempt.Pending, objections...), append(attempt.Reasons, reason)
 	}
 	return nil
+}
+
+type cachedKey struct {
+	key  string
+	read time.Time
+}
+
+// approvalKey keys the digests, or one would let its reader test guesses at a masked password. It is kept for
+// a moment, since on PostgreSQL making it takes a write that all tenants share.
+func (s *Store) approvalKey(ctx context.Context) (string, error) {
+	if cached := s.liftKey.Load(); cached != nil && time.Since(cached.read) < limitsLife {
+		return cached.key, nil
+	}
+	key, err := s.Outbox().Fingerprint(ctx, "approvals")
+	if err == nil {
+		s.liftKey.Store(&cachedKey{key, time.Now()})
+	}
+	return key, err
 }
 
 // takeApproval returns the zero row if there is none to take.

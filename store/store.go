@@ -26,11 +26,12 @@ type Store struct {
 	db      atomic.Pointer[sql.DB]
 	closed  bool
 
-	log    recorder
-	ledger *ledger
-	health writeHealth
-	keys   atomic.Pointer[KeyHealth]
-	limits sync.Map // tenant to cachedLimits
+	log     recorder
+	ledger  *ledger
+	health  writeHealth
+	keys    atomic.Pointer[KeyHealth]
+	liftKey atomic.Pointer[cachedKey]
+	limits  sync.Map // tenant to cachedLimits
 	// statements maps each keptQuery to its *sql.Stmt.
 	statements sync.Map
 	// notedQueues has each hookQueue whose first event is known to be on record.

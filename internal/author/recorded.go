@@ -121,7 +121,7 @@ func (m *caseMaker) onePerEvent(entries []store.Entry) []*engine.Record {
 		record := &entries[i].Record
 		place, seen := places[record.EventID]
 		switch {
-		case record.EventName == records.PermissionDenied, record.Outcome.Answer != nil && len(record.Runs) == 0:
+		case !records.IsEvent(record):
 		case !seen:
 			places[record.EventID] = len(picked)
 			picked = append(picked, record)

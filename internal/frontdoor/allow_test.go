@@ -123,6 +123,8 @@ func TestTheLogSaysWhoAllowedWhatAndReplayAgrees(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(u.Run("", "log").Stdout, "allowed once by "+by))
 	replay := u.Run("", "replay", "--check")
 	assert.Zero(t, replay.Status, replay.Stdout+replay.Stderr)
+	assert.Contains(t, replay.Stdout+replay.Stderr, "2 the same", "the answer is no event")
+	assert.Equal(t, 1, u.Run("", "replay", records[1].Get("id").Raw, "--check").Status)
 
 	u.Configure(strings.Replace(blocksRisky, "NAME", "newer", 1))
 	assert.Equal(t, 1, u.Run("", "replay", "--check").Status, "the person has not lifted a hook that came later")

@@ -151,7 +151,7 @@ func checkReport(r *engine.Record) error {
 		return errors.New("each of outcome.hooks needs a name and a decision")
 	case len(r.Runs) > 0 && len(r.Runs) != len(outcome.Hooks):
 		return errors.New("runs needs one element for each of outcome.hooks")
-	case outcome.Answer != nil && outcome.Answer.Via == store.ViaServer && len(outcome.Hooks) == 0:
+	case records.IsAnswer(outcome) && outcome.Answer.Via == store.ViaServer:
 		return errors.New("only the server logs an answer that was given on it")
 	}
 	return nil

@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/wasmhooks/wasmhooks/internal/app/records"
 	"github.com/wasmhooks/wasmhooks/internal/base/termtext"
 	"github.com/wasmhooks/wasmhooks/internal/rule/redact"
 	"github.com/wasmhooks/wasmhooks/store"
@@ -76,7 +76,7 @@ func (r TokenRequest) token(forTenant bool) (store.Token, error) {
 		return token, nil
 	}
 	expires, err := time.Parse(time.RFC3339, r.Expires)
-	if length, ok := ParseLength(r.Expires); ok {
+	if length, ok := records.ParseLength(r.Expires); ok {
 		expires = time.Now().Add(length)
 	} else if err != nil {
 		return token, badRequest(`expires cannot be %.40q: write "90m", "30d" or "2027-01-31T14:00:00Z"`, r.Expires)
@@ -86,16 +86,6 @@ func (r TokenRequest) token(forTenant bool) (store.Token, error) {
 		return token, badRequest("the token would have expired at %s: give a later time", expires.Format(time.RFC3339))
 	}
 	return token, nil
-}
-
-// ParseLength reads a positive duration, which may also be in days.
-func ParseLength(text string) (time.Duration, bool) {
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		days, err := strconv.ParseUint(number, 10, 16)
-		return time.Duration(days) * 24 * time.Hour, err == nil && days > 0
-	}
-	length, err := time.ParseDuration(text)
-	return length, err == nil && length > 0
 }
 
 // expired goes by this replica's own clock, so an expiry needs no word from the database.

@@ -68,7 +68,7 @@ func Last(ctx context.Context, s *store.Store) ([]store.Entry, error) {
 		return nil, err
 	}
 	for _, entry := range newest {
-		if entry.EventName != PermissionDenied {
+		if IsEvent(&entry.Record) {
 			return Find(ctx, s, "", entry.EventID)
 		}
 	}

@@ -59,6 +59,8 @@ func (p *Policy) Replay(ctx context.Context, entry *store.Entry) (*Comparison, e
 	switch {
 	case entry.EventName == PermissionDenied:
 		c.Why = "permissions denied the call, so no hook judged it"
+	case IsAnswer(&entry.Outcome):
+		c.Why = "it is a person's answer, so no hook judged it"
 	case entry.Masked:
 		c.Why = "secrets in the record were masked"
 	case entry.Clipped:
@@ -123,6 +125,12 @@ func decidedByTheRun(entry *store.Entry) bool {
 
 // IsDelivery reports whether an outcome is that of an observer, and so was not applied.
 func IsDelivery(o *abi.Outcome) bool { return len(o.Hooks) == 1 && o.Hooks[0].Observed }
+
+// IsAnswer reports whether an outcome is the log's note of a person's answer, and not an event's.
+func IsAnswer(o *abi.Outcome) bool { return o.Answer != nil && len(o.Hooks) == 0 }
+
+// IsEvent reports whether a record is of an event that hooks could get, and not of a denial or an answer.
+func IsEvent(r *engine.Record) bool { return r.EventName != PermissionDenied && !IsAnswer(&r.Outcome) }
 
 // Shown returns the outcome that a person wants to see. For a delivery that is the observer's own.
 func Shown(o *abi.Outcome) abi.Outcome {

@@ -33,7 +33,7 @@ func (p *Policy) ReplayAll(
 		if err != nil {
 			return nil, err
 		}
-		if entry.EventName == PermissionDenied {
+		if !IsEvent(&entry.Record) {
 			continue
 		}
 		c := &Comparison{Result: LeftOut}

@@ -22,12 +22,12 @@ func OutcomeWord(o *abi.Outcome) string {
 		return "observed"
 	case IsDelivery(o):
 		return "would " + string(shown.Decision)
-	case o.Answer != nil && o.Answer.Decision == abi.Allow && len(o.Hooks) > 0:
-		return "let through"
-	case o.Answer != nil && o.Answer.Decision == abi.Allow:
+	case IsAnswer(o) && o.Answer.Decision == abi.Allow:
 		return "allowed"
-	case o.Answer != nil:
+	case IsAnswer(o):
 		return "refused"
+	case o.Answer != nil:
+		return "let through"
 	case shown.Failed:
 		return "hook failed"
 	case o.Error != "":

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"strings"
 )
@@ -69,8 +70,9 @@ func (w *walker) output(c *Command) string {
 	case "curl", "wget", "fetch", "http", "https", "xh":
 		return w.download(c)
 	case "sha256sum", "sha512sum", "shasum", "gpg", "gpgv", "cosign", "minisign":
+		// What was downloaded has now been verified.
 		if ParseOptions(c.Args, "").Has("-c --check --verify -V --signature") {
-			clear(w.written) // what was downloaded has been verified
+			maps.DeleteFunc(w.written, func(_, content string) bool { return strings.Contains(content, Download) })
 		}
 		return Unknown + "\n"
 	case "true", "false", ":", "test", "[", "sleep", "mkdir", "rm", "cp", "mv", "touch", "chmod":
