@@ -77,7 +77,8 @@ func Strictest(verdicts []Verdict) (decision Decision, reason, rule string) {
 		rule = cmp.Or(rule, v.Rule)
 		repeats := slices.Contains(reasons, v.Reason) || v.Rule != "" && slices.Contains(rules, v.Rule)
 		if v.Reason != "" && !repeats {
-			reasons, rules = append(reasons, v.Reason), append(rules, v.Rule)
+			reasons = append(reasons, v.Reason)
+			rules = append(rules, v.Rule)
 		}
 	}
 	return decision, strings.Join(reasons, "\n"), rule

@@ -143,7 +143,8 @@ func splitJoined(glob string) (parts []string) {
 		case c == '}' || c == ']':
 			depth--
 		case depth == 0 && (c == ',' || c == '|'):
-			parts, start = append(parts, strings.TrimSpace(glob[start:i])), i+1
+			parts = append(parts, strings.TrimSpace(glob[start:i]))
+			start = i + 1
 		}
 	}
 	return append(parts, strings.TrimSpace(glob[start:]))

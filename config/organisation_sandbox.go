@@ -19,7 +19,8 @@ type fixedSandbox struct {
 }
 
 func (s *fixedSandbox) note(table Sandbox) {
-	s.allReads, s.allWrites = s.allReads || table.Read != nil, s.allWrites || table.Write != nil
+	s.allReads = s.allReads || table.Read != nil
+	s.allWrites = s.allWrites || table.Write != nil
 	s.required = s.required || s.allReads || s.allWrites || table.Hide != nil || table.Network != nil
 }
 
@@ -35,7 +36,8 @@ func (c *Config) Narrow(bounds engine.Sandbox) engine.Sandbox {
 	}
 	bounds.Read = fixed.allowed(bounds.Read, fixed.bounds.Read, fixed.allReads)
 	bounds.Write = fixed.allowed(bounds.Write, fixed.bounds.Write, fixed.allWrites)
-	bounds.Off, bounds.NoNetwork = false, bounds.NoNetwork || fixed.bounds.NoNetwork
+	bounds.Off = false
+	bounds.NoNetwork = bounds.NoNetwork || fixed.bounds.NoNetwork
 	return bounds
 }
 

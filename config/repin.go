@@ -90,7 +90,8 @@ func withPin(path, text string, hook Hook) (string, error) {
 		default:
 			text = insertLine(text, document.hookLine(i, "sha256"), key.name+" = "+quote(key.new))
 		}
-		if document, err = parseSaved(path, text); err != nil {
+		document, err = parseSaved(path, text)
+		if err != nil {
 			return "", cannot
 		}
 	}
@@ -126,7 +127,8 @@ func withInclude(path, text, old, reference string) (string, error) {
 	if i := slices.Index(want, old); i >= 0 {
 		want[i], text = reference, replaceString(text, line, old, reference)
 	} else if old == "" {
-		want, text = append(want, reference), appendInclude(text, line, reference)
+		want = append(want, reference)
+		text = appendInclude(text, line, reference)
 	}
 	after, err := parseSaved(path, text)
 	if err != nil || !slices.Equal(after.Include, want) || !slices.Contains(want, reference) {

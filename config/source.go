@@ -76,7 +76,8 @@ func (s *SourceLoader) Add(file *File, hook SourceHook) {
 		hook.Launch.Scripts, err = l.pin(hook.Command, hook.Launch.Dir)
 	}
 	if scripts := hook.Launch.Scripts; len(scripts.Present()) > 0 {
-		content, needs = []any{content, scripts.Present()}, append(needs, scripts.Describe()...)
+		content = []any{content, scripts.Present()}
+		needs = append(needs, scripts.Describe()...)
 	}
 	entry := &Entry{
 		File: file, Hook: hook.Hook, Command: hook.Description,

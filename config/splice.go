@@ -26,7 +26,8 @@ func lineEnd(text string) string {
 // lineStart returns the offset of a line, or the end of the text.
 func lineStart(text string, line int) (offset int) {
 	for each := range strings.Lines(text) {
-		if line--; line <= 0 {
+		line--
+		if line <= 0 {
 			break
 		}
 		offset += len(each)

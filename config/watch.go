@@ -35,7 +35,8 @@ func (w *watch) add(path string) (exists bool) {
 		return false
 	}
 	found := stampOf(path)
-	w.paths, w.stamps = append(w.paths, path), append(w.stamps, found)
+	w.paths = append(w.paths, path)
+	w.stamps = append(w.stamps, found)
 	tick := 20 * time.Millisecond // of the kernel's coarse clock, with room to spare
 	if found.changed%int64(time.Second) == 0 {
 		tick = 2 * time.Second // of a file system that keeps whole seconds

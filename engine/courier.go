@@ -163,7 +163,8 @@ func (c *courier) rest(q *queue, after drained) (hurried bool) {
 func (c *courier) stillNeeded(q *queue) bool {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	q.running, q.woken = q.woken && c.waiting.Err() == nil, false
+	q.running = q.woken && c.waiting.Err() == nil
+	q.woken = false
 	return q.running
 }
 

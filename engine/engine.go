@@ -134,7 +134,8 @@ func New(ctx context.Context, options Options) (*Engine, error) {
 }
 
 func (o *Options) fillDefaults() (err error) {
-	if o.Dir, err = filepath.Abs(o.Dir); err != nil {
+	o.Dir, err = filepath.Abs(o.Dir)
+	if err != nil {
 		return err
 	}
 	if o.Environ == nil {

@@ -217,7 +217,8 @@ func (ev *evaluation) ask(h *hook, observing bool) answer {
 	ev.outcome.Hooks = append(ev.outcome.Hooks, result)
 	if ev.recording {
 		c.tape.Verdict = verdict
-		ev.runs, ev.clipped = append(ev.runs, c.tape), ev.clipped || c.clipped
+		ev.runs = append(ev.runs, c.tape)
+		ev.clipped = ev.clipped || c.clipped
 	}
 	return a
 }

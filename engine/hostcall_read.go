@@ -29,7 +29,8 @@ func (c *call) authoriseRead(op abi.Op, path string) (effect, error) {
 		root := realGrant(dir, absolute(dir, grant))
 		_, named := project.Within(absolute(dir, grant), target)
 		_, real := project.Within(root, target)
-		granted, roots = granted || named || real, append(roots, root)
+		granted = granted || named || real
+		roots = append(roots, root)
 	}
 	if !granted {
 		return nil, refusal

@@ -127,6 +127,8 @@ func (m *shellMeter) check(cost shell.Cost) error {
 	}
 	c.room.outside += int64(cost.Memory) - m.held
 	waited, err := c.Yield(m.ctx, c.fuel+int64(cost.Work-m.work)*fuelPerWork)
-	m.work, m.held, m.waited = cost.Work, int64(cost.Memory), m.waited+waited
+	m.work = cost.Work
+	m.held = int64(cost.Memory)
+	m.waited += waited
 	return err
 }

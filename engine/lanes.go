@@ -72,10 +72,12 @@ func (l *lanes) add(page []Delivery) {
 			if d.Tries == 0 {
 				l.ready = append(l.ready, to)
 			} else {
-				to.due, l.failed = d.Due, append(l.failed, to)
+				to.due = d.Due
+				l.failed = append(l.failed, to)
 			}
 		}
-		to.ids, l.lastID = append(to.ids, d.ID), d.ID
+		to.ids = append(to.ids, d.ID)
+		l.lastID = d.ID
 	}
 }
 
@@ -128,7 +130,8 @@ func (l *lanes) finish(tried attempt) (settled bool) {
 	case settled:
 		l.ready = append(l.ready, a)
 	default:
-		a.tried, a.due, l.failed = time.Now(), tried.Due, append(l.failed, a)
+		a.tried, a.due = time.Now(), tried.Due
+		l.failed = append(l.failed, a)
 	}
 	return settled
 }

@@ -128,7 +128,8 @@ func (h *hook) settleEvents() error {
 	h.Events = nil
 	for _, name := range names {
 		spec, unknown := lookupEvent(string(name))
-		h.Events, err = append(h.Events, spec.Name), cmp.Or(err, unknown)
+		h.Events = append(h.Events, spec.Name)
+		err = cmp.Or(err, unknown)
 	}
 	if len(names) == 0 {
 		err = errors.New(`it names no events, and its module has no manifest that does: ` +
@@ -199,7 +200,8 @@ func (h *hook) checkGrant() error {
 func (h *hook) start(ctx context.Context, runtime *Runtime, dir string) (err error) {
 	h.config = json.RawMessage("{}")
 	if len(h.Config) > 0 {
-		if h.config, err = plainjson.Marshal(h.Config); err != nil {
+		h.config, err = plainjson.Marshal(h.Config)
+		if err != nil {
 			return fmt.Errorf("config: %w", err)
 		}
 	}
@@ -209,7 +211,8 @@ func (h *hook) start(ctx context.Context, runtime *Runtime, dir string) (err err
 			about.FileRuns = append(about.FileRuns, name)
 		}
 	}
-	if h.self, err = plainjson.Marshal(about); err != nil {
+	h.self, err = plainjson.Marshal(about)
+	if err != nil {
 		return err
 	}
 	h.spec.Function = h.Function

@@ -144,7 +144,8 @@ func joinAlternatives(matcher string) string {
 		if separated && c != '|' && out[len(out)-1] != '|' {
 			out = append(out, '|')
 		}
-		out, separated = append(out, c), false
+		out = append(out, c)
+		separated = false
 	}
 	return string(out)
 }

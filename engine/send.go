@@ -86,7 +86,8 @@ func (c *courier) tryBatch(ctx context.Context, q *queue, name string) (tries []
 			return nil, false, err
 		}
 		if message != nil {
-			batch, tries = append(batch, message), append(tries, attempt{Delivery: &listed[i]})
+			batch = append(batch, message)
+			tries = append(tries, attempt{Delivery: &listed[i]})
 		}
 	}
 	if len(batch) == 0 {

@@ -63,7 +63,8 @@ func (e *Engine) WarmUp(ctx context.Context, id HookID) (WarmUp, bool) {
 			return WarmUp{}, false
 		}
 		var err error
-		if program, err = h.sandbox.Start(ctx, h.withWarmUp(h.spec)); err != nil {
+		program, err = h.sandbox.Start(ctx, h.withWarmUp(h.spec))
+		if err != nil {
 			return WarmUp{Dropped: err.Error()}, true
 		}
 		defer program.Close()
@@ -242,7 +243,8 @@ func (w *warming) tryEach(ctx context.Context, events [][]byte) ([]sample, error
 	samples := make([]sample, len(events))
 	for i, event := range events {
 		var err error
-		if samples[i], err = w.give(ctx, event, false); err != nil {
+		samples[i], err = w.give(ctx, event, false)
+		if err != nil {
 			return nil, err
 		}
 		w.guest.Undo()

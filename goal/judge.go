@@ -155,7 +155,8 @@ func parseAnswer(text string) (found answer, err error) {
 		if found.Verdict != "" && found.Verdict != a.Verdict {
 			return answer{}, fmt.Errorf("the judge gave two verdicts, %q and %q", found.Verdict, a.Verdict)
 		}
-		found, verdicts = a, verdicts+1
+		found = a
+		verdicts++
 	}
 	// A verdict that was quoted from the evidence must not stand in for one that is broken.
 	if found.Verdict == "" || strings.Count(text, `"verdict":`) > verdicts {

@@ -110,7 +110,8 @@ func (q *Queue) take(ctx context.Context) context.Context {
 	defer q.mu.Unlock()
 	next := q.waiting[0]
 	q.waiting[0] = nil
-	q.waiting, q.bytes = q.waiting[1:], q.bytes-next.size
+	q.waiting = q.waiting[1:]
+	q.bytes -= next.size
 	ctx, q.cancel = context.WithCancelCause(ctx)
 	q.owed = true
 	if next.interrupted {

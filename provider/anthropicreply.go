@@ -73,7 +73,8 @@ func (r *anthropicReply) start(index int64, blockType string, part Part) {
 	if r.byIndex == nil {
 		r.byIndex = map[int64]*draft{}
 	}
-	r.drafts, r.byIndex[index] = append(r.drafts, block), block
+	r.drafts = append(r.drafts, block)
+	r.byIndex[index] = block
 }
 
 // count takes running totals, of which an event may leave some out.

@@ -160,7 +160,8 @@ func (r *chatReply) addCall(piece gjson.Result) {
 	if call == nil ||
 		name != "" && call.Name != "" && (id != "" && id != call.ID || id == "" && gjson.ValidBytes(call.body)) {
 		call = &draft{Part: Part{Kind: ToolCall}}
-		r.calls, r.byIndex[index] = append(r.calls, call), call
+		r.calls = append(r.calls, call)
+		r.byIndex[index] = call
 	}
 	call.ID, call.Name = cmp.Or(call.ID, id), cmp.Or(call.Name, name)
 	if extra := fieldsOf(piece, "extra_content", "provider_specific_fields"); extra != nil {

@@ -27,7 +27,8 @@ func merged(messages []Message, origin string, takesBack func(Part) bool) []Mess
 	for _, message := range messages {
 		for _, part := range sendable(message.Parts, origin, takesBack) {
 			if len(out) == 0 || out[len(out)-1].Role != message.Role {
-				out, results = append(out, Message{Role: message.Role}), 0
+				out = append(out, Message{Role: message.Role})
+				results = 0
 			}
 			parts := &out[len(out)-1].Parts
 			if part.Kind != ToolResult {

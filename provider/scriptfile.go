@@ -47,7 +47,8 @@ func openScript(spec, path string, settings settings) (Model, error) {
 	}
 	s := &script{spec: spec, settings: settings, price: settings.price, checked: map[Purpose]checked{}}
 	for _, reply := range replies {
-		s.price, s.statesCosts = cmp.Or(s.price, reply.price), s.statesCosts || reply.usage.CostUSD != nil
+		s.price = cmp.Or(s.price, reply.price)
+		s.statesCosts = s.statesCosts || reply.usage.CostUSD != nil
 		if reply.price == nil {
 			s.replies = append(s.replies, reply)
 		}

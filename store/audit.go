@@ -84,7 +84,8 @@ func Audit(entry AuditEntry) Edit {
 		}
 		part, limit := string(entry.By.Role), int64(maxAuditChanges)
 		if entry.Refused != 0 {
-			part, limit = part+refusedPart, maxAuditRefusals
+			part += refusedPart
+			limit = maxAuditRefusals
 		}
 		if err := tx.lockTrail(); err != nil {
 			return err
@@ -173,7 +174,8 @@ func (s *Store) AuditTrail(ctx context.Context, f AuditFilter) ([]AuditEntry, er
 		if f.ReadBy != "" && entry.By.Role == ByOperator {
 			entry.By = Actor{Role: ByOperator, Via: entry.By.Via}
 		}
-		page, size = append(page, entry), size+len(record)+len(detail)
+		page = append(page, entry)
+		size = size + len(record) + len(detail)
 		if err == nil && size > maxAuditPage {
 			return errEnough
 		}

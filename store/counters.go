@@ -77,7 +77,8 @@ func (tx *txn) deleteSized(query string, args ...any) (deleted, bytes int64, err
 	err = tx.each(func(rows *sql.Rows) error {
 		var size int64
 		err := rows.Scan(&size)
-		deleted, bytes = deleted+1, bytes+size
+		deleted++
+		bytes += size
 		return err
 	}, query, args...)
 	return deleted, bytes, err

@@ -195,7 +195,8 @@ func (c *counting) addRuns(row *indexRow) {
 	for i, micros := range row.micros[:min(len(row.micros), len(counted.hooks))] {
 		hook := &counted.hooks[i]
 		hook.sums.add(hook.verdict)
-		hook.sums.micros, hook.sums.maxMicros = hook.sums.micros+micros, max(hook.sums.maxMicros, micros)
+		hook.sums.micros += micros
+		hook.sums.maxMicros = max(hook.sums.maxMicros, micros)
 		if hook.rule != nil {
 			hook.rule.add(hook.verdict)
 		}

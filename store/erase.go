@@ -94,7 +94,8 @@ func (tx *txn) deleteConversation(key string, erased *Erased) error {
 		return err
 	}
 	erased.Messages += messages
-	if _, err = tx.exec(`DELETE FROM conversations WHERE key = $1`, row); err != nil {
+	_, err = tx.exec(`DELETE FROM conversations WHERE key = $1`, row)
+	if err != nil {
 		return err
 	}
 	_, err = tx.count(whole(""), unscrubbed, 1)
@@ -113,7 +114,8 @@ func (tx *txn) deleteDecisions(doomed map[string]bool) (int64, error) {
 		var record sql.RawBytes
 		err := rows.Scan(&id, &record)
 		if doomed[conversationOfRecord(record)] {
-			ids, freed = append(ids, id), freed+int64(len(record))
+			ids = append(ids, id)
+			freed += int64(len(record))
 		}
 		return err
 	}, `SELECT id, record FROM decisions WHERE tenant = '' AND conversation IN `+numberList(hashes))
@@ -125,7 +127,8 @@ func (tx *txn) deleteDecisions(doomed map[string]bool) (int64, error) {
 			return 0, err
 		}
 	}
-	if _, err = tx.count(whole(""), logBytes, -freed); err != nil {
+	_, err = tx.count(whole(""), logBytes, -freed)
+	if err != nil {
 		return 0, err
 	}
 	return int64(len(ids)), tx.reindex("", ids)

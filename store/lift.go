@@ -81,7 +81,8 @@ func (s *Store) Lift(ctx context.Context, r *engine.Record) *abi.Answer {
 	}
 	if attempt.Whole != nil && !covers(attempt.Pending, objections) {
 		reason := gjson.GetBytes(r.Event, "tool_input.file_path").Str + ": " + r.Outcome.Reason
-		attempt.Pending, attempt.Reasons = append(attempt.Pending, objections...), append(attempt.Reasons, reason)
+		attempt.Pending = append(attempt.Pending, objections...)
+		attempt.Reasons = append(attempt.Reasons, reason)
 	}
 	return nil
 }

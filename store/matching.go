@@ -45,7 +45,8 @@ func (m *eventMatcher) add(entry eventEntry) {
 	entry.key *= m.spread
 	part := &m.parts[entry.key>>(64-partBits)]
 	if len(part.last) == chunkEntries {
-		part.full, part.last = append(part.full, part.last), make([]eventEntry, 0, chunkEntries)
+		part.full = append(part.full, part.last)
+		part.last = make([]eventEntry, 0, chunkEntries)
 	}
 	part.last = append(part.last, entry)
 	if entry.kind == observedPicked {

@@ -188,7 +188,8 @@ func (o outbox) Delivered(ctx context.Context, deliveries ...*engine.Delivery) e
 		var ids []int64
 		var rows []string
 		for _, d := range deliveries {
-			ids, rows = append(ids, d.ID), append(rows, numberList([]int64{d.ID, millis(d.Queued)}))
+			ids = append(ids, d.ID)
+			rows = append(rows, numberList([]int64{d.ID, millis(d.Queued)}))
 			late = late || hasHistory(d) && (d.Tries > 0 || o.now().Sub(d.Queued) > engine.ExitWait)
 		}
 		if late {

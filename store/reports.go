@@ -54,7 +54,8 @@ func (s *Store) AddReports(ctx context.Context, tenant string, reports []Report)
 		added, bytes = int64(len(fresh)), 0
 		for i, report := range fresh {
 			size := int64(len(report.row.data))
-			rows[i], bytes = report.row, bytes+size
+			rows[i] = report.row
+			bytes += size
 			shares[report.machine] += size
 			shares[report.token] += size
 		}
@@ -156,14 +157,16 @@ func (tx *txn) dropOldestReports(tenant string, sender, bytes int64) error {
 		if err := rows.Scan(&id, &size); err != nil {
 			return err
 		}
-		ids, freed = append(ids, id), freed+size
+		ids = append(ids, id)
+		freed += size
 		if freed >= bytes {
 			return errEnough
 		}
 		return nil
 	}, `SELECT decision, size FROM reports WHERE tenant = $1 AND (token = $2 OR machine = $2)
 		ORDER BY decision LIMIT $3`, tenant, sender, 4*maxTrim)
-	if err = unlessEnough(err); err != nil || len(ids) == 0 {
+	err = unlessEnough(err)
+	if err != nil || len(ids) == 0 {
 		return err
 	}
 	var latest int64

@@ -228,7 +228,8 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 		if err := rows.Scan(into...); err != nil {
 			return err
 		}
-		read, size = append(read, g), size+len(g.columns[shapesColumn])+len(g.columns[originsColumn])
+		read = append(read, g)
+		size = size + len(g.columns[shapesColumn]) + len(g.columns[originsColumn])
 		if size > maxReadBytes {
 			return errEnough
 		}

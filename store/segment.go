@@ -86,7 +86,9 @@ func (tx *txn) makeSegment(tenant string, after, before int64, oldest bool, limi
 		g.firstID, g.lastID = min(g.firstID, id), max(g.lastID, id)
 		g.earliest, g.latest = min(g.earliest, at), max(g.latest, at)
 		g.records++
-		lastID, lastAt, weight = id, at, weight+indexWeight(size)
+		lastID = id
+		lastAt = at
+		weight += indexWeight(size)
 		if weight >= segmentRecords {
 			return errEnough
 		}

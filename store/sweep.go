@@ -138,13 +138,16 @@ func (tx *txn) trimLog(tenant string, bytes, cutoff int64) (trimmed int64, err e
 		trimmed++
 		return nil
 	}, `SELECT id, at, size FROM decisions WHERE tenant = $1 ORDER BY id LIMIT $2`, tenant, maxTrim)
-	if err = unlessEnough(err); err != nil || trimmed == 0 {
+	err = unlessEnough(err)
+	if err != nil || trimmed == 0 {
 		return 0, err
 	}
-	if _, err = tx.exec(`DELETE FROM decisions WHERE tenant = $1 AND id <= $2`, tenant, last); err != nil {
+	_, err = tx.exec(`DELETE FROM decisions WHERE tenant = $1 AND id <= $2`, tenant, last)
+	if err != nil {
 		return 0, err
 	}
-	if err = tx.trimIndex(tenant, last); err != nil {
+	err = tx.trimIndex(tenant, last)
+	if err != nil {
 		return 0, err
 	}
 	return trimmed, tx.noteTrim(tenant, trimmed, freed, latest)

@@ -158,7 +158,8 @@ func unescape(s string) string {
 		if r == '\\' {
 			r, size = escaped(s[i:])
 		}
-		out, i = utf8.AppendRune(out, r), i+size
+		out = utf8.AppendRune(out, r)
+		i += size
 	}
 	return asString(out)
 }
@@ -171,7 +172,8 @@ func unescapeASCII(out []byte, s string, i int) ([]byte, int) {
 		w := word(s[i:])
 		binary.LittleEndian.PutUint64(room[n:], w)
 		plain := bits.TrailingZeros64(special(w)) >> 3
-		i, n = i+plain, n+plain
+		i += plain
+		n += plain
 		if plain == 8 {
 			continue
 		}
@@ -179,7 +181,8 @@ func unescapeASCII(out []byte, s string, i int) ([]byte, int) {
 			break
 		}
 		room[n] = shortEscapes[s[i+1]]
-		i, n = i+2, n+1
+		i += 2
+		n++
 	}
 	return room[:n], i
 }

@@ -99,7 +99,8 @@ func (b bench) extism() func([]byte) bool {
 	path := filepath.Join(b.dir, "plugin.wasm")
 	build := exec.Command("go", "build", "-trimpath", "-buildmode=c-shared", "-o", path,
 		"-ldflags=-X github.com/wasmhooks/wasmhooks/bench/engine/guests/rule.name=push", "./engine/guests/plugin")
-	build.Env, build.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
+	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+	build.Stderr = os.Stderr
 	check(build.Run())
 	manifest := sdk.Manifest{
 		Wasm: []sdk.Wasm{sdk.WasmFile{Path: path}}, Timeout: uint64(engine.DefaultTimeout.Milliseconds()),

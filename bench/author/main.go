@@ -48,7 +48,8 @@ type timing struct{ wall, cpu time.Duration }
 
 func (b bench) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(b.binary, args...)
-	cmd.Dir, cmd.Env = b.dir, append(os.Environ(), "AGENT_HOME="+filepath.Join(b.dir, "home"))
+	cmd.Dir = b.dir
+	cmd.Env = append(os.Environ(), "AGENT_HOME="+filepath.Join(b.dir, "home"))
 	return cmd
 }
 

@@ -65,7 +65,8 @@ func (b *bench) eval(g guest, warmUp *bool) contender {
 	check(os.WriteFile(config, []byte(entry), 0o600))
 	return func() worker {
 		cmd := exec.Command(b.agent, "eval", "--config", config)
-		cmd.Env, cmd.Stderr = append(os.Environ(), "AGENT_HOME="+b.dir), os.Stderr
+		cmd.Env = append(os.Environ(), "AGENT_HOME="+b.dir)
+		cmd.Stderr = os.Stderr
 		stdin, outcomes := must(cmd.StdinPipe()), bufio.NewReaderSize(must(cmd.StdoutPipe()), 64<<10)
 		check(cmd.Start())
 		b.cleanups = append(b.cleanups, func() { _, _ = stdin.Close(), cmd.Wait() })

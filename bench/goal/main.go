@@ -30,7 +30,8 @@ type agent struct {
 }
 
 func (a *agent) Turn(context.Context, string) goal.Turn {
-	a.costs, a.last = append(a.costs, time.Since(a.last)), time.Now()
+	a.costs = append(a.costs, time.Since(a.last))
+	a.last = time.Now()
 	return goal.Turn{Reply: fmt.Sprint("turn ", len(a.costs))}
 }
 

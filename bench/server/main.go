@@ -88,7 +88,8 @@ func must[T any](value T, err error) T {
 func (b *bench) guest(dir string) []byte {
 	path := filepath.Join(b.dir, filepath.Base(dir)+".wasm")
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildmode=c-shared", "-o", path, "./"+dir)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm"), os.Stderr
+	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+	cmd.Stderr = os.Stderr
 	check(cmd.Run())
 	return must(os.ReadFile(path))
 }

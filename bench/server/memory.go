@@ -74,7 +74,8 @@ func (b *bench) modules() {
 			cold = append(cold, times...)
 		}
 		times, reloaded := ask(0, busiest)
-		warm, peak = append(warm, times...), max(peak, s.pss())
+		warm = append(warm, times...)
+		peak = max(peak, s.pss())
 		if reloaded {
 			disturbed++
 		}

@@ -179,7 +179,8 @@ func (b bench) measure(s *subject) (measured sample, err error) {
 			"VmRSS": &measured.resident, "RssAnon": &measured.private, "VmHWM": &measured.peak,
 		}[name]; field != nil {
 			_, scanErr := fmt.Sscan(value, field)
-			*field, err = *field/1024, errors.Join(err, scanErr)
+			*field = *field / 1024
+			err = errors.Join(err, scanErr)
 		}
 	}
 	return measured, err

@@ -31,7 +31,8 @@ func newInitCommand() *cobra.Command {
 			}
 			path := cmp.Or(file, os.Getenv("AGENT_CONFIG"), filepath.Join(config.ProjectDir("."), config.FileName))
 			if user {
-				if path, err = config.UserFile(os.Getenv); err != nil {
+				path, err = config.UserFile(os.Getenv)
+				if err != nil {
 					return usageError(err)
 				}
 			}

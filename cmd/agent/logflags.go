@@ -42,13 +42,15 @@ func (f *recordFlags) withRecords(cmd *cobra.Command, use func(*store.Store) err
 		return err
 	}
 	if f.tenant != "" {
-		if f.database, err = server.Database(f.database); err != nil {
+		f.database, err = server.Database(f.database)
+		if err != nil {
 			return usageError(err)
 		}
 	}
 	return withStore(cmd, f.database, func(s *store.Store) error {
 		var err error
-		if s.Keys, err = secretKeys(""); err != nil {
+		s.Keys, err = secretKeys("")
+		if err != nil {
 			return err
 		}
 		if err := f.findTenant(cmd.Context(), s); err != nil {

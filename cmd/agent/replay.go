@@ -86,7 +86,8 @@ func (f *replayFlags) replayOne(cmd *cobra.Command, s *store.Store, id string) e
 		Source: lettahooks.Source(lettahooks.Events())(nil),
 	}
 	if !cmd.Flags().Changed("config") {
-		if origin, err = records.Origin(entry, origin); err != nil {
+		origin, err = records.Origin(entry, origin)
+		if err != nil {
 			return usageError(err)
 		}
 	}

@@ -81,7 +81,8 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 		return refusalAsUsage(err)
 	}
 	defer func() { _ = listener.Close() }()
-	if f.options.Store, err = f.database.open(ctx); err != nil {
+	f.options.Store, err = f.database.open(ctx)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.options.Store.Close()) }()

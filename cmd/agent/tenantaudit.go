@@ -51,10 +51,12 @@ func (f *auditFlags) print(cmd *cobra.Command, d server.Directory, name string) 
 	if cmd.Flags().Changed("refused") {
 		filter.Refused = &f.refused
 	}
-	if filter.Since, err = parseMoment("--since", f.since, -1); err != nil {
+	filter.Since, err = parseMoment("--since", f.since, -1)
+	if err != nil {
 		return err
 	}
-	if filter.Until, err = parseMoment("--until", f.until, -1); err != nil {
+	filter.Until, err = parseMoment("--until", f.until, -1)
+	if err != nil {
 		return err
 	}
 	// A removed tenant has a trail, and one that has not changed since an upgrade has none.

@@ -60,7 +60,8 @@ func showWait(cmd *cobra.Command, what string) (done func()) {
 func (s *statusLine) show(status string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.erase(); !s.midLine && status != "" {
+	s.erase()
+	if !s.midLine && status != "" {
 		s.width, _ = io.WriteString(s.out, status)
 	}
 }
@@ -68,7 +69,8 @@ func (s *statusLine) show(status string) {
 func (s *statusLine) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.erase(); len(p) > 0 {
+	s.erase()
+	if len(p) > 0 {
 		s.midLine = p[len(p)-1] != '\n'
 	}
 	return s.out.Write(p)

@@ -116,7 +116,8 @@ func (k *kernel) allocate(length uint64) uint64 {
 		if err := k.alloc.CallWithStack(k.Invocation, k.stack[:]); err != nil || k.stack[0] == 0 {
 			return 0
 		}
-		k.spare, k.taken = block{offset: k.stack[0], room: piece}, k.taken+piece
+		k.spare = block{offset: k.stack[0], room: piece}
+		k.taken += piece
 		k.memory, _ = k.view.Read(0, k.view.Size())
 	}
 	b := block{offset: k.spare.offset, room: room, length: length}
@@ -161,7 +162,8 @@ func (k *kernel) length(offset uint64) uint64 {
 
 func (k *kernel) free(offset uint64) {
 	if i := k.live(offset); i >= 0 {
-		k.blocks[i].free, k.freed = true, append(k.freed, i)
+		k.blocks[i].free = true
+		k.freed = append(k.freed, i)
 	}
 }
 

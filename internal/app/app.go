@@ -124,7 +124,8 @@ func Open(ctx context.Context, options Options) (_ *App, err error) {
 		options.Warn = func(string) {}
 	}
 	getenv := environ.Getenv(options.Environ)
-	if options.Policy, err = options.Resolve(getenv); err != nil {
+	options.Policy, err = options.Resolve(getenv)
+	if err != nil {
 		return nil, err
 	}
 	a := &App{options: options, getenv: getenv, ownsRuntime: options.Runtime == nil}
@@ -174,7 +175,8 @@ func (a *App) assemble() error {
 		a.base.State, a.base.Outbox = a.store.State(), a.store.Outbox()
 	}
 	if o.Server != "" {
-		if a.server, err = remote.New(o.Server, a.getenv(config.TokenVariable)); err != nil {
+		a.server, err = remote.New(o.Server, a.getenv(config.TokenVariable))
+		if err != nil {
 			return err
 		}
 	}

@@ -165,7 +165,8 @@ func (a *App) missingProgram(entry *config.Entry) []string {
 	if err == nil {
 		_, err = exec.LookPath(path)
 	}
-	if err = cmp.Or(entry.Hook.Launch.Scripts.Fault, err); err == nil {
+	err = cmp.Or(entry.Hook.Launch.Scripts.Fault, err)
+	if err == nil {
 		return nil
 	}
 	return []string{entry.Problem(fmt.Errorf("its command will fail: %w", err)).Error()}

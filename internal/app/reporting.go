@@ -67,7 +67,8 @@ func (a *App) newRecorder(loaded *config.Config, options *engine.Options) *recor
 			Grant:   engine.Grant{Secrets: map[string]engine.Secret{config.TokenVariable: report.Token}},
 			Receive: func(ctx context.Context, batch [][]byte) (map[int]string, error) { return r.deliver(ctx, to, batch) },
 		}
-		r.destinations, options.Hooks = append(r.destinations, to), append(options.Hooks, to.hook)
+		r.destinations = append(r.destinations, to)
+		options.Hooks = append(options.Hooks, to.hook)
 	}
 	if !a.options.Ephemeral {
 		options.Recorder, options.Lift = r, r.lift
@@ -166,7 +167,8 @@ func (r *recorder) Record(record *engine.Record) {
 		}
 	}
 	r.app.store.Record(record)
-	if err = errors.Join(err, r.app.reports.add(report)); err != nil {
+	err = errors.Join(err, r.app.reports.add(report))
+	if err != nil {
 		r.app.options.Warn("a decision cannot be reported: " + err.Error())
 	}
 }
@@ -214,7 +216,8 @@ func (r *recorder) queue(batch []*unwritten) (err error) {
 			}
 		}
 		sender, failure := r.engine.Send(ctx, to.hook.ID(), lines...)
-		queues, err = append(queues, engine.Delivery{Hook: to.hook.ID(), Sender: sender}), errors.Join(err, failure)
+		queues = append(queues, engine.Delivery{Hook: to.hook.ID(), Sender: sender})
+		err = errors.Join(err, failure)
 	}
 	for _, report := range batch {
 		if report.call != "" && err == nil {

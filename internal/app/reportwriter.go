@@ -49,7 +49,8 @@ func (w *reportWriter) add(report *unwritten) error {
 		w.mu.Unlock()
 		return fmt.Errorf("the database has fallen behind by %d MiB", maxUnwritten>>20)
 	}
-	w.waiting, w.bytes = append(w.waiting, report), w.bytes+report.size()
+	w.waiting = append(w.waiting, report)
+	w.bytes += report.size()
 	if !w.running {
 		w.running = true
 		w.writer.Go(w.write)
@@ -86,7 +87,8 @@ func (w *reportWriter) next() (batch []*unwritten) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for len(w.waiting) > 0 && (len(batch) == 0 || w.waiting[0].from == batch[0].from) {
-		batch, w.bytes = append(batch, w.waiting[0]), w.bytes-w.waiting[0].size()
+		batch = append(batch, w.waiting[0])
+		w.bytes -= w.waiting[0].size()
 		w.waiting = w.waiting[1:]
 	}
 	if len(batch) == 0 {

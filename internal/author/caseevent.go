@@ -25,7 +25,8 @@ const verbatimRemedy = "to send it all the same, write the event as JSON text"
 // encodeEvent completes a table as the runner would, and leaves JSON text as it is. With an error
 // it returns the key at fault, if there is one.
 func (f folders) encodeEvent(written any) (event []byte, key string, err error) {
-	if event, err = asJSON(written); err != nil {
+	event, err = asJSON(written)
+	if err != nil {
 		return nil, "", err
 	}
 	table, isTable := written.(map[string]any)

@@ -61,7 +61,8 @@ func holdsCases(dir, file string) bool {
 	path := filepath.Join(dir, file)
 	text, err := textfile.Read(path, maxCaseFileBytes)
 	if err != nil {
-		if text, err = readStart(path); err != nil {
+		text, err = readStart(path)
+		if err != nil {
 			return true
 		}
 	}

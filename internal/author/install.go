@@ -247,7 +247,9 @@ func plainGrant(want abi.Grants) engine.Grant {
 func union(grant, more engine.Grant) engine.Grant {
 	both := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	grant.HTTP, grant.Read = both(grant.HTTP, more.HTTP), both(grant.Read, more.Read)
-	grant.State, grant.Model = grant.State || more.State, grant.Model || more.Model
-	grant.Approve, grant.Rewrite = grant.Approve || more.Approve, grant.Rewrite || more.Rewrite
+	grant.State = grant.State || more.State
+	grant.Model = grant.Model || more.Model
+	grant.Approve = grant.Approve || more.Approve
+	grant.Rewrite = grant.Rewrite || more.Rewrite
 	return grant
 }

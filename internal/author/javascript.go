@@ -104,7 +104,8 @@ func (p *Project) takeManifest(hook *javascript.Hook) (err error) {
 	}
 	if hook.Script {
 		grants := &p.Manifest.Grants
-		grants.Approve, grants.Rewrite = grants.Approve || hook.Wants.Approve, grants.Rewrite || hook.Wants.Rewrite
+		grants.Approve = grants.Approve || hook.Wants.Approve
+		grants.Rewrite = grants.Rewrite || hook.Wants.Rewrite
 		p.Manifest.Contract = abi.ClaudeCodeContract
 		p.Manifest.WarmUp = new(false) // a script runs only once in its life
 	}

@@ -50,7 +50,8 @@ func (s *Suite) AddRecords(entries []store.Entry, want abi.Decision) (file strin
 			return "", nil, err
 		}
 		if !names[c.Name] {
-			if text, err = appendCase(text, c, notes); err != nil {
+			text, err = appendCase(text, c, notes)
+			if err != nil {
 				return "", nil, err
 			}
 			names[c.Name] = true

@@ -75,7 +75,8 @@ func (t *subject) run(ctx context.Context, runtime *engine.Runtime, c *testCase)
 	var record *engine.Record
 	var earlier differenceList
 	for i, event := range c.sent {
-		if record, err = running.Evaluate(ctx, event, calls.answer); err != nil {
+		record, err = running.Evaluate(ctx, event, calls.answer)
+		if err != nil {
 			return Result{}, c.place(err, "event")
 		}
 		if i < len(c.Before) {

@@ -68,7 +68,8 @@ var ErrBuild = errors.New("cannot build the hook")
 // builtin:NAME is the thing to test, and the rest are cases.
 func (s *Suite) Choose(args []string) error {
 	if bundle.IsReference(s.Policy) {
-		args, s.Policy = append([]string{s.Policy}, args...), ""
+		args = append([]string{s.Policy}, args...)
+		s.Policy = ""
 	}
 	for _, arg := range args {
 		isModule := strings.HasPrefix(arg, config.BuiltinPrefix) || strings.EqualFold(filepath.Ext(arg), ".wasm") ||

@@ -64,7 +64,8 @@ func FindUpdate(
 	ctx context.Context, network registry.Network, loaded *config.Config, pin config.Pin, target string,
 ) (u *Update, err error) {
 	if target == "" {
-		if target, err = network.Newest(ctx, pin.Source); err != nil {
+		target, err = network.Newest(ctx, pin.Source)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", registry.WithoutCredentials(withoutDigest(pin.Source)), err)
 		}
 	}

@@ -201,7 +201,8 @@ func (x *exchange) toolCall(ctx context.Context) (ruling, error) {
 		if v.context != "" && !slices.Contains(contexts, v.context) {
 			contexts = append(contexts, v.context)
 		}
-		all.output, all.lifted = cmp.Or(v.output, all.output), all.lifted || v.lifted
+		all.output = cmp.Or(v.output, all.output)
+		all.lifted = all.lifted || v.lifted
 		if v.decision.Stricter(abi.Allow) {
 			if objected == 0 || all.hints != (hints{}) {
 				all.hints = v.hints

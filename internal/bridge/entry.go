@@ -164,7 +164,8 @@ func InstalledEntry(path string) (all Entry, _ error) {
 			return all, fmt.Errorf("%s: the flags of the %s entry cannot be kept: %w", path, handler.Event, err)
 		}
 		all.ConfigFile, all.Server = cmp.Or(all.ConfigFile, entry.ConfigFile), cmp.Or(all.Server, entry.Server)
-		all.TrustProject, all.NoSandbox = all.TrustProject || entry.TrustProject, all.NoSandbox || entry.NoSandbox
+		all.TrustProject = all.TrustProject || entry.TrustProject
+		all.NoSandbox = all.NoSandbox || entry.NoSandbox
 		if !all.pinned() {
 			all.Env = entry.Env
 		}

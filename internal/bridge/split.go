@@ -71,7 +71,8 @@ func (x *exchange) briefPayload() []byte {
 	room := maxBriefBytes
 	for _, m := range members {
 		if size := len(m.key) + len(m.value.Raw); size <= room && !slices.Contains(repeated, m.key) {
-			kept, room = append(kept, m), room-size
+			kept = append(kept, m)
+			room -= size
 		}
 	}
 	x.brief = kept.json()

@@ -95,7 +95,8 @@ func (v *visit) usage(server Server) (*page, error) {
 		if i, seen := places[day.TenantID]; seen {
 			totals[i].Add(&day.Consumption)
 		} else {
-			places[day.TenantID], totals = len(totals), append(totals, day)
+			places[day.TenantID] = len(totals)
+			totals = append(totals, day)
 		}
 	}
 	columns := make([]column, usageDays)

@@ -27,7 +27,8 @@ func (v *visit) outbox() (*page, error) {
 		// Listing events takes a query for each queue, so only one shows them.
 		var events []store.Pending
 		if chosen := v.Form.Get("queue"); chosen == queue.key() || chosen == "" && i == 0 {
-			if events, err = v.backend.Pending(v.ctx, queue, pageLength); err != nil {
+			events, err = v.backend.Pending(v.ctx, queue, pageLength)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -199,7 +199,8 @@ func (v *visit) whatWaits() (g.Node, error) {
 	}
 	var waiting, setAside int64
 	for _, queue := range queues {
-		waiting, setAside = waiting+queue.Waiting, setAside+queue.SetAside
+		waiting += queue.Waiting
+		setAside += queue.SetAside
 	}
 	row := func(path, label string, n int64) g.Node {
 		return h.Li(v.link(path, h.Span(g.Text(label)), h.Span(g.If(n > 0, h.Class("count")), g.Text(number(n)))))

@@ -125,7 +125,8 @@ func (r *request) candidate() (entry *config.Hook, filter store.Filter, earlier 
 	query := r.URL.Query()
 	version, earlier := query.Get("version"), query.Has("version")
 	query.Del("version")
-	if filter, err = r.logFilter(query); err != nil {
+	filter, err = r.logFilter(query)
+	if err != nil {
 		return nil, filter, earlier, err
 	}
 	filter.Limit = cmp.Or(filter.Limit, maxPage)
@@ -164,7 +165,8 @@ func (t *tenant) replay(ctx context.Context, e *engine.Engine, filter store.Filt
 	tally, err := policy.ReplayAll(ctx, s.store, filter, func(c *records.Comparison) error {
 		line, err := json.Marshal(c)
 		if listed+len(line) <= maxListedBytes {
-			report.Decisions, listed = append(report.Decisions, line), listed+len(line)
+			report.Decisions = append(report.Decisions, line)
+			listed += len(line)
 		}
 		return err
 	})
@@ -212,7 +214,8 @@ func keepTenantsPart(record *engine.Record) bool {
 	for i, run := range record.Runs {
 		result := past.Hooks[i]
 		if run.Hook.Source != operatorSource {
-			runs, own.Hooks = append(runs, run), append(own.Hooks, result)
+			runs = append(runs, run)
+			own.Hooks = append(own.Hooks, result)
 			contexts = append(contexts, run.Verdict.Context)
 			decided = append(decided, abi.Verdict{Decision: result.Decision, Reason: result.Reason, Rule: result.Rule})
 			continue

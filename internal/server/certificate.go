@@ -65,7 +65,8 @@ func (c *certificate) use(files pemPair) error {
 	for block := new(pem.Block); block != nil; {
 		block, rest = pem.Decode(rest)
 	}
-	if rest = bytes.TrimSpace(rest); bytes.HasPrefix(rest, []byte("-")) || bytes.Contains(rest, []byte("-----BEGIN")) {
+	rest = bytes.TrimSpace(rest)
+	if bytes.HasPrefix(rest, []byte("-")) || bytes.Contains(rest, []byte("-----BEGIN")) {
 		return fmt.Errorf("%s ends in the middle of a certificate", c.certFile)
 	}
 	if old := c.pair.Load(); old != nil && validNow(old.Leaf) && !validNow(pair.Leaf) {

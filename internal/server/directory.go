@@ -121,7 +121,8 @@ func (d Directory) SetCeiling(ctx context.Context, name string, changes []byte) 
 		}
 		after := before
 		after.HTTP = slices.Clone(before.HTTP) // decoding writes into it
-		if after, err = after.with(changes); err != nil {
+		after, err = after.with(changes)
+		if err != nil {
 			return nil, err
 		}
 		stored, err := d.Store.Outline(ctx, tenant.ID)
@@ -218,10 +219,12 @@ func (d Directory) describe(ctx context.Context, id string) (*TenantInfo, error)
 			Hooks: len(policy.Hooks), Modules: len(policy.Modules),
 		},
 	}
-	if info.Ceiling, err = DefaultCeiling().with(policy.Ceiling); err != nil {
+	info.Ceiling, err = DefaultCeiling().with(policy.Ceiling)
+	if err != nil {
 		return nil, err
 	}
-	if info.Usage.Usage, err = d.Store.Usage(ctx, id); err != nil {
+	info.Usage.Usage, err = d.Store.Usage(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	queues, err := d.Store.Queues(ctx, id)

@@ -195,7 +195,8 @@ func (s *Server) postHostEvent(w http.ResponseWriter, r *http.Request) {
 		if unknownHost != nil {
 			return notFound("%v", unknownHost)
 		}
-		if payload, err = req.body(bridge.MaxPayloadBytes); err != nil {
+		payload, err = req.body(bridge.MaxPayloadBytes)
+		if err != nil {
 			return err
 		}
 		options := bridge.Options{

@@ -111,7 +111,8 @@ func (s *Server) putHook(r *request) error {
 // place puts an entry among the stored hooks, if the ceiling has room for it.
 func place(entry *config.Hook, stored *store.Policy, ceiling *Ceiling) (row store.TenantHook, err error) {
 	row.Name = entry.Name
-	if row.Entry, err = json.Marshal(entry); err != nil {
+	row.Entry, err = json.Marshal(entry)
+	if err != nil {
 		return row, invalid(err)
 	}
 	switch i := hookIndex(stored, row.Name); {
@@ -172,7 +173,8 @@ func (s *Server) storeHook(r *request, entry *config.Hook, earlier bool) error {
 		if err != nil {
 			return nil, err
 		}
-		started, warnings = append(started, e), t.warningsFor(entry, stored)
+		started = append(started, e)
+		warnings = t.warningsFor(entry, stored)
 		return append(edits, store.AddVersion(row, r.attempt.entry.By.Token), store.PutHook(row),
 			r.attempt.record(before, entryState(stored, entry.Name))), nil
 	})

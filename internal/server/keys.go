@@ -107,7 +107,8 @@ func (d Directory) RotateKey(ctx context.Context, dropLost bool) (rotation Rotat
 	for _, names := range change.Lost {
 		rotation.Lost += len(names)
 	}
-	if _, err = d.Store.SealSecrets(ctx); err == nil {
+	_, err = d.Store.SealSecrets(ctx)
+	if err == nil {
 		err = errors.Join(d.Store.Scrub(ctx), d.Store.AwaitSecretsFlushed(ctx))
 	}
 	if err != nil {

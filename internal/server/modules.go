@@ -57,7 +57,8 @@ func (s *Server) postModule(r *request) error {
 		if err := ceiling.checkStored(0, storedBytes(stored)+module.Size); err != nil {
 			return err
 		}
-		if module.Manifest, err = s.checkModule(r, module.Digest, wasm); err != nil {
+		module.Manifest, err = s.checkModule(r, module.Digest, wasm)
+		if err != nil {
 			return err
 		}
 		err = r.change(func(stored *store.Policy, _ *Ceiling) ([]store.Edit, error) {

@@ -21,7 +21,8 @@ const (
 // beginSearch holds the memory for a page. A tenant has one search at a time, or it could keep all of the
 // database's connections busy.
 func (r *request) beginSearch() (unlock func(), err error) {
-	if unlock, err = r.tenant.lockPaced(r.ctx, r.tenant.searching); err != nil {
+	unlock, err = r.tenant.lockPaced(r.ctx, r.tenant.searching)
+	if err != nil {
 		return nil, err
 	}
 	if err := r.hold(pageMemory); err != nil {

@@ -47,7 +47,8 @@ func withoutPermissionRules(matcher string) string {
 		if strings.Contains(alternative, "(") && (&engine.Hook{Matcher: alternative}).Check() != nil {
 			alternative = `[^\s\S]`
 		}
-		kept, alternative = append(kept, alternative), ""
+		kept = append(kept, alternative)
+		alternative = ""
 	}
 	if alternative != "" {
 		return matcher // its parentheses are not all groups

@@ -127,7 +127,8 @@ func (t *tenant) reload() error {
 	options.State, options.Outbox = tenantState{s, t}, meteredOutbox{s.store.Outbox(), t}
 	options.Recorder, options.Model = meteredRecorder{t}, meteredModel{t, p.operator.model}
 	options.Lift = s.store.Lift
-	if p.engine, err = engine.New(ctx, options); err != nil {
+	p.engine, err = engine.New(ctx, options)
+	if err != nil {
 		return err
 	}
 	for i, info := range p.engine.Hooks() {

@@ -128,7 +128,8 @@ func (d Directory) AddToken(ctx context.Context, name string, request TokenReque
 			if i < 0 {
 				return nil, conflict("there are %d tokens already: revoke one first", len(held))
 			}
-			edits, replaced = append(edits, store.DropToken(held[i].Hash)), tokenInfo(held[i])
+			edits = append(edits, store.DropToken(held[i].Hash))
+			replaced = tokenInfo(held[i])
 		}
 		a.entry.Target = token.ID
 		return append(edits, a.record(replaced, token.withoutValue())), nil

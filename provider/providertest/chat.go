@@ -209,7 +209,8 @@ func writeChat(in *input, reply Reply) (events []string, whole object) {
 		for _, piece := range halves(call.Input) {
 			add(object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}}, nil)
 		}
-		function["arguments"], calls = call.Input, append(calls, start)
+		function["arguments"] = call.Input
+		calls = append(calls, start)
 		stop, message["tool_calls"] = "tool_calls", calls
 	}
 	add(object{}, stop)

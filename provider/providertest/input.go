@@ -164,10 +164,12 @@ func (c cache) use(in *input) (cached int) {
 	hash := sha256.Sum256([]byte(in.body.Get("[model,thinking,output_config.effort,reasoning.effort]").Raw))
 	size := 0
 	for i, piece := range in.pieces() {
-		hash, size = sha256.Sum256(append(hash[:], piece...)), size+len(piece)
+		hash = sha256.Sum256(append(hash[:], piece...))
+		size += len(piece)
 		read, written := !in.onlyMarked, !in.onlyMarked
 		for _, mark := range in.marks {
-			read, written = read || mark > i && mark-i <= lookBack, written || mark == i+1
+			read = read || mark > i && mark-i <= lookBack
+			written = written || mark == i+1
 		}
 		if read && c[hash] {
 			cached = size

@@ -54,7 +54,8 @@ func readResponses(body gjson.Result) (*input, error) {
 		case block.Role != "assistant" && led:
 			problem = errors.New("an item of type 'reasoning' was provided without its required following item")
 		}
-		reasoned, led = reasoned && block.Role == "assistant", kind == "reasoning"
+		reasoned = reasoned && block.Role == "assistant"
+		led = kind == "reasoning"
 		in.Blocks = append(in.Blocks, block)
 	}
 	return in, problem

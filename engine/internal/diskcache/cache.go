@@ -157,7 +157,8 @@ func (c *Cache) prune() {
 		case err != nil:
 		case !strings.HasPrefix(item.Name(), draftPrefix):
 			e := entry{item.Name(), info.ModTime(), sizeOf(filepath.Join(c.dir, item.Name()))}
-			entries, total = append(entries, e), total+e.size
+			entries = append(entries, e)
+			total += e.size
 		case time.Since(info.ModTime()) > abandoned:
 			c.Remove(item.Name())
 		}

@@ -26,13 +26,15 @@ func (s *Snapshot) Write(offset int, data []byte) {
 			s.owned++
 			if offset%pageSize == 0 && len(data) >= pageSize {
 				s.pages[i] = (*page)(data)
-				offset, data = offset+pageSize, data[pageSize:]
+				offset += pageSize
+				data = data[pageSize:]
 				continue
 			}
 			s.pages[i] = new(page)
 		}
 		n := copy(s.pages[i][offset%pageSize:], data)
-		offset, data = offset+n, data[n:]
+		offset += n
+		data = data[n:]
 	}
 }
 
@@ -61,7 +63,8 @@ func (s *Snapshot) Without(base *Snapshot) (d Difference, content []byte) {
 	d.Size = s.Size()
 	for i := range s.pages {
 		if s.at(i) != base.at(i) {
-			d.Pages, content = append(d.Pages, i), append(content, s.at(i)[:]...)
+			d.Pages = append(d.Pages, i)
+			content = append(content, s.at(i)[:]...)
 		}
 	}
 	return d, content

@@ -125,7 +125,8 @@ func (a *access) write(c code, scratch uint32) code {
 		}
 		c = c.at(opLocalSet, to)
 		if grouped {
-			c, offset = g.address(c, scratch), offset+uint32(a.distance-g.lowest)
+			c = g.address(c, scratch)
+			offset += uint32(a.distance - g.lowest)
 		} else {
 			c = c.at(opLocalGet, to)
 		}

@@ -145,7 +145,8 @@ func (w *rewriter) typeIndex(signature Signature) uint32 {
 	index, ok := w.typeOf[signature]
 	if !ok {
 		index = uint32(len(w.allTypes))
-		w.allTypes, w.typeOf[signature] = append(w.allTypes, signature), index
+		w.allTypes = append(w.allTypes, signature)
+		w.typeOf[signature] = index
 	}
 	return index
 }
@@ -155,7 +156,8 @@ func (w *rewriter) reference(function uint32) uint32 {
 	index, ok := w.referenceOf[function]
 	if !ok {
 		index = w.flags + 1 + uint32(len(w.references))
-		w.references, w.referenceOf[function] = append(w.references, function), index
+		w.references = append(w.references, function)
+		w.referenceOf[function] = index
 		within(int64(len(w.references)), maxGlobals, "functions that ref.func names")
 	}
 	return index

@@ -197,7 +197,8 @@ func (m *Module) parseElement(r *reader, entries *int64) {
 			r.malformed("an element segment does not fit table %d", target)
 		}
 	}
-	m.elements, m.elemTypes = out, append(m.elemTypes, refType)
+	m.elements = out
+	m.elemTypes = append(m.elemTypes, refType)
 }
 
 func (m *Module) parseData(r *reader) {
@@ -227,5 +228,6 @@ func (m *Module) parseData(r *reader) {
 		m.dataPages++
 		within(m.dataPages, maxDataPages, "separate places with data")
 	}
-	m.Data, m.passive = append(m.Data, Segment{offset, content}), append(m.passive, nil)
+	m.Data = append(m.Data, Segment{offset, content})
+	m.passive = append(m.passive, nil)
 }

@@ -125,7 +125,8 @@ func (c *Invocation) refuel() {
 	if err != nil {
 		c.abort(interrupted(err))
 	}
-	c.deadline, c.sliceBegan = c.deadline+paused, at+paused
+	c.deadline += paused
+	c.sliceBegan = at + paused
 	next := min(c.slice, c.limits.Fuel-used)
 	c.granted, c.usedBefore, c.owed = used+next, used, 0
 	c.instance.fuel.Set(uint64(next))
@@ -187,7 +188,8 @@ func (c *Invocation) Request(request []byte) []byte {
 	c.instance.alarm.Unset() // the clock may rest while a command runs for minutes
 	reply, paused := c.host.Call(c.caller, time.Now().Add(c.deadline-now()), request)
 	c.instance.alarm.Set()
-	c.deadline, c.largestGiven = c.deadline+paused, max(c.largestGiven, len(reply))
+	c.deadline += paused
+	c.largestGiven = max(c.largestGiven, len(reply))
 	if host, ok := c.host.(Spender); ok {
 		c.spend(host.Spent())
 	}

@@ -63,7 +63,10 @@ func (r *Runtime) open(f *facts, how convention, spec Spec) (p *Program, ready b
 		m.programs[key] = p
 	}
 	// The newest spec is the likeliest to stay valid.
-	p.opens, p.source, p.init, p.warmUp = p.opens+1, spec.Source, spec.Init, spec.WarmUp
+	p.opens++
+	p.source = spec.Source
+	p.init = spec.Init
+	p.warmUp = spec.WarmUp
 	return p, p.initHost != nil, nil
 }
 

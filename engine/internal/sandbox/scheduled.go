@@ -34,7 +34,8 @@ func (in *instance) awaitMemory(total int64) bool {
 	in.growingTo = total
 	paused, err := c.host.Yield(c.caller, c.usedBefore)
 	in.growingTo = 0
-	c.deadline, c.sliceBegan = c.deadline+paused, c.sliceBegan+paused
+	c.deadline += paused
+	c.sliceBegan += paused
 	return err == nil
 }
 

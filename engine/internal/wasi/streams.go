@@ -94,7 +94,8 @@ func transfer(s System, args []uint64, move func([]byte) int) Errno {
 			want := min(len(p), piece)
 			n := move(p[:want])
 			s.Charge(n)
-			total, p = total+uint64(n), p[n:]
+			total += uint64(n)
+			p = p[n:]
 			if n < want {
 				return store(s, args[3], 4, total)
 			}

@@ -110,7 +110,8 @@ func (m *makefile) addRule(line string) (rules []*makeRule) {
 			rule = &makeRule{}
 			m.rules[target] = rule
 		}
-		rule.needs, rule.recipe = append(rule.needs, strings.Fields(m.expand(needs))...), append(rule.recipe, recipe)
+		rule.needs = append(rule.needs, strings.Fields(m.expand(needs))...)
+		rule.recipe = append(rule.recipe, recipe)
 		rules = append(rules, rule)
 	}
 	return rules

@@ -202,7 +202,8 @@ func (p *Protection) Accept(ctx context.Context, globs, reported []string) (acce
 			path := within(p.Dir, name)
 			differs := slices.ContainsFunc(check.Changes, func(c Change) bool { return c.path == path })
 			if under(covered, path) && p.Has(name) && !differs {
-				p.Rewritten[path], accepted = true, append(accepted, name)
+				p.Rewritten[path] = true
+				accepted = append(accepted, name)
 			}
 		}
 		for _, c := range check.Changes {

@@ -162,7 +162,8 @@ func (s *snapshot) compare(ctx context.Context, now files) (changes []Change, er
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		compared[path], changes = known, append(changes, *known.change)
+		compared[path] = known
+		changes = append(changes, *known.change)
 	}
 	s.compared = compared
 	slices.SortFunc(changes, byPath)

@@ -123,7 +123,8 @@ func readTests(content []byte) (code testCode) {
 		}
 		opened = name != nil
 		if opened {
-			code.tests, marked = append(code.tests, strings.Join(name[1:], "")), false
+			code.tests = append(code.tests, strings.Join(name[1:], ""))
+			marked = false
 		}
 		if p.check.MatchString(line) && !strings.Contains(line, "import ") && !strings.Contains(line, "= require(") {
 			// Go says what it expects in the line before.

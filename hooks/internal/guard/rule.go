@@ -105,7 +105,8 @@ func (r *rule) matchedWords(c *call) (words []string) {
 	for _, pattern := range r.words[1:] {
 		i := slices.IndexFunc(subcommands, func(word string) bool { return shell.WordMatches(pattern, word) })
 		if i >= 0 {
-			words, subcommands = append(words, quotable(subcommands[i], pattern)), subcommands[i+1:]
+			words = append(words, quotable(subcommands[i], pattern))
+			subcommands = subcommands[i+1:]
 		}
 	}
 	for _, flag := range r.Flags {

@@ -68,10 +68,12 @@ func (u *scratchUse) endStatement(code string) {
 	u.now = statementFacts{}
 	u.variables = slices.DeleteFunc(u.variables, func(variable string) bool { return variable == now.assigned })
 	if !now.temporary {
-		u.opensOther, u.losesOther = u.opensOther || now.opens, u.losesOther || now.loses
+		u.opensOther = u.opensOther || now.opens
+		u.losesOther = u.losesOther || now.loses
 		return
 	}
-	u.opensScratch, u.losesScratch = u.opensScratch || now.opens || now.namesDatabase, u.losesScratch || now.loses
+	u.opensScratch = u.opensScratch || now.opens || now.namesDatabase
+	u.losesScratch = u.losesScratch || now.loses
 	if now.assigned != "" && len(u.variables) < maxScratchVariables {
 		u.variables = append(u.variables, now.assigned)
 	}

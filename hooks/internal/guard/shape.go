@@ -170,7 +170,8 @@ func (c *call) terms() (terms []term, words []string) {
 			continue
 		}
 		first := len(terms)
-		terms, words = c.words.split(terms, operand, len(words)), append(words, operand)
+		terms = c.words.split(terms, operand, len(words))
+		words = append(words, operand)
 		for j := first; j < len(terms); j++ {
 			terms[j].doubtful = doubtful
 			switch {
@@ -200,7 +201,8 @@ func (c *call) terms() (terms []term, words []string) {
 		verb, last := flag[0], flag[len(flag)-1]
 		if verb.role&(ends|undoes) != 0 && (len(flag) == 1 || last.text == "all") ||
 			verb.role&verbs != 0 && last.role&database != 0 || verb.role&(ends|removes) != 0 && last.text == "data" {
-			terms, words = more, append(words, arg)
+			terms = more
+			words = append(words, arg)
 		}
 	}
 	return terms, words

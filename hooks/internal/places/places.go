@@ -238,7 +238,8 @@ func (g Globs) match(m *Map, p string, anyCase bool) bool {
 		case glob[0] == '/':
 			bases[0] = "/"
 		case glob != ".." && glob != "." && !strings.Contains(strings.TrimSuffix(glob, "/"), "/"):
-			bases, glob = append(bases, m.Added...), "**/"+glob
+			bases = append(bases, m.Added...)
+			glob = "**/" + glob
 		}
 		// The base stays out of the glob, since a folder's name may hold brackets.
 		for glob = path.Clean(glob); shell.Within(glob, ".."); glob = path.Clean("." + glob[2:]) {

@@ -91,7 +91,8 @@ func parseTemplate(text, contentType string) (*template, error) {
 			return nil, err
 		}
 		p.field = field
-		t.parts, text = append(t.parts, p), rest
+		t.parts = append(t.parts, p)
+		text = rest
 	}
 	t.tail = text
 	if isJSON := escape == jsonValue || escape == jsonString; isJSON &&

@@ -49,7 +49,10 @@ func ReplayBoth(ctx context.Context, s *store.Store, f store.Filter, first, seco
 		}
 		if now[id] != nil && now[id].Result == NotComparable {
 			contrast.NotComparable++
-		} else if c.Result = compare(Shown(&c.Recorded), Shown(c.Replayed)); c.Result == Changed {
+			continue
+		}
+		c.Result = compare(Shown(&c.Recorded), Shown(c.Replayed))
+		if c.Result == Changed {
 			c.Rebuilt = nil // that is what the caller has changed
 			contrast.Changed = append(contrast.Changed, &c)
 		}

@@ -39,7 +39,8 @@ func Forms(glob string) int64 {
 		case c == ',' && len(open) > 0:
 			open[len(open)-1]++
 		case c == '}' && len(open) > 0 && !inClass:
-			forms, open = forms*open[len(open)-1], open[:len(open)-1]
+			forms = forms * open[len(open)-1]
+			open = open[:len(open)-1]
 		}
 	}
 	for _, choices := range open {

@@ -35,7 +35,8 @@ func (r flagRules) parse(words []string) (parsed flags) {
 	for _, word := range words {
 		if len(parsed) > 0 && !looksLikeFlag(word) {
 			last := &parsed[len(parsed)-1]
-			last.words, last.value = append(last.words, word), cmp.Or(last.value, word)
+			last.words = append(last.words, word)
+			last.value = cmp.Or(last.value, word)
 			continue
 		}
 		name, value, _ := strings.Cut(word, "=")

@@ -148,7 +148,8 @@ func (b *Backend) Goal(ctx context.Context, conversation string) (goal.Report, e
 func (b *Backend) ChangeGoal(ctx context.Context, of goal.Report, input goal.Input) (err error) {
 	options := b.Options
 	options.KeepBroken = true // a fault in the configuration must not stand between a person and a pause
-	if options.Policy, err = runner.GoalPolicy(of, app.Policy{}); err != nil {
+	options.Policy, err = runner.GoalPolicy(of, app.Policy{})
+	if err != nil {
 		return err
 	}
 	opened, err := app.Open(ctx, options)

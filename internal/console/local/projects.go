@@ -66,11 +66,13 @@ func (b *Backend) open(ctx context.Context, project string) (_ *app.App, project
 	options := b.Options
 	options.Ephemeral, options.KeepBroken, options.Warn = true, true, nil
 	if b.home == nil {
-		if b.home, err = app.Open(ctx, options); err != nil {
+		b.home, err = app.Open(ctx, options)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
-	if projects, err = b.listProjects(ctx); err != nil || !slices.Contains(projects[1:], project) {
+	projects, err = b.listProjects(ctx)
+	if err != nil || !slices.Contains(projects[1:], project) {
 		return b.home, projects, err
 	}
 	if b.other == nil || b.other.Options().Dir != project {

@@ -130,7 +130,8 @@ func (s *ruleset) grant(fd int, path string, rights uint64) {
 		s.split[path] = true
 	}
 	listed := stampOf(path, true)
-	s.stamps, s.recent = append(s.stamps, listed), s.recent || listed.isRecent()
+	s.stamps = append(s.stamps, listed)
+	s.recent = s.recent || listed.isRecent()
 	listing, err := unix.Openat(fd, ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	var names []string
 	if err == nil {

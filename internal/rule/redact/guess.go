@@ -71,7 +71,8 @@ func (s *scanner) guess(start, bare, end int) (Match, bool) {
 	// As in ${TOKEN:-default} and ${TOKEN:?message}.
 	if ok && strings.HasSuffix(text[:end-len(whole)], "${") && text[m.End-1] == '}' {
 		ok = text[m.Start] != '?'
-		m.Start, m.End = span(text[:m.End-2], m.Start, func(c byte) bool { return c == '-' }), m.End-1
+		m.Start = span(text[:m.End-2], m.Start, func(c byte) bool { return c == '-' })
+		m.End--
 	}
 	m.variable = ok && isVariable(name) && text[end] == '='
 	return toEndOfSetting(text, start, m), ok

@@ -104,7 +104,8 @@ func (s *scanner) words() {
 		for ends := follows &^ inside; ends != 0; ends &= ends - 1 {
 			start, end := open, base+bits.TrailingZeros64(ends)
 			if carry == 0 {
-				start, starts = base+bits.TrailingZeros64(starts), starts&(starts-1)
+				start = base + bits.TrailingZeros64(starts)
+				starts &= starts - 1
 			}
 			carry = 0
 			if start < 2 || end+2 > len(text) {

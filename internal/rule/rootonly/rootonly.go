@@ -97,7 +97,8 @@ func check(path string, last role) error {
 			return cmp.Or(err, fmt.Errorf("%s is one of too many links: repair it", next))
 		}
 		start, first := split(dir, target)
-		dir, names = start, append(first, names...)
+		dir = start
+		names = append(first, names...)
 	}
 	info, err := os.Lstat(dir)
 	if err != nil {

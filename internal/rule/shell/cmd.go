@@ -26,7 +26,8 @@ func (w *walker) cmd(text, stdin string) string {
 	}
 	w.spend(len(text))
 	w.depth++
-	defer func(windows bool) { w.windows, w.depth = windows, w.depth-1 }(w.windows)
+	defer func() { w.depth-- }()
+	defer func(windows bool) { w.windows = windows }(w.windows)
 	w.windows = true
 	l := &cmdLine{walker: w, text: text, loops: map[byte][]string{}}
 	var out strings.Builder
@@ -96,7 +97,8 @@ func (l *cmdLine) read() (piped bool) {
 
 func (l *cmdLine) redirection(operator string) {
 	if rest, appends := strings.CutPrefix(l.text, ">"); appends {
-		l.text, operator = rest, operator+">"
+		l.text = rest
+		operator += ">"
 	}
 	if rest, merges := strings.CutPrefix(l.text, "&"); merges {
 		l.text = strings.TrimLeft(rest, "12")

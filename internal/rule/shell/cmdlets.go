@@ -120,7 +120,8 @@ func (w *walker) bind(spec cmdletSpec, words []string) (b bound, args []string) 
 		w.spend(4 * stepCost)
 		if !isFlag(words[0]) || words[0][1]|0x20-'a' >= 26 {
 			values := w.split(words[0], between)
-			operands, args = append(operands, values), append(args, values...)
+			operands = append(operands, values)
+			args = append(args, values...)
 			continue
 		}
 		written, value, attached := strings.Cut(words[0][1:], ":")
@@ -129,12 +130,14 @@ func (w *walker) bind(spec cmdletSpec, words []string) (b bound, args []string) 
 			words, value, attached = words[1:], words[1], true
 		}
 		if !attached || !valued && value == "true" {
-			b[name], args = []string{"true"}, append(args, "--"+name)
+			b[name] = []string{"true"}
+			args = append(args, "--"+name)
 			continue
 		}
 		for _, item := range w.split(value, between) {
 			w.spend(len(name))
-			b[name], args = append(b[name], item), append(args, "--"+name+"="+item)
+			b[name] = append(b[name], item)
+			args = append(args, "--"+name+"="+item)
 		}
 	}
 	// Operands that are left over go to the last parameter, as rm a b means.

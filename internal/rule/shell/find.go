@@ -79,7 +79,8 @@ func (f *finder) expression(outer selection) selection {
 		f.spend(stepCost*(1+len(current)) + len(first(current)))
 		switch arg := f.next(); arg {
 		case "", ")", "-o", "-or", ",":
-			everything, union = everything || current == nil, append(union, current...)
+			everything = everything || current == nil
+			union = append(union, current...)
 			current = outer
 			if arg != "" && arg != ")" {
 				continue

@@ -27,7 +27,8 @@ func ParseOptions(args []string, valued string) *Options {
 	for len(args) > 0 {
 		switch {
 		case args[0] == "--":
-			o.Operands, o.AfterDashes = append(o.Operands, args[1:]...), len(args)-1
+			o.Operands = append(o.Operands, args[1:]...)
+			o.AfterDashes = len(args) - 1
 			return o
 		case isFlag(args[0]):
 			args = o.flag(args, valued)
@@ -36,7 +37,9 @@ func ParseOptions(args []string, valued string) *Options {
 			if afterFlag {
 				o.doubtful |= 1 << len(o.Operands)
 			}
-			o.Operands, args, afterFlag = append(o.Operands, args[0]), args[1:], false
+			o.Operands = append(o.Operands, args[0])
+			args = args[1:]
+			afterFlag = false
 		}
 	}
 	return o

@@ -89,7 +89,8 @@ func (s *source) Read(p []byte) (int, error) {
 			next = next[:1+i]
 		}
 	}
-	s.paid, s.end = s.end, s.end+len(next)
+	s.paid = s.end
+	s.end += len(next)
 	return copy(p, next), nil
 }
 

@@ -371,7 +371,8 @@ func (w *walker) psCmdlet(name string, nodes []*psNode, stdin string) string {
 	for _, n := range nodes {
 		switch n.kind {
 		case psBlock:
-			words, blocks = append(words, blockValue), append(blocks, n)
+			words = append(words, blockValue)
+			blocks = append(blocks, n)
 		case psSplat:
 			words = append(words, w.split(w.psValue(n), between)...)
 		default:

@@ -302,7 +302,8 @@ func (w *walker) shell(args []string, stdin string) string {
 	for strings.HasPrefix(first(o.Operands), "+") { // as in +x, which switches an option off
 		rest := drop(o.Operands, 1+strings.Count(o.Operands[0], "o"))
 		more := parseLeading(rest, valued)
-		o.flags, o.Operands = append(o.flags, more.flags...), more.Operands
+		o.flags = append(o.flags, more.flags...)
+		o.Operands = more.Operands
 	}
 	switch {
 	case o.Has("--version --help") || o.Has("-n") && (!w.literal || !o.Has("-c")):

@@ -56,7 +56,8 @@ func (c *Conversation) cut(tokens int64) int {
 			continue // notices move to the front
 		}
 		t, b := measure(entry.Message)
-		tokens, bytes = tokens-t, bytes-b
+		tokens -= t
+		bytes -= b
 		unseen := cut == len(c.entries) && entry.isPrompt()
 		if (tokens < 0 || bytes < 0 || len(c.entries)-i > maxLiveMessages/keptShare) && !unseen {
 			break

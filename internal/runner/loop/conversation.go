@@ -179,7 +179,9 @@ func (c *Conversation) hold(entry Entry) {
 
 func (c *Conversation) count(message provider.Message) {
 	tokens, bytes := measure(message)
-	c.tokens, c.reported, c.bytes = c.tokens+tokens, c.reported+tokens, c.bytes+bytes
+	c.tokens += tokens
+	c.reported += tokens
+	c.bytes += bytes
 }
 
 func measure(message provider.Message) (tokens, bytes int64) {

@@ -88,7 +88,8 @@ func (s *server) update(listed []definition, hello *sdk.InitializeResult) error 
 		seen[remote] = true
 		spec, err := s.parseTool(d)
 		if err != nil {
-			s.leftOut[remote], faults = true, append(faults, err.Error())
+			s.leftOut[remote] = true
+			faults = append(faults, err.Error())
 			continue
 		}
 		size += len(spec.Description) + len(spec.Schema)

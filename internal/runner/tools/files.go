@@ -150,7 +150,8 @@ func eachLine(source io.Reader, visit func(number int, line []byte) bool) error 
 		if !visit(number, line) {
 			return nil
 		}
-		number, line = number+1, line[:0]
+		number++
+		line = line[:0]
 	}
 }
 

@@ -94,7 +94,8 @@ func (s *Summary) addCost(entry *loop.Entry) {
 
 func (s *Summary) addGoal(report goal.Report) {
 	report.Turns = nil // a transcript has each in its place
-	s.Goal, s.Running = &report, s.Running || report.Running
+	s.Goal = &report
+	s.Running = s.Running || report.Running
 	s.AgentID, s.Dir, s.Title = cmp.Or(s.AgentID, report.AgentID), cmp.Or(s.Dir, report.Dir), report.GoalText
 	if s.Messages == 0 {
 		// Another program keeps the messages.

@@ -199,7 +199,8 @@ func (b *builder) merged() []*Item {
 	all := make([]*Item, 0, len(b.items)+len(b.others))
 	for _, item := range b.items {
 		for len(b.others) > 0 && precedes(b.others[0], item) {
-			all, b.others = append(all, b.others[0]), b.others[1:]
+			all = append(all, b.others[0])
+			b.others = b.others[1:]
 		}
 		all = append(all, item)
 	}

@@ -308,7 +308,8 @@ func (m *Memory) fitsBeside(c *Claim, main int64) bool {
 // place has c hold so many bytes, all in one part of the pool.
 func (m *Memory) place(c *Claim, bytes int64, inSpare bool) {
 	if c.held == 0 {
-		m.holders, c.since = append(m.holders, c), m.now
+		m.holders = append(m.holders, c)
+		c.since = m.now
 	}
 	if c.inMain() {
 		c.account.main -= c.held

@@ -123,7 +123,8 @@ func (c *Checker) checkOrder(block Block) error {
 	case block.Kind == Call && (block.ID == "" || c.called[block.ID]):
 		return fmt.Errorf("messages: tool calls need unique ids, and %q is not", block.ID)
 	case block.Kind == Call:
-		c.called[block.ID], c.owed = true, append(c.owed, block.ID)
+		c.called[block.ID] = true
+		c.owed = append(c.owed, block.ID)
 	}
 	c.lastRole = block.Role
 	return nil

@@ -54,7 +54,8 @@ func (t *transcript) piece(message gjson.Result) {
 		if this != t.last {
 			*text = (*text)[:0]
 		}
-		*text, t.last = append(*text, piece...), this
+		*text = append(*text, piece...)
+		t.last = this
 	}
 	switch this[0] {
 	case "assistant_message":

@@ -212,9 +212,12 @@ func (r *relay) follow(kind string, message gjson.Result) (pass bool) {
 	switch kind {
 	case "queue_item_enqueued":
 		ours := message.Get("kind").Str == "message"
-		t.queuedOurs, t.queuedOwn = t.queuedOurs || ours, t.queuedOwn || !ours
+		t.queuedOurs = t.queuedOurs || ours
+		t.queuedOwn = t.queuedOwn || !ours
 	case "queue_batch_dequeued":
-		t.own, t.queuedOurs, t.queuedOwn = t.queuedOwn && !t.queuedOurs, false, false
+		t.own = t.queuedOwn && !t.queuedOurs
+		t.queuedOurs = false
+		t.queuedOwn = false
 	}
 	heard := t.current
 	t.answers = t.answers || heard != nil && kind != ""
