@@ -112,8 +112,8 @@ func (p *price) cost(u abi.Usage) *float64 {
 	in := float64(fresh)*p.input + float64(u.CacheReadTokens)*p.cacheRead + float64(u.CacheWriteTokens)*p.cacheWrite
 	out := float64(u.OutputTokens) * p.output
 	if p.long.above > 0 && u.InputTokens > p.long.above {
-		in = in * p.long.input
-		out = out * p.long.output
+		in *= p.long.input
+		out *= p.long.output
 	}
 	return new(max(in+out, 0) / 1e6)
 }

@@ -175,7 +175,7 @@ func (s *Store) AuditTrail(ctx context.Context, f AuditFilter) ([]AuditEntry, er
 			entry.By = Actor{Role: ByOperator, Via: entry.By.Via}
 		}
 		page = append(page, entry)
-		size = size + len(record) + len(detail)
+		size += len(record) + len(detail)
 		if err == nil && size > maxAuditPage {
 			return errEnough
 		}

@@ -229,7 +229,7 @@ func (c *scan) readIndex(limit int) (read []*segment, err error) {
 			return err
 		}
 		read = append(read, g)
-		size = size + len(g.columns[shapesColumn]) + len(g.columns[originsColumn])
+		size += len(g.columns[shapesColumn]) + len(g.columns[originsColumn])
 		if size > maxReadBytes {
 			return errEnough
 		}

@@ -179,7 +179,7 @@ func (b bench) measure(s *subject) (measured sample, err error) {
 			"VmRSS": &measured.resident, "RssAnon": &measured.private, "VmHWM": &measured.peak,
 		}[name]; field != nil {
 			_, scanErr := fmt.Sscan(value, field)
-			*field = *field / 1024
+			*field /= 1024
 			err = errors.Join(err, scanErr)
 		}
 	}

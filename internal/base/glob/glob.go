@@ -39,7 +39,7 @@ func Forms(glob string) int64 {
 		case c == ',' && len(open) > 0:
 			open[len(open)-1]++
 		case c == '}' && len(open) > 0 && !inClass:
-			forms = forms * open[len(open)-1]
+			forms *= open[len(open)-1]
 			open = open[:len(open)-1]
 		}
 	}
