@@ -23,7 +23,8 @@ interop-author: $(ASC) $(TSC)
 	$(call apt,wasm-ld,lld)
 	test -f /usr/lib/wasm32-wasi/crt1-reactor.o && clang --target=wasm32-wasi -print-libgcc-file-name | xargs test -f || { $(call apt,wasi-libc,wasi-libc libclang-rt-dev-wasm32); }
 	$(call apt,docker-registry,docker-registry)
-	PATH="$(TOOLS)/rust/bin:$(dir $(ASC)):$(dir $(NODE)):$$PATH" GOFLAGS=-tags=verifymarks go test -tags interop -count=1 ./interop/author
+	PATH="$(TOOLS)/rust/bin:$(dir $(ASC)):$(dir $(NODE)):$$PATH" AUTHOR_TOOLS=$(TOOLS) \
+		GOFLAGS=-tags=verifymarks go test -tags interop -count=1 ./interop/author
 
 lint: lint-assemblyscript lint-typescript
 

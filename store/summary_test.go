@@ -127,7 +127,7 @@ func plainlyPicks(f *Filter, e *Entry) bool {
 	return byHook && plainlyInRange(f, e) && is(f.Event, e.EventName) && is(f.EventID, e.EventID) &&
 		is(f.Session, e.SessionID) && is(strings.ToLower(f.Tool), strings.ToLower(e.ToolName)) &&
 		is(f.Person, e.User) && is(f.Machine, e.Machine) && is(f.Repository, e.Repository) && is(f.Policy, e.PolicyVersion) &&
-		!(f.Observed && !isObservers(e)) && !(f.Applied && isObservers(e)) && (!f.Answered || e.Outcome.Answer != nil) &&
+		(!f.Observed || isObservers(e)) && (!f.Applied || !isObservers(e)) && (!f.Answered || e.Outcome.Answer != nil) &&
 		is(f.Conversation, gjson.GetBytes(e.Event, "conversation_id").Str) && strings.Contains(string(e.Event), f.Text)
 }
 

@@ -37,9 +37,10 @@ func teamRecord(i int, at time.Time, waits bool, dice *rand.Rand) *engine.Record
 	if observed {
 		names = []string{"webhook"}
 	}
-	if i%4 == 2 {
+	switch i % 4 {
+	case 2:
 		id = eventID(i - 1)
-	} else if i%4 == 3 {
+	case 3:
 		r.EventName = abi.PostToolUse
 	}
 	for _, name := range names {

@@ -33,6 +33,9 @@ var pages = []string{
 	"/hooks", "/hook?name=guard", "/hook?name=absent", "/approvals", "/outbox",
 }
 
+// commands read the log of agent ui.
+var commands = []string{"log", "log --decision block", "log --summary", "log --summary --since 7d", "allow"}
+
 func check(err error) {
 	if err != nil {
 		panic(err)
@@ -91,6 +94,12 @@ func measure(agent, kind string, size int, keep string) {
 	for _, path := range pages {
 		wall, cpu := s.time(path)
 		fmt.Printf(line, path, wall[0], cpu[0], median(wall[1:]), median(cpu[1:]))
+	}
+	if kind == "ui" {
+		for _, command := range commands {
+			wall, cpu := s.timeCommand(command)
+			fmt.Printf(line, "agent "+command, wall[0], cpu[0], median(wall[1:]), median(cpu[1:]))
+		}
 	}
 }
 
@@ -151,6 +160,17 @@ func (s *site) time(path string) (wall, cpu []int64) {
 		wall = append(wall, time.Since(began).Milliseconds())
 		cpu = append(cpu, readThreads(processes...).since(before).Milliseconds())
 		check(reply.Expect(http.StatusOK))
+	}
+	return wall, cpu
+}
+
+// timeCommand returns the milliseconds of six runs, from spawn to exit.
+func (s *site) timeCommand(args string) (wall, cpu []int64) {
+	for range 6 {
+		cmd, began := s.command(strings.Fields(args)...), time.Now()
+		check(cmd.Run())
+		wall = append(wall, time.Since(began).Milliseconds())
+		cpu = append(cpu, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Milliseconds())
 	}
 	return wall, cpu
 }

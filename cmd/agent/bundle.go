@@ -129,7 +129,7 @@ func (f *facts) heading(hook, suffix string) {
 	if hook != "" {
 		title = "Hook " + termtext.Line(hook)
 	}
-	fmt.Fprintf(f, "\n%s%s\n", title, suffix)
+	_, _ = fmt.Fprintf(f, "\n%s%s\n", title, suffix)
 }
 
 // details shows a right whole, and bounds the rest.

@@ -36,18 +36,18 @@ func addOverview(root *cobra.Command) {
 }
 
 func printOverview(w io.Writer, root *cobra.Command) {
-	fmt.Fprintf(w, "%s\n\nUsage:\n  agent COMMAND [flags]\n  agent -p PROMPT [flags]\n", root.Short)
+	_, _ = fmt.Fprintf(w, "%s\n\nUsage:\n  agent COMMAND [flags]\n  agent -p PROMPT [flags]\n", root.Short)
 	for _, group := range root.Groups() {
-		fmt.Fprintf(w, "\n%s\n", group.Title)
+		_, _ = fmt.Fprintf(w, "\n%s\n", group.Title)
 		for _, command := range root.Commands() {
 			if command.GroupID == group.ID && !command.Hidden {
-				fmt.Fprintf(w, "  %-13s %s\n", command.Name(), command.Short)
+				_, _ = fmt.Fprintf(w, "  %-13s %s\n", command.Name(), command.Short)
 			}
 		}
 	}
-	fmt.Fprintf(w, "\nExamples:\n%s\n", root.Example)
-	fmt.Fprintf(w, "\nFlags of agent -p, which agent -p --help explains:\n%s\n", flagNames(root.Flags()))
-	fmt.Fprintln(w, "\nSee also agent COMMAND --help, agent --version and agent completion SHELL.")
+	_, _ = fmt.Fprintf(w, "\nExamples:\n%s\n", root.Example)
+	_, _ = fmt.Fprintf(w, "\nFlags of agent -p, which agent -p --help explains:\n%s\n", flagNames(root.Flags()))
+	_, _ = fmt.Fprintln(w, "\nSee also agent COMMAND --help, agent --version and agent completion SHELL.")
 }
 
 // flagNames lists the runner's flags on indented lines.

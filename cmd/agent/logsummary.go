@@ -73,11 +73,11 @@ type tallyRow struct {
 
 func printSummary(out io.Writer, s *store.Summary) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s %s: %s blocked, %s asked, %s with a failed hook\n",
+	_, _ = fmt.Fprintf(table, "%s %s: %s blocked, %s asked, %s with a failed hook\n",
 		humanize.Comma(s.Total), english.PluralWord(int(s.Total), "decision", ""),
 		humanize.Comma(s.Block), humanize.Comma(s.Ask), humanize.Comma(s.Failed))
 	if a := s.Answers; a != (store.Answers{}) {
-		fmt.Fprintf(table, "Answers: %d allowed, %d denied, %d not given in time\n", a.Allowed, a.Denied, a.Unanswered)
+		_, _ = fmt.Fprintf(table, "Answers: %d allowed, %d denied, %d not given in time\n", a.Allowed, a.Denied, a.Unanswered)
 	}
 	var hooks, rules, days []tallyRow
 	for _, hook := range s.Hooks {
@@ -123,13 +123,13 @@ func groupRows(groups []store.Group) (rows []tallyRow) {
 
 func printTallies(table io.Writer, heading string, rows []tallyRow) {
 	if len(rows) > 0 {
-		fmt.Fprintf(table, "\n%s\tTOTAL\tPASS\tALLOW\tASK\tBLOCK\tFAILED\n", strings.ToUpper(heading))
+		_, _ = fmt.Fprintf(table, "\n%s\tTOTAL\tPASS\tALLOW\tASK\tBLOCK\tFAILED\n", strings.ToUpper(heading))
 	}
 	for _, row := range rows {
 		cells := []string{excerpt(row.name, 100)}
 		for _, n := range []int64{row.Total, row.Pass, row.Allow, row.Ask, row.Block, row.Failed} {
 			cells = append(cells, humanize.Comma(n))
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 }

@@ -213,10 +213,10 @@ func describeUpdate(update *author.Update, contrast *records.Contrast) (report s
 		out.WriteString(describeComparison(c))
 	}
 	total := len(changed) + contrast.Same + contrast.NotComparable
-	fmt.Fprintf(&out, "%s replayed: %d changed, %d the same, %d not comparable\n",
+	_, _ = fmt.Fprintf(&out, "%s replayed: %d changed, %d the same, %d not comparable\n",
 		english.Plural(total, "recent decision", ""), len(changed), contrast.Same, contrast.NotComparable)
 	if len(changed) > maxShownChanges {
-		fmt.Fprintf(&out, "The last %d changes are shown.\n", maxShownChanges)
+		_, _ = fmt.Fprintf(&out, "The last %d changes are shown.\n", maxShownChanges)
 	}
 	return out.String(), rights
 }

@@ -39,7 +39,7 @@ func TestInteropTheReadmeShowsTheSample(t *testing.T) {
 
 // testTools has what make installs for these tests: tsc, zod and yaml.
 func testTools(path ...string) string {
-	return filepath.Join(append([]string{testkit.Root(), ".tools", "typescript"}, path...)...)
+	return filepath.Join(append([]string{os.Getenv("AUTHOR_TOOLS"), "typescript"}, path...)...)
 }
 
 func (u *user) cache(name string) string { return filepath.Join(u.Home, "cache", name) }

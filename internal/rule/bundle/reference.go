@@ -51,7 +51,7 @@ func ParseReference(text string) (Reference, error) {
 		return Reference{}, errors.New("the repository's name is not valid" + remedy)
 	case tagged && !consistsOf(tag, alphanumeric+"._-", maxTagBytes):
 		return Reference{}, errors.New("the tag is not valid" + remedy)
-	case pinned && !(isSHA256 && isDigest(digest)):
+	case pinned && (!isSHA256 || !isDigest(digest)):
 		return Reference{}, errors.New("the digest must be sha256: and 64 hexadecimal digits, as agent push prints it")
 	}
 	return Reference{Repository: strings.ToLower(host) + "/" + name, Tag: tag, Digest: digest}, nil

@@ -108,7 +108,7 @@ func (r *Reader) startShell() {
 	r.shell, r.replies = commands, bufio.NewReader(replies)
 	r.t.Cleanup(func() {
 		// The shell has a process group of its own. Waiting keeps a job from writing to a folder that is being removed.
-		fmt.Fprintln(commands, "trap '' TERM; kill 0; wait; exit")
+		_, _ = fmt.Fprintln(commands, "trap '' TERM; kill 0; wait; exit")
 		_ = shell.Wait()
 		cancel()
 	})
@@ -117,7 +117,7 @@ func (r *Reader) startShell() {
 // run gives a command to the shell, and returns a function that reads what it has printed so far.
 func (r *Reader) run(command string) (printed func() string) {
 	output := filepath.Join(r.t.TempDir(), "output")
-	fmt.Fprintf(r.shell, "(exit %s); { %s\n} >'%s' 2>&1 </dev/null; echo $?\n", r.status, command, output)
+	_, _ = fmt.Fprintf(r.shell, "(exit %s); { %s\n} >'%s' 2>&1 </dev/null; echo $?\n", r.status, command, output)
 	status, err := r.replies.ReadString('\n')
 	require.NoError(r.t, err, "the shell ended at: %s", command)
 	r.status = strings.TrimSpace(status)
