@@ -29,14 +29,14 @@ const (
 
 func listAnswerable(cmd *cobra.Command, s *store.Store) error {
 	ctx := cmd.Context()
-	open, err := s.Approvals(ctx, "")
+	open, err := s.LoggedApprovals(ctx, "")
 	if err != nil {
 		return err
 	}
 	filters := []store.Filter{{Decision: abi.Block, Limit: 4 * recentBlocks}, {Decision: abi.Ask, Limit: recentBlocks}}
 	states := map[string]string{}
 	for _, each := range open {
-		filters = append(filters, store.Filter{EventID: each.EventID})
+		filters = append(filters, store.Filter{After: each.Decision - 1, Before: each.Decision + 1})
 		states[each.EventID] = fmt.Sprintf("%s, %s left", each.State, time.Until(each.Expires).Round(time.Second))
 	}
 	var entries []store.Entry
