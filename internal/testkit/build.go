@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -88,16 +89,29 @@ func build(t testing.TB, name string, env []string, args ...string) string {
 			return err
 		}
 		defer func() { _ = lock.Unlock() }()
-		cmd := exec.Command("go", append([]string{"build", "-o", path}, args...)...)
+		cmd := exec.Command("go", append([]string{"build", "-o", path + ".next"}, args...)...)
 		cmd.Dir = Root()
 		cmd.Env = append(append(startEnv[:len(startEnv):len(startEnv)], "CGO_ENABLED=0"), env...)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("building %s: %w\n%s", name, err, out)
 		}
-		return nil
+		return replaceIfChanged(path, path+".next")
 	}))
 	require.NoError(t, once.(func() error)())
 	return path
+}
+
+// replaceIfChanged leaves an equal file alone. The go command touches its output even when that is up to
+// date, and another package's tests may be running it: a binary's time is part of its resident's address.
+func replaceIfChanged(path, next string) error {
+	fresh, err := os.ReadFile(next)
+	if err != nil {
+		return err
+	}
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, fresh) {
+		return nil
+	}
+	return os.Rename(next, path)
 }
 
 // startEnv is taken early because tests move HOME, and Go's caches with it.
