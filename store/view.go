@@ -18,6 +18,8 @@ type View struct {
 	// newest is the greatest of versions, and sum their checksum.
 	newest, sum int64
 	moves       int64
+	// lastChange reveals a loss that versions hide, because the same tenant has changed since.
+	lastChange auditMark
 }
 
 // checksumModulus keeps a sum of versions from overflowing.
@@ -75,11 +77,15 @@ func (s *Store) catchUp(ctx context.Context, v *View) (changes Changes, err erro
 	if err != nil {
 		return changes, err
 	}
+	lastChange, lost, err := s.lastChangeSince(ctx, v.lastChange)
+	if err != nil {
+		return changes, err
+	}
 	expected := v.sum
 	for id, version := range changed {
 		expected += version%checksumModulus - v.versions[id]%checksumModulus
 	}
-	if expected != sum {
+	if lost || expected != sum {
 		changes.Rewound = true
 		changed, sum, err = s.versionsAfter(ctx, 0)
 		if err != nil {
@@ -105,7 +111,7 @@ func (s *Store) catchUp(ctx context.Context, v *View) (changes Changes, err erro
 	} else {
 		maps.Copy(v.versions, changed)
 	}
-	v.sum = sum
+	v.sum, v.lastChange = sum, lastChange
 	return changes, nil
 }
 
@@ -123,6 +129,19 @@ func (s *Store) versionsAfter(ctx context.Context, since int64) (versions map[st
 	sum = versions[""]
 	delete(versions, "")
 	return versions, sum, err
+}
+
+// auditMark names an audit entry. The id alone would not, since ids are given out again after a loss.
+type auditMark struct{ id, at int64 }
+
+// lastChangeSince returns the newest change in the audit trail, and whether an earlier one is gone from it.
+// Refusals do not count, because a flood of them soon pushes one out.
+func (s *Store) lastChangeSince(ctx context.Context, earlier auditMark) (last auditMark, lost bool, err error) {
+	var found int
+	err = s.each(ctx, func(rows *sql.Rows) error { return rows.Scan(&last.id, &last.at, &found) },
+		`SELECT id, at, (SELECT count(*) FROM audit WHERE id = $1 AND at = $2)
+		FROM audit WHERE part NOT LIKE $3 ORDER BY id DESC LIMIT 1`, earlier.id, earlier.at, "%"+refusedPart)
+	return last, earlier != auditMark{} && found == 0, err
 }
 
 // TokenVersion returns the version of the tenant that holds a token now, or zero if none does.

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -52,6 +53,37 @@ func TestAViewFollowsADatabaseThatGoesBack(t *testing.T) {
 		assert.True(t, changes.Rewound)
 		assert.ElementsMatch(t, want, changes.Tenants)
 		assert.Equal(t, []int64{a.Version, b.Version, 0}, []int64{v.Version(a.ID), v.Version(b.ID), v.Version(c.ID)})
+		assert.Zero(t, follow(t, s, &v))
+	}
+}
+
+func TestALossIsSeenAfterTheSameTenantHasChangedAgain(t *testing.T) {
+	s, ctx := openTest(t), t.Context()
+	var v View
+	changed := []string{addTenant(t, s, "a").ID}
+	edit := func(edits ...Edit) {
+		a, err := s.Tenant(ctx, "a")
+		require.NoError(t, err)
+		require.NoError(t, s.EditTenant(ctx, a, edits...))
+	}
+	forget := func(action string) {
+		require.NoError(t, s.write(ctx, func(tx *txn) error {
+			_, err := tx.exec(`DELETE FROM audit WHERE action = $1`, action)
+			return err
+		}))
+	}
+	for range 2 { // first with an empty trail
+		edit(Audit(AuditEntry{Action: "lost"}))
+		require.NoError(t, s.AddAudit(ctx, changed[0], AuditEntry{Action: "pushed out", Refused: 403}))
+		assert.Equal(t, Changes{Tenants: changed}, follow(t, s, &v))
+		forget("pushed out")
+		edit()
+		assert.Equal(t, Changes{Tenants: changed}, follow(t, s, &v))
+
+		forget("lost")
+		time.Sleep(2 * time.Millisecond) // the next entry may get the lost one's id
+		edit(Audit(AuditEntry{Action: "later"}))
+		assert.Equal(t, Changes{Tenants: changed, Rewound: true}, follow(t, s, &v))
 		assert.Zero(t, follow(t, s, &v))
 	}
 }
