@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmhooks/wasmhooks/internal/base/environ"
+	"github.com/wasmhooks/wasmhooks/internal/testkit"
 	"github.com/wasmhooks/wasmhooks/internal/testkit/agenttest"
 	"github.com/wasmhooks/wasmhooks/provider"
 )
@@ -34,10 +35,7 @@ func serve(t *testing.T) []string {
 	require.NoError(t, os.WriteFile(model, tinyModel(), 0o600))
 	log, err := os.Create(filepath.Join(dir, "log"))
 	require.NoError(t, err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := listener.Addr().String()
-	require.NoError(t, listener.Close())
+	address := testkit.FreeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
 
 	server := exec.CommandContext(t.Context(), program, "--model", model, "--host", host, "--port", port, "--offline",

@@ -81,19 +81,17 @@ func TestFilesystem(t *testing.T) {
 
 // listen starts the everything server on a free port, and returns its address.
 func listen(t *testing.T, w *agenttest.Workspace, transport string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	address := listener.Addr().(*net.TCPAddr)
-	require.NoError(t, listener.Close())
+	address := testkit.FreeAddress(t)
+	_, port, _ := net.SplitHostPort(address)
 	cmd := w.Command(node(t), program(t, "server-everything"), transport)
-	cmd.Env = []string{fmt.Sprint("PORT=", address.Port)}
+	cmd.Env = []string{"PORT=" + port}
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	require.Eventually(t, func() bool {
-		conn, err := net.Dial("tcp", address.String())
+		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
 	}, agenttest.Patience, 50*time.Millisecond)
-	return "http://" + address.String()
+	return "http://" + address
 }
 
 func TestEverything(t *testing.T) {

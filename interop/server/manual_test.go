@@ -3,7 +3,6 @@
 package server_test
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,11 +17,8 @@ import (
 func TestInteropTheManualsSetUpWorksWithCurl(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "reference", "hosting.md"))
 	require.NoError(t, err)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, free.Close())
 	setUp := string(regexp.MustCompile("(?s)```sh\n(.*?)```").FindSubmatch(page)[1])
-	script := "trap 'kill $!; wait' EXIT\n" + strings.ReplaceAll(setUp, "127.0.0.1:8750", free.Addr().String())
+	script := "trap 'kill $!; wait' EXIT\n" + strings.ReplaceAll(setUp, "127.0.0.1:8750", testkit.FreeAddress(t))
 	w := testkit.NewWorkspace(t)
 	// The server keeps its own cache, which should go with the test.
 	require.NoError(t, os.Remove(filepath.Join(w.Home, "cache")))
